@@ -1,0 +1,23 @@
+export interface Figure {
+  measure: string;
+  /** With its unit, as is the baseline. */
+  ours: string;
+  /** The floor or baseline, measured in the same run. */
+  baseline?: string;
+  ratio?: number;
+  target?: string;
+  met?: boolean;
+}
+
+/** Prints one row of the table in docs/figures.md. A missed target makes the run exit 1. */
+export function report({ measure, ours, baseline = '', ratio, target = '', met }: Figure) {
+  const verdict = met === undefined ? '' : met ? 'yes' : '**no**';
+  console.log(`| ${[measure, ours, baseline, ratio?.toFixed(2) ?? '', target, verdict].join(' | ')} |`);
+  if (met === false) process.exitCode = 1;
+}
+
+export function percentile(samples: number[], share: number) {
+  return samples.toSorted((a, b) => a - b)[Math.min(samples.length - 1, Math.floor(samples.length * share))];
+}
+
+export const median = (samples: number[]) => percentile(samples, 0.5);
