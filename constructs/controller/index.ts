@@ -1,0 +1,2 @@
+export type { ControllerOptions, IWarmfleetController } from './reference';
+export { WarmfleetController, type WarmfleetControllerProps } from './warmfleet-controller';

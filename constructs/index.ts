@@ -1,0 +1,6 @@
+export * from './cache';
+export * from './concurrency';
+export * from './controller';
+export type { ObjectProps } from './core/naming';
+export * from './gitops';
+export * from './runners';

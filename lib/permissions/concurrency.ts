@@ -1,0 +1,3 @@
+import type { Permission } from './permission';
+
+export const CONCURRENCY_PERMISSIONS: readonly Permission[] = [];

@@ -1,0 +1,3 @@
+import type { Permission } from './permission';
+
+export const VOLUME_PERMISSIONS: readonly Permission[] = [];
