@@ -1,0 +1,130 @@
+import type { V1Lease, V1OwnerReference } from '@kubernetes/client-node';
+import type { Client } from './client';
+import type { Informer, InformerOptions } from './informer';
+import type { Log } from './log';
+import { type Identity, identityOf, keyOf, type Resource, type Wire } from './resource';
+import { WorkQueue } from './work-queue';
+
+const LEASES: Resource<Wire<V1Lease>> = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases' };
+const LABELS = { 'app.kubernetes.io/managed-by': 'warmfleet' };
+
+/** Shares of a Lease's duration. The holder stops acting well before anyone else may start. */
+const RENEW_AFTER = 0.25;
+const TRUST_FOR = 0.7;
+
+interface Lease extends Identity {
+  readonly holder: string | undefined;
+  readonly transitions: number;
+  /** By our own monotonic clock, from when we saw this version, so replicas' clocks need not agree. */
+  readonly expires: number;
+}
+
+export interface Candidacy {
+  /** Called whenever this replica starts to lead, also after a lapse. Another replica may have acted meanwhile. */
+  readonly onAcquired: () => void;
+  /** The Lease is deleted with this object. */
+  readonly owner?: V1OwnerReference;
+}
+
+export interface LeasesOptions {
+  readonly client: Client;
+  readonly log: Log;
+  readonly namespace: string;
+  readonly identity: string;
+  /** Milliseconds. */
+  readonly duration: number;
+  readonly informer: (options: InformerOptions<Wire<V1Lease>, Lease, never>) => Informer<Wire<V1Lease>, Lease>;
+}
+
+/** Leader election, one Lease at a time. Followers watch instead of polling, so they take over at once. */
+export class Leases {
+  readonly queue: WorkQueue;
+  private readonly leases;
+  private readonly candidacies = new Map<string, Candidacy>();
+  /** When the last accepted renewal was sent. */
+  private readonly renewed = new Map<string, number>();
+
+  constructor(private readonly options: LeasesOptions) {
+    const { log, namespace, identity } = options;
+    const reconcile = (name: string) => this.reconcile(name);
+    this.queue = new WorkQueue({ name: 'leases', reconcile, workers: 8, longestBackoff: 1000, log });
+    this.leases = options.informer({ resource: LEASES, namespace, trim });
+    this.leases.onChange(({ name }, { after }) => {
+      if (after?.holder !== identity && this.renewed.delete(name)) log.info('no longer leading', { lease: name });
+      if (this.candidacies.has(name)) this.queue.add(name);
+    });
+  }
+
+  get names(): string[] {
+    return [...this.candidacies.keys()];
+  }
+
+  /** Ask right before each write: the answer turns false by the clock alone, as when the process was paused. */
+  holds(name: string): boolean {
+    return this.age(name) < TRUST_FOR * this.options.duration;
+  }
+
+  /** Competes for a Lease until `withdraw`. */
+  campaign(name: string, candidacy: Candidacy): void {
+    this.candidacies.set(name, candidacy);
+    this.queue.add(name);
+  }
+
+  withdraw(name: string): void {
+    this.candidacies.delete(name);
+    this.renewed.delete(name);
+  }
+
+  /** Gives up every Lease, so that another replica need not wait for it to expire. */
+  async handOver(): Promise<void> {
+    await this.queue.stop();
+    this.renewed.clear();
+    const held = this.leases.all().filter(({ holder }) => holder === this.options.identity);
+    await Promise.allSettled(held.map((lease) => this.leases.patch(lease, { spec: { holderIdentity: null } })));
+  }
+
+  private async reconcile(name: string): Promise<number | undefined> {
+    const { namespace, identity, duration, log } = this.options;
+    const candidacy = this.candidacies.get(name);
+    if (!candidacy) return undefined;
+    const lease = this.leases.get(keyOf({ namespace, name }));
+    const now = performance.now();
+    if (lease?.holder && lease.holder !== identity && now < lease.expires) return lease.expires - now;
+    if (this.age(name) < RENEW_AFTER * duration) return RENEW_AFTER * duration - this.age(name);
+
+    await this.claim(name, lease, candidacy);
+    const holder = this.leases.get(keyOf({ namespace, name }))?.holder ?? identity;
+    if (holder !== identity || !this.candidacies.has(name)) return 0;
+    const led = this.holds(name);
+    this.renewed.set(name, now);
+    if (!led && this.holds(name)) {
+      log.info('leading', { lease: name });
+      candidacy.onAcquired();
+    }
+    return RENEW_AFTER * duration - this.age(name);
+  }
+
+  private async claim(name: string, lease: Lease | undefined, { owner }: Candidacy): Promise<void> {
+    const { client, namespace, identity, duration } = this.options;
+    // A Lease's times must have six decimal places.
+    const time = new Date().toISOString().replace('Z', '000Z');
+    const spec = {
+      holderIdentity: identity,
+      leaseDurationSeconds: Math.ceil(duration / 1000),
+      renewTime: time,
+      ...(lease?.holder !== identity && { acquireTime: time, leaseTransitions: lease ? lease.transitions + 1 : 0 }),
+    };
+    const metadata = { name, namespace, labels: LABELS, ownerReferences: owner && [owner] };
+    if (lease) await this.leases.patch(lease, { spec });
+    else await client.create(LEASES, { metadata, spec });
+  }
+
+  private age(name: string): number {
+    return performance.now() - (this.renewed.get(name) ?? -Infinity);
+  }
+}
+
+function trim(raw: Wire<V1Lease>): Lease {
+  const { holderIdentity: holder, leaseTransitions: transitions = 0, leaseDurationSeconds = 0 } = raw.spec ?? {};
+  return { ...identityOf(raw), holder, transitions, expires: performance.now() + 1000 * leaseDurationSeconds };
+}

@@ -1,0 +1,102 @@
+import { compareVersions, type Identity, keyOf } from './resource';
+
+/** For each index, the values under which an item is found. */
+export type Indexes<Item, Index extends string> = Readonly<Record<Index, (item: Item) => readonly string[]>>;
+
+/** `item` is the object as last seen. `before` is absent for a new one, and `after` for one that is gone. */
+export type Listener<Item> = (item: Item, change: { readonly before?: Item; readonly after?: Item }) => void;
+
+/** The objects of one kind, by key (`namespace/name`) and by index. */
+export class Store<Item extends Identity, Index extends string = never> {
+  private readonly items = new Map<string, Item>();
+  private readonly indexes;
+  private readonly listeners: Listener<Item>[] = [];
+  /** Keys where the reply to a write of ours has overtaken the watch. */
+  private readonly ahead = new Set<string>();
+
+  constructor(indexes?: Indexes<Item, Index>) {
+    const definitions = Object.entries<(item: Item) => readonly string[]>(indexes ?? {});
+    this.indexes = new Map(definitions.map(([name, of]) => [name, { of, found: new Map<string, Set<Item>>() }]));
+  }
+
+  get(key: string): Item | undefined {
+    return this.items.get(key);
+  }
+
+  all(): Item[] {
+    return [...this.items.values()];
+  }
+
+  find(index: Index, value: string): Item[] {
+    return [...(this.indexes.get(index)?.found.get(value) ?? [])];
+  }
+
+  onChange(listener: Listener<Item>): void {
+    this.listeners.push(listener);
+  }
+
+  /** What the watch says of an object. Without `item` it is gone, or of no interest any more. */
+  protected observed(seen: Identity, item: Item | undefined): void {
+    const key = keyOf(seen);
+    if (this.isAhead(key, seen.resourceVersion)) return;
+    this.ahead.delete(key);
+    this.notify(this.put(key, item), item);
+  }
+
+  /** What the reply to a write of ours says. It never brings back an object whose deletion the watch has told of. */
+  protected written(item: Item): void {
+    const key = keyOf(item);
+    const held = this.items.get(key);
+    if (held?.uid !== item.uid || compareVersions(item.resourceVersion, held.resourceVersion) <= 0) return;
+    this.ahead.add(key);
+    this.notify(this.put(key, item), item);
+  }
+
+  /** A list that begins now includes every write so far. Forgetting them lets versions go back after a restore. */
+  protected listing(): void {
+    this.ahead.clear();
+  }
+
+  /** What a list at this version says. Listeners hear of it only when all of it is in place. */
+  protected listed(items: readonly Item[], version: string): void {
+    const next = new Map(items.map((item) => [keyOf(item), item]));
+    const changes = [];
+    for (const key of new Set([...this.items.keys(), ...next.keys()])) {
+      const item = next.get(key);
+      if (this.isAhead(key, version) || item?.resourceVersion === this.items.get(key)?.resourceVersion) continue;
+      changes.push({ before: this.put(key, item), after: item });
+    }
+    for (const { before, after } of changes) this.notify(before, after);
+  }
+
+  private isAhead(key: string, version: string): boolean {
+    return this.ahead.has(key) && compareVersions(this.items.get(key)?.resourceVersion ?? '', version) > 0;
+  }
+
+  private put(key: string, item: Item | undefined): Item | undefined {
+    const before = this.items.get(key);
+    if (item) this.items.set(key, item);
+    else this.items.delete(key);
+    for (const { of, found } of this.indexes.values()) {
+      if (before) {
+        for (const value of of(before)) {
+          if (found.get(value)?.delete(before) && found.get(value)?.size === 0) found.delete(value);
+        }
+      }
+      if (item) for (const value of of(item)) found.set(value, (found.get(value) ?? new Set<Item>()).add(item));
+    }
+    return before;
+  }
+
+  private notify(before: Item | undefined, after: Item | undefined): void {
+    if (before && after && before.uid !== after.uid) {
+      // Deleted and made again while we were not watching.
+      this.notify(before, undefined);
+      this.notify(undefined, after);
+      return;
+    }
+    const item = after ?? before;
+    if (!item || before?.resourceVersion === after?.resourceVersion) return;
+    for (const listener of this.listeners) listener(item, { before, after });
+  }
+}
