@@ -3,6 +3,7 @@ import type { Construct } from 'constructs';
 import { Scalar } from 'yaml';
 import { IGNORE_RULES, SYNC_OPTIONS, SYNC_WAVE } from '../../lib/api/common-names';
 import { isClusterScoped } from '../../lib/api/kinds';
+import { enableRules } from './validation';
 import { Wave } from './wave';
 
 export interface ManifestOptions {
@@ -17,6 +18,7 @@ export class Manifest extends ApiObject {
   constructor(scope: Construct, id: string, body: ApiObjectProps, options: ManifestOptions = {}) {
     super(scope, id, { ...body, metadata: annotated(body.metadata, options) });
     if (isClusterScoped(body.kind)) dropNamespace(this);
+    enableRules(this);
   }
 
   override toJson(): unknown {

@@ -1,0 +1,89 @@
+import { ApiObject, App } from 'cdk8s';
+import type { IConstruct, IValidation } from 'constructs';
+import { isScalar } from 'yaml';
+import { check, explain } from '../../lib/rules';
+
+/** An app's one run of the rules, over every object in it: ours, and the user's own. */
+class RuleValidation implements IValidation {
+  readonly arcVersions = new Set<string>();
+  private readonly warned = new Set<string>();
+  /** Set while a synthesis is under way, during which the tree does not change. */
+  private synthesis?: { errors?: string[] };
+
+  constructor(private readonly root: IConstruct) {
+    root.node.addValidation(this);
+    // cdk8s validates the whole app again for each chart, and has no hook for where a synthesis starts or ends.
+    if (root instanceof App) {
+      root.synth = this.judgingOnce(root.synth.bind(root));
+      root.synthYaml = this.judgingOnce(root.synthYaml.bind(root));
+    }
+  }
+
+  validate(): string[] {
+    return this.synthesis ? (this.synthesis.errors ??= this.judge()) : this.judge();
+  }
+
+  private judgingOnce<Result>(synthesize: () => Result): () => Result {
+    return () => {
+      this.synthesis = {};
+      try {
+        return synthesize();
+      } finally {
+        this.synthesis = undefined;
+      }
+    };
+  }
+
+  private judge(): string[] {
+    const objects = this.root.node.findAll().filter((construct) => construct instanceof ApiObject);
+    const errors: string[] = [];
+    for (const finding of check(objects.map(plainJson), { arcVersions: [...this.arcVersions] })) {
+      const line = `${objects[finding.object.index]?.node.path}: ${explain(finding)}`;
+      if (finding.severity === 'error') errors.push(line);
+      else if (!this.warned.has(line)) {
+        this.warned.add(line);
+        console.warn(`warning: ${line}`);
+      }
+    }
+    return errors;
+  }
+}
+
+const validations = new WeakMap<IConstruct, RuleValidation>();
+
+function validationOf({ node: { root } }: IConstruct): RuleValidation {
+  const validation = validations.get(root) ?? new RuleValidation(root);
+  validations.set(root, validation);
+  return validation;
+}
+
+/** Makes the construct's app run the rules whenever it is synthesized. */
+export function enableRules(construct: IConstruct): void {
+  validationOf(construct);
+}
+
+/** Tells the rules of a scale-set controller that the construct's app is written for. */
+export function declareArcVersion(construct: IConstruct, version: string): void {
+  validationOf(construct).arcVersions.add(version);
+}
+
+/** Runs the rules on the construct's whole app now: prints the warnings, and throws all the errors as one. */
+export function enforceRules(construct: IConstruct): void {
+  const errors = validationOf(construct).validate();
+  if (errors.length > 0) throw new Error(`Validation failed with the following errors:\n  ${errors.join('\n  ')}`);
+}
+
+/** An object's finished manifest, with plain text where `Manifest` asks the YAML writer for quotes. */
+export function plainJson(object: ApiObject): unknown {
+  const json: unknown = object.toJson();
+  unquote(json);
+  return json;
+}
+
+function unquote(node: unknown): void {
+  if (typeof node !== 'object' || node === null) return;
+  for (const [key, value] of Object.entries(node)) {
+    if (isScalar(value)) Reflect.set(node, key, value.value);
+    else unquote(value);
+  }
+}

@@ -1,0 +1,154 @@
+import { groupOf, isClusterScoped, type Kind } from '../api/kinds';
+
+export type Key = string | number;
+
+/** What a rule has against one field. */
+export interface Fault {
+  readonly at: Field;
+  readonly problem: string;
+  readonly remedy: string;
+}
+
+export function isMap(value: unknown): value is Readonly<Record<string, unknown>> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+const LONGEST_SHOWN = 80;
+
+/** A value as a message quotes it: short, and on one line. */
+export function show(value: unknown): string {
+  if (value === undefined) return 'not set';
+  if (typeof value === 'string') {
+    return JSON.stringify(value.length > LONGEST_SHOWN ? `${value.slice(0, LONGEST_SHOWN)}…` : value);
+  }
+  if (typeof value === 'number' || typeof value === 'boolean') return String(value);
+  if (value === null) return 'null';
+  return Array.isArray(value) ? 'a list' : 'a map';
+}
+
+/**
+ * A place in a manifest, whether or not anything is there. A value of the wrong type reads as absent, so a rule
+ * cannot throw on malformed input, and leaves reporting it to the rules about shape.
+ */
+export class Field {
+  constructor(
+    readonly value: unknown,
+    readonly parent?: Field,
+    readonly key?: Key,
+  ) {}
+
+  get(...keys: readonly Key[]): Field {
+    return keys.reduce<Field>((field, key) => new Field(childOf(field.value, key), field, key), this);
+  }
+
+  /** The API server drops a null, so it counts as absent. */
+  get isSet(): boolean {
+    return this.value !== undefined && this.value !== null;
+  }
+
+  /** Go cannot tell an empty string from an absent one, so neither does this. */
+  get text(): string | undefined {
+    return typeof this.value === 'string' && this.value !== '' ? this.value : undefined;
+  }
+
+  get number(): number | undefined {
+    return typeof this.value === 'number' ? this.value : undefined;
+  }
+
+  /** The entries of a list. */
+  get items(): Field[] {
+    return Array.isArray(this.value) ? this.value.map((item, index) => new Field(item, this, index)) : [];
+  }
+
+  /** The entries of a map. */
+  get members(): Field[] {
+    return isMap(this.value) ? Object.entries(this.value).map(([key, value]) => new Field(value, this, key)) : [];
+  }
+
+  /** The strings in a list. */
+  get texts(): string[] {
+    return Array.isArray(this.value) ? this.value.filter((item) => typeof item === 'string') : [];
+  }
+
+  /** The strings in a map, such as labels. */
+  get textMap(): Record<string, string> {
+    return Object.fromEntries(
+      this.members.flatMap(({ key, value }) => (typeof value === 'string' ? [[key, value]] : [])),
+    );
+  }
+
+  /** The first entry of a list that has this `name`. */
+  named(name: string): Field | undefined {
+    const index = Array.isArray(this.value) ? this.value.findIndex((item) => childOf(item, 'name') === name) : -1;
+    return index < 0 ? undefined : this.get(index);
+  }
+
+  get root(): Field {
+    return this.parent?.root ?? this;
+  }
+
+  get path(): Key[] {
+    return this.parent && this.key !== undefined ? [...this.parent.path, this.key] : [];
+  }
+
+  /** The path as people write it, such as `spec.metrics[0].type`. */
+  get place(): string {
+    const step = (key: Key) => (typeof key === 'string' && /^[\w-]+$/.test(key) ? `.${key}` : `[${show(key)}]`);
+    return this.path.map(step).join('').replace(/^\./, '');
+  }
+
+  get shown(): string {
+    return show(this.value);
+  }
+
+  /**
+   * @param problem completes a sentence that opens with this field's place: its value, then the consequence
+   * @param remedy a sentence that says what to do
+   */
+  fault(problem: string, remedy: string): Fault {
+    return { at: this, problem, remedy };
+  }
+}
+
+function childOf(value: unknown, key: Key): unknown {
+  if (typeof key === 'number') return Array.isArray(value) ? value[key] : undefined;
+  return isMap(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+}
+
+export type KindName = Pick<Kind, 'apiVersion' | 'kind'>;
+
+/** A whole manifest. */
+export class Subject extends Field {
+  readonly apiVersion = this.get('apiVersion').text ?? '';
+  readonly group = groupOf(this.apiVersion);
+  readonly kind = this.get('kind').text ?? '';
+  readonly metadata = this.get('metadata');
+  readonly spec = this.get('spec');
+  readonly name = this.metadata.get('name').text ?? '';
+  /** Absent from a cluster-scoped object, and from one that leaves it to whoever applies it. */
+  readonly namespace = isClusterScoped(this.kind) ? undefined : this.metadata.get('namespace').text;
+
+  constructor(
+    value: unknown,
+    /** Its position in the input. */
+    readonly index: number,
+    /** Objects of different origins may be meant for different clusters. */
+    readonly origin: string,
+  ) {
+    super(value);
+  }
+
+  is({ apiVersion, kind }: KindName): boolean {
+    return this.kind === kind && this.group === groupOf(apiVersion);
+  }
+
+  /** Whether it was read back from a cluster, and so holds what controllers wrote as well as what a person did. */
+  get isLive(): boolean {
+    return ['uid', 'resourceVersion', 'creationTimestamp'].some((key) => this.metadata.get(key).isSet);
+  }
+
+  /** Such as `RunnerSet ci/builder`. */
+  get title(): string {
+    return `${this.kind} ${this.namespace === undefined ? '' : `${this.namespace}/`}${this.name}`.trim();
+  }
+}

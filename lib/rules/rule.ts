@@ -1,0 +1,47 @@
+import type { Fault, Key } from './field';
+import type { Manifests } from './manifests';
+
+/** An error will not work. A warning works badly, or depends on something that the input does not show. */
+export type Severity = 'error' | 'warning';
+
+export interface Rule {
+  /** People write this in annotations, so it never changes. */
+  readonly id: string;
+  readonly severity: Severity;
+  /** What trips it, as one Markdown sentence for the list of rules. */
+  readonly summary: string;
+  check(manifests: Manifests): Iterable<Fault>;
+}
+
+export interface Finding {
+  readonly rule: string;
+  readonly severity: Severity;
+  readonly object: {
+    /** Its position in the input. */
+    readonly index: number;
+    readonly kind: string;
+    readonly name: string;
+    readonly namespace?: string;
+  };
+  readonly path: readonly Key[];
+  /** The path as people write it. */
+  readonly field: string;
+  /** The field, its value and the consequence. */
+  readonly message: string;
+  readonly remedy: string;
+}
+
+/** A rule that looks at each of some things in turn. */
+export function each<Item>(
+  select: (manifests: Manifests) => Iterable<Item>,
+  judge: (item: Item, manifests: Manifests) => Iterable<Fault>,
+): Rule['check'] {
+  return function* (manifests) {
+    for (const item of select(manifests)) yield* judge(item, manifests);
+  };
+}
+
+/** A finding in full, to follow the name of its place. */
+export function explain({ message, remedy, rule }: Finding): string {
+  return `${message} ${remedy} [${rule}]`;
+}
