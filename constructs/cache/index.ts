@@ -1,1 +1,16 @@
-export {};
+export { CacheFolder, type CacheFolderOptions } from './cache-folder';
+export { CachePool, type CacheWorkspace } from './cache-pool';
+export type {
+  AzureDiskOptions,
+  CephRbdOptions,
+  CustomDiskOptions,
+  DiskOptions,
+  EbsOptions,
+  GceOptions,
+  LonghornOptions,
+  OpenEbsLvmOptions,
+} from './disk-options';
+export { DiskType } from './disk-type';
+export { Placement } from './placement';
+export type { CachePoolProps } from './pool-props';
+export type { CacheOptions } from './wiring';

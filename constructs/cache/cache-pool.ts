@@ -1,0 +1,185 @@
+import { type ApiObject, Lazy } from 'cdk8s';
+import { Construct } from 'constructs';
+import type { PersistentVolumeClaimTemplate } from 'kubernetes-types/core/v1';
+import { CACHE_POOL } from '../../lib/api/kinds';
+import { POOL } from '../../lib/api/volume-names';
+import { isDnsLabel, isLabelValue } from '../../lib/syntax';
+import { type IWarmfleetController, poolRoleOf } from '../controller/reference';
+import { Manifest } from '../core/manifest';
+import { mistake } from '../core/mistake';
+import { nameOf, namespaceOf } from '../core/naming';
+import { Wave } from '../core/wave';
+import { isolate } from './isolation';
+import { Placement } from './placement';
+import type { CachePoolProps } from './pool-props';
+import { specOf } from './pool-spec';
+import { storageClassOf } from './storage-class';
+
+/** An entry for a PipelineRun's `spec.workspaces`. */
+export interface CacheWorkspace {
+  /** The name that the Pipeline gives the workspace. */
+  readonly name: string;
+  /** The claim that Tekton makes for each run. */
+  readonly volumeClaimTemplate: PersistentVolumeClaimTemplate;
+}
+
+interface Runner {
+  readonly namespace: string;
+  readonly uid: number;
+  readonly fsGroup: number | undefined;
+  readonly max: number | undefined;
+}
+
+/** Disks that pass from each job to the next. Jobs that share a pool can read and change each other's caches. */
+export class CachePool extends Construct {
+  /** The name of the pool and of its StorageClass. */
+  readonly name: string;
+  /** The namespaces that may use the disks. */
+  readonly namespaces: readonly string[];
+  /** The CachePool object. */
+  readonly apiObject: ApiObject;
+  /** The StorageClass. */
+  readonly storageClass: ApiObject;
+
+  /** @internal */
+  readonly placement: Placement;
+  /** @internal */
+  readonly emptyAbovePercent: number;
+  /** @internal */
+  readonly nonRoot: boolean;
+
+  private readonly controller: IWarmfleetController;
+  private readonly size: string;
+  /** How many disks its users can need at once. */
+  private demand = 0;
+  private firstRunner?: Runner & { readonly path: string };
+
+  constructor(scope: Construct, id: string, props: CachePoolProps) {
+    super(scope, id);
+    const { controller, placement = Placement.SCHEDULER, emptyAbovePercent = 85, nonRoot = false, ignoreRules } = props;
+    const name = nameOf(this, props, props.name ?? `${namespaceOf(this, props)}-${id}`);
+    if (!isLabelValue(name)) {
+      throw mistake(
+        this,
+        `the name "${name}" is too long for the label on its claims. Set name to at most 63 characters.`,
+      );
+    }
+    if (!Number.isInteger(emptyAbovePercent) || emptyAbovePercent < 1 || emptyAbovePercent > 99) {
+      throw mistake(
+        this,
+        `emptyAbovePercent is ${emptyAbovePercent}, so disks would be emptied always or never. ` +
+          'Set it to a whole number from 1 to 99.',
+      );
+    }
+    const spec = specOf(this, name, props);
+    this.name = name;
+    this.namespaces = spec.namespaces;
+    this.placement = placement;
+    this.emptyAbovePercent = emptyAbovePercent;
+    this.nonRoot = nonRoot;
+    this.controller = controller;
+    this.size = spec.size;
+
+    this.storageClass = storageClassOf(this, name, props);
+    for (const namespace of this.namespaces) this.admitController(namespace, ignoreRules);
+    if (controller.admissionPolicies) isolate(this, name, this.namespaces, { ignoreRules });
+    const maxIdle: unknown = Lazy.any({ produce: () => spec.maxIdle ?? this.knownDemand() });
+    const { apiVersion, kind } = CACHE_POOL;
+    this.apiObject = new Manifest(
+      this,
+      'Resource',
+      { apiVersion, kind, metadata: { name }, spec: { ...spec, maxIdle } },
+      { wave: Wave.POOLS, ignoreRules },
+    );
+  }
+
+  /**
+   * A claim for one of the pool's disks, for any pod in its namespaces. The pool cannot tell how many there will be, so
+   * `maxIdle` then has no default.
+   *
+   * @param name Needed in `volumeClaimTemplates`, and not allowed in an ephemeral volume.
+   */
+  claimTemplate(name?: string): PersistentVolumeClaimTemplate {
+    if (name !== undefined && !isDnsLabel(name)) {
+      throw mistake(
+        this,
+        `claimTemplate() got the name ${JSON.stringify(name)}, which no pod can give a volume. ` +
+          'Use at most 63 lowercase letters, digits and inner dashes.',
+      );
+    }
+    this.demand = Infinity;
+    return this.claim(name);
+  }
+
+  /** A warm workspace for a PipelineRun. Its disk returns to the pool when the run is done, and the run stays. */
+  workspace(name: string): CacheWorkspace {
+    if (!this.controller.concurrency) {
+      throw mistake(
+        this,
+        `workspace(${JSON.stringify(name)}) needs a controller that works with Tekton, and this one has concurrency: ` +
+          'false, so each disk would stay with its finished run. Leave that prop out.',
+      );
+    }
+    return { name, volumeClaimTemplate: this.claimTemplate() };
+  }
+
+  /**
+   * Counts a runner among the pool's users, and returns the claim for its pods.
+   *
+   * @internal
+   */
+  addRunner(construct: Construct, runner: Runner): PersistentVolumeClaimTemplate {
+    if (!this.namespaces.includes(runner.namespace)) {
+      throw mistake(
+        construct,
+        `it is in the namespace ${runner.namespace}, but ${this.node.path} serves only ${this.namespaces.join(', ')}, ` +
+          `so its pods would get no warm disk. Add ${runner.namespace} to that pool's namespaces, or use another pool.`,
+      );
+    }
+    const first = (this.firstRunner ??= { ...runner, path: construct.node.path });
+    for (const id of ['uid', 'fsGroup'] as const) {
+      if (runner[id] === first[id]) continue;
+      throw mistake(
+        construct,
+        `its ${id} is ${runner[id] ?? 'unset'} and that of ${first.path} is ${first[id] ?? 'unset'}, so on the disks ` +
+          `of ${this.node.path} each would spoil the other's caches. Give them the same ${id}, or a pool each.`,
+      );
+    }
+    this.demand += runner.max ?? Infinity;
+    return this.claim();
+  }
+
+  private claim(name?: string): PersistentVolumeClaimTemplate {
+    return {
+      metadata: { ...(name !== undefined && { name }), labels: { [POOL]: this.name } },
+      spec: {
+        accessModes: ['ReadWriteOnce'],
+        storageClassName: this.name,
+        resources: { requests: { storage: this.size } },
+      },
+    };
+  }
+
+  /** With no runner here, its users are in some other app. */
+  private knownDemand(): number | undefined {
+    return this.firstRunner && Number.isFinite(this.demand) ? this.demand : undefined;
+  }
+
+  /** The controller may write pods and claims only where a pool lets it. */
+  private admitController(namespace: string, ignoreRules: readonly string[] | undefined): void {
+    const { controller } = this;
+    const apiGroup = 'rbac.authorization.k8s.io';
+    new Manifest(
+      this,
+      `controller-in-${namespace}`,
+      {
+        apiVersion: `${apiGroup}/v1`,
+        kind: 'RoleBinding',
+        metadata: { name: `warmfleet-pool-${this.name}`, namespace },
+        roleRef: { apiGroup, kind: 'ClusterRole', name: poolRoleOf(controller) },
+        subjects: [{ kind: 'ServiceAccount', name: controller.name, namespace: controller.namespace }],
+      },
+      { ignoreRules },
+    );
+  }
+}

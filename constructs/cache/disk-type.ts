@@ -1,0 +1,192 @@
+import type {
+  AzureDiskOptions,
+  CephRbdOptions,
+  CustomDiskOptions,
+  DiskOptions,
+  EbsOptions,
+  GceOptions,
+  LonghornOptions,
+  OpenEbsLvmOptions,
+} from './disk-options';
+
+type Parameters = Readonly<Record<string, string | number | boolean | undefined>>;
+
+interface Preset {
+  readonly provisioner: string;
+  readonly zoneKey?: string;
+  /** What the user's `parameters` may replace. */
+  readonly defaults?: Parameters;
+  /** What the user's other options stand for. */
+  readonly chosen?: Parameters;
+  /** Options that the driver would ignore or refuse, each with its message. */
+  readonly problems?: readonly (string | false)[];
+}
+
+const FS_TYPE = 'csi.storage.k8s.io/fstype';
+
+/** The driver that makes a pool's disks, and what it is asked for. */
+export class DiskType {
+  /** Amazon EBS: encrypted gp3 unless told otherwise. */
+  static ebs(options: EbsOptions = {}): DiskType {
+    const { type, iops, throughput, encrypted, kmsKeyId, autoMode = false } = options;
+    return new DiskType(options, {
+      provisioner: autoMode ? 'ebs.csi.eks.amazonaws.com' : 'ebs.csi.aws.com',
+      zoneKey: autoMode ? 'topology.kubernetes.io/zone' : 'topology.ebs.csi.aws.com/zone',
+      defaults: { type: 'gp3', encrypted: true },
+      chosen: { type, iops, throughput, encrypted, kmsKeyId },
+      problems: [
+        ...notCounts({ iops, throughput }),
+        encrypted === false &&
+          kmsKeyId !== undefined &&
+          'disk has a kmsKeyId but encrypted is false, so no disk could be made. Leave one of them out.',
+      ],
+    });
+  }
+
+  /** Google Persistent Disk or Hyperdisk, which are always encrypted. */
+  static gce(options: GceOptions = {}): DiskType {
+    const { type, iops, throughput, kmsKey } = options;
+    return new DiskType(options, {
+      provisioner: 'pd.csi.storage.gke.io',
+      zoneKey: 'topology.gke.io/zone',
+      defaults: { type: 'pd-balanced' },
+      chosen: {
+        type,
+        'provisioned-iops-on-create': iops,
+        'provisioned-throughput-on-create': throughput && `${throughput}Mi`,
+        'disk-encryption-kms-key': kmsKey,
+      },
+      problems: notCounts({ iops, throughput }),
+    });
+  }
+
+  /** Azure managed disks, which are always encrypted. */
+  static azureDisk(options: AzureDiskOptions = {}): DiskType {
+    const { sku, iops, throughput, diskEncryptionSetId } = options;
+    const skuName = sku ?? options.parameters?.['skuName'] ?? 'Premium_LRS';
+    const tunable = /^(PremiumV2|UltraSSD)_/.test(skuName);
+    return new DiskType(options, {
+      provisioner: 'disk.csi.azure.com',
+      zoneKey: 'topology.disk.csi.azure.com/zone',
+      // These two kinds have no host cache, and do not attach if one is asked for.
+      defaults: { skuName, cachingMode: tunable ? 'None' : undefined },
+      chosen: {
+        skuName: sku,
+        DiskIOPSReadWrite: iops,
+        DiskMBpsReadWrite: throughput,
+        diskEncryptionSetID: diskEncryptionSetId,
+      },
+      problems: [
+        ...notCounts({ iops, throughput }),
+        !tunable &&
+          (iops ?? throughput) !== undefined &&
+          `disk sets iops or throughput, which ${skuName} does not offer, so no disk could be made. ` +
+            'Leave them out, or set sku to PremiumV2_LRS or UltraSSD_LRS.',
+      ],
+    });
+  }
+
+  /** Longhorn, with one replica unless told otherwise. */
+  static longhorn(options: LonghornOptions = {}): DiskType {
+    const { replicas, encryptionSecret: secret } = options;
+    const steps = ['provisioner', 'node-publish', 'node-stage', 'node-expand'];
+    return new DiskType(options, {
+      provisioner: 'driver.longhorn.io',
+      defaults: { numberOfReplicas: 1, fsType: 'ext4' },
+      chosen: {
+        numberOfReplicas: replicas,
+        ...(secret && { encrypted: true, ...secretFor(steps, secret.name, secret.namespace) }),
+      },
+      problems: notCounts({ replicas }),
+    });
+  }
+
+  /** Ceph RBD, as Rook installs it. */
+  static cephRbd(options: CephRbdOptions): DiskType {
+    const { pool, clusterNamespace = 'rook-ceph', operatorNamespace = 'rook-ceph', encryptionKmsId } = options;
+    const controllerSteps = ['provisioner', 'controller-expand', 'controller-publish'];
+    return new DiskType(options, {
+      provisioner: `${operatorNamespace}.rbd.csi.ceph.com`,
+      defaults: {
+        clusterID: clusterNamespace,
+        imageFormat: 2,
+        imageFeatures: 'layering',
+        [FS_TYPE]: 'ext4',
+        ...secretFor(controllerSteps, 'rook-csi-rbd-provisioner', clusterNamespace),
+        ...secretFor(['node-stage'], 'rook-csi-rbd-node', clusterNamespace),
+      },
+      chosen: { pool, ...(encryptionKmsId !== undefined && { encrypted: true, encryptionKMSID: encryptionKmsId }) },
+    });
+  }
+
+  /** OpenEBS LVM volumes. Each lives on one node. */
+  static openEbsLvm(options: OpenEbsLvmOptions): DiskType {
+    return new DiskType(options, {
+      provisioner: 'local.csi.openebs.io',
+      defaults: { storage: 'lvm', fsType: 'ext4' },
+      chosen: { volgroup: options.volumeGroup, thinProvision: options.thin ? 'yes' : undefined },
+    });
+  }
+
+  /** Rancher's local-path: a folder on one node. Its size is not enforced, and it is as full as the node's disk. */
+  static localPath(options: DiskOptions = {}): DiskType {
+    return new DiskType(options, { provisioner: 'rancher.io/local-path' });
+  }
+
+  /** Any other driver. */
+  static custom(options: CustomDiskOptions): DiskType {
+    return new DiskType(options, { provisioner: options.provisioner, zoneKey: options.zoneKey });
+  }
+
+  /** @internal */
+  readonly provisioner: string;
+  /** @internal */
+  readonly zoneKey: string | undefined;
+  /** @internal */
+  readonly parameters: Readonly<Record<string, string>>;
+  /** @internal */
+  readonly mountOptions: readonly string[];
+  /**
+   * Reported by the pool, which has a path to report it at.
+   *
+   * @internal
+   */
+  readonly problem: string | undefined;
+
+  private constructor({ parameters = {}, mountOptions = [] }: DiskOptions, preset: Preset) {
+    const chosen = textOf(preset.chosen);
+    const clashes = Object.entries(parameters).map(
+      ([key, value]) =>
+        (chosen[key] ?? value) !== value &&
+        `disk.parameters sets ${key} to "${value}" and another option sets it to "${chosen[key]}", ` +
+          'so one would be ignored. Leave one of them out.',
+    );
+    this.provisioner = preset.provisioner;
+    this.zoneKey = preset.zoneKey;
+    this.parameters = { ...textOf(preset.defaults), ...chosen, ...parameters };
+    this.mountOptions = mountOptions;
+    this.problem = [...(preset.problems ?? []), ...clashes].find((problem) => problem !== false);
+  }
+}
+
+function textOf(parameters: Parameters = {}): Record<string, string> {
+  const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(given.map(([key, value]) => [key, String(value)]));
+}
+
+function secretFor(steps: readonly string[], name: string, namespace: string): Parameters {
+  const entries = steps.flatMap((step): [string, string][] => [
+    [`csi.storage.k8s.io/${step}-secret-name`, name],
+    [`csi.storage.k8s.io/${step}-secret-namespace`, namespace],
+  ]);
+  return Object.fromEntries(entries);
+}
+
+function notCounts(options: Readonly<Record<string, number | undefined>>): (string | false)[] {
+  return Object.entries(options).map(
+    ([option, value]) =>
+      value !== undefined &&
+      !(Number.isSafeInteger(value) && value > 0) &&
+      `disk.${option} is ${value}, so no disk could be made. Set it to a whole number above 0.`,
+  );
+}

@@ -1,0 +1,14 @@
+/** How a runner gets its disk. */
+export enum Placement {
+  /**
+   * The scheduler picks a node, then takes an idle disk that the node can reach or has a new one made. It never blocks
+   * a job, but across zones it makes new disks while warm ones sit idle.
+   */
+  SCHEDULER = 'Scheduler',
+
+  /**
+   * The pod waits at a scheduling gate until the controller has reserved the most recently used disk that it can
+   * reach. While no replica of the controller runs, new runners wait.
+   */
+  WARMEST_FIRST = 'WarmestFirst',
+}
