@@ -1,0 +1,98 @@
+import type { ApiObject } from 'cdk8s';
+import { Construct } from 'constructs';
+import { mistake } from '../core/mistake';
+import { Wave } from '../core/wave';
+import { application, type ApplicationProps } from './application';
+
+export interface ArcApplicationProps extends ApplicationProps {
+  /**
+   * The registry path that holds the chart `gha-runner-scale-set-controller`, for a mirror.
+   *
+   * @default "ghcr.io/actions/actions-runner-controller-charts"
+   */
+  readonly registry?: string;
+
+  /**
+   * More of the chart's values, merged with warmfleet's.
+   *
+   * @default the chart's defaults
+   */
+  readonly values?: ArcChartValues;
+}
+
+/** The values of ARC's chart. Those that warmfleet also sets are spelled out. */
+export interface ArcChartValues {
+  /**
+   * The controller's flags. Prefixes are added to the two that keep Argo CD from pruning listeners.
+   *
+   * @default the chart's defaults
+   */
+  readonly flags?: { readonly excludeLabelPropagationPrefixes?: readonly string[]; readonly [flag: string]: unknown };
+
+  /**
+   * The controller's account, whose name comes from the ArcController.
+   *
+   * @default the chart creates it
+   */
+  readonly serviceAccount?: { readonly [value: string]: unknown };
+
+  readonly [value: string]: unknown;
+}
+
+/** What scale sets are told about their controller, and so what the install must match. */
+interface Install {
+  readonly version: string;
+  readonly namespace: string;
+  readonly releaseName: string;
+  readonly serviceAccountName: string;
+}
+
+/**
+ * ARC copies a scale set's labels to its listener, which has no owner. Where Argo CD tracks objects by one of
+ * these labels, it would take the listener for its own and prune it, again and again.
+ */
+const TRACKING_LABELS = ['app.kubernetes.io/instance', 'argocd.argoproj.io/instance'];
+
+/** The Argo CD Application that installs ARC's scale set controller from its Helm chart. */
+export function arcApplication(
+  scope: Construct,
+  id: string,
+  install: Install,
+  props: ArcApplicationProps = {},
+): ApiObject {
+  const owner = new Construct(scope, id);
+  const { registry = 'ghcr.io/actions/actions-runner-controller-charts', values = {} } = props;
+  for (const [path, value, prop] of [
+    ['serviceAccount.name', values.serviceAccount?.['name'], 'serviceAccountName'],
+    ['namespaceOverride', values['namespaceOverride'], 'namespace'],
+  ] as const) {
+    if (value && value !== install[prop]) {
+      throw mistake(
+        owner,
+        `values.${path} is ${JSON.stringify(value)}, but scale sets grant their rights to "${install[prop]}", ` +
+          `so ARC could start no runner. Leave it out, and set ${prop} on the ArcController.`,
+      );
+    }
+  }
+
+  const prefixes = new Set([...TRACKING_LABELS, ...(values.flags?.excludeLabelPropagationPrefixes ?? [])]);
+  const valuesObject = {
+    ...values,
+    serviceAccount: { ...values.serviceAccount, name: install.serviceAccountName },
+    flags: { ...values.flags, excludeLabelPropagationPrefixes: [...prefixes] },
+  };
+  return application(owner, props, {
+    source: {
+      // With a scheme, Argo CD would look for an artifact at this path and ignore `chart`.
+      repoURL: registry.replace(/^oci:\/\//, ''),
+      chart: 'gha-runner-scale-set-controller',
+      targetRevision: install.version,
+      helm: { releaseName: install.releaseName, valuesObject },
+    },
+    destinationNamespace: install.namespace,
+    applicationOptions: ['CreateNamespace=true'],
+    cascade: true,
+    // ARC outlives the scale sets, whose finalizers only it removes.
+    wave: Wave.CONTROLLER,
+  });
+}

@@ -1,0 +1,104 @@
+import { ApiObject } from 'cdk8s';
+import { Construct } from 'constructs';
+import { posix } from 'node:path';
+import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../lib/api/arc';
+import { groupOf } from '../../lib/api/kinds';
+import { Field } from '../../lib/rules/field';
+import { mistake } from '../core/mistake';
+import { plainJson } from '../core/validation';
+import { application, type ApplicationProps } from './application';
+
+export interface ArgoCdApplicationProps extends ApplicationProps {
+  /** The Git repository that the synthesized manifests are committed to. */
+  readonly repoUrl: string;
+
+  /**
+   * Their folder, from the root of the repository.
+   *
+   * @default "manifests"
+   */
+  readonly path?: string;
+
+  /**
+   * The branch, tag or commit to follow.
+   *
+   * @default "HEAD", the repository's default branch
+   */
+  readonly revision?: string;
+
+  /**
+   * Whether `kubectl delete` of the Application also deletes what it deployed, and so the pools' disks.
+   * `argocd app delete` does that either way.
+   *
+   * @default false
+   */
+  readonly cascade?: boolean;
+}
+
+/** The Argo CD Application that syncs this app's manifests. It may be one of them, and then keeps itself up to date. */
+export class ArgoCdApplication extends Construct {
+  /** The Application. */
+  readonly apiObject: ApiObject;
+
+  constructor(scope: Construct, id: string, props: ArgoCdApplicationProps) {
+    super(scope, id);
+    const { repoUrl, path = 'manifests', revision = 'HEAD', cascade = false } = props;
+    for (const [prop, value] of Object.entries({ repoUrl, path, revision })) {
+      if (!value?.trim()) throw mistake(this, `${prop} is empty, so Argo CD would find no manifests. Set ${prop}.`);
+    }
+    if (/^https?:\/\/[^/]*:[^/]*@/i.test(repoUrl)) {
+      throw mistake(
+        this,
+        'repoUrl holds a password, which would be committed with the manifests. ' +
+          'Take it out, and give it to Argo CD in a repository Secret.',
+      );
+    }
+    if (/^(\/|\.\.(\/|$))/.test(posix.normalize(path))) {
+      throw mistake(
+        this,
+        `path is ${JSON.stringify(path)}, which leads out of the repository, so Argo CD would refuse it. ` +
+          'Give the folder from the root of the repository, such as "clusters/ci/manifests".',
+      );
+    }
+
+    this.apiObject = application(this, props, {
+      source: { repoURL: repoUrl, path, targetRevision: revision },
+      applicationOptions: [
+        // A pool's StorageClass is deleted and made again whenever it is applied.
+        'ApplyOutOfSyncOnly=true',
+        'RespectIgnoreDifferences=true',
+        // ARC's and Tekton's CRDs may come from an Application that this very sync creates.
+        'SkipDryRunOnMissingResource=true',
+      ],
+      // Resolved at synthesis, when the app has all its fleets.
+      ignoreDifferences: { resolve: () => autoscaledFields(this.node.root) },
+      cascade,
+      // An Application that pruned itself would take everything else with it, or abandon it.
+      syncOptions: ['Prune=false'],
+    });
+  }
+}
+
+/**
+ * What ARC's autoscaler writes. Fleets are listed one by one: a rule for their whole kind would also make
+ * Argo CD ignore a new size for a fixed one.
+ */
+function autoscaledFields(app: Construct): object[] {
+  const group = groupOf(AUTOSCALER.apiVersion);
+  const fleets = app.node
+    .findAll()
+    .filter((each) => each instanceof ApiObject)
+    .filter(({ kind, apiGroup }) => kind === AUTOSCALER.kind && apiGroup === group)
+    .map((autoscaler) => {
+      const json = new Field(plainJson(autoscaler));
+      const target = json.get('spec', 'scaleTargetRef');
+      return {
+        group,
+        kind: target.get('kind').text ?? RUNNER_DEPLOYMENT.kind,
+        namespace: json.get('metadata', 'namespace').text,
+        name: target.get('name').text,
+        jsonPointers: ['/spec/replicas', '/spec/effectiveTime'],
+      };
+    });
+  return [{ group, kind: AUTOSCALER.kind, jsonPointers: ['/spec/capacityReservations'] }, ...fleets];
+}
