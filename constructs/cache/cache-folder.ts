@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
+import { DOCKER_STORE } from './docker-guard';
 
 export interface CacheFolderOptions {
   /**
@@ -23,7 +24,7 @@ export const HOME = '/home/runner';
 /** Something that stays on the disk from one job to the next. */
 export class CacheFolder {
   /** Docker's images, layers and build cache. */
-  static readonly DOCKER = new CacheFolder('DOCKER', { docker: '/var/lib/docker' });
+  static readonly DOCKER = new CacheFolder('DOCKER', { [DOCKER_STORE.folder]: DOCKER_STORE.path });
 
   // Prebuilt Ruby and Python have this path compiled in.
   /** What `actions/setup-node` and its kind download. It hides any tools that the image has there. */
@@ -48,11 +49,11 @@ export class CacheFolder {
     { npm_config_store_dir: '/cache/pnpm', pnpm_config_store_dir: '/cache/pnpm' },
   );
 
-  /** The cache of Yarn 1, and the global cache of later versions. */
+  /** The cache of Yarn 1, and the global cache of later versions. Globally installed packages stay with the job. */
   static readonly YARN = new CacheFolder(
     'YARN',
-    { yarn: '/cache/yarn' },
-    { YARN_CACHE_FOLDER: '/cache/yarn/packages', YARN_GLOBAL_FOLDER: '/cache/yarn/global' },
+    { yarn: '/cache/yarn', 'yarn-berry': `${HOME}/.yarn/berry/cache` },
+    { YARN_CACHE_FOLDER: '/cache/yarn', YARN_GLOBAL_FOLDER: `${HOME}/.yarn/berry` },
   );
 
   /** Go's modules and build cache. */

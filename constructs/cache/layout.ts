@@ -1,22 +1,19 @@
 import type { Construct } from 'constructs';
 import { mistake } from '../core/mistake';
-import { CacheFolder, HOME, type Mount } from './cache-folder';
+import { type CacheFolder, HOME, type Mount } from './cache-folder';
 
 const PATH_MAX = 1024;
-const ROOTLESS_DOCKER: Mount = { folder: 'docker-rootless', path: `${HOME}/.local/share/docker` };
 
 export interface KeptMount extends Mount {
   readonly of: CacheFolder;
 }
 
 /** Where each kept folder goes. Anything that would hide or redirect another is refused. */
-export function mountsOf(runner: Construct, keep: readonly CacheFolder[], rootlessDocker: boolean): KeptMount[] {
+export function mountsOf(runner: Construct, keep: readonly CacheFolder[]): KeptMount[] {
   if (keep.length === 0) {
     throw mistake(runner, 'cache.keep is empty, so each job would get a disk and keep nothing. Name a CacheFolder.');
   }
-  const mounts = keep.flatMap((of) =>
-    (of === CacheFolder.DOCKER && rootlessDocker ? [ROOTLESS_DOCKER] : of.mounts).map((mount) => ({ ...mount, of })),
-  );
+  const mounts = keep.flatMap((of) => of.mounts.map((mount) => ({ ...mount, of })));
   for (const [index, { path, of }] of mounts.entries()) {
     if (!/^\/\P{Cc}+$/u.test(path) || path.length > PATH_MAX) {
       throw mistake(

@@ -45,10 +45,19 @@ export interface CachePoolProps extends ObjectProps {
 
   /**
    * With `Placement.WARMEST_FIRST`, how long a runner waits for a disk that is detaching before it takes a new one.
+   * At most 10 seconds.
    *
-   * @default Duration.seconds(10)
+   * @default Duration.seconds(5)
    */
   readonly detachWait?: Duration;
+
+  /**
+   * With `Placement.WARMEST_FIRST`, how long a runner may be unschedulable beside its disk before it gives the disk up.
+   * Allow for the time that a new node takes to join.
+   *
+   * @default Duration.minutes(2)
+   */
+  readonly scheduleTimeout?: Duration;
 
   /**
    * How many idle disks are kept. The least recently used go first.

@@ -23,10 +23,10 @@ export function specOf(pool: Construct, name: string, props: CachePoolProps): Ca
     namespaces: namespacesOf(pool, props),
     size: sizeOf(pool, props),
     placement,
-    detachWait: detachWaitOf(pool, props),
+    ...waitsOf(pool, props),
     maxIdle,
-    idleTimeout: lifetimeOf(pool, 'idleTimeout', props.idleTimeout ?? Duration.days(4)),
-    maxAge: lifetimeOf(pool, 'maxAge', props.maxAge ?? Duration.days(30)),
+    idleTimeout: timeoutOf(pool, 'idleTimeout', props.idleTimeout ?? Duration.days(4)),
+    maxAge: timeoutOf(pool, 'maxAge', props.maxAge ?? Duration.days(30)),
     epoch,
     whenDeleted,
   };
@@ -51,12 +51,19 @@ function sizeOf(pool: Construct, { size }: CachePoolProps): string {
   throw mistake(pool, `size is ${kibibytes} KiB, so no disk could be made. Give one such as Size.gibibytes(100).`);
 }
 
-function detachWaitOf(pool: Construct, { placement, detachWait, volumeBindingMode }: CachePoolProps) {
+function waitsOf(pool: Construct, props: CachePoolProps): Pick<CachePoolSpec, 'detachWait' | 'scheduleTimeout'> {
+  const {
+    placement,
+    volumeBindingMode,
+    detachWait = Duration.seconds(5),
+    scheduleTimeout = Duration.minutes(2),
+  } = props;
   if (placement !== Placement.WARMEST_FIRST) {
-    if (detachWait === undefined) return undefined;
+    const given = (['detachWait', 'scheduleTimeout'] as const).find((prop) => props[prop] !== undefined);
+    if (given === undefined) return {};
     throw mistake(
       pool,
-      'detachWait is set, but the scheduler never waits for a disk, so it would be ignored. ' +
+      `${given} is set, but no disk is reserved when the scheduler places jobs, so it would be ignored. ` +
         'Set placement to Placement.WARMEST_FIRST, or leave it out.',
     );
   }
@@ -67,15 +74,18 @@ function detachWaitOf(pool: Construct, { placement, detachWait, volumeBindingMod
         'one. Leave one of them out.',
     );
   }
-  return formatDuration(millisecondsOf(detachWait ?? Duration.seconds(10)));
+  return {
+    detachWait: formatDuration(millisecondsOf(detachWait)),
+    scheduleTimeout: timeoutOf(pool, 'scheduleTimeout', scheduleTimeout),
+  };
 }
 
-function lifetimeOf(pool: Construct, prop: string, duration: Duration): string {
+function timeoutOf(pool: Construct, prop: string, duration: Duration): string {
   const milliseconds = millisecondsOf(duration);
   if (milliseconds > 0 && milliseconds <= LONGEST) return formatDuration(milliseconds);
   throw mistake(
     pool,
-    `${prop} is ${milliseconds} ms, which is no time that a disk can be kept for. ` +
+    `${prop} is ${milliseconds} ms, so the API server would refuse the pool. ` +
       'Set it above 0 and to at most 100 years.',
   );
 }

@@ -1,3 +1,5 @@
+import { DOCKER_START, DROPPING_STORE, START_MARK } from './docker-guard';
+
 /** Where the init container sees the whole disk. */
 export const DISK_ROOT = '/warmfleet/disk';
 
@@ -11,8 +13,9 @@ export const PARENTS_ROOT = '/warmfleet/parents';
  *
  * - `folder` makes one at the top of the disk. What another user left there is dropped, since re-owning it file by
  *   file can take longer than a cold build.
- * - `layers` does so for Docker. When a pod brings a new fsGroup, the kubelet rewrites every mode and group on the
- *   disk, which spoils the images. It also marks each folder setgid, so that bit gives it away.
+ * - `layers` makes Docker's, which is root's, and the owner's folder for the mark of dockerd's start. When a pod
+ *   brings a new fsGroup, the kubelet rewrites every mode and group on the disk, which spoils the images. It also
+ *   marks each folder setgid, so that bit gives it away.
  * - `parent` gives the job its own copy of a folder above a mount, which the runtime would otherwise create as root's.
  *
  * Kubernetes would rewrite a doubled dollar sign, and Flux a variable in braces, so it has neither.
@@ -48,9 +51,14 @@ layers() {
   if [ -g "$1" ]; then
     echo "warmfleet: dropping $1 from the cache disk: a new fsGroup has changed the files in its images"
     drop "$1"
+  elif [ -e ${DOCKER_START.folder}/${START_MARK} ]; then
+    echo "${DROPPING_STORE}"
+    drop "$1"
   fi
-  folder "$@"
+  folder "$1" 0 0
   chmod g-s "$1"
+  drop ${DOCKER_START.folder}
+  folder ${DOCKER_START.folder} "$2" "$3"
 }
 
 parent() {

@@ -12,6 +12,7 @@ import { CACHE_GATE } from '../../lib/api/volume-names';
 import { mistake } from '../core/mistake';
 import { CacheFolder } from './cache-folder';
 import type { CachePool } from './cache-pool';
+import { DOCKER_START, type DockerGuard, RUNNER_GUARD, SIDECAR_GUARD } from './docker-guard';
 import { type KeptMount, mountsOf, parentsOf, variablesOf } from './layout';
 import { Placement } from './placement';
 import { DISK_ROOT, PARENTS_ROOT, PREPARE_SCRIPT } from './prepare-script';
@@ -34,7 +35,7 @@ export interface CacheUser extends Pick<Container, 'imagePullPolicy' | 'resource
   /** The most runners that there can be at once, if that is known. */
   readonly max?: number;
   /** The container that runs dockerd, if any does. */
-  readonly dockerd?: { readonly container: string; readonly rootless?: boolean };
+  readonly dockerd?: { readonly container: string };
 }
 
 /** The pieces of a runner's pod that give it a cache. */
@@ -47,6 +48,8 @@ export interface CacheWiring {
   readonly runnerMounts: VolumeMount[];
   /** For a dockerd in a container of its own. */
   readonly dockerMounts: VolumeMount[];
+  /** Goes over the container that runs dockerd, so that a corrupt store does not keep it from starting for ever. */
+  readonly dockerGuard: DockerGuard;
   readonly schedulingGates: PodSchedulingGate[];
   /** Goes over the pod's own. */
   readonly securityContext: PodSecurityContext;
@@ -60,16 +63,19 @@ const PARENTS = 'cache-parents';
 /** Makes the runner one of the pool's users, and returns what its pod needs. */
 export function wireCache(runner: Construct, { pool, keep }: CacheOptions, user: CacheUser): CacheWiring {
   const { uid, dockerd } = user;
-  if (keep.includes(CacheFolder.DOCKER)) checkDocker(runner, pool, user);
-  const kept = mountsOf(runner, keep, dockerd?.rootless ?? false);
+  const layers = keep.includes(CacheFolder.DOCKER);
+  if (layers) checkDocker(runner, pool, user);
+  const kept = mountsOf(runner, keep);
   const variables = variablesOf(runner, keep);
   // Without root, only fsGroup makes a new disk writable.
   const fsGroup = user.fsGroup ?? (pool.nonRoot ? user.gid : undefined);
   const claim = pool.addRunner(runner, { namespace: user.namespace, uid, fsGroup, max: user.max });
 
   const parents = kept.some((mount) => parentsOf(mount).length > 0);
-  const without = (folder: CacheFolder) => kept.filter(({ of }) => of !== folder);
+  const mounts = layers ? [...kept, { ...DOCKER_START, of: CacheFolder.DOCKER }] : kept;
+  const without = (folder: CacheFolder) => mounts.filter(({ of }) => of !== folder);
   const sidecar = dockerd !== undefined && dockerd.container !== RUNNER;
+  const guard = sidecar ? SIDECAR_GUARD : RUNNER_GUARD;
   return {
     volumes: [
       { name: DISK, ephemeral: { volumeClaimTemplate: claim } },
@@ -89,10 +95,11 @@ export function wireCache(runner: Construct, { pool, keep }: CacheOptions, user:
       ],
     },
     env: [...variables].map(([name, value]) => ({ name, value: literal(value) })),
-    runnerMounts: volumeMounts(sidecar ? without(CacheFolder.DOCKER) : kept),
+    runnerMounts: volumeMounts(sidecar ? without(CacheFolder.DOCKER) : mounts),
     // `docker run -v` names paths in dockerd's container. The runner passes the tool cache to every `container:` job
     // unasked, and what root installed there would break the jobs that follow.
     dockerMounts: sidecar ? volumeMounts(without(CacheFolder.TOOLS)) : [],
+    dockerGuard: layers ? guard : {},
     schedulingGates: pool.placement === Placement.WARMEST_FIRST ? [{ name: CACHE_GATE }] : [],
     // Also without an fsGroup of ours, since admission may add one.
     securityContext: { ...(fsGroup !== undefined && { fsGroup }), fsGroupChangePolicy: 'OnRootMismatch' },
@@ -109,12 +116,9 @@ function checkDocker(runner: Construct, pool: CachePool, { dockerd }: CacheUser)
   }
 }
 
-function stepsFor(kept: readonly KeptMount[], { uid, gid, dockerd }: CacheUser): (string | number)[] {
-  const daemon = dockerd?.rootless ? [uid, gid] : [0, 0];
+function stepsFor(kept: readonly KeptMount[], { uid, gid }: CacheUser): (string | number)[] {
   return [
-    ...kept.flatMap(({ folder, of }) =>
-      of === CacheFolder.DOCKER ? ['layers', folder, ...daemon] : ['folder', folder, uid, gid],
-    ),
+    ...kept.flatMap(({ folder, of }) => [of === CacheFolder.DOCKER ? 'layers' : 'folder', folder, uid, gid]),
     ...[...new Set(kept.flatMap(parentsOf))].flatMap((path) => ['parent', path, uid, gid]),
   ];
 }
