@@ -1,0 +1,87 @@
+import type { ApiObject, ApiObjectMetadata } from 'cdk8s';
+import type { PolicyRule, Subject } from 'kubernetes-types/rbac/v1';
+import { Manifest } from '../core/manifest';
+import { mistake } from '../core/mistake';
+import type { ContainerMode } from './container-mode';
+import { type Fleet, localName } from './fleet';
+import type { RunnerProps } from './props';
+
+const RBAC = 'rbac.authorization.k8s.io';
+
+/** What the runner's container hooks call to run a job in pods. */
+const JOB_POD_RULES: readonly PolicyRule[] = [
+  { apiGroups: [''], resources: ['pods', 'secrets'], verbs: ['get', 'list', 'create', 'delete'] },
+  { apiGroups: [''], resources: ['pods/exec'], verbs: ['get', 'create'] },
+  { apiGroups: [''], resources: ['pods/log'], verbs: ['get', 'list', 'watch'] },
+];
+
+/** The hooks that share a work volume run each container action as a Job. */
+const JOB_RULE: PolicyRule = { apiGroups: ['batch'], resources: ['jobs'], verbs: ['get', 'list', 'create', 'delete'] };
+
+export interface Grant {
+  readonly role: ApiObject;
+  readonly binding: ApiObject;
+}
+
+/** The account that runner pods use, and the objects that were made for it. */
+export interface Account extends Partial<Grant> {
+  readonly name: string;
+  readonly created?: ApiObject;
+}
+
+/** Gives the runners an account with their identity and their mode's rights. What it creates is called `name`. */
+export function addAccount(fleet: Fleet, name: string, props: RunnerProps, mode: ContainerMode): Account {
+  const { serviceAccount, identity, ignoreRules } = props;
+  if (identity && mode.usesJobPods) {
+    throw mistake(
+      fleet,
+      `identity is set, but with ContainerMode.${mode.mode}() steps run in other pods, which would not have it. ` +
+        "Use another container mode, or have the workflow log in with GitHub's OIDC token.",
+    );
+  }
+  if (identity?.accountAnnotations && serviceAccount) {
+    throw mistake(
+      fleet,
+      `CloudIdentity.${identity.provider}() annotates the runners' own account, so it would be missing from the ` +
+        `serviceAccount "${serviceAccount.name}". Remove serviceAccount, or annotate that account and remove identity.`,
+    );
+  }
+
+  const { namespace } = fleet;
+  const metadata = { name, namespace, annotations: identity?.accountAnnotations };
+  const account = serviceAccount
+    ? { name: localName(fleet, 'serviceAccount', serviceAccount) }
+    : {
+        name,
+        created: new Manifest(
+          fleet,
+          'account',
+          { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
+          { ignoreRules },
+        ),
+      };
+  if (!mode.usesJobPods) return account;
+  const rules = mode.workVolume ? [...JOB_POD_RULES, JOB_RULE] : JOB_POD_RULES;
+  const subject = { name: account.name, namespace };
+  return { ...account, ...grant(fleet, 'job-pods', { metadata: { name, namespace }, rules, subject, ignoreRules }) };
+}
+
+interface GrantOptions {
+  readonly metadata: ApiObjectMetadata;
+  readonly rules: readonly PolicyRule[];
+  readonly subject: Omit<Subject, 'kind'>;
+  readonly ignoreRules?: readonly string[];
+}
+
+/** A Role, and its binding to one service account. */
+export function grant(fleet: Fleet, id: string, { metadata, rules, subject, ignoreRules }: GrantOptions): Grant {
+  const add = (suffix: string, kind: string, body: object) =>
+    new Manifest(fleet, `${id}-${suffix}`, { apiVersion: `${RBAC}/v1`, kind, metadata, ...body }, { ignoreRules });
+  return {
+    role: add('role', 'Role', { rules }),
+    binding: add('binding', 'RoleBinding', {
+      roleRef: { apiGroup: RBAC, kind: 'Role', name: metadata.name },
+      subjects: [{ kind: 'ServiceAccount', ...subject }],
+    }),
+  };
+}

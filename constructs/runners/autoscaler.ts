@@ -1,0 +1,73 @@
+import { type ApiObject, Duration } from 'cdk8s';
+import { AUTOSCALER, BUSY_METRIC, QUEUE_METRIC } from '../../lib/api/arc';
+import { formatDuration } from '../../lib/duration';
+import { mistake } from '../core/mistake';
+import { Wave } from '../core/wave';
+import { addArcObject } from './arc-object';
+import { type Fleet, wholeSeconds } from './fleet';
+import { legacyCredentials } from './legacy';
+import type { LegacyRunnerProps } from './props';
+import type { BusyRunnersOptions, ScheduledMinimum } from './scaling';
+
+/** As long as GitHub lets a job run by default. After ARC's own 10 minutes, a longer job would lose its capacity. */
+const RESERVATION = Duration.hours(6);
+
+/** The HorizontalRunnerAutoscaler of a legacy kind, unless its count is fixed. */
+export function addAutoscaler(fleet: Fleet, target: ApiObject, props: LegacyRunnerProps): ApiObject | undefined {
+  const { scaling, github, ignoreRules } = props;
+  if (!scaling?.autoscaling) return undefined;
+  const { webhook, busy, queue, scaleDownDelay, schedule } = scaling.autoscaling;
+  const spec = {
+    scaleTargetRef: { kind: target.kind, name: target.name },
+    githubAPICredentialsFrom: legacyCredentials(fleet, github),
+    minReplicas: scaling.min,
+    maxReplicas: scaling.max,
+    scaleDownDelaySecondsAfterScaleOut: scaleDownDelay && wholeSeconds(fleet, 'scaling.scaleDownDelay', scaleDownDelay),
+    // ARC takes the second metric as the fallback of the first, and only in this order.
+    metrics: [
+      ...(busy ? [busyMetric(busy)] : []),
+      ...(queue ? [{ type: QUEUE_METRIC, repositoryNames: queue.repositories }] : []),
+    ],
+    scaleUpTriggers: webhook && [trigger(fleet, webhook.reservation ?? RESERVATION)],
+    scheduledOverrides: schedule?.map((window, index) => override(fleet, window, `scaling.schedule[${index}]`)),
+  };
+  return addArcObject(fleet, 'autoscaler', AUTOSCALER, { spec, wave: Wave.AUTOSCALERS, ignoreRules });
+}
+
+function trigger(fleet: Fleet, reservation: Duration) {
+  const seconds = wholeSeconds(fleet, 'scaling.reservation', reservation);
+  return { githubEvent: { workflowJob: {} }, duration: formatDuration(seconds * 1000) };
+}
+
+function busyMetric({ scaleUpThreshold = 0.8, scaleDownThreshold = 0.3, ...steps }: BusyRunnersOptions) {
+  const { scaleUp = { factor: 1.3 }, scaleDown = { factor: 0.7 } } = steps;
+  return {
+    type: BUSY_METRIC,
+    scaleUpThreshold: String(scaleUpThreshold),
+    scaleDownThreshold: String(scaleDownThreshold),
+    scaleUpFactor: scaleUp.factor?.toString(),
+    scaleUpAdjustment: scaleUp.runners,
+    scaleDownFactor: scaleDown.factor?.toString(),
+    scaleDownAdjustment: scaleDown.runners,
+  };
+}
+
+function override(fleet: Fleet, { min, start, end, repeat, until }: ScheduledMinimum, prop: string) {
+  if (until && !repeat) {
+    throw mistake(fleet, `${prop} has until but no repeat, so until would do nothing. Set repeat, or remove until.`);
+  }
+  // In UTC and whole seconds, which is how ARC writes a time back.
+  const time = (field: string, date: Date) => {
+    if (date instanceof Date && !Number.isNaN(date.getTime())) return date.toISOString().replace(/\.\d+Z$/, 'Z');
+    throw mistake(
+      fleet,
+      `${prop}.${field} is not a valid Date, so the window has no time. Write it as in new Date("2027-01-04T08:00Z").`,
+    );
+  };
+  return {
+    minReplicas: min,
+    startTime: time('start', start),
+    endTime: time('end', end),
+    recurrenceRule: repeat && { frequency: repeat, untilTime: until && time('until', until) },
+  };
+}

@@ -1,0 +1,48 @@
+import { type CacheOptions, type CacheWiring, wireCache } from '../cache/wiring';
+import { mistake } from '../core/mistake';
+import type { Fleet } from './fleet';
+import { platformOf } from './platform';
+import { type PodLayout, RUNNER_ID } from './pod-layout';
+import type { RunnerProps } from './props';
+
+/** The cache's pieces for this pod, if it can work there. */
+export function cacheFor(fleet: Fleet, cache: CacheOptions, props: RunnerProps, layout: PodLayout): CacheWiring {
+  const { mode, image, max, rootless } = layout;
+  const { securityContext: pod = {}, containerSecurityContext: own = {}, resources } = props;
+  if (mode.usesJobPods) {
+    throw mistake(
+      fleet,
+      `cache is set, but with ContainerMode.${mode.mode}() steps run in job pods, which cannot see the runner's ` +
+        'disk. Remove cache, or use ContainerMode.dockerSidecar().',
+    );
+  }
+  const { os } = platformOf(props);
+  if (os.toLowerCase() !== 'linux') {
+    throw mistake(
+      fleet,
+      `cache is set, but the runners' OS is ${os}, where the disk cannot be prepared. Remove cache.`,
+    );
+  }
+  if (pod.fsGroupChangePolicy === 'Always') {
+    throw mistake(
+      fleet,
+      'securityContext.fsGroupChangePolicy is "Always", so each job would re-own the whole cache, and change the ' +
+        "files in Docker's images. Leave it out.",
+    );
+  }
+
+  // ARC's Ubuntu 20.04 images are the only stock ones with another user.
+  const imageUser = image.includes('ubuntu-20.04') ? 1000 : RUNNER_ID;
+  const dockerd = mode.mode === 'dockerInRunner' ? 'runner' : layout.dockerd?.name;
+  return wireCache(fleet, cache, {
+    namespace: fleet.namespace,
+    uid: own.runAsUser ?? pod.runAsUser ?? imageUser,
+    gid: own.runAsGroup ?? pod.runAsGroup ?? imageUser,
+    fsGroup: pod.fsGroup,
+    dockerd: dockerd === undefined ? undefined : { container: dockerd, rootless },
+    image,
+    imagePullPolicy: layout.imagePullPolicy,
+    resources,
+    max,
+  });
+}

@@ -1,0 +1,60 @@
+import type { PodPart } from './pod-part';
+
+export interface TokenOptions {
+  /** Whom the token is for, as that service expects to find it. */
+  readonly audience: string;
+
+  /**
+   * The folder in which the file `token` appears. The kubelet renews it.
+   *
+   * @default "/var/run/secrets/identity"
+   */
+  readonly folder?: string;
+}
+
+/** Who jobs are to a cloud or a vault, proven by the pod's service account and not by a stored key. */
+export class CloudIdentity {
+  /** An IAM role for the service account (IRSA). It works with or without EKS's pod identity webhook. */
+  static aws(roleArn: string): CloudIdentity {
+    // The volume and variables have the webhook's own names, so it sees them and adds no second set.
+    const folder = '/var/run/secrets/eks.amazonaws.com/serviceaccount';
+    const { volumes, runner } = projectedToken('aws-iam-token', 'sts.amazonaws.com', folder);
+    const env = [
+      { name: 'AWS_ROLE_ARN', value: roleArn },
+      { name: 'AWS_WEB_IDENTITY_TOKEN_FILE', value: `${folder}/token` },
+    ];
+    return new CloudIdentity('aws', { 'eks.amazonaws.com/role-arn': roleArn }, { volumes, runner: { ...runner, env } });
+  }
+
+  /** A Google service account, by its email address, through GKE's Workload Identity. */
+  static gcp(email: string): CloudIdentity {
+    return new CloudIdentity('gcp', { 'iam.gke.io/gcp-service-account': email }, {});
+  }
+
+  /** A managed identity or application, by its client id, through Azure Workload Identity. */
+  static azure(clientId: string): CloudIdentity {
+    const labels = { 'azure.workload.identity/use': 'true' };
+    return new CloudIdentity('azure', { 'azure.workload.identity/client-id': clientId }, { labels });
+  }
+
+  /** A projected token, for anything else that trusts the cluster's OIDC issuer. */
+  static token({ audience, folder = '/var/run/secrets/identity' }: TokenOptions): CloudIdentity {
+    return new CloudIdentity('token', undefined, projectedToken('identity-token', audience, folder));
+  }
+
+  private constructor(
+    /** The method that made it. */
+    readonly provider: 'aws' | 'gcp' | 'azure' | 'token',
+    /** @internal */
+    readonly accountAnnotations: Record<string, string> | undefined,
+    /** @internal */
+    readonly pod: Omit<PodPart, 'prop'>,
+  ) {}
+}
+
+function projectedToken(name: string, audience: string, mountPath: string): Omit<PodPart, 'prop'> {
+  return {
+    volumes: [{ name, projected: { sources: [{ serviceAccountToken: { audience, path: 'token' } }] } }],
+    runner: { volumeMounts: [{ name, mountPath, readOnly: true }] },
+  };
+}

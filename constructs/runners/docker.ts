@@ -1,0 +1,34 @@
+import type { Container } from 'kubernetes-types/core/v1';
+import { mistake } from '../core/mistake';
+import type { DockerOptions, DockerSidecarOptions } from './container-mode';
+import type { Fleet } from './fleet';
+import { envList, type PodPart } from './pod-part';
+
+/** ARC's Docker-in-runner image pastes the mirror into a shell script, so nothing that a shell reads may be in it. */
+const MIRROR = /^https?:\/\/[\w.:[\]-]+(?:\/[\w./~%-]*)?$/;
+
+/** These end up in arguments and variables, where no rule would see that dockerd cannot start with them. */
+export function checkDockerOptions(fleet: Fleet, { mtu, registryMirror }: DockerOptions): void {
+  if (mtu !== undefined && !(Number.isInteger(mtu) && mtu >= 576 && mtu <= 65535)) {
+    throw mistake(fleet, `mtu is ${mtu}, with which Docker's network would not work. Give a whole 576 to 65535.`);
+  }
+  if (registryMirror !== undefined && !MIRROR.test(registryMirror)) {
+    throw mistake(
+      fleet,
+      'registryMirror is not a plain address, so dockerd would not start. ' +
+        'Write it as in "https://mirror.example.com", with no user name or password.',
+    );
+  }
+}
+
+/** The user's settings for a Docker sidecar, after the arguments that the kind starts it with. */
+export function dockerSidecar(name: string, options: DockerSidecarOptions, start: readonly string[] = []): Container {
+  const { image = 'docker:dind', resources, mtu, args = [] } = options;
+  // --mtu covers only the default bridge, and the runner makes a network of its own for each job with containers.
+  const networks = mtu === undefined ? [] : [`--default-network-opt=bridge=com.docker.network.driver.mtu=${mtu}`];
+  return { name, image, resources, args: [...start, ...networks, ...args], securityContext: { privileged: true } };
+}
+
+export function dockerSidecarPart({ env, volumeMounts }: DockerSidecarOptions = {}): PodPart {
+  return { prop: 'containerMode', dockerd: { env: envList(env), volumeMounts } };
+}

@@ -1,0 +1,46 @@
+import { ApiObject, type Duration } from 'cdk8s';
+import type { IResource } from 'cdk8s-plus-27';
+import type { Construct } from 'constructs';
+import { mistake } from '../core/mistake';
+
+/** A runner construct of any kind, as the code that they share sees it. */
+export interface Fleet extends Construct {
+  readonly name: string;
+  readonly namespace: string;
+}
+
+/** The name of a Secret, ConfigMap or account. A reference has no namespace, so a wrong one would not show later. */
+export function localName(fleet: Fleet, prop: string, resource: IResource): string {
+  if (typeof resource !== 'object') {
+    // The value stays out of the message: it may be the credential itself.
+    throw mistake(
+      fleet,
+      `${prop} is a ${typeof resource}, but only a reference can go into a manifest. ` +
+        'Pass a cdk8s-plus object, such as Secret.fromSecretName(chart, id, name).',
+    );
+  }
+  const object = resource.node.defaultChild;
+  const namespace = object instanceof ApiObject ? object.metadata.namespace : undefined;
+  if (namespace === undefined || namespace === fleet.namespace) return resource.name;
+  throw mistake(
+    fleet,
+    `${prop} is ${resource.node.path} in the namespace "${namespace}", where runners in "${fleet.namespace}" ` +
+      `cannot use it. Create it in "${fleet.namespace}".`,
+  );
+}
+
+/** Types keep a kind's unsupported modes out, but tsx and plain JavaScript run without checking them. */
+export function requireMode(fleet: Fleet, type: 'Scaling' | 'ContainerMode', mode: string, modes: readonly string[]) {
+  if (modes.includes(mode)) return;
+  throw mistake(
+    fleet,
+    `${type}.${mode}() is not something that ARC can do for this kind of runner. ` +
+      `Use one of ${modes.map((each) => `${type}.${each}()`).join(', ')}.`,
+  );
+}
+
+/** ARC and the kubelet count in seconds, so a fraction is rounded up. */
+export function wholeSeconds(fleet: Fleet, prop: string, duration: Duration): number {
+  if (typeof duration === 'object') return Math.ceil(duration.toSeconds({ integral: false }));
+  throw mistake(fleet, `${prop} is ${JSON.stringify(duration)}, which has no unit. Write it as Duration.minutes(10).`);
+}

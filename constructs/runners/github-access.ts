@@ -1,0 +1,77 @@
+import type { ConfigMapKeySelector, EnvVar } from 'kubernetes-types/core/v1';
+import { mistake } from '../core/mistake';
+import { type Fleet, localName } from './fleet';
+import type { CaCertificate, GitHub, HttpProxy } from './github';
+import type { PodPart } from './pod-part';
+
+const ACCOUNT = /^\w[\w-]*$/;
+const REPOSITORY = /^\w[\w-]*\/(?!\.\.?$)[\w.-]+$/;
+
+/** The scope's name. It becomes part of a URL, where a stray slash would make an organization a repository. */
+export function scopeName(fleet: Fleet, { scope, name }: GitHub): string {
+  const [pattern, example] = scope === 'repository' ? [REPOSITORY, 'example-org/api'] : [ACCOUNT, 'example-org'];
+  if (pattern.test(name) && !name.endsWith('.git')) return name;
+  throw mistake(
+    fleet,
+    `GitHub.${scope}(${JSON.stringify(name)}) is not a name that GitHub has, so no runner could register. ` +
+      `Give the name alone, as in "${example}".`,
+  );
+}
+
+/** The scheme, host and port of an address that has nothing else. */
+export function originOf(fleet: Fleet, prop: string, address: string): string {
+  const url = URL.canParse(address) ? new URL(address) : undefined;
+  if (address.includes('@')) {
+    throw mistake(
+      fleet,
+      `${prop} has a user name or password in it, which would end up in Git. Put them in a Secret, as credentials.`,
+    );
+  }
+  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return address.replace(/\/$/, '');
+  throw mistake(
+    fleet,
+    `${prop} is ${JSON.stringify(address)}, so it would not be reached. ` +
+      'Give http:// or https://, the host and an optional port, with no path.',
+  );
+}
+
+export function certificateRef(fleet: Fleet, { configMap, key = 'ca.crt' }: CaCertificate): ConfigMapKeySelector {
+  return { name: localName(fleet, 'caCertificate.configMap', configMap), key };
+}
+
+export function trustPart(fleet: Fleet, certificate: CaCertificate): PodPart {
+  const { name, key } = certificateRef(fleet, certificate);
+  const mount = { name: 'github-server-tls-cert', subPath: 'ca.crt', readOnly: true };
+  // run.sh adds this folder to the system's bundle, for git and curl. It reads only files that end in .crt.
+  const forJobs = { ...mount, mountPath: '/usr/local/share/ca-certificates/github-server.crt' };
+  // dockerd, and a legacy runner's registration, start before that. Both read every file in this folder.
+  const forDaemons = { ...mount, mountPath: '/etc/ssl/certs/github-server-ca.pem' };
+  return {
+    prop: 'github.caCertificate',
+    volumes: [{ name: mount.name, configMap: { name, items: [{ key, path: mount.subPath }] } }],
+    runner: {
+      env: [
+        { name: 'NODE_EXTRA_CA_CERTS', value: forJobs.mountPath },
+        { name: 'RUNNER_UPDATE_CA_CERTS', value: '1' },
+      ],
+      volumeMounts: [forJobs, forDaemons],
+    },
+    dockerd: { volumeMounts: [forDaemons] },
+  };
+}
+
+export function proxyEnv(fleet: Fleet, { url, noProxy = [], credentials }: HttpProxy): EnvVar[] {
+  const origin = originOf(fleet, 'proxy.url', url);
+  const secret = credentials && localName(fleet, 'proxy.credentials', credentials);
+  const login = ['username', 'password'].map((key) => ({
+    name: `PROXY_${key.toUpperCase()}`,
+    valueFrom: { secretKeyRef: { name: secret, key } },
+  }));
+  const value = secret ? origin.replace('://', '://$(PROXY_USERNAME):$(PROXY_PASSWORD)@') : origin;
+  return [
+    ...(secret ? login : []),
+    { name: 'http_proxy', value },
+    { name: 'https_proxy', value },
+    ...(noProxy.length > 0 ? [{ name: 'no_proxy', value: noProxy.join(',') }] : []),
+  ];
+}

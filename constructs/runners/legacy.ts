@@ -1,0 +1,87 @@
+import { mistake } from '../core/mistake';
+import { addAccount } from './account';
+import { ContainerMode } from './container-mode';
+import { dockerSidecar } from './docker';
+import { type Fleet, localName, requireMode, wholeSeconds } from './fleet';
+import type { GitHub } from './github';
+import { proxyEnv, scopeName } from './github-access';
+import { distinctLabels, platformOf } from './platform';
+import { runnerPod } from './pod';
+import { type PodLayout, SECONDS_TO_CANCEL, workClaim } from './pod-layout';
+import type { PodPart } from './pod-part';
+import type { LegacyRunnerProps } from './props';
+import { Scaling } from './scaling';
+
+/** What a RunnerSet and a RunnerDeployment have in common. Each puts these pieces in its own places. */
+export function legacyRunner(fleet: Fleet, props: LegacyRunnerProps, parts: readonly PodPart[] = []) {
+  const {
+    github,
+    labels = [],
+    scaling = Scaling.fixed(1),
+    containerMode: mode = ContainerMode.dockerSidecar(),
+  } = props;
+  requireMode(fleet, 'Scaling', scaling.mode, ['fixed', 'onWebhook', 'onQueuedRuns', 'onBusyRunners']);
+  requireMode(fleet, 'ContainerMode', mode.mode, ['none', 'dockerSidecar', 'dockerInRunner', 'kubernetes']);
+  if (github.options.url !== undefined) {
+    throw mistake(
+      fleet,
+      "github has a url, but this kind has no field for it, so runners would register wherever ARC's credentials " +
+        'say. Remove url, and put the address in the key github_enterprise_url of the credentials Secret.',
+    );
+  }
+
+  const needsAccount = props.serviceAccount ?? props.identity ?? mode.workVolume;
+  const account = needsAccount && addAccount(fleet, `${fleet.name}-runner`, props, mode);
+  const { os, architecture } = platformOf(props);
+  const config = {
+    [github.scope]: scopeName(fleet, github),
+    group: github.options.runnerGroup,
+    githubAPICredentialsFrom: legacyCredentials(fleet, github),
+    // The webhook autoscaler implies only `self-hosted`, so a job that asks for `linux` must find it here.
+    labels: distinctLabels([fleet.name, os, architecture, ...labels]),
+    dockerEnabled: mode.docker !== undefined,
+    dockerdWithinRunnerContainer: mode.mode === 'dockerInRunner' || undefined,
+    dockerMTU: mode.docker?.mtu,
+    dockerRegistryMirror: mode.docker?.registryMirror,
+    containerMode: mode.workVolume && 'kubernetes',
+    workVolumeClaimTemplate: mode.workVolume && workClaim(mode.workVolume),
+  };
+  const layout = legacyLayout(fleet, props, mode);
+  const pod = runnerPod(fleet, props, {
+    ...layout,
+    max: scaling.max,
+    parts: [...layout.parts, ...parts],
+    spec: { ...layout.spec, serviceAccountName: account?.name },
+  });
+  // Not even 0 or null beside an autoscaler: every sync would reset its count.
+  return { config, pod, replicas: scaling.autoscaling ? undefined : scaling.max };
+}
+
+function legacyLayout(fleet: Fleet, props: LegacyRunnerProps, mode: ContainerMode): Omit<PodLayout, 'max'> {
+  const { github, gracefulStop, imagePullPolicy = 'Always' } = props;
+  const inRunner = mode.mode === 'dockerInRunner';
+  const rootless = inRunner && (mode.docker?.rootless ?? props.image?.includes('rootless'));
+  // ARC's own default is a deprecated tag. From "22.04" in a name, every release of it knows the docker group.
+  const stock = `summerwind/actions-runner${inRunner ? '-dind' : ''}${rootless ? '-rootless' : ''}:ubuntu-22.04`;
+  const stop = gracefulStop === undefined ? undefined : wholeSeconds(fleet, 'gracefulStop', gracefulStop);
+  const onBoth = [
+    { prop: 'github.proxy', env: github.options.proxy ? proxyEnv(fleet, github.options.proxy) : [] },
+    {
+      prop: 'gracefulStop',
+      env: stop === undefined ? [] : [{ name: 'RUNNER_GRACEFUL_STOP_TIMEOUT', value: `${stop}` }],
+    },
+  ];
+  return {
+    mode,
+    image: props.image ?? stock,
+    imagePullPolicy,
+    rootless,
+    dockerd: mode.docker && !inRunner ? dockerSidecar('docker', mode.docker) : undefined,
+    parts: onBoth.map(({ prop, env }) => ({ prop, runner: { env }, dockerd: { env } })),
+    spec: { terminationGracePeriodSeconds: stop === undefined ? undefined : stop + SECONDS_TO_CANCEL },
+  };
+}
+
+export function legacyCredentials(fleet: Fleet, { options: { credentials } }: GitHub) {
+  return credentials && { secretRef: { name: localName(fleet, 'credentials', credentials) } };
+}

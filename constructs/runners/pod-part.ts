@@ -1,0 +1,53 @@
+import type { Container, EnvVar, EnvVarSource, Volume, VolumeMount } from 'kubernetes-types/core/v1';
+import { mistake } from '../core/mistake';
+import type { Fleet } from './fleet';
+
+/** Variables by name: text, or a source such as `{ secretKeyRef: { name, key } }`. */
+export type Environment = Readonly<Record<string, string | EnvVarSource>>;
+
+interface ContainerPart {
+  readonly env?: readonly EnvVar[];
+  readonly volumeMounts?: readonly VolumeMount[];
+}
+
+/** What one prop adds to a runner pod. */
+export interface PodPart {
+  readonly prop: string;
+  readonly labels?: Readonly<Record<string, string>>;
+  readonly volumes?: readonly Volume[];
+  readonly runner?: ContainerPart;
+  /** For a Docker sidecar, if the pod has one. */
+  readonly dockerd?: ContainerPart;
+}
+
+export function envList(env: Environment = {}): EnvVar[] {
+  return Object.entries(env).map(([name, value]) =>
+    // The server drops an empty value, and a diff would show that.
+    typeof value === 'object' ? { name, valueFrom: value } : { name, value: value === '' ? undefined : value },
+  );
+}
+
+/** The container with every part's additions. A part may replace the container's own variables, not another part's. */
+export function withParts(
+  fleet: Fleet,
+  container: Container,
+  side: 'runner' | 'dockerd',
+  parts: readonly PodPart[],
+): Container {
+  const setBy = new Map<string, string>();
+  for (const { prop, [side]: part } of parts) {
+    for (const { name } of part?.env ?? []) {
+      const earlier = setBy.get(name);
+      if (earlier !== undefined) {
+        throw mistake(fleet, `${earlier} and ${prop} both set ${name}, so one would have no effect. Remove one.`);
+      }
+      setBy.set(name, prop);
+    }
+  }
+  const { env = [], volumeMounts = [] } = container;
+  return {
+    ...container,
+    env: [...env.filter(({ name }) => !setBy.has(name)), ...parts.flatMap((part) => part[side]?.env ?? [])],
+    volumeMounts: [...volumeMounts, ...parts.flatMap((part) => part[side]?.volumeMounts ?? [])],
+  };
+}

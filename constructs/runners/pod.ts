@@ -1,0 +1,92 @@
+import type { Container, PodSpec, PodTemplateSpec } from 'kubernetes-types/core/v1';
+import type { CacheWiring } from '../cache/wiring';
+import { mistake } from '../core/mistake';
+import { canonicalResources } from '../core/resources';
+import { cacheFor } from './cache';
+import { checkDockerOptions, dockerSidecarPart } from './docker';
+import { type Fleet, localName } from './fleet';
+import { trustPart } from './github-access';
+import { type PodLayout, RUNNER_ID } from './pod-layout';
+import { envList, type PodPart, withParts } from './pod-part';
+import type { RunnerProps } from './props';
+
+/** The pod of every kind of runner. It sets only fields that a RunnerDeployment has too, but for `schedulingGates`. */
+export function runnerPod(fleet: Fleet, props: RunnerProps, layout: PodLayout): PodTemplateSpec & { spec: PodSpec } {
+  const { mode, image, imagePullPolicy } = layout;
+  if (mode.docker) checkDockerOptions(fleet, mode.docker);
+  const cache = props.cache && cacheFor(fleet, props.cache, props, layout);
+  const parts = partsOf(fleet, props, layout, cache);
+
+  const { resources, envFrom, containerSecurityContext: securityContext } = props;
+  // ARC's legacy kinds need the runner to come first.
+  const base = { ...layout.runner, name: 'runner', image, imagePullPolicy, resources, securityContext };
+  const runner = withParts(fleet, { ...base, envFrom: envFrom?.slice() }, 'runner', parts);
+  const dockerd = layout.dockerd ? [withParts(fleet, layout.dockerd, 'dockerd', parts)] : [];
+  const native = layout.dockerd?.restartPolicy !== undefined;
+  const inOrder = (...groups: (readonly Container[] | undefined)[]) =>
+    groups
+      .flatMap((group) => group ?? [])
+      .map((each) => ({ ...each, resources: each.resources && canonicalResources(fleet, each.resources) }));
+
+  // A new work volume belongs to root.
+  const podSecurity = { ...(mode.workVolume && { fsGroup: RUNNER_ID }), ...props.securityContext };
+  return {
+    metadata: { labels: labelsOf(fleet, parts), annotations: props.podAnnotations },
+    spec: {
+      ...layout.spec,
+      initContainers: inOrder(
+        cache && [cache.initContainer],
+        layout.initContainers,
+        native ? dockerd : [],
+        props.initContainers,
+      ),
+      containers: inOrder([runner], native ? [] : dockerd, props.sidecars),
+      volumes: [...(layout.volumes ?? []), ...parts.flatMap(({ volumes = [] }) => volumes)],
+      securityContext: { ...podSecurity, ...cache?.securityContext },
+      schedulingGates: cache?.schedulingGates,
+      imagePullSecrets: props.imagePullSecrets?.map((secret) => ({
+        name: localName(fleet, 'imagePullSecrets', secret),
+      })),
+      nodeSelector: props.nodeSelector,
+      tolerations: props.tolerations?.slice(),
+      affinity: props.affinity,
+      topologySpreadConstraints: props.topologySpreadConstraints?.slice(),
+      priorityClassName: props.priorityClassName,
+      runtimeClassName: props.runtimeClassName,
+    },
+  };
+}
+
+/** The user's own variables come last, so that they can refer to any other as `$(NAME)`. */
+function partsOf(fleet: Fleet, props: RunnerProps, layout: PodLayout, cache?: CacheWiring): PodPart[] {
+  const { github, identity, env, volumes, volumeMounts, podLabels } = props;
+  const { caCertificate } = github.options;
+  const parts: (PodPart | undefined)[] = [
+    ...layout.parts,
+    caCertificate && trustPart(fleet, caCertificate),
+    identity && { prop: 'identity', ...identity.pod },
+    cache && {
+      prop: 'cache',
+      volumes: cache.volumes,
+      runner: { env: cache.env, volumeMounts: cache.runnerMounts },
+      dockerd: { volumeMounts: cache.dockerMounts },
+    },
+    dockerSidecarPart(layout.mode.docker),
+    { prop: 'podLabels', labels: podLabels },
+    { prop: 'env', volumes, runner: { env: envList(env), volumeMounts } },
+  ];
+  return parts.filter((part) => part !== undefined);
+}
+
+function labelsOf(fleet: Fleet, parts: readonly PodPart[]): Record<string, string> {
+  const merged = new Map<string, string>();
+  for (const { prop, labels = {} } of parts) {
+    for (const [key, value] of Object.entries(labels)) {
+      if ((merged.get(key) ?? value) !== value) {
+        throw mistake(fleet, `${prop} sets ${key} to "${value}", but the pod needs "${merged.get(key)}". Remove it.`);
+      }
+      merged.set(key, value);
+    }
+  }
+  return Object.fromEntries(merged);
+}

@@ -1,0 +1,222 @@
+import type { Duration } from 'cdk8s';
+import type { ISecret, IServiceAccount } from 'cdk8s-plus-27';
+import type {
+  Affinity,
+  Container,
+  EnvFromSource,
+  PodSecurityContext,
+  ResourceRequirements,
+  SecurityContext,
+  Toleration,
+  TopologySpreadConstraint,
+  Volume,
+  VolumeMount,
+} from 'kubernetes-types/core/v1';
+import type { CacheOptions } from '../cache';
+import type { ObjectProps } from '../core/naming';
+import type { CloudIdentity } from './cloud-identity';
+import type { ContainerMode } from './container-mode';
+import type { GitHub } from './github';
+import type { Environment } from './pod-part';
+import type { Scaling } from './scaling';
+
+/** What every kind of runner takes, with the same meaning. */
+export interface RunnerProps extends ObjectProps {
+  /** Where the runners register. */
+  readonly github: GitHub;
+
+  /**
+   * More labels for `runs-on`. A runner always answers to its name. The legacy kinds also answer to their OS and
+   * architecture: those named here, or else in `nodeSelector`, or else `linux` and `x64`.
+   *
+   * @default no more
+   */
+  readonly labels?: readonly string[];
+
+  /**
+   * The folders that are kept from job to job, and the pool that their disk comes from.
+   *
+   * @default every job starts on an empty disk
+   */
+  readonly cache?: CacheOptions;
+
+  /**
+   * The runner's image. GitHub stops sending jobs to a runner that is 30 days behind its latest release, and those
+   * of a RunnerScaleSet cannot update themselves.
+   *
+   * @default "ghcr.io/actions/actions-runner:latest" for a RunnerScaleSet; otherwise
+   * "summerwind/actions-runner:ubuntu-22.04", or "summerwind/actions-runner-dind:ubuntu-22.04" with Docker inside it
+   */
+  readonly image?: string;
+
+  /**
+   * When a node pulls the runner's image.
+   *
+   * @default "Always", so that a tag that moves is followed
+   */
+  readonly imagePullPolicy?: 'Always' | 'IfNotPresent' | 'Never';
+
+  /**
+   * Secrets for pulling the pod's images.
+   *
+   * @default none
+   */
+  readonly imagePullSecrets?: readonly ISecret[];
+
+  /**
+   * The runner container's requests and limits.
+   *
+   * @default none
+   */
+  readonly resources?: ResourceRequirements;
+
+  /**
+   * The runner container's environment, which jobs inherit.
+   *
+   * @default only what the other props need
+   */
+  readonly env?: Environment;
+
+  /**
+   * ConfigMaps and Secrets whose keys all become variables of the runner container.
+   *
+   * @default none
+   */
+  readonly envFrom?: readonly EnvFromSource[];
+
+  /**
+   * More volumes for the pod. With a Docker sidecar, one named `work` takes the place of the workspace's emptyDir.
+   *
+   * @default none
+   */
+  readonly volumes?: readonly Volume[];
+
+  /**
+   * Where the runner container mounts them.
+   *
+   * @default none
+   */
+  readonly volumeMounts?: readonly VolumeMount[];
+
+  /**
+   * Containers that run before the runner, once the cache is ready.
+   *
+   * @default none
+   */
+  readonly initContainers?: readonly Container[];
+
+  /**
+   * Containers that run beside the runner.
+   *
+   * @default none
+   */
+  readonly sidecars?: readonly Container[];
+
+  /**
+   * Labels that a node must have.
+   *
+   * @default any node
+   */
+  readonly nodeSelector?: Readonly<Record<string, string>>;
+
+  /**
+   * Taints that the pod tolerates.
+   *
+   * @default none
+   */
+  readonly tolerations?: readonly Toleration[];
+
+  /**
+   * Nodes and pods that the pod keeps near to or away from.
+   *
+   * @default none
+   */
+  readonly affinity?: Affinity;
+
+  /**
+   * How the pods spread over nodes or zones.
+   *
+   * @default the scheduler's own
+   */
+  readonly topologySpreadConstraints?: readonly TopologySpreadConstraint[];
+
+  /**
+   * The pod's PriorityClass.
+   *
+   * @default the cluster's default
+   */
+  readonly priorityClassName?: string;
+
+  /**
+   * The pod's RuntimeClass, such as a sandbox.
+   *
+   * @default the cluster's default
+   */
+  readonly runtimeClassName?: string;
+
+  /**
+   * Kubernetes labels on the pod.
+   *
+   * @default only ARC's
+   */
+  readonly podLabels?: Readonly<Record<string, string>>;
+
+  /**
+   * Annotations on the pod.
+   *
+   * @default only ARC's
+   */
+  readonly podAnnotations?: Readonly<Record<string, string>>;
+
+  /**
+   * The pod's security context, with its `fsGroup`.
+   *
+   * @default none, but for `fsGroup: 1001` in Kubernetes mode, so that the runner can write to its work volume
+   */
+  readonly securityContext?: PodSecurityContext;
+
+  /**
+   * The runner container's security context.
+   *
+   * @default none
+   */
+  readonly containerSecurityContext?: SecurityContext;
+
+  /**
+   * An existing account to run as. In Kubernetes mode it is granted what job pods need.
+   *
+   * @default one of its own; on the legacy kinds only with `identity` or Kubernetes mode
+   */
+  readonly serviceAccount?: IServiceAccount;
+
+  /**
+   * Who jobs are to a cloud or a vault.
+   *
+   * @default nobody
+   */
+  readonly identity?: CloudIdentity;
+
+  /**
+   * How long a running job may go on once its pod is evicted or deleted.
+   *
+   * @default 15 seconds on the legacy kinds; a RunnerScaleSet cancels the job at once
+   */
+  readonly gracefulStop?: Duration;
+}
+
+/** The props of a RunnerSet and of a RunnerDeployment. */
+export interface LegacyRunnerProps extends RunnerProps {
+  /**
+   * How many runners there are.
+   *
+   * @default Scaling.fixed(1)
+   */
+  readonly scaling?: Scaling<'fixed' | 'onWebhook' | 'onQueuedRuns' | 'onBusyRunners'>;
+
+  /**
+   * How jobs run containers.
+   *
+   * @default ContainerMode.dockerSidecar()
+   */
+  readonly containerMode?: ContainerMode<'none' | 'dockerSidecar' | 'dockerInRunner' | 'kubernetes'>;
+}

@@ -1,0 +1,42 @@
+import type { ApiObject } from 'cdk8s';
+import { Construct } from 'constructs';
+import { RUNNER_DEPLOYMENT } from '../../lib/api/arc';
+import { mistake } from '../core/mistake';
+import { nameOf, namespaceOf } from '../core/naming';
+import { Wave } from '../core/wave';
+import { addArcObject } from './arc-object';
+import { addAutoscaler } from './autoscaler';
+import { legacyRunner } from './legacy';
+import type { LegacyRunnerProps } from './props';
+
+/** Runners of ARC's legacy controller. Unlike a RunnerSet, it lets running jobs finish when its pod changes. */
+export class RunnerDeployment extends Construct {
+  /** The object's name, and a label for `runs-on`. */
+  readonly name: string;
+  /** The namespace that the runners are in. */
+  readonly namespace: string;
+  /** The RunnerDeployment. */
+  readonly apiObject: ApiObject;
+  /** The HorizontalRunnerAutoscaler, unless the count is fixed. */
+  readonly autoscaler: ApiObject | undefined;
+
+  constructor(scope: Construct, id: string, props: LegacyRunnerProps) {
+    super(scope, id);
+    this.name = nameOf(this, props);
+    this.namespace = namespaceOf(this, props);
+
+    const { config, pod, replicas } = legacyRunner(this, props);
+    if (pod.spec.schedulingGates?.length) {
+      throw mistake(
+        this,
+        `cache.pool is ${props.cache?.pool.node.path}, whose placement is WARMEST_FIRST, but a RunnerDeployment ` +
+          'cannot give its pods the scheduling gate that this needs. Use a RunnerSet or a RunnerScaleSet, or a ' +
+          'pool with Placement.SCHEDULER.',
+      );
+    }
+    const spec = { replicas, template: { metadata: pod.metadata, spec: { ...config, ...pod.spec } } };
+    const { ignoreRules } = props;
+    this.apiObject = addArcObject(this, 'Resource', RUNNER_DEPLOYMENT, { spec, wave: Wave.RUNNERS, ignoreRules });
+    this.autoscaler = addAutoscaler(this, this.apiObject, props);
+  }
+}

@@ -1,0 +1,107 @@
+import type { ApiObject } from 'cdk8s';
+import { Construct } from 'constructs';
+import { SCALE_SET, VERSION_LABEL } from '../../lib/api/arc';
+import { nameOf, namespaceOf } from '../core/naming';
+import { declareArcVersion } from '../core/validation';
+import { Wave } from '../core/wave';
+import type { ArcController } from './arc-controller';
+import { addArcObject } from './arc-object';
+import { ContainerMode } from './container-mode';
+import { type Fleet, localName, requireMode } from './fleet';
+import type { GitHub, HttpProxy } from './github';
+import { certificateRef, originOf, scopeName } from './github-access';
+import { distinctLabels } from './platform';
+import { runnerPod } from './pod';
+import type { RunnerProps } from './props';
+import { scaleSetLayout } from './scale-set-pod';
+import { addScaleSetRbac } from './scale-set-rbac';
+import { Scaling } from './scaling';
+
+export interface RunnerScaleSetProps extends RunnerProps {
+  /** The controller that runs it. */
+  readonly arc: ArcController;
+
+  /**
+   * How many runners there are.
+   *
+   * @default Scaling.fixed(1)
+   */
+  readonly scaling?: Scaling<'fixed' | 'onAssignedJobs'>;
+
+  /**
+   * How jobs run containers.
+   *
+   * @default ContainerMode.dockerSidecar()
+   */
+  readonly containerMode?: ContainerMode<'none' | 'dockerSidecar' | 'kubernetes' | 'kubernetesNoVolume'>;
+
+  /**
+   * Its name on GitHub and in `runs-on`, for one that Kubernetes does not allow, such as `build_large`.
+   *
+   * @default the object's name
+   */
+  readonly scaleSetName?: string;
+}
+
+/** Runners of ARC's scale-set controller: an AutoscalingRunnerSet with its roles and account, and no Helm. */
+export class RunnerScaleSet extends Construct {
+  /** The object's name. Workflows use it in `runs-on`, unless there is a `scaleSetName`. */
+  readonly name: string;
+  /** The namespace that the runners are in. */
+  readonly namespace: string;
+  /** The AutoscalingRunnerSet. */
+  readonly apiObject: ApiObject;
+
+  constructor(scope: Construct, id: string, props: RunnerScaleSetProps) {
+    super(scope, id);
+    this.name = nameOf(this, props);
+    this.namespace = namespaceOf(this, props);
+
+    const { arc, github, labels = [], scaleSetName = this.name, ignoreRules } = props;
+    const { scaling = Scaling.fixed(1), containerMode: mode = ContainerMode.dockerSidecar() } = props;
+    requireMode(this, 'Scaling', scaling.mode, ['fixed', 'onAssignedJobs']);
+    requireMode(this, 'ContainerMode', mode.mode, ['none', 'dockerSidecar', 'kubernetes', 'kubernetesNoVolume']);
+    declareArcVersion(this, arc.version);
+
+    const { serviceAccountName, annotations } = addScaleSetRbac(this, arc, props, mode);
+    const layout = scaleSetLayout(this, props, mode);
+    const spec = {
+      ...connection(this, github),
+      // ARC would fill it in, and a diff would show that.
+      runnerScaleSetName: scaleSetName,
+      runnerScaleSetLabels: distinctLabels([scaleSetName, ...labels]).slice(1),
+      minRunners: scaling.min,
+      maxRunners: scaling.max,
+      template: runnerPod(this, props, { ...layout, max: scaling.max, spec: { ...layout.spec, serviceAccountName } }),
+    };
+    this.apiObject = addArcObject(this, 'Resource', SCALE_SET, {
+      // ARC deletes a scale set whose version label differs from its own.
+      metadata: { labels: { [VERSION_LABEL]: arc.version }, annotations },
+      spec,
+      wave: Wave.RUNNERS,
+      // Its CRD may come from ARC's own Application, in the same sync.
+      syncOptions: ['SkipDryRunOnMissingResource=true'],
+      ignoreRules,
+    });
+  }
+}
+
+function connection(fleet: Fleet, github: GitHub) {
+  const { url = 'https://github.com', credentials, runnerGroup, caCertificate, proxy } = github.options;
+  const path = `${github.scope === 'enterprise' ? 'enterprises/' : ''}${scopeName(fleet, github)}`;
+  return {
+    githubConfigUrl: `${originOf(fleet, 'github.url', url)}/${path}`,
+    githubConfigSecret: credentials && localName(fleet, 'credentials', credentials),
+    githubServerTLS: caCertificate && { certificateFrom: { configMapKeyRef: certificateRef(fleet, caCertificate) } },
+    proxy: proxy && proxyConfig(fleet, proxy),
+    runnerGroup,
+  };
+}
+
+function proxyConfig(fleet: Fleet, { url, credentials, noProxy }: HttpProxy) {
+  const server = {
+    url: originOf(fleet, 'proxy.url', url),
+    credentialSecretRef: credentials && localName(fleet, 'proxy.credentials', credentials),
+  };
+  return { http: server, https: server, noProxy };
+}

@@ -1,0 +1,97 @@
+import type { Container, Lifecycle } from 'kubernetes-types/core/v1';
+import type { ContainerMode, DockerSidecarOptions } from './container-mode';
+import { dockerSidecar } from './docker';
+import { type Fleet, wholeSeconds } from './fleet';
+import { proxyEnv } from './github-access';
+import { type PodLayout, SECONDS_TO_CANCEL, workClaim } from './pod-layout';
+import { envList } from './pod-part';
+import type { RunnerProps } from './props';
+
+/** These runners cannot update themselves, so under a fixed tag the set would go Outdated within weeks. */
+const IMAGE = 'ghcr.io/actions/actions-runner:latest';
+const DOCKER_GROUP = '123';
+
+const HOME = '/home/runner';
+const DOCKER_HOST = 'unix:///var/run/docker.sock';
+const WORK = { name: 'work', mountPath: `${HOME}/_work` };
+const SOCKET = { name: 'dind-sock', mountPath: '/var/run' };
+const EXTERNALS = { name: 'dind-externals', mountPath: `${HOME}/externals` };
+
+type ModeLayout = Pick<PodLayout, 'runner' | 'dockerd' | 'initContainers' | 'volumes'>;
+type RunnerImage = Pick<PodLayout, 'image' | 'imagePullPolicy'>;
+
+/** The scale-set controller runs a pod as it is given, so everything that a mode needs is written out here. */
+export function scaleSetLayout(fleet: Fleet, props: RunnerProps, mode: ContainerMode): Omit<PodLayout, 'max'> {
+  const { github, gracefulStop, image = IMAGE, imagePullPolicy = 'Always' } = props;
+  const { proxy } = github.options;
+  const stop = gracefulStop === undefined ? undefined : wholeSeconds(fleet, 'gracefulStop', gracefulStop);
+  let layout: ModeLayout = {};
+  if (mode.docker) layout = withDocker(mode.docker, { image, imagePullPolicy }, props);
+  if (mode.usesJobPods) layout = withJobPods(mode, image);
+  return {
+    ...layout,
+    mode,
+    image,
+    imagePullPolicy,
+    runner: { ...layout.runner, command: [`${HOME}/run.sh`], lifecycle: stop ? finishJob(stop) : undefined },
+    // ARC gives the proxy to the runner's container, and to no other.
+    parts: proxy ? [{ prop: 'github.proxy', dockerd: { env: proxyEnv(fleet, proxy) } }] : [],
+    spec: {
+      restartPolicy: 'Never',
+      terminationGracePeriodSeconds: stop === undefined ? undefined : stop + SECONDS_TO_CANCEL,
+    },
+  };
+}
+
+function withDocker(options: DockerSidecarOptions, runnerImage: RunnerImage, props: RunnerProps): ModeLayout {
+  const { mtu, registryMirror } = options;
+  const start = [
+    'dockerd',
+    `--host=${DOCKER_HOST}`,
+    '--group=$(DOCKER_GROUP_GID)',
+    ...(mtu === undefined ? [] : [`--mtu=${mtu}`]),
+    ...(registryMirror === undefined ? [] : [`--registry-mirror=${registryMirror}`]),
+  ];
+  // A job's container gets Node from the runner's `externals` folder, by a path that dockerd must also have.
+  const copyExternals: Container = {
+    ...runnerImage,
+    name: 'init-dind-externals',
+    command: ['cp', '-r', `${EXTERNALS.mountPath}/.`, `${HOME}/tmpDir/`],
+    resources: props.resources,
+    securityContext: props.containerSecurityContext,
+    volumeMounts: [{ name: EXTERNALS.name, mountPath: `${HOME}/tmpDir` }],
+  };
+  const ownWork = props.volumes?.some(({ name }) => name === WORK.name);
+  return {
+    volumes: [...(ownWork ? [] : [WORK]), SOCKET, EXTERNALS].map(({ name }) => ({ name, emptyDir: {} })),
+    initContainers: [copyExternals],
+    dockerd: {
+      ...dockerSidecar('dind', options, start),
+      restartPolicy: 'Always',
+      env: envList({ DOCKER_GROUP_GID: DOCKER_GROUP }),
+      startupProbe: { exec: { command: ['docker', 'info'] }, periodSeconds: 5, failureThreshold: 24 },
+      volumeMounts: [WORK, SOCKET, EXTERNALS],
+    },
+    runner: { env: envList({ DOCKER_HOST, RUNNER_WAIT_FOR_DOCKER_IN_SECONDS: '120' }), volumeMounts: [WORK, SOCKET] },
+  };
+}
+
+function withJobPods({ workVolume }: ContainerMode, image: string): ModeLayout {
+  const env = envList({
+    ACTIONS_RUNNER_CONTAINER_HOOKS: `${HOME}/${workVolume ? 'k8s' : 'k8s-novolume'}/index.js`,
+    ACTIONS_RUNNER_POD_NAME: { fieldRef: { fieldPath: 'metadata.name' } },
+    ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER: 'true',
+    ...(!workVolume && { ACTIONS_RUNNER_IMAGE: image }),
+  });
+  if (!workVolume) return { runner: { env } };
+  return {
+    volumes: [{ name: WORK.name, ephemeral: { volumeClaimTemplate: { spec: workClaim(workVolume) } } }],
+    runner: { env, volumeMounts: [WORK] },
+  };
+}
+
+/** This image cancels its job on SIGTERM, so the signal is held back while the process that runs a job is there. */
+function finishJob(seconds: number): Lifecycle {
+  const wait = 'while grep -qsxF Runner.Worker /proc/[0-9]*/comm; do sleep 1; done';
+  return { preStop: { exec: { command: ['timeout', `${seconds}`, 'sh', '-c', wait] } } };
+}

@@ -1,0 +1,55 @@
+import type { ApiObject } from 'cdk8s';
+import type { PolicyRule } from 'kubernetes-types/rbac/v1';
+import { CLEANUP, CLEANUP_FINALIZER } from '../../lib/api/arc';
+import { addAccount, grant } from './account';
+import type { ArcController } from './arc-controller';
+import type { ContainerMode } from './container-mode';
+import type { Fleet } from './fleet';
+import type { RunnerProps } from './props';
+
+const EDIT = ['create', 'delete', 'get', 'patch', 'update'];
+
+/** The controller's ClusterRole can neither read Secrets nor create pods: each scale set grants it that itself. */
+const MANAGER_RULES: readonly PolicyRule[] = [
+  { apiGroups: [''], resources: ['pods'], verbs: ['create', 'delete', 'get'] },
+  { apiGroups: [''], resources: ['pods/status'], verbs: ['get'] },
+  { apiGroups: [''], resources: ['secrets', 'serviceaccounts'], verbs: [...EDIT, 'list'] },
+  { apiGroups: ['rbac.authorization.k8s.io'], resources: ['roles', 'rolebindings'], verbs: EDIT },
+];
+
+const READ_CERTIFICATE: PolicyRule = { apiGroups: [''], resources: ['configmaps'], verbs: ['get'] };
+
+interface Dependent {
+  readonly object: ApiObject | undefined;
+  readonly annotation: string;
+  readonly protect?: true;
+}
+
+/** Adds a scale set's accounts and roles, under the chart's names. The annotations go on the set. */
+export function addScaleSetRbac(fleet: Fleet, arc: ArcController, props: RunnerProps, mode: ContainerMode) {
+  const manager = grant(fleet, 'manager', {
+    metadata: { name: `${fleet.name}-gha-rs-manager`, namespace: fleet.namespace },
+    rules: props.github.options.caCertificate ? [...MANAGER_RULES, READ_CERTIFICATE] : MANAGER_RULES,
+    subject: { name: arc.serviceAccountName, namespace: arc.namespace },
+    ignoreRules: props.ignoreRules,
+  });
+  const suffix = mode.usesJobPods ? 'kube-mode' : 'no-permission';
+  const account = addAccount(fleet, `${fleet.name}-gha-rs-${suffix}`, props, mode);
+
+  // ARC removes its finalizer only while the set is being deleted. So only what it needs for that, and what no change
+  // of props can prune, is protected. The rest is named all the same: adopted from Helm, it may carry the finalizer.
+  const dependents: Dependent[] = [
+    { object: manager.role, ...CLEANUP.managerRole, protect: true },
+    { object: manager.binding, ...CLEANUP.managerBinding, protect: true },
+    { object: account.created, ...(mode.usesJobPods ? CLEANUP.kubernetesModeAccount : CLEANUP.noPermissionAccount) },
+    { object: account.role, ...CLEANUP.kubernetesModeRole },
+    { object: account.binding, ...CLEANUP.kubernetesModeBinding },
+  ];
+  const annotations: Record<string, string> = {};
+  for (const { object, annotation, protect } of dependents) {
+    if (!object) continue;
+    annotations[annotation] = object.name;
+    if (protect) object.metadata.addFinalizers(CLEANUP_FINALIZER);
+  }
+  return { serviceAccountName: account.name, annotations };
+}
