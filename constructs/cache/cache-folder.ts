@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import { DOCKER_STORE } from './docker-guard';
+import { DOCKER_DATA } from './docker-guard';
 
 export interface CacheFolderOptions {
   /**
@@ -24,7 +24,7 @@ export const HOME = '/home/runner';
 /** Something that stays on the disk from one job to the next. */
 export class CacheFolder {
   /** Docker's images, layers and build cache. */
-  static readonly DOCKER = new CacheFolder('DOCKER', { [DOCKER_STORE.folder]: DOCKER_STORE.path });
+  static readonly DOCKER = new CacheFolder('DOCKER', { docker: DOCKER_DATA });
 
   // Prebuilt Ruby and Python have this path compiled in.
   /** What `actions/setup-node` and its kind download. It hides any tools that the image has there. */

@@ -4,10 +4,10 @@ import type { Container } from 'kubernetes-types/core/v1';
 // runner that gets it. So each start leaves a mark that goes when dockerd first answers, and whoever finds the mark of
 // an earlier start drops the store. How dockerd stopped is no guide: inside the runner it is killed after every job.
 
-export const DOCKER_STORE = { folder: 'docker', path: '/var/lib/docker' };
-
-/** Apart from the store, which only root may enter. */
+/** Holds the mark. It is apart from the store, which the runner's user may not enter. */
 export const DOCKER_START = { folder: 'docker-start', path: '/warmfleet/docker-start' };
+
+export const DOCKER_DATA = '/var/lib/docker';
 
 export const START_MARK = 'unanswered';
 
@@ -26,7 +26,7 @@ touch ${MARK}
 /** A sidecar restarts within its pod, where no init container runs again, so it looks for the mark itself. */
 const SIDECAR = `if [ -e ${MARK} ]; then
   echo "${DROPPING_STORE}"
-  find ${DOCKER_STORE.path} -mindepth 1 -delete
+  find ${DOCKER_DATA} -mindepth 1 -delete
 fi
 ${WATCH}exec "$(command -v dockerd-entrypoint.sh || echo env)" "$@"
 `;

@@ -63,7 +63,7 @@ function volumePolicy(pool: string, namespaces: readonly string[]): ValidatingAd
 }
 
 /** With the server's defaults written out: the lists are atomic, so a default would show as drift. */
-function writesTo(resource: string, operations: string[]): ValidatingAdmissionPolicySpec['matchConstraints'] {
+function writesTo(resource: string, operations: string[]) {
   return {
     matchPolicy: 'Equivalent',
     namespaceSelector: {},

@@ -1,19 +1,24 @@
 import type { Construct } from 'constructs';
 import { mistake } from '../core/mistake';
-import { type CacheFolder, HOME, type Mount } from './cache-folder';
+import { CacheFolder, HOME, type Mount } from './cache-folder';
+import { DOCKER_START } from './docker-guard';
 
 const PATH_MAX = 1024;
+const ROOTLESS_DOCKER: Mount = { folder: 'docker-rootless', path: `${HOME}/.local/share/docker` };
 
 export interface KeptMount extends Mount {
   readonly of: CacheFolder;
 }
 
 /** Where each kept folder goes. Anything that would hide or redirect another is refused. */
-export function mountsOf(runner: Construct, keep: readonly CacheFolder[]): KeptMount[] {
+export function mountsOf(runner: Construct, keep: readonly CacheFolder[], rootlessDocker: boolean): KeptMount[] {
   if (keep.length === 0) {
     throw mistake(runner, 'cache.keep is empty, so each job would get a disk and keep nothing. Name a CacheFolder.');
   }
-  const mounts = keep.flatMap((of) => of.mounts.map((mount) => ({ ...mount, of })));
+  const docker = [...(rootlessDocker ? [ROOTLESS_DOCKER] : CacheFolder.DOCKER.mounts), DOCKER_START];
+  const mounts = keep.flatMap((of) =>
+    (of === CacheFolder.DOCKER ? docker : of.mounts).map((mount) => ({ ...mount, of })),
+  );
   for (const [index, { path, of }] of mounts.entries()) {
     if (!/^\/\P{Cc}+$/u.test(path) || path.length > PATH_MAX) {
       throw mistake(

@@ -13,9 +13,9 @@ export const PARENTS_ROOT = '/warmfleet/parents';
  *
  * - `folder` makes one at the top of the disk. What another user left there is dropped, since re-owning it file by
  *   file can take longer than a cold build.
- * - `layers` makes Docker's, which is root's, and the owner's folder for the mark of dockerd's start. When a pod
- *   brings a new fsGroup, the kubelet rewrites every mode and group on the disk, which spoils the images. It also
- *   marks each folder setgid, so that bit gives it away.
+ * - `layers` does so for Docker's store, unless the last dockerd could not start on it. When a pod brings a new
+ *   fsGroup, the kubelet rewrites every mode and group on the disk, which spoils the images. It also marks each folder
+ *   setgid, so that bit gives it away.
  * - `parent` gives the job its own copy of a folder above a mount, which the runtime would otherwise create as root's.
  *
  * Kubernetes would rewrite a doubled dollar sign, and Flux a variable in braces, so it has neither.
@@ -55,10 +55,9 @@ layers() {
     echo "${DROPPING_STORE}"
     drop "$1"
   fi
-  folder "$1" 0 0
+  folder "$@"
   chmod g-s "$1"
   drop ${DOCKER_START.folder}
-  folder ${DOCKER_START.folder} "$2" "$3"
 }
 
 parent() {

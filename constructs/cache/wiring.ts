@@ -35,7 +35,7 @@ export interface CacheUser extends Pick<Container, 'imagePullPolicy' | 'resource
   /** The most runners that there can be at once, if that is known. */
   readonly max?: number;
   /** The container that runs dockerd, if any does. */
-  readonly dockerd?: { readonly container: string };
+  readonly dockerd?: { readonly container: string; readonly rootless?: boolean };
 }
 
 /** The pieces of a runner's pod that give it a cache. */
@@ -65,15 +65,14 @@ export function wireCache(runner: Construct, { pool, keep }: CacheOptions, user:
   const { uid, dockerd } = user;
   const layers = keep.includes(CacheFolder.DOCKER);
   if (layers) checkDocker(runner, pool, user);
-  const kept = mountsOf(runner, keep);
+  const kept = mountsOf(runner, keep, dockerd?.rootless ?? false);
   const variables = variablesOf(runner, keep);
   // Without root, only fsGroup makes a new disk writable.
   const fsGroup = user.fsGroup ?? (pool.nonRoot ? user.gid : undefined);
   const claim = pool.addRunner(runner, { namespace: user.namespace, uid, fsGroup, max: user.max });
 
   const parents = kept.some((mount) => parentsOf(mount).length > 0);
-  const mounts = layers ? [...kept, { ...DOCKER_START, of: CacheFolder.DOCKER }] : kept;
-  const without = (folder: CacheFolder) => mounts.filter(({ of }) => of !== folder);
+  const without = (folder: CacheFolder) => kept.filter(({ of }) => of !== folder);
   const sidecar = dockerd !== undefined && dockerd.container !== RUNNER;
   const guard = sidecar ? SIDECAR_GUARD : RUNNER_GUARD;
   return {
@@ -95,7 +94,7 @@ export function wireCache(runner: Construct, { pool, keep }: CacheOptions, user:
       ],
     },
     env: [...variables].map(([name, value]) => ({ name, value: literal(value) })),
-    runnerMounts: volumeMounts(sidecar ? without(CacheFolder.DOCKER) : mounts),
+    runnerMounts: volumeMounts(sidecar ? without(CacheFolder.DOCKER) : kept),
     // `docker run -v` names paths in dockerd's container. The runner passes the tool cache to every `container:` job
     // unasked, and what root installed there would break the jobs that follow.
     dockerMounts: sidecar ? volumeMounts(without(CacheFolder.TOOLS)) : [],
@@ -116,9 +115,13 @@ function checkDocker(runner: Construct, pool: CachePool, { dockerd }: CacheUser)
   }
 }
 
-function stepsFor(kept: readonly KeptMount[], { uid, gid }: CacheUser): (string | number)[] {
+function stepsFor(kept: readonly KeptMount[], { uid, gid, dockerd }: CacheUser): (string | number)[] {
+  const daemon = dockerd?.rootless ? [uid, gid] : [0, 0];
+  const isStore = ({ of, folder }: KeptMount) => of === CacheFolder.DOCKER && folder !== DOCKER_START.folder;
   return [
-    ...kept.flatMap(({ folder, of }) => [of === CacheFolder.DOCKER ? 'layers' : 'folder', folder, uid, gid]),
+    ...kept.flatMap((mount) =>
+      isStore(mount) ? ['layers', mount.folder, ...daemon] : ['folder', mount.folder, uid, gid],
+    ),
     ...[...new Set(kept.flatMap(parentsOf))].flatMap((path) => ['parent', path, uid, gid]),
   ];
 }
