@@ -1,0 +1,31 @@
+// The parts of Tekton's objects that warmfleet reads.
+
+export const PIPELINE_KIND = { apiVersion: 'tekton.dev/v1', kind: 'Pipeline', plural: 'pipelines' } as const;
+
+/** The `spec.status` of a run that Tekton does not start. */
+export const PENDING = 'PipelineRunPending';
+
+/** The values of `spec.status` that end a run, from the mildest to the hardest. */
+export const CANCELS = ['StoppedRunFinally', 'CancelledRunFinally', 'Cancelled'] as const;
+
+export type Cancel = (typeof CANCELS)[number];
+
+export interface PipelineSpec {
+  readonly params?: readonly { readonly name: string; readonly default?: unknown }[];
+}
+
+export interface PipelineRunSpec {
+  readonly status?: string;
+  readonly params?: readonly { readonly name: string; readonly value?: unknown }[];
+  readonly pipelineRef?: { readonly name?: string; readonly resolver?: string };
+  readonly pipelineSpec?: PipelineSpec;
+  readonly timeouts?: { readonly pipeline?: string };
+}
+
+export interface PipelineRunStatus {
+  readonly conditions?: readonly { readonly type: string; readonly status: string }[];
+  readonly startTime?: string;
+  readonly completionTime?: string;
+  readonly pipelineSpec?: PipelineSpec;
+  readonly childReferences?: readonly { readonly name?: string }[];
+}
