@@ -1,3 +1,4 @@
+import { CacheFolder } from '../cache/cache-folder';
 import { type CacheOptions, type CacheWiring, wireCache } from '../cache/wiring';
 import { mistake } from '../core/mistake';
 import type { Fleet } from './fleet';
@@ -7,7 +8,7 @@ import type { RunnerProps } from './props';
 
 /** The cache's pieces for this pod, if it can work there. */
 export function cacheFor(fleet: Fleet, cache: CacheOptions, props: RunnerProps, layout: PodLayout): CacheWiring {
-  const { mode, image, max, rootless } = layout;
+  const { mode, image, max } = layout;
   const { securityContext: pod = {}, containerSecurityContext: own = {}, resources } = props;
   if (mode.usesJobPods) {
     throw mistake(
@@ -31,15 +32,23 @@ export function cacheFor(fleet: Fleet, cache: CacheOptions, props: RunnerProps, 
     );
   }
 
+  const dockerd = mode.mode === 'dockerInRunner' ? { name: 'runner', image } : layout.dockerd;
+  if (dockerd?.image?.includes('rootless') && cache.keep.includes(CacheFolder.DOCKER)) {
+    throw mistake(
+      fleet,
+      `cache.keep has CacheFolder.DOCKER, but the dockerd of ${dockerd.image} is rootless and keeps its layers ` +
+        'elsewhere, so nothing would be kept. Use an image that is not rootless, or leave the folder out.',
+    );
+  }
+
   // ARC's Ubuntu 20.04 images are the only stock ones with another user.
   const imageUser = image.includes('ubuntu-20.04') ? 1000 : RUNNER_ID;
-  const dockerd = mode.mode === 'dockerInRunner' ? 'runner' : layout.dockerd?.name;
   return wireCache(fleet, cache, {
     namespace: fleet.namespace,
     uid: own.runAsUser ?? pod.runAsUser ?? imageUser,
     gid: own.runAsGroup ?? pod.runAsGroup ?? imageUser,
     fsGroup: pod.fsGroup,
-    dockerd: dockerd === undefined ? undefined : { container: dockerd, rootless },
+    dockerd: dockerd && { container: dockerd.name },
     image,
     imagePullPolicy: layout.imagePullPolicy,
     resources,

@@ -60,9 +60,8 @@ export function legacyRunner(fleet: Fleet, props: LegacyRunnerProps, parts: read
 function legacyLayout(fleet: Fleet, props: LegacyRunnerProps, mode: ContainerMode): Omit<PodLayout, 'max'> {
   const { github, gracefulStop, imagePullPolicy = 'Always' } = props;
   const inRunner = mode.mode === 'dockerInRunner';
-  const rootless = inRunner && (mode.docker?.rootless ?? props.image?.includes('rootless'));
   // ARC's own default is a deprecated tag. From "22.04" in a name, every release of it knows the docker group.
-  const stock = `summerwind/actions-runner${inRunner ? '-dind' : ''}${rootless ? '-rootless' : ''}:ubuntu-22.04`;
+  const stock = `summerwind/actions-runner${inRunner ? '-dind' : ''}:ubuntu-22.04`;
   const stop = gracefulStop === undefined ? undefined : wholeSeconds(fleet, 'gracefulStop', gracefulStop);
   const onBoth = [
     { prop: 'github.proxy', env: github.options.proxy ? proxyEnv(fleet, github.options.proxy) : [] },
@@ -75,7 +74,6 @@ function legacyLayout(fleet: Fleet, props: LegacyRunnerProps, mode: ContainerMod
     mode,
     image: props.image ?? stock,
     imagePullPolicy,
-    rootless,
     dockerd: mode.docker && !inRunner ? dockerSidecar('docker', mode.docker) : undefined,
     parts: onBoth.map(({ prop, env }) => ({ prop, runner: { env }, dockerd: { env } })),
     spec: { terminationGracePeriodSeconds: stop === undefined ? undefined : stop + SECONDS_TO_CANCEL },

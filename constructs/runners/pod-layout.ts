@@ -16,8 +16,6 @@ export interface PodLayout {
   readonly max: number;
   readonly image: string;
   readonly imagePullPolicy: string;
-  /** Whether dockerd runs as the runner's user. */
-  readonly rootless?: boolean;
   readonly runner?: Partial<Container>;
   /** One with a restart policy is a native sidecar, and goes among the init containers. */
   readonly dockerd?: Container;

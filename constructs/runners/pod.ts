@@ -18,10 +18,10 @@ export function runnerPod(fleet: Fleet, props: RunnerProps, layout: PodLayout): 
   const parts = partsOf(fleet, props, layout, cache);
 
   const { resources, envFrom, containerSecurityContext: securityContext } = props;
-  // ARC's legacy kinds need the runner to come first.
-  const base = { ...layout.runner, name: 'runner', image, imagePullPolicy, resources, securityContext };
-  const runner = withParts(fleet, { ...base, envFrom: envFrom?.slice() }, 'runner', parts);
-  const dockerd = layout.dockerd ? [withParts(fleet, layout.dockerd, 'dockerd', parts)] : [];
+  const own = { name: 'runner', image, imagePullPolicy, resources, securityContext, envFrom: envFrom?.slice() };
+  const guard = cache?.dockerGuard;
+  const runner = withParts(fleet, { ...layout.runner, ...own, ...(!layout.dockerd && guard) }, 'runner', parts);
+  const dockerd = layout.dockerd ? [withParts(fleet, { ...layout.dockerd, ...guard }, 'dockerd', parts)] : [];
   const native = layout.dockerd?.restartPolicy !== undefined;
   const inOrder = (...groups: (readonly Container[] | undefined)[]) =>
     groups
@@ -40,6 +40,7 @@ export function runnerPod(fleet: Fleet, props: RunnerProps, layout: PodLayout): 
         native ? dockerd : [],
         props.initContainers,
       ),
+      // In Kubernetes mode the legacy controller overwrites whatever comes before the runner.
       containers: inOrder([runner], native ? [] : dockerd, props.sidecars),
       volumes: [...(layout.volumes ?? []), ...parts.flatMap(({ volumes = [] }) => volumes)],
       securityContext: { ...podSecurity, ...cache?.securityContext },
