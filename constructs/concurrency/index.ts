@@ -1,2 +1,2 @@
 export { ConcurrencyControl, type ConcurrencyControlProps, type RunOptions, type RunSpec } from './concurrency-control';
-export { type CancelOptions, ConcurrencyStrategy, type QueueOptions } from './strategy';
+export { type CancelStrategyOptions, ConcurrencyStrategy, type QueueStrategyOptions } from './strategy';

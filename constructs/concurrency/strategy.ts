@@ -2,7 +2,7 @@ import type { Duration } from 'cdk8s';
 import type { ConcurrencyControlSpec } from '../../lib/api/concurrency-control';
 import { formatDuration } from '../../lib/duration';
 
-export interface CancelOptions {
+export interface CancelStrategyOptions {
   /**
    * How many of a group's newest runs stay.
    *
@@ -11,7 +11,7 @@ export interface CancelOptions {
   readonly limit?: number;
 }
 
-export interface QueueOptions {
+export interface QueueStrategyOptions {
   /**
    * How many runs of a group run at once.
    *
@@ -37,22 +37,22 @@ export interface QueueOptions {
 /** What happens when a run arrives in a group that is full. */
 export class ConcurrencyStrategy {
   /** The oldest run is cancelled at once, without its finally tasks. */
-  static cancel({ limit = 1 }: CancelOptions = {}): ConcurrencyStrategy {
+  static cancel({ limit = 1 }: CancelStrategyOptions = {}): ConcurrencyStrategy {
     return new ConcurrencyStrategy({ strategy: 'Cancel', limit });
   }
 
   /** The oldest run's tasks are cancelled, and its finally tasks run. */
-  static gracefullyCancel({ limit = 1 }: CancelOptions = {}): ConcurrencyStrategy {
+  static gracefullyCancel({ limit = 1 }: CancelStrategyOptions = {}): ConcurrencyStrategy {
     return new ConcurrencyStrategy({ strategy: 'GracefullyCancel', limit });
   }
 
   /** The oldest run finishes the tasks that it has begun, and then runs its finally tasks. */
-  static gracefullyStop({ limit = 1 }: CancelOptions = {}): ConcurrencyStrategy {
+  static gracefullyStop({ limit = 1 }: CancelStrategyOptions = {}): ConcurrencyStrategy {
     return new ConcurrencyStrategy({ strategy: 'GracefullyStop', limit });
   }
 
   /** The new run waits its turn: first in, first out. */
-  static queue({ limit = 1, maxWaiting, maxWait }: QueueOptions = {}): ConcurrencyStrategy {
+  static queue({ limit = 1, maxWaiting, maxWait }: QueueStrategyOptions = {}): ConcurrencyStrategy {
     const wait = maxWait && formatDuration(Math.round(maxWait.toMilliseconds({ integral: false })));
     return new ConcurrencyStrategy({ strategy: 'Queue', limit, maxWaiting, maxWait: wait });
   }

@@ -1,3 +1,73 @@
+import { isDeepStrictEqual } from 'node:util';
+import { RUN_NAME } from '../../lib/api/run-names';
+import { keyOf } from '../kube/resource';
 import type { Runtime } from '../kube/runtime';
+import { censusOf, readinessOf, statusOf } from './census';
+import { Enforcer } from './enforcer';
+import { INDEXES, Ledger, type Wake } from './ledger';
+import { measure, type Reading } from './metrics';
+import { CONTROLS, PODS, RUNS, trimControl, trimPod, trimRun } from './observed';
 
-export function enforceConcurrency(_runtime: Runtime): void {}
+const LEASE = 'concurrency';
+
+/** A control's status is written at most this often, however busy its groups are. */
+const STATUS_EVERY = 1000;
+
+/** No event tells that Tekton has come or gone, so its cache is glanced at. That takes no request. */
+const TEKTON_GLANCE = { absent: 1000, present: 60_000 };
+
+/** Holds Tekton's runs to their ConcurrencyControls. */
+export function enforceConcurrency(runtime: Runtime): void {
+  const { client, events, leases } = runtime;
+  const runs = runtime.informer({ resource: RUNS, trim: trimRun });
+  const pods = runtime.informer({ resource: PODS, labelSelector: RUN_NAME, trim: trimPod, indexes: INDEXES.pods });
+  const controls = runtime.informer({ resource: CONTROLS, trim: trimControl, indexes: INDEXES.controls });
+  const hasTekton = () => runs.state !== 'absent';
+
+  const wake: Wake = {
+    run: (uid) => runQueue.add(uid),
+    group: (key) => groupQueue.add(key),
+    control: (key) => controlQueue.addAfter(key, STATUS_EVERY),
+  };
+  const ledger = new Ledger({ runs, pods, controls }, wake, Date.now);
+  const enforcer: Enforcer = new Enforcer(ledger, {
+    runs,
+    pods,
+    controls,
+    client,
+    holdsLease: () => leases.holds(LEASE),
+    now: Date.now,
+    tell: (run, notice) => events.record(RUNS, run, notice),
+    wrote: measure(runtime, readings),
+  });
+
+  const uids = () => ledger.all().map(({ run }) => run.uid);
+  const groups = () => controls.all().flatMap((control) => ledger.groupsOf(control));
+  const runQueue = runtime.queue('runs', (uid) => enforcer.reconcileRun(uid), uids);
+  const groupQueue = runtime.queue('groups', (key) => enforcer.reconcileGroup(key), groups);
+  const controlQueue = runtime.queue('controls', report, () => controls.all().map(keyOf));
+  leases.campaign(LEASE, { onAcquired: () => void enforcer.takeOver() });
+
+  function readings(): Reading[] {
+    return (enforcer.leading ? controls.all() : []).map((control) => ({
+      ...censusOf(ledger, control, Date.now()),
+      control,
+      ready: readinessOf(control, hasTekton()).status === 'True',
+    }));
+  }
+
+  async function report(key: string): Promise<number | undefined> {
+    const control = controls.get(key);
+    if (!control || !enforcer.leading) return undefined;
+    const now = Date.now();
+    const census = censusOf(ledger, control, now);
+    for (const { member, reason, why } of census.stuck) {
+      if (reason === 'Overdue')
+        events.record(RUNS, member.run, { type: 'Warning', reason, message: `This run ${why}` });
+    }
+    const status = statusOf(control, census, hasTekton(), now);
+    if (!isDeepStrictEqual(status, control.status))
+      await controls.patch(control, { status: { stuck: null, ...status } });
+    return Math.min(census.changesAt - now, TEKTON_GLANCE[hasTekton() ? 'present' : 'absent']);
+  }
+}

@@ -1,0 +1,80 @@
+// What a control reports of its runs.
+import type { ConcurrencyControlStatus } from '../../lib/api/concurrency-control';
+import type { Condition } from '../../lib/api/schema';
+import type { Ledger } from './ledger';
+import { holdsSlot, type Member } from './member';
+import type { Control } from './observed';
+
+/** How long a run may hold its slot after it should have let go. Pods get 30 s to stop unless they ask for more. */
+const GRACE = 5 * 60_000;
+
+/** Tekton's default, for a run that has no timeout. */
+const USUAL_TIMEOUT = 3_600_000;
+
+const MOST_LISTED = 10;
+
+export interface Stuck {
+  readonly member: Member;
+  readonly reason: 'Overdue' | 'Refused';
+  /** Completes a sentence that opens with the run's name. */
+  readonly why: string;
+}
+
+export interface Census {
+  readonly running: number;
+  readonly waiting: number;
+  /** Milliseconds. */
+  readonly longestWait: number;
+  readonly stuck: readonly Stuck[];
+  /** When the next holder becomes overdue. */
+  readonly changesAt: number;
+}
+
+export function censusOf(ledger: Ledger, control: Control, now: number): Census {
+  const members = ledger.groupsOf(control).flatMap((key) => ledger.group(key));
+  const holders = members.filter(holdsSlot);
+  const waiting = members.filter(({ phase }) => phase === 'waiting');
+  return {
+    running: holders.length,
+    waiting: waiting.length,
+    longestWait: waiting.reduce((longest, { run }) => Math.max(longest, now - run.created), 0),
+    stuck: members.flatMap((member) => stuckOf(member, now) ?? []),
+    changesAt: holders.map(dueOf).reduce((first, due) => (due > now ? Math.min(first, due) : first), Infinity),
+  };
+}
+
+function stuckOf(member: Member, now: number): Stuck | undefined {
+  const { notes, phase } = member;
+  if (notes.refusal) return { member, reason: 'Refused', why: `refuses every change: ${notes.refusal.message}` };
+  if (!holdsSlot(member) || now < dueOf(member)) return undefined;
+  const why =
+    phase === 'ended'
+      ? 'is over, but holds its slot because its pods have not stopped. Delete them.'
+      : 'holds its slot long after it should have ended. Cancel or delete it.';
+  return { member, reason: 'Overdue', why };
+}
+
+function dueOf({ run, notes, phase }: Member): number {
+  if (phase === 'ended' || run.status === 'Cancelled') return (run.ended ?? notes.since) + GRACE;
+  return (run.started ?? notes.since) + (run.timeout || USUAL_TIMEOUT) + GRACE;
+}
+
+export function readinessOf({ flaw }: Control, tekton: boolean): Pick<Condition, 'status' | 'reason' | 'message'> {
+  if (flaw) return { status: 'False', reason: 'Invalid', message: `Not enforced, because ${flaw}` };
+  if (tekton) return { status: 'True', reason: 'Ready', message: 'The limit is enforced.' };
+  return { status: 'False', reason: 'TektonMissing', message: 'There are no runs to limit. Install Tekton Pipelines.' };
+}
+
+export function statusOf(control: Control, census: Census, tekton: boolean, now: number): ConcurrencyControlStatus {
+  const ready = readinessOf(control, tekton);
+  const unchanged = control.status.conditions?.find(({ type, status }) => type === 'Ready' && status === ready.status);
+  const lastTransitionTime = unchanged?.lastTransitionTime ?? new Date(now).toISOString().replace(/\.\d+/, '');
+  const stuck = census.stuck.map(({ member, why }) => `${member.run.name} ${why}`.slice(0, 500)).sort();
+  return {
+    observedGeneration: control.generation,
+    conditions: [{ type: 'Ready', ...ready, lastTransitionTime }],
+    running: census.running,
+    waiting: census.waiting,
+    ...(stuck.length > 0 && { stuck: stuck.slice(0, MOST_LISTED) }),
+  };
+}

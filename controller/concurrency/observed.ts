@@ -1,0 +1,167 @@
+// What the controller keeps of runs, pods and controls.
+import type { V1Pod } from '@kubernetes/client-node';
+import type { ConcurrencyControlStatus } from '../../lib/api/concurrency-control';
+import { CONCURRENCY_CONTROL, PIPELINE_RUN } from '../../lib/api/kinds';
+import { CONTROL, PIPELINE, RECORD, RUN_NAME, RUN_UID, TASK_RUN } from '../../lib/api/run-names';
+import { PIPELINE_KIND, type PipelineRunSpec, type PipelineRunStatus, type PipelineSpec } from '../../lib/api/tekton';
+import { paramsIn } from '../../lib/concurrency/key';
+import { defaultsOf, type Params } from '../../lib/concurrency/params';
+import {
+  DEFAULT_STRATEGY,
+  flawsIn,
+  STRATEGIES,
+  type Strategy,
+  undeclaredIn,
+  type WrittenSpec,
+} from '../../lib/concurrency/spec';
+import { parseDuration } from '../../lib/duration';
+import type { Labels, Selector } from '../../lib/selector';
+import { type ApiObject, type Identity, identityOf, keyOf, type Resource, type Wire } from '../kube/resource';
+import { parseRecord, type RunRecord } from './record';
+
+export type RawRun = ApiObject & { readonly spec?: PipelineRunSpec; readonly status?: PipelineRunStatus };
+export type RawControl = ApiObject & { readonly spec?: WrittenSpec; readonly status?: ConcurrencyControlStatus };
+export type RawPod = Wire<V1Pod>;
+
+export const RUNS: Resource<RawRun> = PIPELINE_RUN;
+export const CONTROLS: Resource<RawControl> = CONCURRENCY_CONTROL;
+export const PIPELINES: Resource<ApiObject & { readonly spec?: PipelineSpec }> = PIPELINE_KIND;
+export const PODS: Resource<RawPod> = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
+
+/** Times are in milliseconds. */
+export interface Run extends Identity {
+  readonly namespace: string;
+  readonly labels: Labels;
+  readonly record?: RunRecord;
+  readonly created: number;
+  /** `spec.status`, or empty. */
+  readonly status: string;
+  /** Made by another run, whose labels it inherits. */
+  readonly child?: boolean;
+  readonly params?: Params;
+  /** The Pipeline that it refers to by name. */
+  readonly pipeline?: string;
+  /** Its Pipeline's defaults, where the run shows them. */
+  readonly defaults?: Params;
+  readonly started?: number;
+  readonly timeout?: number;
+  /** When it was done or marked for deletion. Tekton never finishes a run that is being deleted. */
+  readonly ended?: number;
+  /** Its TaskRuns, once it has succeeded. */
+  readonly succeeded?: readonly string[];
+}
+
+export function trimRun(raw: RawRun): Run {
+  const { metadata = {}, spec = {}, status = {} } = raw;
+  const {
+    namespace = '',
+    annotations = {},
+    creationTimestamp = '',
+    deletionTimestamp,
+    ownerReferences = [],
+  } = metadata;
+  const pipeline = spec.pipelineRef?.resolver ? undefined : spec.pipelineRef?.name;
+  // Tekton is about to add this label, and a group must not be chosen without it.
+  const labels: Labels = { ...metadata.labels, ...(pipeline && { [PIPELINE]: pipeline }) };
+  const record = parseRecord(annotations[RECORD], metadata.uid);
+  const outcome = status.conditions?.find(({ type }) => type === 'Succeeded')?.status;
+  const completed = outcome === 'True' || outcome === 'False' ? (status.completionTime ?? '') : undefined;
+  const ended = completed ?? deletionTimestamp;
+  const pipelineSpec = pipeline ? status.pipelineSpec : spec.pipelineSpec;
+  return {
+    ...identityOf(raw),
+    namespace,
+    labels,
+    record,
+    created: Date.parse(creationTimestamp),
+    status: spec.status ?? '',
+    child: ownerReferences.some(({ kind }) => kind === RUNS.kind),
+    pipeline,
+    ...((CONTROL in labels || record) && {
+      params: new Map(spec.params?.map(({ name, value }) => [name, value])),
+      defaults: pipelineSpec && defaultsOf(pipelineSpec),
+    }),
+    started: status.startTime ? Date.parse(status.startTime) : undefined,
+    timeout: parseDuration(spec.timeouts?.pipeline ?? ''),
+    ended: ended === undefined ? undefined : Date.parse(ended || creationTimestamp),
+    succeeded: outcome === 'True' ? status.childReferences?.map(({ name = '' }) => name) : undefined,
+  };
+}
+
+export interface Pod extends Identity {
+  readonly namespace: string;
+  readonly run: string;
+  readonly runUid: string | undefined;
+  readonly taskRun: string | undefined;
+  readonly succeeded: boolean;
+  /** Only while it may still run: what it inherited from its run, which is all that a deleted run leaves behind. */
+  readonly live: Pick<Run, 'labels' | 'record'> | undefined;
+}
+
+export function trimPod(raw: RawPod): Pod | undefined {
+  const { namespace = '', labels = {}, annotations = {} } = raw.metadata ?? {};
+  const { [RUN_NAME]: run, [RUN_UID]: runUid, [TASK_RUN]: taskRun } = labels;
+  // That pod only sleeps, to draw the run's other pods to one node.
+  if (!run || labels['app.kubernetes.io/component'] === 'affinity-assistant') return undefined;
+  const succeeded = raw.status?.phase === 'Succeeded';
+  const stopped = succeeded || raw.status?.phase === 'Failed';
+  const live = stopped ? undefined : { labels, record: parseRecord(annotations[RECORD], runUid) };
+  return { ...identityOf(raw), namespace, run, runUid, taskRun, succeeded, live };
+}
+
+/** The key of a pod's run. */
+export function runOf({ namespace, run }: Pod): string {
+  return keyOf({ namespace, name: run });
+}
+
+/** A run may have the name of a deleted one whose pods are still there. */
+export function belongsTo(run: Run, pod: Pod): boolean {
+  return (pod.runUid ?? run.uid) === run.uid;
+}
+
+export interface Control extends Identity {
+  readonly namespace: string;
+  readonly generation: number;
+  readonly status: ConcurrencyControlStatus;
+  /** Why it cannot be enforced. */
+  readonly flaw?: string;
+  readonly key?: string;
+  readonly defaults: Params;
+  readonly selector?: Selector;
+  /** The params or labels on which the runs of a group agree. */
+  readonly by: readonly string[];
+  readonly strategy: Strategy;
+  readonly limit: number;
+  readonly maxWaiting?: number;
+  readonly maxWait?: number;
+}
+
+export function trimControl(raw: RawControl): Control {
+  const { spec = {}, status = {}, metadata: { namespace = '', generation = 0 } = {} } = raw;
+  const common = { ...identityOf(raw), namespace, generation, status };
+  const flaw = flawOf(spec);
+  if (flaw) return { ...common, flaw, defaults: new Map(), by: [], strategy: DEFAULT_STRATEGY, limit: 1 };
+  const { key, selector, groupBy = [], limit = 1, maxWaiting, maxWait = '' } = spec;
+  return {
+    ...common,
+    key,
+    defaults: defaultsOf(spec),
+    selector,
+    by: key === undefined ? [...new Set(groupBy)].sort() : paramsIn(key),
+    strategy: STRATEGIES.find((known) => known === spec.strategy) ?? DEFAULT_STRATEGY,
+    limit,
+    maxWaiting,
+    maxWait: parseDuration(maxWait),
+  };
+}
+
+/** An object stored under the experimental CRD has never been checked against a schema. */
+function flawOf(spec: WrittenSpec): string | undefined {
+  try {
+    const [variable] = undeclaredIn(spec);
+    const [flaw] = flawsIn(spec);
+    return variable ? `its key uses ${variable}, which is not a declared param. Add it to params.` : flaw;
+  } catch {
+    return 'a field has the wrong type. Apply it again, and the API server will say which.';
+  }
+}

@@ -1,0 +1,116 @@
+import { CONTROL, NO_CONTROL, PIPELINE } from '../../lib/api/run-names';
+import { digest, fillKey } from '../../lib/concurrency/key';
+import { type Params, unfit, valueOf } from '../../lib/concurrency/params';
+import { labelsReadBy } from '../../lib/concurrency/spec';
+import { selects } from '../../lib/selector';
+import { keyOf } from '../kube/resource';
+import type { Control, Run } from './observed';
+
+/** Stands for a group that is not known. A run seated there counts against every group of its control. */
+export const ANY_GROUP = '*';
+
+/** A run's membership of one group of one control. */
+export interface Seat {
+  readonly control: Control;
+  /** The same for two runs exactly when they agree on everything that the control groups by. */
+  readonly group: string;
+  /** The key or the labels of the group, where they are known. */
+  readonly title?: string;
+}
+
+/** Where a run belongs, and what stands in the way of knowing. */
+export interface Seating {
+  readonly seats: Seat[];
+  /** Its Pipeline, by name, has a say in its group. */
+  usesPipeline?: boolean;
+  /** A selector reads a label that Tekton has yet to add. */
+  awaitsLabel?: boolean;
+  /** It fits no group of this control, because of these params. */
+  unfit?: { readonly control: Control; readonly why: string };
+  /** The name in its label, if no control of that name can take it. */
+  strayName?: string;
+  /** A control that it was in, and that is no longer there. */
+  deleted?: string;
+  /** A control that it was in, and that can no longer be enforced. */
+  flawed?: string;
+}
+
+export interface Candidate {
+  readonly run: Run;
+  readonly waiting: boolean;
+  /** What was last read from the Pipeline that it names. */
+  readonly pipelineDefaults?: Params;
+}
+
+export function groupKey({ control, group }: Seat): string {
+  return `${keyOf(control)}/${group}`;
+}
+
+export function namedBy({ labels }: Run): string | undefined {
+  return labels[CONTROL] === NO_CONTROL ? undefined : labels[CONTROL] || undefined;
+}
+
+/** @param controls all those of the run's namespace */
+export function seat(candidate: Candidate, controls: readonly Control[]): Seating {
+  const { run } = candidate;
+  const seating: Seating = { seats: [] };
+  if (run.child && !run.record) return seating;
+  const named = namedBy(run);
+  for (const control of controls) {
+    const recorded = run.record?.groups.get(control.name);
+    if (control.flaw) seating.flawed ??= recorded && control.name;
+    else if (control.selector) seatByLabels(run, control, recorded, seating);
+    else if (recorded || named === control.name) seatByParams(candidate, control, recorded, seating);
+  }
+  const taken = [...seating.seats, seating.unfit].some((each) => each?.control.name === named);
+  if (!taken) seating.strayName = named;
+  seating.deleted = [...(run.record?.groups.keys() ?? [])].find((name) => !controls.some((each) => each.name === name));
+  return seating;
+}
+
+function seatByLabels({ labels }: Run, control: Control, recorded: string | undefined, seating: Seating): void {
+  const values = control.by.map((key) => (Object.hasOwn(labels, key) ? labels[key] : undefined));
+  const group = groupOf(control, values);
+  const title = control.by
+    .map((key, at) => (values[at] === undefined ? `no ${key}` : `${key}=${values[at]}`))
+    .join(', ');
+  const readsPipeline = () => labelsReadBy({ selector: control.selector, groupBy: [...control.by] }).includes(PIPELINE);
+  if (recorded && stillMeans(recorded, control))
+    seating.seats.push({ control, group: recorded, title: recorded === group ? title : '' });
+  else if (!(PIPELINE in labels) && readsPipeline()) seating.awaitsLabel = true;
+  else if (recorded || selects(control.selector ?? {}, labels)) seating.seats.push({ control, group, title });
+}
+
+function seatByParams(candidate: Candidate, control: Control, recorded: string | undefined, seating: Seating): void {
+  const { run, waiting } = candidate;
+  const defaults = run.defaults ?? candidate.pipelineDefaults;
+  const usesPipeline = run.pipeline !== undefined && control.by.some((name) => !run.params?.has(name));
+  const known = run.params !== undefined && (!usesPipeline || defaults !== undefined);
+  seating.usesPipeline ||= usesPipeline;
+
+  // A waiting run will get the defaults that its Pipeline has when it starts, so it moves if those change.
+  if (recorded && stillMeans(recorded, control) && !(waiting && known))
+    return void seating.seats.push({ control, group: recorded });
+  if (!known) return void seating.seats.push({ control, group: ANY_GROUP });
+
+  const values = control.by.map((name) => valueOf(name, run.params, defaults, control.defaults));
+  const faults = values.flatMap((value, at) => (unfit(value) ? `the param ${control.by[at]} ${unfit(value)}` : []));
+  if (faults.length > 0) return void (seating.unfit = { control, why: faults.join(' and ') });
+  const texts = values.map(String);
+  const title = fillKey(control.key ?? '', new Map(control.by.map((name, at) => [name, texts[at] ?? ''])));
+  seating.seats.push({ control, group: groupOf(control, texts), title });
+}
+
+/** What the control groups by, and then the values. An absent label differs from an empty one. */
+function groupOf(control: Control, values: readonly (string | undefined)[]): string {
+  return `${shapeOf(control)}${digest(JSON.stringify(values), 20)}`;
+}
+
+function shapeOf({ selector, by }: Control): string {
+  return `${digest(JSON.stringify([selector !== undefined, by]), 6)}-`;
+}
+
+/** A recorded group means nothing once its control groups by something else. */
+function stillMeans(recorded: string, control: Control): boolean {
+  return recorded.startsWith(shapeOf(control));
+}
