@@ -2,19 +2,22 @@
 import { buildSync } from 'esbuild';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { brotliCompressSync } from 'node:zlib';
+import { noticesOf } from './notices';
 
-const { outputFiles } = buildSync({
+const { outputFiles, metafile } = buildSync({
   entryPoints: ['controller/main.ts'],
   outfile: 'dist/controller.cjs',
   platform: 'node',
   target: 'node20',
   bundle: true,
   minify: true,
+  metafile: true,
   write: false,
 });
 
 mkdirSync('dist', { recursive: true });
-for (const { path, contents } of outputFiles) {
+for (const { path, text } of outputFiles) {
+  const contents = Buffer.from(`${text}\n${noticesOf(metafile)}\n`);
   replace(path, contents);
   replace(`${path}.br`, brotliCompressSync(contents));
 }
