@@ -94,9 +94,11 @@ export class Client {
     let next: string | undefined;
     do {
       const params = { labelSelector, fieldSelector, limit: String(PAGE_SIZE), continue: next };
-      const page = await read<Page<Raw>>(await this.call('list', resource, { target: { namespace }, params, accept }));
+      const response = await this.call('list', resource, { target: { namespace }, params, accept });
+      const page = await read<Pick<Page<Raw>, 'metadata'> & { items: Raw[] | null }>(response);
       next = page.metadata.continue;
-      yield page;
+      // An empty list of metadata comes as null.
+      yield { ...page, items: page.items ?? [] };
     } while (next);
   }
 

@@ -39,6 +39,8 @@ export class Connection {
       }, deadline);
       request.on('close', () => clearTimeout(timer));
       request.on('error', reject);
+      // Node would send a DELETE's body without a length, and the server would not see its preconditions.
+      if (body) request.setHeader('content-length', Buffer.byteLength(body));
       request.end(body);
     });
     const code = response.statusCode ?? 0;

@@ -34,13 +34,18 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
 
   private version: string | undefined;
   private interrupt = new AbortController();
-  private awaitingList: (() => void)[] = [];
+  private readonly awaitingList: (() => void)[] = [];
+  private stopped = false;
 
   constructor(
     private readonly context: InformerContext,
     private readonly options: InformerOptions<Raw, Item, Index>,
   ) {
     super(options.indexes);
+  }
+
+  get plural(): string {
+    return this.options.resource.plural;
   }
 
   /** A guarded write whose result is in the store at once, so that the next decision does not wait for the watch. */
@@ -61,9 +66,13 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
     return new Promise((resolve) => this.awaitingList.push(resolve));
   }
 
-  /** Runs until the process ends. */
-  async run(): Promise<never> {
-    for (let failures = 0; ;) {
+  stop(): void {
+    this.stopped = true;
+    this.interrupt.abort();
+  }
+
+  async run(): Promise<void> {
+    for (let failures = 0; !this.stopped;) {
       const began = performance.now();
       this.interrupt = new AbortController();
       let failure: unknown;
@@ -132,7 +141,7 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
   private enter(state: typeof this.state, error?: unknown): void {
     if (state === this.state) return;
     this.state = state;
-    const fields = { resource: this.options.resource.plural };
+    const fields = { resource: this.plural };
     if (error) this.context.log.warn('cannot watch, and will retry', { ...fields, error: messageOf(error) });
     else if (state === 'absent') this.context.log.info('not installed, and will be watched once it is', fields);
     else this.context.log.debug(state, fields);

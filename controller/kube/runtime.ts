@@ -42,7 +42,8 @@ export class Runtime {
   /** Every informer has listed once, and the queues are running. */
   ready = false;
 
-  private readonly informers: { run(): Promise<never>; refresh(): Promise<void> }[] = [];
+  private readonly informers: Pick<Informer<ApiObject, Identity>, 'run' | 'refresh' | 'stop' | 'state' | 'plural'>[] =
+    [];
   private readonly queues: { readonly queue: WorkQueue; readonly keys: () => Iterable<string> }[] = [];
   private readonly definitions;
   private readonly awaited = new Map<() => void, string>();
@@ -93,7 +94,7 @@ export class Runtime {
     for (const queue of this.allQueues) queue.start();
     setInterval(() => {
       for (const { queue, keys } of this.queues) for (const key of keys()) queue.add(key);
-    }, this.options.resync);
+    }, this.options.resync).unref();
     this.ready = true;
   }
 
@@ -103,6 +104,7 @@ export class Runtime {
     this.ready = false;
     await Promise.all(this.queues.map(({ queue }) => queue.stop()));
     await Promise.all([this.leases.handOver(), this.events.queue.stop()]);
+    for (const informer of this.informers) informer.stop();
   }
 
   private get allQueues(): WorkQueue[] {
@@ -135,6 +137,10 @@ export class Runtime {
     this.gauge('warmfleet_queue_failing', 'Keys whose last reconcile failed.', ['queue'], () =>
       this.allQueues.map(({ name, failing }) => [[name], failing]),
     );
+    this.gauge('warmfleet_watch_up', 'Whether this replica sees changes to the resource.', ['resource'], () => {
+      const down = this.informers.filter(({ state }) => state === 'loading' || state === 'broken');
+      return this.informers.map(({ plural }) => [[plural], Number(!down.some((other) => other.plural === plural))]);
+    });
     this.gauge('warmfleet_leader', 'Whether this replica holds the Lease.', ['lease'], () =>
       this.leases.names.map((name) => [[name], Number(this.leases.holds(name))]),
     );
