@@ -1,32 +1,58 @@
-import { type ApiObject } from 'cdk8s';
+import type { ApiObject, ApiObjectProps } from 'cdk8s';
 import { Construct } from 'constructs';
-import type { ResourceRequirements, Toleration } from 'kubernetes-types/core/v1';
 import { CACHE_POOL_RESOURCE } from '../../lib/api/cache-pool';
 import { FLUX_PRUNE } from '../../lib/api/common-names';
 import { CONCURRENCY_CONTROL_RESOURCE } from '../../lib/api/concurrency-control';
-import { type CustomResource, definitionOf } from '../../lib/api/schema';
+import { definitionOf } from '../../lib/api/schema';
 import { Manifest } from '../core/manifest';
+import { mistake } from '../core/mistake';
 import { nameOf, namespaceOf } from '../core/naming';
 import { Wave } from '../core/wave';
+import { type ControllerDeploymentOptions, deploy } from './deployment';
+import { monitor, type MonitoringOptions } from './monitoring';
+import { NODE_IMAGE, programFromConfigMap } from './program';
 import { grantPermissions } from './rbac';
 import type { ControllerOptions, IWarmfleetController } from './reference';
 
-export interface WarmfleetControllerProps extends ControllerOptions {
-  readonly resources?: ResourceRequirements;
-  readonly tolerations?: readonly Toleration[];
+export interface WarmfleetControllerProps extends ControllerOptions, ControllerDeploymentOptions {
+  /**
+   * An image built from the package's `controller/Dockerfile`. Use one in production, where it can be scanned and
+   * signed, and build it again for each version of the package.
+   *
+   * @default the controller's code travels in a ConfigMap and runs on `nodeImage`
+   */
+  readonly image?: string;
+
+  /**
+   * The image that runs the code from the ConfigMap. Its entrypoint must be Node 20.19 or later.
+   *
+   * @default "gcr.io/distroless/nodejs24-debian13:nonroot"
+   */
+  readonly nodeImage?: string;
+
+  /**
+   * Whether to generate the namespace, which then enforces the "restricted" Pod Security level.
+   * Switch it off for a namespace that something else creates first.
+   *
+   * @default true
+   */
+  readonly createNamespace?: boolean;
+
+  /**
+   * Adds a PodMonitor and alert rules, for a cluster that has the Prometheus Operator. `{}` is enough.
+   *
+   * @default neither is generated
+   */
+  readonly monitoring?: MonitoringOptions;
 }
 
+/** The controller that keeps pools warm and enforces concurrency limits, with its CRDs. A cluster needs one. */
 export class WarmfleetController extends Construct implements IWarmfleetController {
   /** A controller that another app installs. The options must say what that app's props say. */
   static existing(options: ControllerOptions = {}): IWarmfleetController {
     const { name = 'controller', namespace = 'warmfleet', concurrency = true, admissionPolicies = true } = options;
-    return {
-      name,
-      namespace,
-      concurrency,
-      admissionPolicies,
-      mutatingAdmissionPolicy: options.mutatingAdmissionPolicy,
-    };
+    const { mutatingAdmissionPolicy } = options;
+    return { name, namespace, concurrency, admissionPolicies, mutatingAdmissionPolicy };
   }
 
   readonly name: string;
@@ -34,6 +60,9 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
   readonly concurrency: boolean;
   readonly admissionPolicies: boolean;
   readonly mutatingAdmissionPolicy: 'v1' | 'v1beta1' | undefined;
+
+  /** The Deployment. */
+  readonly apiObject: ApiObject;
 
   constructor(scope: Construct, id: string, props: WarmfleetControllerProps = {}) {
     super(scope, id);
@@ -43,24 +72,39 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
     this.concurrency = options.concurrency;
     this.admissionPolicies = options.admissionPolicies;
     this.mutatingAdmissionPolicy = options.mutatingAdmissionPolicy;
+    this.refuseContradictions(props);
 
-    this.keep('namespace', { apiVersion: 'v1', kind: 'Namespace', metadata: { name: this.namespace } });
-    const resources: CustomResource[] = [
-      CACHE_POOL_RESOURCE,
-      ...(this.concurrency ? [CONCURRENCY_CONTROL_RESOURCE] : []),
-    ];
-    for (const resource of resources) this.keep(resource.plural, definitionOf(resource));
-    grantPermissions(this);
+    if (props.createNamespace ?? true) {
+      const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+      this.keep('namespace', { apiVersion: 'v1', kind: 'Namespace', metadata: { name: this.namespace, labels } });
+    }
+    this.keep('cache-pools', definitionOf(CACHE_POOL_RESOURCE));
+    if (this.concurrency) this.keep('concurrency-controls', definitionOf(CONCURRENCY_CONTROL_RESOURCE));
+
+    const account = grantPermissions(this);
+    const { image, nodeImage = NODE_IMAGE } = props;
+    const program = image === undefined ? programFromConfigMap(this, nodeImage) : { image, args: [] };
+    this.apiObject = deploy(this, account, program, props);
+    if (props.monitoring) monitor(this, props.monitoring);
   }
 
-  /** Deleting a CRD deletes every object of its kind, and so every pool's disks. */
-  private keep(id: string, body: { apiVersion: string; kind: string; metadata: { name: string } }): ApiObject {
+  /** Never pruned: deleting a CRD deletes every object of its kind, and with the pools their disks. */
+  private keep(id: string, body: ApiObjectProps): void {
     const metadata = { ...body.metadata, annotations: { [FLUX_PRUNE]: 'disabled' } };
-    return new Manifest(
-      this,
-      id,
-      { ...body, metadata },
-      { wave: Wave.DEFINITIONS, syncOptions: ['Prune=false', 'Delete=false'] },
-    );
+    const syncOptions = ['Prune=false', 'Delete=false'];
+    new Manifest(this, id, { ...body, metadata }, { wave: Wave.DEFINITIONS, syncOptions });
+  }
+
+  private refuseContradictions({ image, nodeImage }: WarmfleetControllerProps): void {
+    if (image?.trim() === '') {
+      throw mistake(this, 'image is empty, so no pod could start. Name an image, or leave the prop out.');
+    }
+    if (image !== undefined && nodeImage !== undefined) {
+      throw mistake(this, 'both image and nodeImage are set, but nodeImage is used only without image. Remove one.');
+    }
+    if (this.mutatingAdmissionPolicy && !(this.admissionPolicies && this.concurrency)) {
+      const off = this.concurrency ? 'admissionPolicies' : 'concurrency';
+      throw mistake(this, `mutatingAdmissionPolicy is set, but with ${off}: false none is generated. Remove one.`);
+    }
   }
 }

@@ -1,0 +1,51 @@
+import { ConfigMap, Volume, type VolumeMount } from 'cdk8s-plus-27';
+import type { Construct } from 'constructs';
+import { hash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { Manifest } from '../core/manifest';
+import { Wave } from '../core/wave';
+import type { IWarmfleetController } from './reference';
+
+export const NODE_IMAGE = 'gcr.io/distroless/nodejs24-debian13:nonroot';
+
+const FOLDER = '/warmfleet';
+const FILE = 'controller.cjs.br';
+
+/** How the controller's code gets into its container. The controller's flags follow `args`. */
+export interface Program {
+  readonly image: string;
+  readonly args: readonly string[];
+  readonly volumeMounts?: VolumeMount[];
+}
+
+/** The compressed bundle in a ConfigMap, on an image whose entrypoint is Node. It needs no registry of the user's. */
+export function programFromConfigMap(controller: Construct & IWarmfleetController, image: string): Program {
+  const bundle = readFileSync(require.resolve('#controller.br'));
+  const digest = hash('sha256', bundle);
+  // Named by content, so an upgrade rolls the pods and never changes the code under running ones.
+  const name = `${controller.name}-${digest.slice(0, 10)}`;
+  new Manifest(
+    controller,
+    'bundle',
+    {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name, namespace: controller.namespace },
+      immutable: true,
+      binaryData: { [FILE]: bundle.toString('base64') },
+    },
+    { wave: Wave.CONTROLLER },
+  );
+
+  // Without the digest, the right to replace a ConfigMap would be enough to get the controller's rights.
+  const loader = [
+    `const bundle = fs.readFileSync('${FOLDER}/${FILE}');`,
+    `if (require('crypto').hash('sha256', bundle) !== '${digest}') throw new Error('ConfigMap ${name} was altered');`,
+    `const code = zlib.brotliDecompressSync(bundle).toString();`,
+    `vm.compileFunction(code, ['require', 'module', 'exports'])(require, module, exports);`,
+  ].join('\n');
+  const configMap = ConfigMap.fromConfigMapName(controller, 'bundle-reference', name);
+  const volume = Volume.fromConfigMap(controller, 'bundle-volume', configMap, { name: 'bundle' });
+  // "controller" stands where the script's name would.
+  return { image, args: ['--eval', loader, 'controller'], volumeMounts: [{ volume, path: FOLDER, readOnly: true }] };
+}

@@ -1,0 +1,23 @@
+import type { Construct } from 'constructs';
+import type { ResourceRequirements } from 'kubernetes-types/core/v1';
+import { canonicalQuantity } from '../../lib/quantity';
+import { mistake } from './mistake';
+
+/** Requests and limits as the API server would rewrite them, so that a second sync finds no difference. */
+export function canonicalResources(construct: Construct, resources: ResourceRequirements): ResourceRequirements {
+  const canonical = { ...resources };
+  for (const side of ['requests', 'limits'] as const) {
+    const amounts = Object.entries(resources[side] ?? {}).map(([resource, amount]): [string, string] => {
+      const quantity = canonicalQuantity(amount);
+      if (quantity !== undefined) return [resource, quantity];
+      throw mistake(
+        construct,
+        `resources.${side}.${resource} is ${JSON.stringify(amount)}, which is not a quantity, so no pod could be ` +
+          'created. Write it as in "500m" or "4Gi".',
+      );
+    });
+    if (amounts.length > 0) canonical[side] = Object.fromEntries(amounts);
+    else delete canonical[side];
+  }
+  return canonical;
+}

@@ -1,0 +1,111 @@
+import { App, Chart, JsonPatch } from 'cdk8s';
+import { Secret } from 'cdk8s-plus-27';
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { brotliDecompressSync } from 'node:zlib';
+import { WarmfleetController } from '../../constructs';
+
+function synth(props = {}, change = (_controller) => {}) {
+  const app = new App();
+  const chart = new Chart(app, 'warmfleet', { namespace: 'elsewhere' });
+  change(new WarmfleetController(chart, 'controller', typeof props === 'function' ? props(chart) : props));
+  const objects = chart.toJson();
+  const one = (kind: string) => objects.find((object) => object.kind === kind);
+  return { app, objects, one, pod: one('Deployment').spec.template.spec };
+}
+
+test('objects have plain names, and only namespaced ones a namespace', () => {
+  const names = synth({ image: 'registry.example/warmfleet:1', monitoring: {} }).objects.map(
+    ({ kind, metadata }) => `${kind} ${[metadata.namespace, metadata.name].filter(Boolean).join('/')}`,
+  );
+  assert.deepEqual(names, [
+    'Namespace warmfleet',
+    'CustomResourceDefinition cachepools.warmfleet.dev',
+    'CustomResourceDefinition concurrencycontrols.tekton.dev',
+    'ServiceAccount warmfleet/controller',
+    'Role warmfleet/controller',
+    'ClusterRole warmfleet-controller',
+    'ClusterRole warmfleet-controller-pool',
+    'RoleBinding warmfleet/controller',
+    'ClusterRoleBinding warmfleet-controller',
+    'Deployment warmfleet/controller',
+    'PodDisruptionBudget warmfleet/controller',
+    'PodMonitor warmfleet/controller',
+    'PrometheusRule warmfleet/controller',
+  ]);
+});
+
+test('it may touch no Secret, delete no volume, and write pods and claims only where a pool binds it', () => {
+  const { objects } = synth();
+  const rights = (role) => role.rules.flatMap(({ resources, verbs }) => verbs.map((verb) => `${verb} ${resources}`));
+  const roles = objects.filter(({ rules }) => rules);
+  assert.doesNotMatch(JSON.stringify(roles), /secrets|\*/);
+  assert.ok(!roles.flatMap(rights).includes('delete persistentvolumes'));
+
+  const bound = objects.flatMap(({ roleRef }) => roleRef?.name ?? []);
+  const writes = (role) =>
+    rights(role).filter((right) => /^(?!get|list|watch).* (pods|persistentvolumeclaims)/.test(right));
+  const writers = roles.filter((role) => writes(role).length > 0).map(({ metadata }) => metadata.name);
+  assert.deepEqual(writers, ['warmfleet-controller-pool']);
+  assert.ok(!bound.includes('warmfleet-controller-pool'));
+});
+
+test('with no image, the whole bundle travels in an immutable ConfigMap that the pod mounts', () => {
+  const { one, pod } = synth();
+  const { immutable, metadata, binaryData } = one('ConfigMap');
+  assert.equal(immutable, true);
+  assert.equal(pod.volumes[0].configMap.name, metadata.name);
+  const code = brotliDecompressSync(Buffer.from(binaryData['controller.cjs.br'], 'base64'));
+  assert.ok(code.equals(readFileSync(require.resolve('#controller'))));
+});
+
+test('every object fits the annotation that client-side apply copies it into', () => {
+  for (const object of synth({ monitoring: {} }).objects) {
+    // The limit is 262,144 bytes for all annotations, which leaves 4 KiB for those of other tools.
+    assert.ok(Buffer.byteLength(JSON.stringify(object)) < 258_048, `${object.kind} ${object.metadata.name}`);
+  }
+});
+
+test('concurrency: false leaves out everything for Tekton', () => {
+  const { objects, pod } = synth({ concurrency: false, monitoring: {}, image: 'registry.example/warmfleet:1' });
+  const others = objects.filter(({ metadata }) => metadata.name !== 'cachepools.warmfleet.dev');
+  assert.doesNotMatch(JSON.stringify(others), /tekton|ConcurrencyControl/i);
+  assert.ok(pod.containers[0].args.includes('--no-concurrency'));
+});
+
+test('placement, resources, flags and the pull secret reach the pod', () => {
+  const { pod } = synth((chart) => ({
+    image: 'registry.example/warmfleet:1',
+    imagePullSecret: Secret.fromSecretName(chart, 'pull', 'pull'),
+    args: ['--workers=16'],
+    resources: { requests: { cpu: '0.1', memory: '1024Mi' } },
+    nodeSelector: { pool: 'system' },
+    tolerations: [{ key: 'system', operator: 'Exists' }],
+    priorityClassName: 'high',
+  }));
+  assert.deepEqual(pod.containers[0].args, ['--namespace=warmfleet', '--listen=:8080', '--workers=16']);
+  assert.deepEqual(pod.containers[0].resources, { requests: { cpu: '100m', memory: '1Gi' } });
+  assert.deepEqual(pod.imagePullSecrets, [{ name: 'pull' }]);
+  assert.deepEqual(pod.nodeSelector, { 'kubernetes.io/os': 'linux', pool: 'system' });
+  assert.deepEqual(pod.tolerations, [{ key: 'system', operator: 'Exists' }]);
+  assert.equal(pod.priorityClassName, 'high');
+});
+
+test('a patch survives although Kubernetes 1.27 did not know its field, and its text stays text', () => {
+  const profile = { type: 'Localhost', localhostProfile: '0o755' };
+  const patch = JsonPatch.add('/spec/template/spec/securityContext/appArmorProfile', profile);
+  const { app } = synth({}, (controller) => controller.apiObject.addJsonPatch(patch));
+  assert.match(app.synthYaml(), /appArmorProfile:\n +type: Localhost\n +localhostProfile: "0o755"/);
+});
+
+for (const [props, message] of [
+  [{ image: 'a', nodeImage: 'b' }, /both image and nodeImage/],
+  [{ image: '' }, /image is empty/],
+  [{ replicas: 1.5 }, /replicas is 1.5/],
+  [{ namespace: 'Warm Fleet' }, /namespace "Warm Fleet" is not valid/],
+  [{ resources: { limits: { memory: '1GB' } } }, /resources.limits.memory is "1GB"/],
+  [{ mutatingAdmissionPolicy: 'v1', admissionPolicies: false }, /with admissionPolicies: false none is generated/],
+]) {
+  test(`${JSON.stringify(props)} stops at synth`, () => assert.throws(() => synth(props), { message }));
+}
