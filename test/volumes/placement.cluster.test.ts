@@ -1,0 +1,185 @@
+import assert from 'node:assert/strict';
+import { describe } from 'node:test';
+import { CACHE_GATE } from '../../lib/api/volume-names';
+import { eventually } from '../support/eventually';
+import { addNode, addPool, claimTemplate, jobPod, poolObjects, scheduledJob, startJob } from '../support/pools';
+import { ATTACHING_DRIVER, ZONE } from '../support/provisioner';
+import {
+  changePool,
+  cluster,
+  controller,
+  eventAbout,
+  idleDisks,
+  isAttached,
+  provisioner,
+  reaches,
+  readyPool,
+  scenario,
+  statusWhen,
+  useCluster,
+  volumeOf,
+} from './harness';
+
+useCluster();
+
+const WARMEST_FIRST = { placement: 'WarmestFirst' };
+const gated = true;
+const lifted = (pool: string, outcome: string) => controller.metric('warmfleet_gates_lifted_total', { pool, outcome });
+const times = (count: number, value) => Array.from({ length: count }, () => value);
+
+describe('with WarmestFirst', { concurrency: 4 }, () => {
+  scenario(
+    'every pod gets a warm disk although all are in one of three zones (ARC#3221), seeded beforehand (ARC#2484)',
+    async (pool) => {
+      await readyPool(pool, WARMEST_FIRST);
+      const seeded = await idleDisks(pool, ...times(6, { gated, zone: 'a' }));
+      const jobs = await Promise.all(seeded.map(() => startJob(cluster, pool, { gated })));
+      assert.deepEqual(new Set(jobs.map(({ volume }) => volume)), new Set(seeded));
+      assert.deepEqual([await lifted(pool, 'no_disk'), await lifted(pool, 'reserved')], [6, 6]);
+    },
+  );
+
+  scenario('a pod gets the most recently used disk', async (pool) => {
+    await readyPool(pool, WARMEST_FIRST);
+    const disks = await idleDisks(pool, {}, {}, {});
+    for (const disk of disks.toReversed()) assert.equal((await startJob(cluster, pool, { gated })).volume, disk);
+  });
+
+  scenario('a pod gets only a disk that it can reach and use (karpenter-provider-aws#2971)', async (pool) => {
+    await readyPool(pool, WARMEST_FIRST);
+    await addNode(cluster, pool, pool, { taints: [{ key: pool, effect: 'NoSchedule' }] });
+    const claim = { size: '2Gi' };
+    const [right] = await idleDisks(
+      pool,
+      { zone: 'b', claim },
+      { zone: 'a', claim },
+      { zone: 'b' },
+      { zone: 'b', claim: { ...claim, accessMode: 'ReadWriteOncePod' } },
+      { zone: pool, claim, spec: { tolerations: [{ operator: 'Exists' }] } },
+    );
+    const nodeSelectorTerms = [{ matchExpressions: [{ key: ZONE, operator: 'NotIn', values: ['a'] }] }];
+    const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } };
+    assert.equal((await startJob(cluster, pool, { gated, claim, spec: { affinity } })).volume, right);
+  });
+
+  scenario('two caches in one pod share a zone (karpenter-provider-aws#8914)', async (pool) => {
+    await readyPool(pool, WARMEST_FIRST);
+    const [older, , newest] = await idleDisks(pool, { zone: 'a' }, { zone: 'b' }, { zone: 'a' });
+    const volumes = ['cache', 'more'].map((name) => ({
+      name,
+      ephemeral: { volumeClaimTemplate: claimTemplate(pool) },
+    }));
+    const job = await startJob(cluster, pool, { gated, spec: { volumes } });
+    const more = await scheduledJob(cluster, job.key, `${job.key}-more`);
+    assert.deepEqual(new Set([job.volume, more.volume]), new Set([older, newest]));
+  });
+
+  scenario('back-to-back jobs wait for the disk that is detaching (ARC discussion 1605)', async (pool) => {
+    await readyPool(pool, { ...WARMEST_FIRST, detachWait: '10s' }, { driver: ATTACHING_DRIVER });
+    let job = await startJob(cluster, pool, { gated });
+    for (let round = 0; round < 3; round++) {
+      await isAttached(job.volume);
+      await job.end();
+      job = await startJob(cluster, pool, { gated });
+    }
+    assert.deepEqual(provisioner.made(pool), [job.volume]);
+  });
+
+  scenario('a disk that does not detach keeps a pod waiting only for detachWait', async (pool) => {
+    await readyPool(pool, { ...WARMEST_FIRST, detachWait: '1s' }, { driver: ATTACHING_DRIVER });
+    const job = await startJob(cluster, pool);
+    await isAttached(job.volume);
+    provisioner.stuck.add(job.volume);
+    await job.end();
+    assert.notEqual((await startJob(cluster, pool, { gated })).volume, job.volume);
+    assert.equal(await lifted(pool, 'no_disk'), 1);
+  });
+
+  scenario('200 jobs on 5 slots make no pile of disks (ARC#2282)', async (pool) => {
+    await readyPool(pool, { ...WARMEST_FIRST, detachWait: '10s' });
+    const inUse = new Set();
+    const slot = async () => {
+      for (let round = 0; round < 40; round++) {
+        const job = await startJob(cluster, pool, { gated });
+        assert.ok(!inUse.has(job.volume));
+        inUse.add(job.volume);
+        await volumeOf(job.volume);
+        inUse.delete(job.volume);
+        await job.end();
+      }
+    };
+    await Promise.all(times(5, slot).map((run) => run()));
+    assert.ok(provisioner.made(pool).length <= 7, `made ${provisioner.made(pool).length} disks`);
+  });
+
+  scenario('other gates stay, and the reservation returns when the pod goes away', async (pool) => {
+    await readyPool(pool, WARMEST_FIRST);
+    const [disk] = await idleDisks(pool, {});
+    const schedulingGates = [{ name: 'warmfleet.test/quota' }, { name: CACHE_GATE }];
+    await cluster.create(jobPod(pool, { name: 'job', spec: { schedulingGates } }));
+    await eventually(async () =>
+      assert.deepEqual((await cluster.get('Pod', `${pool}/job`)).spec.schedulingGates, [schedulingGates[0]]),
+    );
+    await reaches(disk, 'Bound');
+    await cluster.delete('Pod', `${pool}/job`);
+    await reaches(disk, 'Available');
+  });
+
+  scenario('a pod that cannot be scheduled beside its disk gives it up and runs elsewhere', async (pool) => {
+    await readyPool(pool, { ...WARMEST_FIRST, scheduleTimeout: '2s' });
+    const containers = [{ name: 'job', image: 'warmfleet.test/job', ports: [{ containerPort: 80, hostPort: 8080 }] }];
+    await startJob(cluster, pool, { zone: 'a', spec: { containers } });
+    const [disk] = await idleDisks(pool, { zone: 'a' });
+    const job = await startJob(cluster, pool, { name: 'crowded-out', gated, spec: { containers } });
+    assert.notEqual(job.node, 'node-a');
+    assert.match(await eventAbout('crowded-out', 'DiskGivenUp'), new RegExp(disk));
+    await job.end();
+    await reaches(disk, 'Available');
+  });
+});
+
+describe('a gate is lifted', { concurrency: 4 }, () => {
+  const isLifted = (key: string) => eventually(async () => !(await cluster.get('Pod', key)).spec.schedulingGates);
+
+  for (const [when, breakIt] of Object.entries({
+    'the pool is gone': (pool: string) => cluster.delete('CachePool', pool),
+    'the class is gone': (pool: string) => cluster.delete('StorageClass', pool),
+    'the pool has gone back to the scheduler': (pool: string) => changePool(pool, { placement: 'Scheduler' }),
+  })) {
+    scenario(`when ${when}`, async (pool) => {
+      await addPool(cluster, pool, WARMEST_FIRST);
+      await breakIt(pool);
+      await cluster.create(jobPod(pool, { name: 'job', gated }));
+      await isLifted(`${pool}/job`);
+    });
+  }
+
+  scenario('after 15 s by a replica that does not lead', async (pool) => {
+    const spec = { holderIdentity: 'a leader that hangs', leaseDurationSeconds: 3600 };
+    await cluster.create({ kind: 'Lease', metadata: { name: `pool-${pool}`, namespace: 'warmfleet' }, spec });
+    await addPool(cluster, pool, WARMEST_FIRST);
+    await eventually(async () => (await (await controller.get('/metrics')).text()).includes(`lease="pool-${pool}"`));
+    await startJob(cluster, pool, { gated });
+    assert.equal(await lifted(pool, 'overdue'), 1);
+  });
+
+  scenario('as soon as the missing rights are back, and until then the pod and the pool say why not', async (pool) => {
+    await readyPool(pool, WARMEST_FIRST);
+    await cluster.delete('RoleBinding', `${pool}/${pool}`);
+    const asController = [
+      'auth',
+      'can-i',
+      'patch',
+      'pods',
+      '-n',
+      pool,
+      '--as=system:serviceaccount:warmfleet:controller',
+    ];
+    await eventually(() => assert.rejects(cluster.kubectl(asController)));
+    await cluster.create(jobPod(pool, { name: 'no-rights', gated }));
+    assert.match(await eventAbout('no-rights', 'RightsMissing'), /may not lift the gate/);
+    await statusWhen(pool, 'RightsMissing');
+    await cluster.apply([poolObjects(pool).binding]);
+    await isLifted(`${pool}/no-rights`);
+  });
+});
