@@ -22,7 +22,8 @@ export function addAutoscaler(fleet: Fleet, target: ApiObject, props: LegacyRunn
     githubAPICredentialsFrom: legacyCredentials(fleet, github),
     minReplicas: scaling.min,
     maxReplicas: scaling.max,
-    scaleDownDelaySecondsAfterScaleOut: scaleDownDelay && wholeSeconds(fleet, 'scaling.scaleDownDelay', scaleDownDelay),
+    scaleDownDelaySecondsAfterScaleOut:
+      scaleDownDelay === undefined ? undefined : wholeSeconds(fleet, 'scaling.scaleDownDelay', scaleDownDelay),
     // ARC takes the second metric as the fallback of the first, and only in this order.
     metrics: [
       ...(busy ? [busyMetric(busy)] : []),

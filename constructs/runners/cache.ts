@@ -32,14 +32,15 @@ export function cacheFor(fleet: Fleet, cache: CacheOptions, props: RunnerProps, 
     );
   }
 
-  const dockerd = mode.mode === 'dockerInRunner' ? { name: 'runner', image } : layout.dockerd;
-  if (dockerd?.image?.includes('rootless') && cache.keep.includes(CacheFolder.DOCKER)) {
+  const { dockerd: sidecar } = layout;
+  if (sidecar?.image?.includes('rootless') && cache.keep.includes(CacheFolder.DOCKER)) {
     throw mistake(
       fleet,
-      `cache.keep has CacheFolder.DOCKER, but the dockerd of ${dockerd.image} is rootless and keeps its layers ` +
+      `cache.keep has CacheFolder.DOCKER, but the sidecar ${sidecar.image} is rootless and keeps its layers ` +
         'elsewhere, so nothing would be kept. Use an image that is not rootless, or leave the folder out.',
     );
   }
+  const inRunner = { container: 'runner', rootless: mode.docker?.rootless ?? image.includes('rootless') };
 
   // ARC's Ubuntu 20.04 images are the only stock ones with another user.
   const imageUser = image.includes('ubuntu-20.04') ? 1000 : RUNNER_ID;
@@ -48,7 +49,7 @@ export function cacheFor(fleet: Fleet, cache: CacheOptions, props: RunnerProps, 
     uid: own.runAsUser ?? pod.runAsUser ?? imageUser,
     gid: own.runAsGroup ?? pod.runAsGroup ?? imageUser,
     fsGroup: pod.fsGroup,
-    dockerd: dockerd && { container: dockerd.name },
+    dockerd: mode.mode === 'dockerInRunner' ? inRunner : sidecar && { container: sidecar.name },
     image,
     imagePullPolicy: layout.imagePullPolicy,
     resources,

@@ -18,6 +18,15 @@ export interface DockerOptions {
   readonly mtu?: number;
 }
 
+export interface DockerInRunnerOptions extends DockerOptions {
+  /**
+   * Whether dockerd runs as the runner's user, and so keeps its layers in that user's home.
+   *
+   * @default true if the runner's image has "rootless" in its name
+   */
+  readonly rootless?: boolean;
+}
+
 export interface DockerSidecarOptions extends DockerOptions {
   /**
    * The sidecar's image. `mtu` needs Docker 24 or later.
@@ -91,7 +100,7 @@ export class ContainerMode<Mode extends ContainerModeName = ContainerModeName> {
   }
 
   /** dockerd runs in the runner's own container, which is privileged and whose image must have it. For the legacy kinds. */
-  static dockerInRunner(options: DockerOptions = {}): ContainerMode<'dockerInRunner'> {
+  static dockerInRunner(options: DockerInRunnerOptions = {}): ContainerMode<'dockerInRunner'> {
     return new ContainerMode('dockerInRunner', options);
   }
 
@@ -109,7 +118,7 @@ export class ContainerMode<Mode extends ContainerModeName = ContainerModeName> {
     /** The method that made it. Each kind of runner takes only the modes that ARC has for it. */
     readonly mode: Mode,
     /** @internal */
-    readonly docker?: DockerSidecarOptions,
+    readonly docker?: DockerSidecarOptions & DockerInRunnerOptions,
     /** @internal */
     readonly workVolume?: WorkVolumeOptions,
   ) {}

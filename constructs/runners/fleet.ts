@@ -29,13 +29,16 @@ export function localName(fleet: Fleet, prop: string, resource: IResource): stri
   );
 }
 
+const CLASS_OF = { scaling: 'Scaling', containerMode: 'ContainerMode' };
+
 /** Types keep a kind's unsupported modes out, but tsx and plain JavaScript run without checking them. */
-export function requireMode(fleet: Fleet, type: 'Scaling' | 'ContainerMode', mode: string, modes: readonly string[]) {
-  if (modes.includes(mode)) return;
+export function requireMode(fleet: Fleet, prop: keyof typeof CLASS_OF, given: { mode: string }, modes: string[]): void {
+  if (modes.includes(given.mode)) return;
+  const call = (mode: string) => `${CLASS_OF[prop]}.${mode}()`;
   throw mistake(
     fleet,
-    `${type}.${mode}() is not something that ARC can do for this kind of runner. ` +
-      `Use one of ${modes.map((each) => `${type}.${each}()`).join(', ')}.`,
+    `${prop} is ${given.mode ? call(given.mode) : JSON.stringify(given)}, which ARC cannot do for this kind of ` +
+      `runner. Use one of ${modes.map(call).join(', ')}.`,
   );
 }
 

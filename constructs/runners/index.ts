@@ -3,6 +3,7 @@ export { CloudIdentity, type TokenOptions } from './cloud-identity';
 export {
   ContainerMode,
   type ContainerModeName,
+  type DockerInRunnerOptions,
   type DockerOptions,
   type DockerSidecarOptions,
   type WorkVolumeOptions,

@@ -20,8 +20,8 @@ export function legacyRunner(fleet: Fleet, props: LegacyRunnerProps, parts: read
     scaling = Scaling.fixed(1),
     containerMode: mode = ContainerMode.dockerSidecar(),
   } = props;
-  requireMode(fleet, 'Scaling', scaling.mode, ['fixed', 'onWebhook', 'onQueuedRuns', 'onBusyRunners']);
-  requireMode(fleet, 'ContainerMode', mode.mode, ['none', 'dockerSidecar', 'dockerInRunner', 'kubernetes']);
+  requireMode(fleet, 'scaling', scaling, ['fixed', 'onWebhook', 'onQueuedRuns', 'onBusyRunners']);
+  requireMode(fleet, 'containerMode', mode, ['none', 'dockerSidecar', 'dockerInRunner', 'kubernetes']);
   if (github.options.url !== undefined) {
     throw mistake(
       fleet,
@@ -60,8 +60,9 @@ export function legacyRunner(fleet: Fleet, props: LegacyRunnerProps, parts: read
 function legacyLayout(fleet: Fleet, props: LegacyRunnerProps, mode: ContainerMode): Omit<PodLayout, 'max'> {
   const { github, gracefulStop, imagePullPolicy = 'Always' } = props;
   const inRunner = mode.mode === 'dockerInRunner';
+  const flavour = `${inRunner ? '-dind' : ''}${mode.docker?.rootless ? '-rootless' : ''}`;
   // ARC's own default is a deprecated tag. From "22.04" in a name, every release of it knows the docker group.
-  const stock = `summerwind/actions-runner${inRunner ? '-dind' : ''}:ubuntu-22.04`;
+  const stock = `summerwind/actions-runner${flavour}:ubuntu-22.04`;
   const stop = gracefulStop === undefined ? undefined : wholeSeconds(fleet, 'gracefulStop', gracefulStop);
   const onBoth = [
     { prop: 'github.proxy', env: github.options.proxy ? proxyEnv(fleet, github.options.proxy) : [] },

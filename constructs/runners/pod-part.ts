@@ -7,6 +7,8 @@ export type Environment = Readonly<Record<string, string | EnvVarSource>>;
 
 interface ContainerPart {
   readonly env?: readonly EnvVar[];
+  /** Variables that ARC appends because of this prop. They would win over any of the same name. */
+  readonly envFromArc?: readonly Pick<EnvVar, 'name'>[];
   readonly volumeMounts?: readonly VolumeMount[];
 }
 
@@ -23,7 +25,9 @@ export interface PodPart {
 export function envList(env: Environment = {}): EnvVar[] {
   return Object.entries(env).map(([name, value]) =>
     // The server drops an empty value, and a diff would show that.
-    typeof value === 'object' ? { name, valueFrom: value } : { name, value: value === '' ? undefined : value },
+    typeof value === 'object' && value.constructor === Object
+      ? { name, valueFrom: value }
+      : { name, value: value === '' ? undefined : value },
   );
 }
 
@@ -36,7 +40,7 @@ export function withParts(
 ): Container {
   const setBy = new Map<string, string>();
   for (const { prop, [side]: part } of parts) {
-    for (const { name } of part?.env ?? []) {
+    for (const { name } of [...(part?.env ?? []), ...(part?.envFromArc ?? [])]) {
       const earlier = setBy.get(name);
       if (earlier !== undefined) {
         throw mistake(fleet, `${earlier} and ${prop} both set ${name}, so one would have no effect. Remove one.`);

@@ -29,7 +29,7 @@ export function runnerPod(fleet: Fleet, props: RunnerProps, layout: PodLayout): 
       .map((each) => ({ ...each, resources: each.resources && canonicalResources(fleet, each.resources) }));
 
   // A new work volume belongs to root.
-  const podSecurity = { ...(mode.workVolume && { fsGroup: RUNNER_ID }), ...props.securityContext };
+  const fsGroup = props.securityContext?.fsGroup ?? (mode.workVolume && RUNNER_ID);
   return {
     metadata: { labels: labelsOf(fleet, parts), annotations: props.podAnnotations },
     spec: {
@@ -43,7 +43,7 @@ export function runnerPod(fleet: Fleet, props: RunnerProps, layout: PodLayout): 
       // In Kubernetes mode the legacy controller overwrites whatever comes before the runner.
       containers: inOrder([runner], native ? [] : dockerd, props.sidecars),
       volumes: [...(layout.volumes ?? []), ...parts.flatMap(({ volumes = [] }) => volumes)],
-      securityContext: { ...podSecurity, ...cache?.securityContext },
+      securityContext: { ...props.securityContext, fsGroup, ...cache?.securityContext },
       schedulingGates: cache?.schedulingGates,
       imagePullSecrets: props.imagePullSecrets?.map((secret) => ({
         name: localName(fleet, 'imagePullSecrets', secret),

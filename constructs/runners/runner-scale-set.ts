@@ -59,8 +59,8 @@ export class RunnerScaleSet extends Construct {
 
     const { arc, github, labels = [], scaleSetName = this.name, ignoreRules } = props;
     const { scaling = Scaling.fixed(1), containerMode: mode = ContainerMode.dockerSidecar() } = props;
-    requireMode(this, 'Scaling', scaling.mode, ['fixed', 'onAssignedJobs']);
-    requireMode(this, 'ContainerMode', mode.mode, ['none', 'dockerSidecar', 'kubernetes', 'kubernetesNoVolume']);
+    requireMode(this, 'scaling', scaling, ['fixed', 'onAssignedJobs']);
+    requireMode(this, 'containerMode', mode, ['none', 'dockerSidecar', 'kubernetes', 'kubernetesNoVolume']);
     declareArcVersion(this, arc.version);
 
     const { serviceAccountName, annotations } = addScaleSetRbac(this, arc, props, mode);

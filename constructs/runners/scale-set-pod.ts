@@ -25,6 +25,9 @@ export function scaleSetLayout(fleet: Fleet, props: RunnerProps, mode: Container
   const { github, gracefulStop, image = IMAGE, imagePullPolicy = 'Always' } = props;
   const { proxy } = github.options;
   const stop = gracefulStop === undefined ? undefined : wholeSeconds(fleet, 'gracefulStop', gracefulStop);
+  const envFromArc = ['http_proxy', 'https_proxy', ...(proxy?.noProxy?.length ? ['no_proxy'] : [])].map((name) => ({
+    name,
+  }));
   let layout: ModeLayout = {};
   if (mode.docker) layout = withDocker(mode.docker, { image, imagePullPolicy }, props);
   if (mode.usesJobPods) layout = withJobPods(mode, image);
@@ -35,7 +38,7 @@ export function scaleSetLayout(fleet: Fleet, props: RunnerProps, mode: Container
     imagePullPolicy,
     runner: { ...layout.runner, command: [`${HOME}/run.sh`], lifecycle: stop ? finishJob(stop) : undefined },
     // ARC gives the proxy to the runner's container, and to no other.
-    parts: proxy ? [{ prop: 'github.proxy', dockerd: { env: proxyEnv(fleet, proxy) } }] : [],
+    parts: proxy ? [{ prop: 'github.proxy', runner: { envFromArc }, dockerd: { env: proxyEnv(fleet, proxy) } }] : [],
     spec: {
       restartPolicy: 'Never',
       terminationGracePeriodSeconds: stop === undefined ? undefined : stop + SECONDS_TO_CANCEL,
