@@ -26,7 +26,7 @@ touch ${MARK}
 /** A sidecar restarts within its pod, where no init container runs again, so it looks for the mark itself. */
 const SIDECAR = `if [ -e ${MARK} ]; then
   echo "${DROPPING_STORE}"
-  find ${DOCKER_DATA} -mindepth 1 -delete
+  rm -rf ${DOCKER_DATA}/*
 fi
 ${WATCH}exec "$(command -v dockerd-entrypoint.sh || echo env)" "$@"
 `;

@@ -28,7 +28,9 @@ shift
 drop() {
   rm -rf "./$1" 2>/dev/null && return
   chmod -R u+rwX "./$1" 2>/dev/null || true
-  rm -rf "./$1"
+  rm -rf "./$1" 2>/dev/null && return
+  echo "warmfleet: $1 cannot be removed, so it is set aside and keeps its space until this disk is retired"
+  mv "./$1" "$(mktemp -u ./leftover.XXXXXX)"
 }
 
 empty_if_full() {

@@ -1,0 +1,141 @@
+import fc from 'fast-check';
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { CacheFolder, ContainerMode, Placement } from '../../constructs';
+import { assertClean } from '../rules/findings';
+import { named, poolIn, runnerOn } from './fleet';
+
+const { CARGO, DOCKER, GO, GRADLE, MAVEN, NPM, PIP, PNPM, TOOLS, YARN } = CacheFolder;
+const ALL = [DOCKER, TOOLS, NPM, PNPM, YARN, GO, GRADLE, MAVEN, CARGO, PIP];
+
+const podWith = (keep, props = {}, poolProps = {}) => runnerOn(poolIn('ci', poolProps).pool, keep, props).spec;
+
+/** The disk's folders that a container sees, with their paths. */
+function foldersIn(pod, container: string) {
+  const mounts = named(pod.containers, container).volumeMounts.filter(({ name }) => name === 'cache');
+  return Object.fromEntries(mounts.map(({ subPath, mountPath }) => [subPath, mountPath]));
+}
+
+// These names are on users' disks. A change strands every cache that exists.
+test('each folder has its name on the disk for ever', () => {
+  const keep = [...ALL, CacheFolder.at('/home/runner/.ccache'), CacheFolder.at('/opt/Android SDK/')];
+  assert.deepEqual(foldersIn(podWith(keep, { containerMode: ContainerMode.dockerInRunner() }), 'runner'), {
+    docker: '/var/lib/docker',
+    'docker-start': '/warmfleet/docker-start',
+    tools: '/opt/hostedtoolcache',
+    npm: '/cache/npm',
+    pnpm: '/cache/pnpm',
+    yarn: '/cache/yarn',
+    'yarn-berry': '/home/runner/.yarn/berry/cache',
+    go: '/cache/go',
+    'gradle-caches': '/home/runner/.gradle/caches',
+    'gradle-wrapper': '/home/runner/.gradle/wrapper',
+    maven: '/home/runner/.m2/repository',
+    'cargo-registry': '/home/runner/.cargo/registry',
+    'cargo-git': '/home/runner/.cargo/git',
+    pip: '/cache/pip',
+    'path-ccache.db6c6bdaef92cdf7ef19b565e3632281': '/home/runner/.ccache',
+    'path-Android-SDK.79a3f9c9e6bbad0edd8ea54e4d3059df': '/opt/Android SDK',
+  });
+  const rootless = podWith([DOCKER], { containerMode: ContainerMode.dockerInRunner({ rootless: true }) });
+  assert.equal(foldersIn(rootless, 'runner')['docker-rootless'], '/home/runner/.local/share/docker');
+  assert.match(rootless.initContainers[0].args.join(' '), /^85 layers docker-rootless 1001 1001 /);
+});
+
+test('any path has a plain name that no other path has, however it is spelt', () => {
+  const folderOf = (path: string) => CacheFolder.at(path).mounts[0].folder;
+  const segment = fc.string({ unit: 'grapheme', minLength: 1, size: 'large' }).filter((s) => !/\/|^\.\.?$/.test(s));
+  fc.assert(
+    fc.property(segment, segment, (a, b) => {
+      const name = folderOf(`/${a}/${b}`);
+      assert.match(name, /^path[-A-Za-z0-9]{0,36}\.[0-9a-f]{32}$/);
+      assert.equal(folderOf(`//${a}/./x/../${b}/`), name);
+      for (const other of [`/${a}-${b}`, `/x/${a}/${b}`, `/${a}/${b}_`]) assert.notEqual(folderOf(other), name);
+    }),
+  );
+});
+
+test('each tool is pointed at its folder', () => {
+  const { env } = named(podWith([...ALL, CacheFolder.at('/ccache', { variable: 'CCACHE_DIR' })]).containers, 'runner');
+  assert.deepEqual(Object.fromEntries(env.map(({ name, value }) => [name, value])), {
+    RUNNER_TOOL_CACHE: '/opt/hostedtoolcache',
+    npm_config_cache: '/cache/npm',
+    npm_config_logs_dir: '~/.npm/_logs',
+    npm_config_store_dir: '/cache/pnpm',
+    pnpm_config_store_dir: '/cache/pnpm',
+    YARN_CACHE_FOLDER: '/cache/yarn',
+    YARN_GLOBAL_FOLDER: '/home/runner/.yarn/berry',
+    GOMODCACHE: '/cache/go/mod',
+    GOCACHE: '/cache/go/build',
+    GRADLE_USER_HOME: '/home/runner/.gradle',
+    MAVEN_ARGS: '-Dmaven.repo.local=/home/runner/.m2/repository',
+    CARGO_HOME: '/home/runner/.cargo',
+    PIP_CACHE_DIR: '/cache/pip',
+    CCACHE_DIR: '/ccache',
+  });
+});
+
+test("a sidecar has Docker's store to itself, and the folders that a job container may mount", () => {
+  const pod = podWith([DOCKER, NPM, TOOLS]);
+  assert.deepEqual(Object.keys(foldersIn(pod, 'runner')), ['npm', 'tools']);
+  assert.deepEqual(Object.keys(foldersIn(pod, 'docker')), ['docker', 'docker-start', 'npm']);
+});
+
+test('dockerd starts as it is unless its store is kept', () => {
+  assert.equal(named(podWith([NPM]).containers, 'docker').command, undefined);
+  assert.equal(named(podWith([DOCKER]).containers, 'docker').command[0], 'sh');
+});
+
+test('only warmest-first pods wait at the gate', () => {
+  assert.equal(podWith([NPM]).schedulingGates, undefined);
+  const { schedulingGates } = podWith([NPM], {}, { placement: Placement.WARMEST_FIRST });
+  assert.deepEqual(schedulingGates, [{ name: 'warmfleet.dev/cache' }]);
+});
+
+test('report 14: no pod has its disk re-owned at every start', () => {
+  const contexts = [podWith([NPM]), podWith([NPM], { securityContext: { fsGroup: 5 } })].map((p) => p.securityContext);
+  const policy = { fsGroupChangePolicy: 'OnRootMismatch' };
+  assert.deepEqual(contexts, [policy, { ...policy, fsGroup: 5 }]);
+});
+
+test('no script has text that Kubernetes or Flux would substitute', () => {
+  for (const containerMode of [ContainerMode.dockerSidecar(), ContainerMode.dockerInRunner()]) {
+    assert.doesNotMatch(JSON.stringify(podWith(ALL, { containerMode })), /\$\$|\$\{|\$\(\w+\)/);
+  }
+});
+
+test('a runner that keeps everything raises no finding', () => {
+  const { chart, pool } = poolIn();
+  runnerOn(pool, ALL);
+  assertClean(chart.toJson());
+});
+
+const at = (path: string, variable?: string) => CacheFolder.at(path, { variable });
+const MISTAKES = [
+  [[], /cache.keep is empty/],
+  [[NPM, NPM], /CacheFolder.NPM at \/cache\/npm and CacheFolder.NPM .* one would hide the other/],
+  [[at('/home/runner/.cargo'), CARGO], /at \/home\/runner\/.cargo and CacheFolder.CARGO at .*registry/],
+  [[at('~/.ccache')], /CacheFolder.at\("~\/.ccache"\), where nothing can be mounted/],
+  [[at('/a/..')], /where nothing can be mounted/],
+  [[at('/a\nb')], /with no control character/],
+  [[at(`/${'a'.repeat(1024)}`)], /at most 1024 characters/],
+  [[at('/a', 'MY-DIR')], /sets the variable "MY-DIR", which a shell would drop/],
+  [[GO, at('/a', 'GOCACHE')], /"GOCACHE", as another kept folder does/],
+  [[DOCKER], /this pod runs no dockerd/, { containerMode: ContainerMode.none() }],
+  [[DOCKER], /ci\/builds is nonRoot/, {}, { nonRoot: true }],
+  [[NPM], /namespace qa, but ci\/builds serves only ci/, { namespace: 'qa' }],
+] as const;
+
+for (const [keep, message, props, poolProps] of MISTAKES) {
+  test(`a cache is refused at its runner's path: ${message.source}`, () => {
+    assert.throws(() => podWith(keep, props, poolProps), new RegExp(`ci/runner-1: .*${message.source}`));
+  });
+}
+
+test('the runners of one pool have one uid and one fsGroup', () => {
+  const { pool } = poolIn();
+  runnerOn(pool);
+  const other = (securityContext) => () => runnerOn(pool, [NPM], { securityContext });
+  assert.throws(other({ runAsUser: 1000 }), /its uid is 1000 and that of ci\/runner-1 is 1001/);
+  assert.throws(other({ fsGroup: 121 }), /its fsGroup is 121 and that of ci\/runner-1 is unset/);
+});

@@ -1,0 +1,35 @@
+import assert from 'node:assert/strict';
+import { after, before, describe, test } from 'node:test';
+import { CacheFolder, Placement } from '../../constructs';
+import { eventually } from '../support/eventually';
+import { deployController } from '../support/node-image';
+import { cluster, localPool, localRunner, localVolume, newDisk, runJob } from './node';
+
+before(() => deployController(cluster));
+after(() => cluster.agent.destroy());
+
+describe('with the generated Deployment running', { concurrency: true }, () => {
+  for (const placement of [Placement.SCHEDULER, Placement.WARMEST_FIRST]) {
+    test(`report 1: the second job reads what the first wrote as uid 1001 (${placement})`, async () => {
+      const namespace = `reuse-${placement.toLowerCase()}`;
+      const { chart, pool } = localPool(namespace, { placement });
+      const runner = localRunner(pool, [CacheFolder.NPM]);
+      await cluster.apply([
+        { kind: 'Namespace', metadata: { name: namespace } },
+        ...chart.toJson().filter(({ kind }) => kind !== 'RunnerSet'),
+        localVolume(pool, namespace, newDisk(namespace).path),
+      ]);
+      const statusOf = async (kind: string, name: string) => (await cluster.get(kind, name)).status;
+      await eventually(async () => (await statusOf('CachePool', pool.name)).conditions[0].status === 'True');
+
+      const first = await runJob(`${namespace}/first`, runner, 'echo "by $(id -u)" > $npm_config_cache/note');
+      assert.equal(first.phase, 'Succeeded', JSON.stringify(first.logs));
+      await eventually(async () => (await statusOf('PersistentVolume', namespace)).phase === 'Available');
+      const second = await runJob(`${namespace}/second`, runner, 'cat $npm_config_cache/note');
+
+      assert.equal(second.logs.runner, 'by 1001');
+      assert.deepEqual([first.volumeName, second.volumeName], [namespace, namespace]);
+      await eventually(async () => (await statusOf('CachePool', pool.name)).warmStarts >= 1);
+    });
+  }
+});
