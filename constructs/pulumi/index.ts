@@ -1,1 +1,3 @@
-export {};
+export { fromOutput } from './outputs';
+export type { KubernetesResource } from './resource';
+export { Warmfleet } from './warmfleet';

@@ -1,0 +1,25 @@
+import type { ApiObject } from 'cdk8s';
+import { SYNC_OPTIONS, SYNC_WAVE } from '../../lib/api/common-names';
+import { Subject } from '../../lib/rules/field';
+import { plainJson } from '../core/validation';
+import { Wave } from '../core/wave';
+
+/** One object of an app, as its finished manifest describes it. */
+export class Member extends Subject {
+  /** Such as `RunnerSet/ci/builder` or `CachePool/ci-builds`. */
+  readonly id = [this.kind, this.namespace, this.name].filter(Boolean).join('/');
+
+  private readonly annotations = this.metadata.get('annotations');
+
+  readonly wave = Number.parseInt(this.annotations.get(SYNC_WAVE).text ?? '', 10) || Wave.SUPPORT;
+
+  /** Whether it stays in the cluster when the rest is deleted. */
+  readonly kept = /(^|,)\s*Delete=false\s*(,|$)/.test(this.annotations.get(SYNC_OPTIONS).text ?? '');
+
+  constructor(
+    readonly construct: ApiObject,
+    index: number,
+  ) {
+    super(plainJson(construct), index, '');
+  }
+}
