@@ -1,5 +1,6 @@
 import type { ApiObject } from 'cdk8s';
 import { Construct } from 'constructs';
+import { Field } from '../../lib/rules/field';
 import { mistake } from '../core/mistake';
 import { Wave } from '../core/wave';
 import { application, type ApplicationProps } from './application';
@@ -62,18 +63,16 @@ export function arcApplication(
 ): ApiObject {
   const owner = new Construct(scope, id);
   const { registry = 'ghcr.io/actions/actions-runner-controller-charts', values = {} } = props;
-  for (const [path, value, prop] of [
-    ['serviceAccount.name', values.serviceAccount?.['name'], 'serviceAccountName'],
-    ['namespaceOverride', values['namespaceOverride'], 'namespace'],
-  ] as const) {
-    if (value && value !== install[prop]) {
-      throw mistake(
-        owner,
-        `values.${path} is ${JSON.stringify(value)}, but scale sets grant their rights to "${install[prop]}", ` +
-          `so ARC could start no runner. Leave it out, and set ${prop} on the ArcController.`,
-      );
-    }
+  // With a scheme, Argo CD would look for an artifact at this path and ignore `chart`.
+  const repoURL = registry.replace(/^oci:\/\//, '');
+  if (!/^\S+$/.test(repoURL) || repoURL.includes('://')) {
+    throw mistake(
+      owner,
+      `registry is ${JSON.stringify(registry)}, which is not the path of an OCI registry, so Argo CD would find no ` +
+        'chart. Give a host and a path, such as "registry.example/charts".',
+    );
   }
+  refuseAnotherInstall(owner, install, new Field(values));
 
   const prefixes = new Set([...TRACKING_LABELS, ...(values.flags?.excludeLabelPropagationPrefixes ?? [])]);
   const valuesObject = {
@@ -83,8 +82,7 @@ export function arcApplication(
   };
   return application(owner, props, {
     source: {
-      // With a scheme, Argo CD would look for an artifact at this path and ignore `chart`.
-      repoURL: registry.replace(/^oci:\/\//, ''),
+      repoURL,
       chart: 'gha-runner-scale-set-controller',
       targetRevision: install.version,
       helm: { releaseName: install.releaseName, valuesObject },
@@ -95,4 +93,28 @@ export function arcApplication(
     // ARC outlives the scale sets, whose finalizers only it removes.
     wave: Wave.CONTROLLER,
   });
+}
+
+/** Refuses values that would install another controller than the one that the scale sets are written for. */
+function refuseAnotherInstall(owner: Construct, install: Install, values: Field): void {
+  for (const [value, prop] of [
+    [values.get('serviceAccount', 'name'), 'serviceAccountName'],
+    [values.get('namespaceOverride'), 'namespace'],
+  ] as const) {
+    if (value.text === undefined || value.text === install[prop]) continue;
+    throw mistake(
+      owner,
+      `values.${value.place} is ${value.shown}, but scale sets grant their rights to "${install[prop]}", so ARC ` +
+        `could start no runner. Leave it out, and set ${prop} on the ArcController.`,
+    );
+  }
+  const tag = values.get('image', 'tag');
+  const minor = /^\d+\.\d+\./.exec(tag.text ?? '')?.[0];
+  if (minor !== undefined && !install.version.startsWith(minor)) {
+    throw mistake(
+      owner,
+      `values.image.tag is ${tag.shown}, but scale sets are stamped with ${install.version}, so that controller ` +
+        'would delete every scale set. Leave it out, and set version on the ArcController.',
+    );
+  }
 }

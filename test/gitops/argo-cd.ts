@@ -1,0 +1,74 @@
+// What Argo CD does with a folder of manifests, as far as its order and options go.
+import assert from 'node:assert/strict';
+import { SYNC_OPTIONS, SYNC_WAVE } from '../../lib/api/common-names';
+import { type Cluster, keyOf, pathOf } from '../support/cluster';
+import { eventually } from '../support/eventually';
+
+/** Within a wave. Kinds that are not here come last. */
+const KINDS =
+  `Namespace NetworkPolicy PodDisruptionBudget ServiceAccount Secret ConfigMap StorageClass PersistentVolumeClaim
+  CustomResourceDefinition ClusterRole ClusterRoleBinding Role RoleBinding Service Pod Deployment`.split(/\s+/);
+
+export const titleOf = (object) => `${object.kind} ${keyOf(object)}`;
+export const hasOption = ({ metadata }, option: string) =>
+  metadata.annotations?.[SYNC_OPTIONS]?.split(',').includes(option) ?? false;
+
+const pathTo = (object) => pathOf(object.kind, keyOf(object), object.apiVersion);
+const unlessMissing = (error) => assert.equal(error.code, 404, error);
+
+/** The object as the cluster has it, if it does. */
+export const liveOf = (cluster: Cluster, object) => cluster.request('GET', pathTo(object)).catch(unlessMissing);
+
+export function wavesOf(objects) {
+  const waveOf = ({ metadata }) => Number(metadata.annotations?.[SYNC_WAVE] ?? 0);
+  const rank = ({ kind }) => (KINDS.includes(kind) ? KINDS.indexOf(kind) : KINDS.length);
+  const sorted = objects.toSorted((a, b) => rank(a) - rank(b) || a.metadata.name.localeCompare(b.metadata.name));
+  const waves = [...new Set<number>(objects.map(waveOf))].sort((a, b) => a - b);
+  return waves.map((wave) => sorted.filter((object) => waveOf(object) === wave));
+}
+
+/** The places where the live object does not say what the manifest says. Fields that only it has do not count. */
+export function differences(wanted, live, place = ''): string[] {
+  const comparable = typeof wanted === 'object' && wanted && typeof live === 'object' && live;
+  if (comparable && (!Array.isArray(wanted) || wanted.length === live.length)) {
+    return Object.keys(wanted).flatMap((key) => differences(wanted[key], live[key], `${place}/${key}`));
+  }
+  return wanted === live ? [] : [`${place}: ${JSON.stringify(wanted)} became ${JSON.stringify(live)}`];
+}
+
+/** Deletes the objects at once, and waits until they are gone. */
+export async function remove(cluster: Cluster, objects) {
+  await Promise.all(objects.map((object) => cluster.request('DELETE', pathTo(object)).catch(unlessMissing)));
+  await eventually(async () => {
+    const left = (await Promise.all(objects.map((object) => liveOf(cluster, object)))).filter(Boolean);
+    assert.deepEqual(
+      left.map((object) => `${titleOf(object)} is held by ${object.metadata.finalizers}`),
+      [],
+    );
+  });
+}
+
+type AfterWave = (wave) => Promise<unknown>;
+
+/** Applies what is out of sync, wave by wave. */
+export async function sync(cluster: Cluster, objects, afterWave?: AfterWave) {
+  for (const wave of wavesOf(objects)) {
+    for (const object of wave) {
+      const live = await liveOf(cluster, object);
+      if (differences(object, live).length === 0) continue;
+      if (live && hasOption(object, 'Force=true') && hasOption(object, 'Replace=true')) await remove(cluster, [object]);
+      await cluster.apply([object]);
+    }
+    await afterWave?.(wave);
+  }
+}
+
+/** Deletes wave by wave from the last, as when the Application is deleted. Resolves to what is spared. */
+export async function cascade(cluster: Cluster, objects, afterWave?: AfterWave) {
+  const kept = objects.filter((object) => hasOption(object, 'Delete=false'));
+  for (const wave of wavesOf(objects.filter((object) => !kept.includes(object))).reverse()) {
+    await remove(cluster, wave);
+    await afterWave?.(wave);
+  }
+  return kept;
+}
