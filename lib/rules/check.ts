@@ -1,6 +1,5 @@
-import { ARC_VERSION } from '../api/arc';
-import { IGNORE_RULES } from '../api/common-names';
 import { Subject } from './field';
+import { ignoredBy } from './ignoring';
 import { Manifests } from './manifests';
 import type { Finding } from './rule';
 import { RULES } from './table';
@@ -15,16 +14,16 @@ export interface CheckOptions {
 /** Judges finished manifests, alone and against each other. Findings come in the order of the objects. */
 export function check(objects: readonly unknown[], { arcVersions = [], origins = [] }: CheckOptions = {}): Finding[] {
   const subjects = objects.map((object, index) => new Subject(object, index, origins[index] ?? ''));
-  const manifests = new Manifests(subjects, arcVersions.length > 0 ? arcVersions : [ARC_VERSION]);
+  const manifests = new Manifests(subjects, arcVersions);
   const findings: Finding[] = [];
   for (const rule of RULES) {
-    for (const { at, problem, remedy } of rule.check(manifests)) {
+    for (const { at, problem, remedy, doubtful } of rule.check(manifests)) {
       const subject = at.root;
       if (!(subject instanceof Subject) || ignoredBy(subject).includes(rule.id)) continue;
       const { index, kind, name, namespace } = subject;
       findings.push({
         rule: rule.id,
-        severity: rule.severity,
+        severity: doubtful ? 'warning' : rule.severity,
         object: { index, kind, name, namespace },
         path: at.path,
         field: at.place,
@@ -34,8 +33,4 @@ export function check(objects: readonly unknown[], { arcVersions = [], origins =
     }
   }
   return findings.sort((a, b) => a.object.index - b.object.index);
-}
-
-function ignoredBy(subject: Subject): string[] {
-  return subject.metadata.get('annotations', IGNORE_RULES).text?.match(/[^\s,]+/g) ?? [];
 }

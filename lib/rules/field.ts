@@ -7,6 +7,8 @@ export interface Fault {
   readonly at: Field;
   readonly problem: string;
   readonly remedy: string;
+  /** Makes it a warning, whatever the rule's severity. */
+  readonly doubtful?: boolean;
 }
 
 export function isMap(value: unknown): value is Readonly<Record<string, unknown>> {
@@ -53,6 +55,11 @@ export class Field {
 
   get number(): number | undefined {
     return typeof this.value === 'number' ? this.value : undefined;
+  }
+
+  /** Whether it is absent, or is a list or map with nothing in it. */
+  get isEmpty(): boolean {
+    return typeof this.value === 'object' ? Object.keys(this.value ?? {}).length === 0 : !this.isSet;
   }
 
   /** The entries of a list. */
@@ -104,9 +111,10 @@ export class Field {
   /**
    * @param problem completes a sentence that opens with this field's place: its value, then the consequence
    * @param remedy a sentence that says what to do
+   * @param options `doubtful` if it may work after all, because of something that the input does not show
    */
-  fault(problem: string, remedy: string): Fault {
-    return { at: this, problem, remedy };
+  fault(problem: string, remedy: string, options?: Pick<Fault, 'doubtful'>): Fault {
+    return { at: this, problem, remedy, ...options };
   }
 }
 
@@ -144,7 +152,8 @@ export class Subject extends Field {
 
   /** Whether it was read back from a cluster, and so holds what controllers wrote as well as what a person did. */
   get isLive(): boolean {
-    return ['uid', 'resourceVersion', 'creationTimestamp'].some((key) => this.metadata.get(key).isSet);
+    const stamped = ['uid', 'resourceVersion', 'creationTimestamp'].some((key) => this.metadata.get(key).isSet);
+    return stamped || this.get('status').members.length > 0;
   }
 
   /** Such as `RunnerSet ci/builder`. */

@@ -9,7 +9,7 @@ export class Manifests {
 
   constructor(
     readonly all: readonly Subject[],
-    /** The versions of the scale-set controllers that will see these objects. */
+    /** The versions of the scale-set controllers that will see these objects, if they are known. */
     readonly arcVersions: readonly string[],
   ) {
     this.byKind = groupBy(all, ({ group, kind }) => `${group}/${kind}`);
@@ -34,7 +34,7 @@ export class Manifests {
    * The object that `from` means by a name: one in its namespace, or in none, and of its own origin if there is a
    * choice. An object without a namespace may be applied to any.
    */
-  find(kind: KindName, name: string | undefined, from: Subject): Subject | undefined {
+  find(kind: KindName, name: string | undefined, from: Pick<Subject, 'namespace' | 'origin'>): Subject | undefined {
     if (name === undefined) return undefined;
     const prefix = `${groupOf(kind.apiVersion)}/${kind.kind}/${name}`;
     const within = (namespace = '') =>
@@ -54,6 +54,16 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
     else groups.set(key, [item]);
   }
   return groups;
+}
+
+/** Each item that has the key of an earlier one, with the first that had it. */
+export function* repeats<Item>(
+  items: Iterable<Item>,
+  keyOf: (item: Item) => string | undefined,
+): Iterable<[Item, Item]> {
+  for (const [first, ...rest] of groupBy(items, keyOf).values()) {
+    if (first !== undefined) for (const item of rest) yield [item, first];
+  }
 }
 
 /** A reading of the manifests that several rules share, worked out once for each check. */

@@ -7,6 +7,7 @@ export type Severity = 'error' | 'warning';
 export interface Rule {
   /** People write this in annotations, so it never changes. */
   readonly id: string;
+  /** The worst that it reports. */
   readonly severity: Severity;
   /** What trips it, as one Markdown sentence for the list of rules. */
   readonly summary: string;

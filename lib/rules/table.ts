@@ -1,4 +1,43 @@
+import { CREDENTIAL_RULES } from './arc/credentials';
+import { DOCKER_RULES } from './arc/docker';
+import { DRIFT_RULES } from './arc/drift';
+import { IGNORED_SETTING } from './arc/ignored-settings';
+import { KUBERNETES_MODE_RULES } from './arc/kubernetes-mode';
+import { LEGACY_RULES } from './arc/legacy';
+import { METRIC_RULES } from './arc/metrics';
+import { NAME_RULES } from './arc/names';
+import { POD_RULES } from './arc/pod';
+import { SCALE_SET_RULES } from './arc/scale-set';
+import { SCALE_SET_ACCESS_RULES } from './arc/scale-set-access';
+import { SCALING_RULES } from './arc/scaling';
+import { SCHEDULE_RULES } from './arc/schedules';
+import { STATEFUL_SET_RULES } from './arc/stateful-sets';
+import { WEBHOOK_RULES } from './arc/webhooks';
+import { unknownRule } from './ignoring';
 import type { Rule } from './rule';
+import { SHAPE_RULES } from './shape/rules';
+import { VOLUME_RULES } from './storage/volumes';
+import { POOL_RULES } from './storage/pools';
+import { SHARING_RULES } from './storage/sharing';
 import { TEKTON_RULES } from './tekton';
 
-export const RULES: readonly Rule[] = [...TEKTON_RULES];
+const BY_TOPIC = {
+  'Fields and names': [...SHAPE_RULES, ...NAME_RULES],
+  'Pods and Docker': [...POD_RULES, ...DOCKER_RULES],
+  'RunnerDeployment and RunnerSet': [...LEGACY_RULES, ...STATEFUL_SET_RULES, IGNORED_SETTING],
+  'Kubernetes mode': KUBERNETES_MODE_RULES,
+  Autoscaling: [...SCALING_RULES, ...METRIC_RULES, ...WEBHOOK_RULES, ...SCHEDULE_RULES],
+  'Scale sets': [...SCALE_SET_RULES, ...SCALE_SET_ACCESS_RULES],
+  Credentials: CREDENTIAL_RULES,
+  Drift: DRIFT_RULES,
+  Storage: [...VOLUME_RULES, ...SHARING_RULES, ...POOL_RULES],
+  Tekton: TEKTON_RULES,
+};
+
+/** Every rule, under the heading that it has in the docs. */
+export const TOPICS: Readonly<Record<string, readonly Rule[]>> = {
+  ...BY_TOPIC,
+  'Switching rules off': [unknownRule(Object.values(BY_TOPIC).flat())],
+};
+
+export const RULES: readonly Rule[] = Object.values(TOPICS).flat();

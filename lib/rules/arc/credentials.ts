@@ -1,0 +1,119 @@
+import type { Fault, Field, Subject } from '../field';
+import { SECRET, SERVICE_ACCOUNT } from '../kinds';
+import { each, type Rule } from '../rule';
+import { listed } from '../spelling';
+import { type Fleet, fleets, scaleSets } from './fleet';
+import { accountOf } from './kubernetes-mode';
+
+const TOKEN = 'github_token';
+const [APP_ID, INSTALLATION_ID] = ['github_app_id', 'github_app_installation_id'];
+const APP_KEYS = [APP_ID, INSTALLATION_ID, 'github_app_private_key'];
+
+/** The name of the Secret with a fleet's GitHub credentials. With a vault, `githubConfigSecret` is a key in that. */
+function credentialsOf({ isScaleSet, config }: Fleet): Field | undefined {
+  if (!isScaleSet) return config.get('githubAPICredentialsFrom', 'secretRef', 'name');
+  return config.get('vaultConfig').isSet ? undefined : config.get('githubConfigSecret');
+}
+
+/** A key of a Secret, if it holds anything. No message may quote it. */
+function entry(secret: Subject, key: string): Field | undefined {
+  return [secret.get('stringData', key), secret.get('data', key)].find(({ isSet, value }) => isSet && value !== '');
+}
+
+/** One without any key is filled in by something else. */
+const isFilled = (secret: Subject) => !secret.get('data').isEmpty || !secret.get('stringData').isEmpty;
+
+function* credentialFaults(secret: Subject, { isScaleSet, subject }: Fleet): Iterable<Fault> {
+  const missing = APP_KEYS.filter((key) => !entry(secret, key));
+  const token = entry(secret, TOKEN);
+  const consequence = `so ${subject.title} cannot sign in to GitHub.`;
+  if (!token && missing.length > 0) {
+    yield secret.fault(
+      `has no ${TOKEN}, and for an App lacks ${listed(missing, 'and')}, ${consequence}`,
+      'Add the keys for one of the two.',
+    );
+  } else if (token && isScaleSet && missing.length === 0) {
+    yield token.fault(
+      `stands beside an App's keys, which the scale-set controller refuses, ${consequence}`,
+      'Keep one of the two.',
+    );
+  }
+  for (const id of (isScaleSet ? [INSTALLATION_ID] : [APP_ID, INSTALLATION_ID]).flatMap(
+    (key) => entry(secret, key) ?? [],
+  )) {
+    const text = id.parent?.key === 'data' ? Buffer.from(id.text ?? '', 'base64').toString() : (id.text ?? '');
+    // Anything else may be encrypted, or a placeholder that is filled in later.
+    if (id.number !== undefined)
+      yield id.fault('is a number, but a Secret holds strings, so the API server refuses it.', 'Put it in quotes.');
+    else if (/^\d+$/.test(text.trim()) && text !== text.trim()) {
+      yield id.fault(
+        `has white space around the number, which ARC does not trim, ${consequence}`,
+        'Remove it: echo adds a newline unless it is given -n.',
+      );
+    }
+  }
+}
+
+export const CREDENTIAL_RULES: readonly Rule[] = [
+  {
+    id: 'scale-set-credentials-missing',
+    severity: 'error',
+    summary: 'A scale set has no `githubConfigSecret`.',
+    check: each(scaleSets, function* ({ config }) {
+      const name = config.get('githubConfigSecret');
+      if (name.isSet && name.value !== '') return;
+      yield name.fault(
+        'is not set, and the scale-set controller has no credentials of its own, so no listener starts.',
+        'Name a Secret in the same namespace that holds a token or an App.',
+      );
+    }),
+  },
+  {
+    id: 'secret-keys',
+    severity: 'error',
+    summary:
+      "A Secret in the input holds neither a token nor a whole App, holds both for a scale set, has a newline in an id, or lacks a proxy's `username`.",
+    *check(manifests) {
+      const seen = new Set<string>();
+      /** Many fleets may share a Secret, which is reported once for each use. */
+      const once = (name: Field | undefined, { subject }: Fleet, use: string): Subject[] => {
+        const secret = manifests.find(SECRET, name?.text, subject);
+        if (!secret || !isFilled(secret) || seen.has(`${secret.index} ${use}`)) return [];
+        seen.add(`${secret.index} ${use}`);
+        return [secret];
+      };
+      for (const fleet of fleets(manifests)) {
+        for (const secret of once(credentialsOf(fleet), fleet, fleet.subject.group))
+          yield* credentialFaults(secret, fleet);
+        const proxies = ['http', 'https'].map((scheme) => fleet.config.get('proxy', scheme, 'credentialSecretRef'));
+        for (const secret of proxies.flatMap((name) => once(name, fleet, 'proxy'))) {
+          if (entry(secret, 'username')) continue;
+          yield secret.fault(
+            `has no username, so ${fleet.subject.title} cannot sign in to its proxy.`,
+            'Use the keys username and password.',
+          );
+        }
+      }
+    },
+  },
+  {
+    id: 'reference-in-other-namespace',
+    severity: 'warning',
+    summary: "The input has a fleet's Secret or service account only in another namespace.",
+    check: each(fleets, function* (fleet, manifests) {
+      const { subject } = fleet;
+      for (const [kind, name] of [
+        [SECRET, credentialsOf(fleet)],
+        [SERVICE_ACCOUNT, accountOf(fleet)],
+      ] as const) {
+        if (name?.text === undefined || name.text === 'default' || manifests.find(kind, name.text, subject)) continue;
+        const [elsewhere] = manifests.named(kind, name.text);
+        if (!elsewhere) continue;
+        yield name.fault(
+          `is ${name.shown}, which is here only as ${elsewhere.title}. Unless ${subject.namespace} has one too, no runner starts.`,
+          `Create it in ${subject.namespace}.`,
+        );
+      }
+    }),
+  },
+];

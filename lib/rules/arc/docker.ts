@@ -1,0 +1,130 @@
+import { show } from '../field';
+import { NAMESPACE } from '../kinds';
+import { each, type Rule } from '../rule';
+import { ceilingOf } from './autoscaler';
+import { type Fleet, fleets, isPrivileged, LAYER_STORE, legacyFleets, pathOf } from './fleet';
+import { hasRunnerVolume } from './legacy';
+
+const POD_SECURITY = 'pod-security.kubernetes.io/enforce';
+const IMAGE_WITHOUT_DOCKERD = /(summerwind|actions-runner-controller)\/actions-runner([:@]|$)/;
+
+/** Sysbox, Kata and user namespaces can run dockerd without privilege. */
+function isSandboxed({ pod }: Fleet): boolean {
+  return pod.get('runtimeClassName').isSet || pod.get('hostUsers').value === false;
+}
+
+/** Whether ARC makes a container privileged without being asked. */
+function privilegedByArc({ isScaleSet, mode, dockerd, pod }: Fleet): boolean {
+  if (isScaleSet || pod.get('securityContext', 'seLinuxOptions').isSet) return false;
+  return mode === 'dockerInRunner' || (mode === 'sidecar' && !dockerd?.declared?.get('securityContext').isSet);
+}
+
+export const DOCKER_RULES: readonly Rule[] = [
+  {
+    id: 'privilege-forbidden',
+    severity: 'error',
+    summary: "Docker needs a privileged container, and the namespace's Pod Security level forbids one.",
+    check: each(fleets, function* (fleet, manifests) {
+      const { subject, pod, containers } = fleet;
+      const level = manifests.find(NAMESPACE, subject.namespace, subject)?.metadata.get('labels', POD_SECURITY).text;
+      if (level !== 'baseline' && level !== 'restricted') return;
+      const asked = containers.find(isPrivileged)?.declared?.get('securityContext', 'privileged');
+      if (!asked && !privilegedByArc(fleet)) return;
+      yield (asked ?? pod).fault(
+        `${asked ? 'is true' : 'gets a privileged container for Docker'}, but the namespace ${subject.namespace} enforces the level ${level}, so no pod is created.`,
+        `Turn Docker off, use Kubernetes mode, or set the namespace's label ${POD_SECURITY} to privileged.`,
+      );
+    }),
+  },
+  {
+    id: 'docker-not-privileged',
+    severity: 'error',
+    summary: "The Docker sidecar is not privileged. A warning if the pod's `seLinuxOptions` are why.",
+    check: each(fleets, function* (fleet) {
+      const { dockerd, mode, pod, isScaleSet } = fleet;
+      if (!dockerd || isPrivileged(dockerd) || privilegedByArc(fleet) || isSandboxed(fleet)) return;
+      const seLinux = pod.get('securityContext', 'seLinuxOptions');
+      const own = dockerd.declared?.get('securityContext');
+      if (mode === 'sidecar' && own && (isScaleSet || own.isSet)) {
+        yield own
+          .get('privileged')
+          .fault(
+            `is ${own.get('privileged').shown}, ${isScaleSet ? '' : "and this securityContext replaces ARC's, "}so dockerd cannot start.`,
+            'Set it to true.',
+            { doubtful: seLinux.isSet || own.get('capabilities', 'add').texts.includes('SYS_ADMIN') },
+          );
+      } else {
+        yield seLinux.fault(
+          'is set, so ARC does not make the container privileged, and dockerd starts only if this SELinux type allows it.',
+          `Remove it, or set privileged on the container ${dockerd.name}.`,
+          { doubtful: true },
+        );
+      }
+    }),
+  },
+  {
+    id: 'image-without-dockerd',
+    severity: 'error',
+    summary:
+      "`dockerdWithinRunnerContainer` is on with the plain runner image. A warning with the controller's default.",
+    check: each(legacyFleets, function* ({ mode, image }) {
+      if (mode !== 'dockerInRunner' || !(image.text === undefined || IMAGE_WITHOUT_DOCKERD.test(image.text))) return;
+      yield image.fault(
+        `is ${image.shown}, and ARC's ${image.text === undefined ? 'default' : 'plain'} runner image starts no dockerd, so with dockerdWithinRunnerContainer every Docker step fails.`,
+        'Use an image that does, such as summerwind/actions-runner-dind.',
+        { doubtful: image.text === undefined },
+      );
+    }),
+  },
+  {
+    id: 'sidecar-without-runner-volume',
+    severity: 'error',
+    summary: '`volumeSizeLimit` is 0 beside the Docker sidecar.',
+    check: each(legacyFleets, function* (fleet) {
+      if (fleet.mode !== 'sidecar' || hasRunnerVolume(fleet)) return;
+      yield fleet.config
+        .get('volumeSizeLimit')
+        .fault(
+          'is 0, which removes the volume that the runner shares with the Docker sidecar, so ARC creates no pod.',
+          'Remove it, or set dockerEnabled to false.',
+        );
+    }),
+  },
+  {
+    id: 'layer-cache-misplaced',
+    severity: 'error',
+    summary: `\`${LAYER_STORE}\` is mounted in the runner, and dockerd runs in the sidecar or not at all.`,
+    check: each(fleets, function* (fleet) {
+      const { runner, dockerd } = fleet;
+      const mount = runner.mounts.find((one) => pathOf(one) === LAYER_STORE);
+      if (!mount || dockerd?.mounts.some((one) => pathOf(one) === LAYER_STORE)) return;
+      // Its own image may start dockerd.
+      if (!dockerd && (isPrivileged(runner) || isSandboxed(fleet))) return;
+      yield mount
+        .get('mountPath')
+        .fault(
+          `is ${LAYER_STORE}, but ${dockerd ? `dockerd runs in the container ${dockerd.name}` : 'no container runs dockerd'}, so the volume stays empty.`,
+          dockerd ? 'Move the mount there.' : 'Turn Docker on, or remove the mount.',
+        );
+    }),
+  },
+  {
+    id: 'layer-store-shared',
+    severity: 'error',
+    summary: `Several runners can have one claim at \`${LAYER_STORE}\`. A warning for a \`hostPath\`.`,
+    check: each(fleets, function* (fleet, manifests) {
+      const mount = fleet.dockerd?.mounts.find((one) => pathOf(one) === LAYER_STORE);
+      if (!mount || mount.get('subPathExpr').isSet || ceilingOf(fleet, manifests).most < 2) return;
+      const name = mount.get('name').text ?? '';
+      const volume = fleet.pod.get('volumes').named(name);
+      const [claim, host] = [volume?.get('persistentVolumeClaim'), volume?.get('hostPath')];
+      const shared = claim?.isSet ? claim : host;
+      if (!shared?.isSet) return;
+      yield shared.fault(
+        `gives ${shared === host ? 'the runners on a node' : 'every runner'} the same ${LAYER_STORE}, which two daemons cannot share, so only the first starts.`,
+        `Make ${show(name)} an ephemeral volume from a CachePool, which gives each runner a disk of its own.`,
+        { doubtful: shared === host },
+      );
+    }),
+  },
+];

@@ -1,0 +1,150 @@
+import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../api/arc';
+import { SYNC_OPTIONS } from '../../api/common-names';
+import { canonicalQuantity } from '../../quantity';
+import type { Field } from '../field';
+import type { Manifests } from '../manifests';
+import { each, type Rule } from '../rule';
+import { autoscalerOf, autoscalers } from './autoscaler';
+import { fleets, legacyFleets, scaleSets } from './fleet';
+
+const TRACKING_LABELS = ['app.kubernetes.io/instance', 'argocd.argoproj.io/instance'];
+
+/** In an object read back from a cluster, it is ARC that wrote the fields which a manifest must not have. */
+const writtenFleets = (manifests: Manifests) => legacyFleets(manifests).filter(({ subject }) => !subject.isLive);
+
+function quantitiesIn(pod: Field): Field[] {
+  const containers = ['containers', 'initContainers', 'sidecarContainers'].flatMap((key) => pod.get(key).items);
+  const volumes = pod.get('volumes').items;
+  const claims = [
+    pod.get('workVolumeClaimTemplate'),
+    ...volumes.map((volume) => volume.get('ephemeral', 'volumeClaimTemplate', 'spec')),
+  ];
+  const resources = [
+    ...[pod, ...containers, ...claims].map((owner) => owner.get('resources')),
+    pod.get('dockerdContainerResources'),
+  ];
+  return [
+    ...resources.flatMap((field) => [...field.get('requests').members, ...field.get('limits').members]),
+    ...volumes.map((volume) => volume.get('emptyDir', 'sizeLimit')),
+    pod.get('volumeSizeLimit'),
+    pod.get('dockerVarRunVolumeSizeLimit'),
+  ];
+}
+
+export const DRIFT_RULES: readonly Rule[] = [
+  {
+    id: 'replicas-with-autoscaler',
+    severity: 'error',
+    summary: "An autoscaler's target sets `replicas`, even to 0 or null.",
+    check: each(writtenFleets, function* ({ subject }, manifests) {
+      const replicas = subject.spec.get('replicas');
+      const autoscaler = autoscalerOf(subject, manifests)?.subject;
+      if (!autoscaler || replicas.value === undefined) return;
+      yield replicas.fault(
+        `is ${replicas.shown}, but ${autoscaler.title} writes it too, so every sync resets the fleet and stops runners.`,
+        'Remove it.',
+        { doubtful: autoscaler.origin !== subject.origin && manifests.named(subject, subject.name).length > 1 },
+      );
+    }),
+  },
+  {
+    id: 'field-owned-by-arc',
+    severity: 'error',
+    summary: 'A manifest sets `effectiveTime` or `capacityReservations`.',
+    *check(manifests) {
+      for (const { subject } of writtenFleets(manifests)) {
+        const time = subject.spec.get('effectiveTime');
+        if (!time.isSet) continue;
+        yield time.fault(
+          `is ${time.shown}, but the autoscaler writes it, and with an old time ARC waits up to 10 minutes to replace a runner.`,
+          'Remove it.',
+        );
+      }
+      for (const { spec, isLive } of manifests.ofKind(AUTOSCALER)) {
+        const reservations = spec.get('capacityReservations');
+        if (isLive || !reservations.isSet) continue;
+        yield reservations.fault(
+          "is set, but ARC's webhook server keeps its count of jobs there, so every sync erases the count.",
+          'Remove it, even if it is empty.',
+        );
+      }
+    },
+  },
+  {
+    id: 'argo-replace',
+    severity: 'error',
+    summary:
+      "Argo CD's `Replace=true` is set on an autoscaled fleet, or on an autoscaler with a trigger. A warning on a scale set.",
+    *check(manifests) {
+      const objects = [
+        ...fleets(manifests).map(({ subject, isScaleSet }) => ({
+          subject,
+          lost: isScaleSet
+            ? "ARC's finalizer and the set's id"
+            : autoscalerOf(subject, manifests) && 'the count of runners',
+          doubtful: isScaleSet,
+        })),
+        ...autoscalers(manifests).map(({ subject, triggers }) => ({
+          subject,
+          lost: triggers.length > 0 && 'the count of jobs',
+          doubtful: false,
+        })),
+      ];
+      for (const { subject, lost, doubtful } of objects) {
+        const options = subject.metadata.get('annotations', SYNC_OPTIONS);
+        if (!lost || !options.text?.split(',').some((option) => option.trim() === 'Replace=true')) continue;
+        yield options.fault(`has Replace=true, so every sync erases ${lost}.`, 'Use ServerSideApply=true instead.', {
+          doubtful,
+        });
+      }
+    },
+  },
+  {
+    id: 'tracking-label-copied',
+    severity: 'warning',
+    summary: 'An Argo CD tracking label is on a scale set, or in the selector of a RunnerSet with claim templates.',
+    check: each(fleets, function* ({ subject: { metadata, spec }, isScaleSet }) {
+      if (!isScaleSet && spec.get('volumeClaimTemplates').isEmpty) return;
+      const labels = isScaleSet ? metadata.get('labels') : spec.get('selector', 'matchLabels');
+      for (const label of TRACKING_LABELS.map((key) => labels.get(key)).filter(({ isSet }) => isSet)) {
+        yield label.fault(
+          `is ${label.shown}, and is copied to ${isScaleSet ? 'the listener and its Role' : 'the claims'}, which have no owner, so an Argo CD that tracks by label prunes them.`,
+          isScaleSet
+            ? "Track by annotation, or add the label to the controller's flags.excludeLabelPropagationPrefixes."
+            : 'Select by another label.',
+        );
+      }
+    }),
+  },
+  {
+    id: 'commit-in-label',
+    severity: 'warning',
+    summary: 'A label of a scale set holds a commit hash.',
+    check: each(scaleSets, function* ({ subject }) {
+      for (const label of subject.metadata.get('labels').members) {
+        if (!/^[0-9a-f]{40}$/.test(label.text ?? '')) continue;
+        yield label.fault(
+          `is ${label.shown}, and any change of a label recreates the listener, so every commit interrupts it.`,
+          'Make it an annotation.',
+        );
+      }
+    }),
+  },
+  {
+    id: 'quantity-rewritten',
+    severity: 'warning',
+    summary: "A RunnerDeployment has a quantity that ARC's webhook writes another way, such as `1024Mi` for `1Gi`.",
+    check: each(
+      (manifests) =>
+        manifests.ofKind(RUNNER_DEPLOYMENT).flatMap(({ spec }) => quantitiesIn(spec.get('template', 'spec'))),
+      function* (quantity) {
+        const canonical = canonicalQuantity(quantity.text ?? '');
+        if (canonical === undefined || canonical === quantity.text) return;
+        yield quantity.fault(
+          `is ${quantity.shown}, which ARC's webhook rewrites, so the object shows as drifted.`,
+          `Write "${canonical}".`,
+        );
+      },
+    ),
+  },
+];

@@ -1,0 +1,169 @@
+import { RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../api/arc';
+import type { Field, Subject } from '../field';
+import { groupBy, type Manifests, view } from '../manifests';
+
+/** A container as it will run, with what ARC copies into it from elsewhere in the spec. */
+export interface Container {
+  readonly name: string;
+  /** Absent from one that ARC adds by itself. */
+  readonly declared?: Field;
+  readonly env: readonly Field[];
+  readonly mounts: readonly Field[];
+  /** An init container that ends before the job starts. */
+  readonly prepares: boolean;
+}
+
+export type Mode = 'none' | 'sidecar' | 'dockerInRunner' | 'kubernetes';
+
+export const SCOPES = ['repository', 'organization', 'enterprise'] as const;
+export const LAYER_STORE = '/var/lib/docker';
+
+/** A RunnerDeployment, RunnerSet or scale set, read so that one rule can serve all three. */
+export class Fleet {
+  readonly isScaleSet: boolean;
+  readonly isDeployment: boolean;
+  /** The pod spec, or what a RunnerDeployment has in its place. */
+  readonly pod: Field;
+  /** Where the scope, the labels and the Docker settings are. */
+  readonly config: Field;
+  readonly mode: Mode;
+  readonly containers: readonly Container[];
+  readonly runner: Container;
+
+  constructor(readonly subject: Subject) {
+    this.isScaleSet = subject.is(SCALE_SET);
+    this.isDeployment = subject.is(RUNNER_DEPLOYMENT);
+    this.pod = subject.spec.get('template', 'spec');
+    this.config = this.isDeployment ? this.pod : subject.spec;
+    const main = this.isScaleSet ? this.pod.get('containers').items.map(asDeclared) : this.legacyContainers();
+    this.containers = [
+      ...main,
+      ...[...this.pod.get('sidecarContainers').items, ...this.pod.get('initContainers').items].map(asDeclared),
+    ];
+    this.runner = main.find(({ name }) => name === 'runner') ?? added('runner');
+    this.mode = this.isScaleSet ? this.scaleSetMode() : legacyMode(this.config);
+  }
+
+  /** The container whose job it is to run dockerd. */
+  get dockerd(): Container | undefined {
+    if (this.mode === 'dockerInRunner') return this.runner;
+    if (this.mode !== 'sidecar') return undefined;
+    return this.containers.find((container) =>
+      this.isScaleSet ? runsDockerd(container) : container.name === 'docker',
+    );
+  }
+
+  /** Where the runner's image is set. A legacy kind's own field beats the container's. */
+  get image(): Field {
+    const own = this.config.get('image');
+    return own.text === undefined ? (this.runner.declared?.get('image') ?? own) : own;
+  }
+
+  /** Whose jobs it runs, such as `organization acme` or `repository acme/api`. */
+  get scope(): string | undefined {
+    if (!this.isScaleSet) {
+      const scope = SCOPES.find((key) => this.config.get(key).text !== undefined);
+      return scope && `${scope} ${this.config.get(scope).text}`;
+    }
+    const [first, second] = this.address?.path ?? [];
+    if (first === undefined) return undefined;
+    if (second === undefined) return `organization ${first}`;
+    return first.toLowerCase() === 'enterprises' ? `enterprise ${second}` : `repository ${first}/${second}`;
+  }
+
+  /** A scale set's `githubConfigUrl`, if it is a web address. */
+  get address(): { host: string; path: string[] } | undefined {
+    const text = this.config.get('githubConfigUrl').text ?? '';
+    if (!/^https?:\/\/\S+$/i.test(text) || !URL.canParse(text)) return undefined;
+    const { host, pathname } = new URL(text);
+    return { host, path: pathname.split('/').filter((part) => part !== '') };
+  }
+
+  private legacyContainers(): Container[] {
+    const declared = this.pod.get('containers').items.map(asDeclared);
+    const mode = legacyMode(this.config);
+    const has = (name: string) => declared.some((container) => container.name === name);
+    const containers = [
+      ...(has('runner') ? [] : [added('runner')]),
+      ...declared.filter(({ name }) => name !== 'docker' || mode !== 'kubernetes'),
+      ...(has('docker') || mode !== 'sidecar' ? [] : [added('docker')]),
+    ];
+    if (!this.isDeployment) return containers;
+
+    // A RunnerDeployment's shorthands fill in only what a container leaves empty, and skip one that is added late.
+    const or = (own: readonly Field[], key: string) => (own.length > 0 ? own : this.pod.get(key).items);
+    return containers.map((container, index) => {
+      let { env, mounts } = container;
+      if (container.declared || declared.length === 0) {
+        if (container.name === 'runner') env = or(env, 'env');
+        if (container.name === 'docker') [env, mounts] = [or(env, 'dockerEnv'), or(mounts, 'dockerVolumeMounts')];
+      }
+      return { ...container, env, mounts: index === 0 ? [...mounts, ...this.pod.get('volumeMounts').items] : mounts };
+    });
+  }
+
+  private scaleSetMode(): Mode {
+    const hooks = variable(this.runner, 'ACTIONS_RUNNER_CONTAINER_HOOKS')?.get('value').text;
+    if (hooks?.includes('/k8s')) return 'kubernetes';
+    return this.containers.some(runsDockerd) ? 'sidecar' : 'none';
+  }
+}
+
+function legacyMode(config: Field): Mode {
+  if (config.get('containerMode').text === 'kubernetes') return 'kubernetes';
+  if (config.get('dockerdWithinRunnerContainer').value === true) return 'dockerInRunner';
+  return config.get('dockerEnabled').value === false ? 'none' : 'sidecar';
+}
+
+function asDeclared(declared: Field): Container {
+  return {
+    name: declared.get('name').text ?? '',
+    declared,
+    env: declared.get('env').items,
+    mounts: declared.get('volumeMounts').items,
+    prepares: declared.parent?.key === 'initContainers' && declared.get('restartPolicy').text !== 'Always',
+  };
+}
+
+function added(name: string): Container {
+  return { name, env: [], mounts: [], prepares: false };
+}
+
+function runsDockerd({ name, declared, prepares }: Container): boolean {
+  if (prepares || name === 'runner' || !declared) return false;
+  const [program] = [...declared.get('command').texts, ...declared.get('args').texts];
+  return name === 'dind' || program === 'dockerd' || /(^|\/)docker:[^/]*dind/.test(declared.get('image').text ?? '');
+}
+
+/** A container's entry for an environment variable. Of several, the last counts. */
+export function variable({ env }: Container, name: string): Field | undefined {
+  return env.findLast((entry) => entry.get('name').text === name);
+}
+
+/** Where a mount is, without a closing slash. */
+export function pathOf(mount: Field): string {
+  return (mount.get('mountPath').text ?? '').replace(/(?<=.)\/$/, '');
+}
+
+export function isPrivileged({ declared }: Container): boolean {
+  return declared?.get('securityContext', 'privileged').value === true;
+}
+
+export const fleets = view((manifests) =>
+  [RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET]
+    .flatMap((kind) => manifests.ofKind(kind))
+    .sort((a, b) => a.index - b.index)
+    .map((subject) => new Fleet(subject)),
+);
+
+export const legacyFleets = (manifests: Manifests) => fleets(manifests).filter(({ isScaleSet }) => !isScaleSet);
+export const scaleSets = (manifests: Manifests) => fleets(manifests).filter(({ isScaleSet }) => isScaleSet);
+export const runnerSets = (manifests: Manifests) => legacyFleets(manifests).filter(({ isDeployment }) => !isDeployment);
+
+/** For rules that compare fleets: a second copy of one object is reported as that, and is not a rival of the first. */
+export const distinctFleets = view(
+  (manifests) =>
+    new Set(
+      [...groupBy(fleets(manifests), ({ subject }) => subject.title).values()].flatMap((copies) => copies.slice(0, 1)),
+    ),
+);

@@ -1,0 +1,150 @@
+import { parseQuantity } from '../../quantity';
+import { type Field, show } from '../field';
+import { repeats } from '../manifests';
+import { each, type Rule } from '../rule';
+import { didYouMean } from '../spelling';
+import { type Fleet, fleets, pathOf } from './fleet';
+import { arcVolumes } from './legacy';
+
+const NO_POD = 'so no pod is created.';
+/** Looking for a misspelling costs as much as there are volumes. */
+const MOST_SUGGESTED = 50;
+
+export const amountOf = (field: Field) => parseQuantity(field.text ?? field.number ?? '');
+
+const nameOf = (field: Field) => field.get('name').text;
+
+function volumeNames(fleet: Fleet): Set<string> {
+  const templates = fleet.subject.spec.get('volumeClaimTemplates').items.map((template) => template.get('metadata'));
+  const names = [...fleet.pod.get('volumes').items, ...templates].flatMap((volume) => nameOf(volume) ?? []);
+  return new Set([...names, ...arcVolumes(fleet).keys()]);
+}
+
+export const POD_RULES: readonly Rule[] = [
+  {
+    id: 'container-without-image',
+    severity: 'error',
+    summary: 'A container has no image, and is not one for which ARC has a default.',
+    check: each(fleets, function* ({ containers, isScaleSet, runner, dockerd, subject }) {
+      const defaulted = isScaleSet ? [] : [runner, dockerd];
+      const ofListener = subject.spec.get('listenerTemplate', 'spec', 'containers').items;
+      const declared = [
+        ...containers.flatMap((container) => (defaulted.includes(container) ? [] : (container.declared ?? []))),
+        ...ofListener.filter((container) => nameOf(container) !== 'listener'),
+      ];
+      for (const container of declared) {
+        if (container.get('image').text !== undefined) continue;
+        const special = ofListener.includes(container) ? ', or name it listener to change that container' : '';
+        yield container
+          .get('image')
+          .fault(
+            `is not set, and ARC has no default for ${show(nameOf(container))} here, ${NO_POD}`,
+            `Set an image${special}.`,
+          );
+      }
+    }),
+  },
+  {
+    id: 'mount-without-volume',
+    severity: 'error',
+    summary: 'A container mounts a volume that the pod does not have.',
+    check: each(fleets, function* (fleet) {
+      const volumes = volumeNames(fleet);
+      for (const mount of fleet.containers.flatMap(({ mounts }) => mounts)) {
+        const name = nameOf(mount);
+        if (name === undefined || volumes.has(name)) continue;
+        const remedy = didYouMean(
+          name,
+          volumes.size <= MOST_SUGGESTED ? volumes : [],
+          'Add the volume, or remove the mount.',
+        );
+        yield mount.get('name').fault(`is ${show(name)}, but the pod has no such volume, ${NO_POD}`, remedy);
+      }
+    }),
+  },
+  {
+    id: 'duplicate-in-pod',
+    severity: 'error',
+    summary: 'Two containers or volumes have one name, or two mounts of a container have one path.',
+    check: each(fleets, function* ({ pod, containers, subject }) {
+      const clashes = [
+        ...repeats(
+          containers.flatMap(({ declared }) => declared?.get('name') ?? []),
+          ({ text }) => text,
+        ),
+        ...repeats(
+          pod.get('volumes').items.map((volume) => volume.get('name')),
+          ({ text }) => text,
+        ),
+        ...repeats(
+          subject.spec.get('volumeClaimTemplates').items.map((claim) => claim.get('metadata', 'name')),
+          ({ text }) => text,
+        ),
+        ...containers.flatMap(({ mounts }) => [
+          ...repeats(
+            mounts.map((mount) => mount.get('mountPath')),
+            ({ text }) => text,
+          ),
+        ]),
+      ];
+      for (const [field, first] of clashes) {
+        yield field.fault(`is ${field.shown}, as is ${first.place}, ${NO_POD}`, 'Change or remove one of them.');
+      }
+      for (const [{ name, declared }, first] of repeats(containers, (container) => container.name)) {
+        if (first.declared || !declared) continue;
+        yield declared
+          .get('name')
+          .fault(`is "${name}", like a container that ARC adds, ${NO_POD}`, 'Rename it, or move it to containers.');
+      }
+    }),
+  },
+  {
+    id: 'request-above-limit',
+    severity: 'error',
+    summary: 'A container requests more of a resource than its limit.',
+    check: each(fleets, function* ({ pod, containers }) {
+      const own = containers.flatMap(({ declared }) => declared?.get('resources') ?? []);
+      for (const resources of [...own, pod.get('resources'), pod.get('dockerdContainerResources')]) {
+        for (const request of resources.get('requests').members) {
+          const limit = resources.get('limits', String(request.key));
+          if ((amountOf(request) ?? 0) <= (amountOf(limit) ?? Infinity)) continue;
+          yield request.fault(
+            `is ${request.shown}, above the limit of ${limit.shown}, ${NO_POD}`,
+            'Lower it, or raise the limit.',
+          );
+        }
+      }
+    }),
+  },
+  {
+    id: 'conflicting-sources',
+    severity: 'error',
+    summary: 'A variable has both `value` and `valueFrom`, or a volume has two sources.',
+    check: each(fleets, function* ({ pod, containers }) {
+      for (const entry of containers.flatMap(({ env }) => env)) {
+        if (entry.get('value').text === undefined || !entry.get('valueFrom').isSet) continue;
+        yield entry.fault(`has both value and valueFrom, ${NO_POD}`, 'Keep one.');
+      }
+      for (const volume of pod.get('volumes').items) {
+        const sources = volume.members.filter((member) => member.isSet && typeof member.value === 'object');
+        if (sources.length > 1)
+          yield volume.fault(`has ${sources.map(({ key }) => key).join(' and ')}, ${NO_POD}`, 'Keep one.');
+      }
+    }),
+  },
+  {
+    id: 'sub-path-outside-volume',
+    severity: 'error',
+    summary: "A mount's `subPath` is absolute, or holds `..`.",
+    check: each(fleets, function* ({ containers }) {
+      for (const mount of containers.flatMap(({ mounts }) => mounts)) {
+        const subPath = mount.get('subPath');
+        if (!/^\/|(^|\/)\.\.(\/|$)/.test(subPath.text ?? '')) continue;
+        yield subPath.fault(
+          `is ${subPath.shown}, which does not stay inside the volume, ${NO_POD}`,
+          `Name a folder on the volume, without a leading slash. It appears at ${show(pathOf(mount))}.`,
+        );
+      }
+    }),
+  },
+];

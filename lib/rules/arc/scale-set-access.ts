@@ -1,0 +1,180 @@
+import { CLEANUP, CLEANUP_FINALIZER, SCALE_SET } from '../../api/arc';
+import { SYNC_WAVE } from '../../api/common-names';
+import type { Field, KindName, Subject } from '../field';
+import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT } from '../kinds';
+import { groupBy, type Manifests, repeats, view } from '../manifests';
+import { each, type Rule } from '../rule';
+import { listed } from '../spelling';
+import { scaleSets } from './fleet';
+
+type Right = readonly [group: string, resource: string, verb: string];
+
+const rights = (group: string, resources: string, verbs: string): Right[] =>
+  resources.split(' ').flatMap((resource) => verbs.split(' ').map((verb): Right => [group, resource, verb]));
+
+/** What the controller lacks in a scale set's namespace, until a manager Role grants it. */
+const MANAGER_RIGHTS = [
+  ...rights('', 'pods', 'create delete get'),
+  ...rights('', 'secrets', 'create delete get'),
+  ...rights('rbac.authorization.k8s.io', 'roles rolebindings', 'create delete get'),
+];
+const TLS_RIGHTS = [...MANAGER_RIGHTS, ...rights('', 'configmaps', 'get')];
+
+function lacking(role: Subject, needed: readonly Right[]): Right[] {
+  const rules = role
+    .get('rules')
+    .items.map((rule) => ['apiGroups', 'resources', 'verbs'].map((key) => rule.get(key).texts));
+  return needed.filter(
+    (right) => !rules.some((lists) => right.every((word, at) => lists[at]?.some((one) => one === word || one === '*'))),
+  );
+}
+
+const ANYWHERE = '*';
+
+/** For each list of rights, the namespaces in which some binding grants it. */
+const managed = view((manifests) => {
+  const bindings = [ROLE_BINDING, CLUSTER_ROLE_BINDING].flatMap((kind) => manifests.ofKind(kind));
+  const roleOf = (binding: Subject) => {
+    const reference = binding.get('roleRef');
+    return manifests.find(
+      reference.get('kind').text === ROLE.kind ? ROLE : CLUSTER_ROLE,
+      reference.get('name').text,
+      binding,
+    );
+  };
+  const roles = [
+    ...groupBy(
+      bindings.filter((binding) => !binding.get('subjects').isEmpty),
+      roleOf,
+    ),
+  ];
+  const granting = (needed: readonly Right[]) =>
+    new Set(
+      roles.flatMap(([role, bound]) =>
+        lacking(role, needed).length > 0 ? [] : bound.map(({ namespace }) => namespace ?? ANYWHERE),
+      ),
+    );
+  return new Map([MANAGER_RIGHTS, TLS_RIGHTS].map((needed) => [needed, granting(needed)]));
+});
+
+const PROTECTABLE: readonly KindName[] = [ROLE, ROLE_BINDING, SERVICE_ACCOUNT, SECRET];
+
+function finalizerOf(subject: Subject): Field | undefined {
+  return subject.metadata.get('finalizers').items.find(({ text }) => text === CLEANUP_FINALIZER);
+}
+
+/** Each object in the input that a scale set's cleanup annotation names. */
+const cleanups = view((manifests) =>
+  manifests.ofKind(SCALE_SET).flatMap((scaleSet) =>
+    Object.values(CLEANUP).flatMap(({ kind, annotation }) => {
+      const at = scaleSet.metadata.get('annotations', annotation);
+      const named = PROTECTABLE.filter((one) => one.kind === kind).flatMap(
+        (one) => manifests.find(one, at.text, scaleSet) ?? [],
+      );
+      return named.map((object) => ({ scaleSet, at, object }));
+    }),
+  ),
+);
+
+/** Each protected object that no scale set names, with the scale set that seems to be its own. */
+function* unnamed(manifests: Manifests): Iterable<[Field, Subject, Subject | undefined]> {
+  const named = new Set(cleanups(manifests).map(({ object }) => object.title));
+  const byNamespace = groupBy(manifests.ofKind(SCALE_SET), ({ namespace }) => namespace ?? '');
+  for (const object of manifests.all) {
+    const finalizer = finalizerOf(object);
+    if (!finalizer || named.has(object.title)) continue;
+    const [prefix, suffix] = object.name.split('-gha-rs-');
+    const owner = object.metadata.get('labels', 'actions.github.com/scale-set-name').text ?? (suffix && prefix);
+    yield [
+      finalizer,
+      object,
+      owner ? manifests.find(SCALE_SET, owner, object) : byNamespace.get(object.namespace ?? '')?.[0],
+    ];
+  }
+}
+
+const waveOf = ({ metadata }: Subject) => Number(metadata.get('annotations', SYNC_WAVE).text ?? 0);
+
+export const SCALE_SET_ACCESS_RULES: readonly Rule[] = [
+  {
+    id: 'manager-role-missing',
+    severity: 'error',
+    summary:
+      "A scale set's manager Role lacks a right that the controller needs. A warning if the input has no such Role and binding.",
+    check: each(scaleSets, function* ({ subject, config }, manifests) {
+      const needed = config.get('githubServerTLS').isSet ? TLS_RIGHTS : MANAGER_RIGHTS;
+      const namespaces = managed(manifests).get(needed) ?? new Set();
+      if (
+        namespaces.has(ANYWHERE) ||
+        (subject.namespace === undefined ? namespaces.size > 0 : namespaces.has(subject.namespace))
+      )
+        return;
+      const name =
+        subject.metadata.get('annotations', CLEANUP.managerRole.annotation).text ?? `${subject.name}-gha-rs-manager`;
+      const role = manifests.find(ROLE, name, subject);
+      const missing = role ? lacking(role, needed).map(([, resource, verb]) => `${verb} ${resource}`) : [];
+      if (role && missing.length > 0) {
+        yield role
+          .get('rules')
+          .fault(
+            `does not let the controller ${listed(missing, 'or')}, so ${subject.title} starts no runner.`,
+            'Add those rights.',
+          );
+      } else if (!subject.isLive) {
+        yield subject.fault(
+          "has no Role and RoleBinding here that give ARC's controller access to its namespace. Unless they are defined elsewhere, no listener starts.",
+          "Bind the controller's service account to a Role that manages pods, secrets, serviceaccounts, roles and rolebindings.",
+          { doubtful: true },
+        );
+      }
+    }),
+  },
+  {
+    id: 'finalizer-never-removed',
+    severity: 'error',
+    summary: `An object has the finalizer \`${CLEANUP_FINALIZER}\`, and no cleanup annotation names it. A warning if its scale set is not in the input.`,
+    check: each(unnamed, function* ([finalizer, object, scaleSet]) {
+      const annotations = Object.values(CLEANUP).flatMap(({ kind, annotation }) =>
+        kind === object.kind ? [annotation] : [],
+      );
+      const remedy =
+        annotations.length > 0
+          ? `Name it in the annotation ${listed(annotations, 'or')} of its scale set, or remove`
+          : 'Remove';
+      yield finalizer.fault(
+        `is ${CLEANUP_FINALIZER}, but ${scaleSet ? `no annotation of ${scaleSet.title}` : 'no scale set here'} names this ${object.kind}, so ARC never takes it off, and deleting hangs for ever.`,
+        `${remedy} the finalizer.`,
+        { doubtful: !scaleSet && annotations.length > 0 },
+      );
+    }),
+  },
+  {
+    id: 'protected-object-shared',
+    severity: 'warning',
+    summary: 'Two scale sets name one protected object in their cleanup annotations.',
+    *check(manifests) {
+      const guarded = cleanups(manifests).filter(({ object }) => finalizerOf(object));
+      for (const [{ scaleSet, at }, first] of repeats(guarded, ({ object }) => object.title)) {
+        if (scaleSet.title === first.scaleSet.title) continue;
+        yield at.fault(
+          `is ${at.shown}, as on ${first.scaleSet.title}, so deleting either scale set leaves the other without protection, and its deletion can hang.`,
+          `Give each its own ${first.object.kind}.`,
+        );
+      }
+    },
+  },
+  {
+    id: 'protected-object-deleted-first',
+    severity: 'warning',
+    summary: 'A protected object is in a later Argo CD sync wave than its scale set.',
+    check: each(cleanups, function* ({ scaleSet, object }) {
+      if (!finalizerOf(object) || !(waveOf(object) > waveOf(scaleSet))) return;
+      yield object.metadata
+        .get('annotations', SYNC_WAVE)
+        .fault(
+          `puts it after ${scaleSet.title}, so Argo CD deletes it first and waits for ever, as ARC lets go of it only when the scale set is deleted.`,
+          'Put the scale set in the later wave.',
+        );
+    }),
+  },
+];

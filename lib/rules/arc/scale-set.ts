@@ -1,0 +1,184 @@
+import { ARC_VERSION, VERSION_LABEL } from '../../api/arc';
+import { type Manifests, repeats } from '../manifests';
+import { each, type Rule } from '../rule';
+import { listed } from '../spelling';
+import { distinctFleets, type Fleet, scaleSets } from './fleet';
+
+const STOCK_IMAGE = /(^|\/)actions\/actions-runner([:@]|$)/;
+
+/** The metadata blocks whose absent annotations some builds of the controller write into. */
+const FRAGILE_METADATA = [
+  'autoscalingListener',
+  'listenerServiceAccountMetadata',
+  'listenerRoleMetadata',
+  'listenerRoleBindingMetadata',
+  'ephemeralRunnerSetMetadata',
+  'ephemeralRunnerMetadata',
+];
+
+/** The major and minor version, read as the controller reads them. */
+function releaseOf(version: string): string | undefined {
+  const match = /^(0|[1-9]\d*)(?:\.(0|[1-9]\d*)(?:\.(?:0(?!\d)|[1-9]).*)?)?$/.exec(version);
+  return match ? `${match[1]}.${match[2] ?? 0}` : undefined;
+}
+
+const isUnreleased = (version: string) => version === 'dev' || version.startsWith('canary-');
+
+/** Whether a scale-set controller can have this version. */
+export function isArcVersion(version: string): boolean {
+  return isUnreleased(version) || releaseOf(version) !== undefined;
+}
+
+function keeps(controller: string, label = ''): boolean {
+  const release = releaseOf(controller);
+  return isUnreleased(controller) || label === controller || (release !== undefined && release === releaseOf(label));
+}
+
+/** What is wrong with a scale set's address, and the remedy. */
+function addressFault({ address }: Fleet): [problem: string, remedy: string] | undefined {
+  const forms = 'Write https://github.com/ followed by ORG, ORG/REPO or enterprises/NAME.';
+  const [first = '', second = ''] = address?.path ?? [];
+  if (!address || first === '' || address.path.length > 2 || address.host === 'api.github.com') {
+    return ['ARC finds no organization, repository or enterprise there', forms];
+  }
+  if (second.endsWith('.git')) return ["ARC takes .git for part of the repository's name", 'Remove the .git.'];
+  if (second !== '' && ['orgs', 'organizations', 'enterprise'].includes(first)) {
+    return [`ARC takes it for a repository of "${first}"`, forms];
+  }
+  return first === 'enterprises' && second === '' ? ['it names no enterprise', forms] : undefined;
+}
+
+/** What GitHub knows a scale set by. It ignores case. */
+function registration({ address, config, subject }: Fleet): string | undefined {
+  const name = config.get('runnerScaleSetName').text ?? subject.name;
+  return address && JSON.stringify([address, config.get('runnerGroup').text ?? 'default', name]).toLowerCase();
+}
+
+const rivals = (manifests: Manifests) =>
+  repeats(
+    [...distinctFleets(manifests)].filter(({ isScaleSet }) => isScaleSet),
+    registration,
+  );
+
+export const SCALE_SET_RULES: readonly Rule[] = [
+  {
+    id: 'scale-set-version',
+    severity: 'error',
+    summary: `The label \`${VERSION_LABEL}\` is missing, or differs from the controller's version before the patch number.`,
+    check: each(scaleSets, function* ({ subject }, { arcVersions }) {
+      const label = subject.metadata.get('labels', VERSION_LABEL);
+      const controllers = arcVersions.length > 0 ? arcVersions : [ARC_VERSION];
+      if (controllers.some((version) => keeps(version, label.text))) return;
+      const versions = listed(controllers, 'or');
+      // Had the cluster's controller disagreed with the label, there would have been nothing to read back.
+      const doubtful = subject.isLive && label.isSet && arcVersions.length === 0;
+      yield label.fault(
+        `is ${label.shown}, so a controller of version ${versions} deletes this scale set, without an event.`,
+        `Set it to ${versions}, or give your controller's version (ArcController's version, or --arc-version).`,
+        { doubtful },
+      );
+    }),
+  },
+  {
+    id: 'scale-set-url',
+    severity: 'error',
+    summary: '`githubConfigUrl` is missing, or is not the address of an organization, repository or enterprise.',
+    check: each(scaleSets, function* (fleet) {
+      const url = fleet.config.get('githubConfigUrl');
+      const [problem, remedy] = addressFault(fleet) ?? [];
+      if (remedy === undefined) return;
+      yield url.fault(`is ${url.shown}, ${url.isSet ? `and ${problem}, ` : ''}so no listener starts.`, remedy);
+    }),
+  },
+  {
+    id: 'scale-set-registered-twice',
+    severity: 'error',
+    summary: 'Two scale sets have the same URL, runner group and scale-set name.',
+    check: each(rivals, function* ([{ subject }, first]) {
+      const name = subject.spec.get('runnerScaleSetName');
+      yield (name.isSet ? name : subject.metadata.get('name')).fault(
+        `gives it the name, runner group and URL of ${first.subject.title}, so one listener is locked out, and deleting either removes both from GitHub.`,
+        'Give it another runnerScaleSetName or runnerGroup.',
+      );
+    }),
+  },
+  {
+    id: 'scale-set-runner-container',
+    severity: 'error',
+    summary:
+      "No container is named `runner`, or it has GitHub's image and no command. A warning for another image without a command.",
+    check: each(scaleSets, function* ({ pod, runner: { declared }, image }) {
+      if (!declared) {
+        yield pod
+          .get('containers')
+          .fault(
+            'has no container named runner, so none gets credentials, and ARC waits for it for ever.',
+            'Name the container that runs jobs runner.',
+          );
+      } else if (declared.get('command').isEmpty && declared.get('args').isEmpty) {
+        const stock = STOCK_IMAGE.test(image.text ?? '');
+        yield declared
+          .get('command')
+          .fault(
+            stock
+              ? 'is not set, and this image starts no runner by itself, so the pod exits at once.'
+              : "is not set, so the pod exits at once unless the image starts the runner by itself, which GitHub's does not.",
+            'Set it to [/home/runner/run.sh].',
+            { doubtful: !stock },
+          );
+      }
+    }),
+  },
+  {
+    id: 'scale-set-restart-policy',
+    severity: 'error',
+    summary: "The runner pod's `restartPolicy` is `Always`, which is also the default. A warning for `OnFailure`.",
+    check: each(scaleSets, function* ({ pod }) {
+      const policy = pod.get('restartPolicy');
+      if (!pod.isSet || policy.text === 'Never') return;
+      yield policy.fault(
+        `is ${policy.isSet ? policy.shown : 'not set, which means Always'}, so a runner restarts in place with credentials that it has used up.`,
+        'Set it to Never.',
+        { doubtful: policy.text === 'OnFailure' },
+      );
+    }),
+  },
+  {
+    id: 'scale-set-block-incomplete',
+    severity: 'error',
+    summary:
+      '`listenerTemplate` has no `spec`, `githubServerTLS` no ConfigMap, `vaultConfig` no `azureKeyVault`, or a proxy no `url`.',
+    check: each(scaleSets, function* ({ config }) {
+      const needs = [
+        [config.get('listenerTemplate'), ['spec'], 'Add containers to it, with an entry named listener.'],
+        [
+          config.get('githubServerTLS'),
+          ['certificateFrom', 'configMapKeyRef', 'name'],
+          'Name the ConfigMap and the key that hold the certificate.',
+        ],
+        [config.get('vaultConfig'), ['azureKeyVault'], 'Set it, or remove vaultConfig.'],
+        [config.get('proxy', 'http'), ['url'], "Set the proxy's address."],
+        [config.get('proxy', 'https'), ['url'], "Set the proxy's address."],
+      ] as const;
+      for (const [block, path, remedy] of needs) {
+        const needed = block.get(...path);
+        if (block.isSet && !needed.isSet)
+          yield needed.fault(`is not set, but ${block.place} needs it, so no listener starts.`, remedy);
+      }
+    }),
+  },
+  {
+    id: 'scale-set-metadata-without-annotations',
+    severity: 'warning',
+    summary: 'A metadata block for the listener or the runners has no `annotations`.',
+    check: each(scaleSets, function* ({ config }) {
+      for (const block of FRAGILE_METADATA.map((key) => config.get(key))) {
+        if (!block.isSet || !block.get('annotations').isEmpty) continue;
+        yield block.fault(
+          'has no annotations, on which builds of the controller after 0.14.2 can crash.',
+          'Add any annotation to it.',
+        );
+      }
+    }),
+  },
+];

@@ -1,0 +1,121 @@
+import type { Shape } from '../../api/arc/shape';
+import { isLabelKey } from '../../syntax';
+import { type Fault, type Field, isMap, show } from '../field';
+import { repeats } from '../manifests';
+import { didYouMean, listed } from '../spelling';
+import { FORMATS } from './formats';
+import { hintFor } from './hints';
+import type { ShapedKind } from './kinds';
+
+export type Departure = 'unknown' | 'missing' | 'type' | 'value';
+
+const REFUSED = 'Kubernetes refuses it';
+
+const TYPES: Readonly<Record<string, { readonly name: string; fits(value: unknown): boolean }>> = {
+  string: { name: 'a string', fits: (value) => typeof value === 'string' },
+  boolean: { name: 'true or false', fits: (value) => typeof value === 'boolean' },
+  integer: { name: 'a whole number', fits: Number.isInteger },
+  number: { name: 'a number', fits: Number.isFinite },
+  array: { name: 'a list', fits: Array.isArray },
+  object: { name: 'a map', fits: isMap },
+  intOrString: {
+    name: 'a whole number or a string',
+    fits: (value) => typeof value === 'string' || Number.isInteger(value),
+  },
+};
+
+/** Holds objects against their kinds' shapes, and keeps what it finds by the sort of departure. */
+export class Conformance {
+  readonly faults: Record<Departure, Fault[]> = { unknown: [], missing: [], type: [], value: [] };
+
+  visit(field: Field, shape: Shape, kind: ShapedKind): void {
+    const { value } = field;
+    const type = TYPES[shape['x-kubernetes-int-or-string'] ? 'intOrString' : (shape.type ?? '')];
+    if (type && !type.fits(value)) {
+      const problem = `is ${field.shown}, but must be ${type.name}, so the API server refuses the object.`;
+      this.faults.type.push(field.fault(problem, retyped(value, shape, type.name)));
+    } else if (typeof value === 'string') this.visitText(field, value, shape);
+    else if (typeof value === 'number') this.bound(field, value, shape.minimum, shape.maximum, '');
+    else if (Array.isArray(value)) this.visitList(field, shape, kind);
+    else this.visitMap(field, shape, kind);
+  }
+
+  private visitMap(field: Field, shape: Shape, kind: ShapedKind): void {
+    const { properties, additionalProperties: values, required = [] } = shape;
+    const { members } = field;
+    this.bound(field, members.length, undefined, shape.maxProperties, ' entries');
+    for (const member of members) {
+      const name = String(member.key);
+      const known = properties && Object.hasOwn(properties, name) ? properties[name] : values;
+      if (typeof known === 'object') {
+        if (member.isSet) this.visit(member, known, kind);
+      } else if (properties && !(name === 'creationTimestamp' && !member.isSet)) {
+        // Go's tools write that one null into every template, and the API server drops it.
+        const problem = `is not a field of ${kind.kind}, so the API server refuses the object or drops the setting.`;
+        this.faults.unknown.push(member.fault(problem, hintFor(member, Object.keys(properties), kind)));
+      }
+      if (shape.format === 'labels' && !isLabelKey(name)) {
+        const remedy =
+          'Use at most 63 letters, digits and inner dashes, dots or underscores, after an optional domain and slash.';
+        this.faults.value.push(member.fault(`is not a valid label name, so ${REFUSED}.`, remedy));
+      }
+    }
+    for (const name of required) {
+      const member = field.get(name);
+      if (!member.isSet)
+        this.faults.missing.push(member.fault('is not set, but is required, so the object cannot be used.', 'Set it.'));
+    }
+  }
+
+  private visitList(field: Field, shape: Shape, kind: ShapedKind): void {
+    const { items } = field;
+    this.bound(field, items.length, shape.minItems, shape.maxItems, ' entries');
+    for (const item of items) this.visit(item, shape.items ?? {}, kind);
+    const listType = shape['x-kubernetes-list-type'];
+    if (listType !== 'set' && listType !== 'map') return;
+    const keys = shape['x-kubernetes-list-map-keys'];
+    for (const [item, first] of repeats(items, (entry) =>
+      keys ? keys.map((key) => entry.get(key).text).join() : entry.text,
+    )) {
+      this.faults.value.push(item.fault(`repeats ${first.place}, so ${REFUSED}.`, 'Remove one of them.'));
+    }
+  }
+
+  private visitText(field: Field, text: string, shape: Shape): void {
+    const refuse = (what: string, remedy: string, consequence = REFUSED) =>
+      this.faults.value.push(field.fault(`is ${field.shown}, which is not ${what}, so ${consequence}.`, remedy));
+    const format = FORMATS.get(shape.format ?? shape.pattern ?? '');
+    if (shape.enum && !shape.enum.includes(text)) {
+      const words = shape.enum.map(String).filter((word) => word !== '');
+      refuse('one of its values', didYouMean(text, words, `Use ${listed(words, 'or')}.`));
+    } else if (format && !format.accepts(text)) refuse(format.name, format.remedy, format.consequence);
+    else if (shape.pattern !== undefined && !new RegExp(shape.pattern).test(text)) {
+      refuse('of the right form', `Make it match ${shape.pattern}.`);
+    } else this.bound(field, text.length, shape.minLength, shape.maxLength, ' characters');
+  }
+
+  private bound(field: Field, size: number, least = -Infinity, most = Infinity, unit = ''): void {
+    if (size >= least && size <= most) return;
+    const range = size < least ? `at least ${least}` : `at most ${most}`;
+    const problem = `${unit === '' ? 'is' : 'has'} ${size}${unit}, which is out of range, so the object cannot be used.`;
+    this.faults.value.push(field.fault(problem, `Make it ${range}.`));
+  }
+}
+
+/** How to write a value so that it has the type of its field. */
+function retyped(value: unknown, shape: Shape, wanted: string): string {
+  const takesText = shape.type === 'string' || shape['x-kubernetes-int-or-string'];
+  if (takesText && typeof value === 'number') {
+    const format = FORMATS.get(shape.format ?? shape.pattern ?? '');
+    return format && !format.accepts(String(value)) ? format.remedy : `Did you mean "${value}", in quotes?`;
+  }
+  if (takesText && typeof value === 'boolean') {
+    return `Did you mean "${value}", in quotes? YAML also reads a bare yes, no, y, n, on or off as true or false.`;
+  }
+  if (shape.type === 'boolean') return 'Did you mean true or false, without quotes?';
+  if (shape.type === 'integer' && typeof value === 'string' && /^-?\d{1,18}$/.test(value)) {
+    return `Did you mean ${value}, without quotes?`;
+  }
+  if (shape.type === 'array') return `Did you mean a list, such as [${isMap(value) ? '{…}' : show(value)}]?`;
+  return `Write ${wanted}.`;
+}

@@ -1,0 +1,73 @@
+import type { Shape } from '../../api/arc/shape';
+import type { Field } from '../field';
+import { groupBy } from '../manifests';
+import { likeliest, listed } from '../spelling';
+import { SHAPED_KINDS, type ShapedKind } from './kinds';
+
+/** Values of ARC's Helm charts that people expect to find on the objects too. */
+const CHART_VALUES = new Map([
+  [
+    'containerMode',
+    'It is a value of the Helm chart, which turns it into containers and volumes. Write those in spec.template.',
+  ],
+  ['controllerServiceAccount', 'It is a value of the Helm chart. Bind a manager Role to that account instead.'],
+]);
+
+const MOST_FIELDS_LISTED = 8;
+
+interface Home {
+  readonly kind: string;
+  readonly name: string;
+  /** Such as `spec.metrics[].type`. */
+  readonly place: string;
+}
+
+function* homesIn(kind: string, shape: Shape, prefix: string): Iterable<Home> {
+  if (shape.items) yield* homesIn(kind, shape.items, `${prefix}[]`);
+  for (const [name, child] of Object.entries(shape.properties ?? {})) {
+    const place = prefix === '' ? name : `${prefix}.${name}`;
+    yield { kind, name, place };
+    yield* homesIn(kind, child, place);
+  }
+}
+
+let homesByName: ReadonlyMap<string, Home[]> | undefined;
+
+/** Every place where a field of this name is at home. Most checks never ask, so the index is made on demand. */
+function homesOf(name: string): readonly Home[] {
+  homesByName ??= groupBy(
+    SHAPED_KINDS.flatMap(({ kind, shape }) => [...homesIn(kind, shape, '')]),
+    (home) => home.name,
+  );
+  return homesByName.get(name) ?? [];
+}
+
+/** How many levels a field would have to move, up and then down. */
+function stepsBetween(from: string, to: string): number {
+  const [here, there] = [from.split('.').slice(0, -1), to.split('.').slice(0, -1)];
+  const fork = here.findIndex((step, level) => step !== there[level]);
+  return here.length + there.length - 2 * (fork < 0 ? here.length : fork);
+}
+
+/** What was probably meant by a field that does not exist: another spelling, another place, or another kind. */
+export function hintFor(field: Field, siblings: readonly string[], { kind }: ShapedKind): string {
+  const name = String(field.key);
+  const from = field.place.replaceAll(/\[\d+\]/g, '[]');
+  const homes = homesOf(name)
+    .map((home) => ({ ...home, steps: stepsBetween(from, home.place) }))
+    .filter(({ steps }) => steps <= 3)
+    .sort((a, b) => a.steps - b.steps);
+  const moved = homes.find((home) => home.kind === kind)?.place;
+  const respelt = likeliest(name, siblings);
+  const [foreign] = homes;
+
+  if (respelt?.toLowerCase() === name.toLowerCase()) return `Did you mean ${respelt}?`;
+  if (moved !== undefined) return `Did you mean ${moved}?`;
+  const chartValue = CHART_VALUES.get(name);
+  if (chartValue !== undefined && from.startsWith('spec.') && kind === 'AutoscalingRunnerSet') return chartValue;
+  if (foreign)
+    return `Did you mean ${foreign.place} of the kind ${foreign.kind}${respelt === undefined ? '' : `, or ${respelt}`}?`;
+  if (respelt !== undefined) return `Did you mean ${respelt}?`;
+  const few = siblings.length > 0 && siblings.length <= MOST_FIELDS_LISTED;
+  return few ? `Remove it, or use ${listed(siblings, 'or')}.` : 'Remove it.';
+}

@@ -1,0 +1,82 @@
+import { CACHE_POOL } from '../../api/kinds';
+import { POOL } from '../../api/volume-names';
+import { type Container, type Fleet, fleets } from '../arc/fleet';
+import type { Field, Subject } from '../field';
+import { STORAGE_CLASS } from '../kinds';
+import { groupBy, type Manifests, view } from '../manifests';
+
+/** A template from which each of a fleet's pods gets a disk. */
+export interface Claim {
+  readonly fleet: Fleet;
+  /** The name of the pod's volume. */
+  readonly name: string;
+  readonly spec: Field;
+  readonly labels: Field;
+  /** One of a RunnerSet's `volumeClaimTemplates`, whose volumes ARC itself offers to the next runner. */
+  readonly recycledByArc: boolean;
+  readonly className: Field;
+  /** These two are absent if they are not in the input. */
+  readonly storageClass?: Subject;
+  readonly pool?: Subject;
+  readonly mounts: readonly { readonly container: Container; readonly mount: Field }[];
+}
+
+export const poolsByClass = view((manifests) =>
+  groupBy(manifests.ofKind(CACHE_POOL), ({ spec }) => spec.get('storageClassName').text),
+);
+
+/** A class deletes its volumes unless it says otherwise. */
+export const retains = (storageClass: Subject) => storageClass.get('reclaimPolicy').text === 'Retain';
+
+/** The pool that a class's label hands it to. */
+export const poolLabelOf = (storageClass: Subject) => storageClass.metadata.get('labels', POOL);
+
+export function isPooled({ pool, labels, storageClass }: Claim): boolean {
+  return (
+    pool !== undefined || labels.get(POOL).isSet || (storageClass !== undefined && poolLabelOf(storageClass).isSet)
+  );
+}
+
+/** Whether its disk outlives the pod, to be given to another. */
+export function isKept(claim: Claim): boolean {
+  return claim.recycledByArc || isPooled(claim) || (claim.storageClass !== undefined && retains(claim.storageClass));
+}
+
+function claimsOf(fleet: Fleet, manifests: Manifests): Claim[] {
+  const { subject, pod, config, containers, mode } = fleet;
+  const work = config.get('workVolumeClaimTemplate');
+  const templates = [
+    ...subject.spec
+      .get('volumeClaimTemplates')
+      .items.map((template) => ({ template, name: template.get('metadata', 'name').text })),
+    ...pod.get('volumes').items.map((volume) => ({
+      template: volume.get('ephemeral', 'volumeClaimTemplate'),
+      name: volume.get('name').text,
+    })),
+    ...(mode === 'kubernetes' ? [{ template: work, name: 'work' }] : []),
+  ].filter(({ template }) => template.isSet);
+  if (templates.length === 0) return [];
+
+  const mounts = groupBy(
+    containers.flatMap((container) => container.mounts.map((mount) => ({ container, mount }))),
+    ({ mount }) => mount.get('name').text,
+  );
+  return templates.map(({ template, name = '' }) => {
+    const spec = template === work ? work : template.get('spec');
+    const className = spec.get('storageClassName');
+    const pools = poolsByClass(manifests).get(className.text ?? '');
+    return {
+      fleet,
+      name,
+      spec,
+      labels: template.get('metadata', 'labels'),
+      recycledByArc: template.parent?.key === 'volumeClaimTemplates',
+      className,
+      storageClass: manifests.find(STORAGE_CLASS, className.text, subject),
+      pool: pools?.[0] && manifests.find(CACHE_POOL, pools[0].name, subject),
+      mounts: mounts.get(name) ?? [],
+    };
+  });
+}
+
+export const claims = view((manifests) => fleets(manifests).flatMap((fleet) => claimsOf(fleet, manifests)));

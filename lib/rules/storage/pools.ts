@@ -1,0 +1,152 @@
+import { CACHE_POOL } from '../../api/kinds';
+import { CACHE_GATE, POOL } from '../../api/volume-names';
+import { parseDuration } from '../../duration';
+import { fleets } from '../arc/fleet';
+import { amountOf } from '../arc/pod';
+import { show } from '../field';
+import { STORAGE_CLASS } from '../kinds';
+import type { Manifests } from '../manifests';
+import { each, type Rule } from '../rule';
+import { claims, isPooled, poolLabelOf, poolsByClass, retains } from './claim';
+
+const LONGEST_NAME = 63;
+const LONGEST_DETACH_WAIT = 10_000;
+const IDLE = 'so the controller leaves its disks alone, and every job starts cold.';
+
+const pools = (manifests: Manifests) => manifests.ofKind(CACHE_POOL);
+
+export const POOL_RULES: readonly Rule[] = [
+  {
+    id: 'pool-limits',
+    severity: 'error',
+    summary: `A CachePool's size or one of its timeouts is not above 0, \`detachWait\` is above 10s, or its name is longer than ${LONGEST_NAME} characters.`,
+    check: each(pools, function* ({ name, metadata, spec }) {
+      const refused = 'so the API server refuses the pool.';
+      if (name.length > LONGEST_NAME) {
+        yield metadata
+          .get('name')
+          .fault(
+            `has ${name.length} characters, and must fit in a label, ${refused}`,
+            `Shorten it to at most ${LONGEST_NAME}.`,
+          );
+      }
+      const size = spec.get('size');
+      if (typeof size.value === 'string' && (amountOf(size) ?? 0) <= 0) {
+        yield size.fault(
+          `is ${size.shown}, which is not a quantity above 0, ${refused}`,
+          'Write a size such as 100Gi.',
+        );
+      }
+      for (const timeout of ['idleTimeout', 'maxAge', 'scheduleTimeout'].map((key) => spec.get(key))) {
+        if (parseDuration(timeout.text ?? '') === 0)
+          yield timeout.fault(`is ${timeout.shown}, ${refused}`, 'Make it longer, or leave it out.');
+      }
+      const wait = spec.get('detachWait');
+      if ((parseDuration(wait.text ?? '') ?? 0) > LONGEST_DETACH_WAIT) {
+        yield wait.fault(`is ${wait.shown}, longer than a pod may be held, ${refused}`, 'Make it at most 10s.');
+      }
+    }),
+  },
+  {
+    id: 'pool-class',
+    severity: 'error',
+    summary: `A CachePool's class is not Retain, lacks the label \`${POOL}\` with the pool's name, or is another pool's too. A warning if the class is not in the input.`,
+    check: each(pools, function* (pool, manifests) {
+      const name = pool.spec.get('storageClassName');
+      if (name.text === undefined) return;
+      const storageClass = manifests.find(STORAGE_CLASS, name.text, pool);
+      const [first = pool] = poolsByClass(manifests).get(name.text) ?? [];
+      if (first.name !== pool.name) {
+        const doubtful = first.origin !== pool.origin;
+        yield name.fault(
+          `is ${name.shown}, which ${first.title} names too, ${IDLE}`,
+          'Give each pool a class of its own.',
+          { doubtful },
+        );
+        return;
+      }
+      if (!storageClass) {
+        if (pool.isLive) return;
+        yield name.fault(
+          `is ${name.shown}, which is not here. Unless it is defined elsewhere, with reclaimPolicy Retain and the label ${POOL}: ${pool.name}, every job starts cold.`,
+          'Add the class, or check both objects together.',
+          { doubtful: true },
+        );
+        return;
+      }
+      const [label, policy] = [poolLabelOf(storageClass), storageClass.get('reclaimPolicy')];
+      if (label.text !== pool.name) {
+        yield label.fault(
+          `is ${label.shown}, which does not hand this class to ${pool.title}, ${IDLE}`,
+          `Set it to ${pool.name}.`,
+        );
+      }
+      if (!retains(storageClass)) {
+        yield policy.fault(
+          `is ${policy.isSet ? policy.shown : 'not set, which means Delete'}, so each disk of ${pool.title} is deleted when its job ends.`,
+          'Set it to Retain.',
+        );
+      }
+    }),
+  },
+  {
+    id: 'claim-outside-pool',
+    severity: 'error',
+    summary: "A fleet claims a pool's disks from a namespace that the pool does not list.",
+    check: each(claims, function* ({ fleet: { subject }, pool, className }) {
+      if (!pool || subject.namespace === undefined || pool.spec.get('namespaces').texts.includes(subject.namespace))
+        return;
+      yield className.fault(
+        `is ${className.shown}, but ${pool.title} does not serve the namespace ${subject.namespace}, so the claim is refused, or its disk is never reused or deleted.`,
+        `Add ${subject.namespace} to the pool's namespaces, or use another pool.`,
+      );
+    }),
+  },
+  {
+    id: 'claim-smaller-than-pool',
+    severity: 'error',
+    summary: "A claim asks for less than its pool's `size`.",
+    check: each(claims, function* ({ spec, pool }) {
+      const [request, size] = [spec.get('resources', 'requests', 'storage'), pool?.spec.get('size')];
+      if (!pool || !size || (amountOf(request) ?? Infinity) >= (amountOf(size) ?? 0)) return;
+      yield request.fault(
+        `is ${request.shown}, but ${pool.title} deletes disks smaller than ${size.shown}, so no disk made for this claim is used twice.`,
+        `Request ${size.text}.`,
+      );
+    }),
+  },
+  {
+    id: 'claim-names-other-pool',
+    severity: 'warning',
+    summary: `A claim's label \`${POOL}\` names a pool that does not own the claim's class.`,
+    check: each(claims, function* ({ labels, className, fleet }, manifests) {
+      const label = labels.get(POOL);
+      const own = manifests.find(CACHE_POOL, label.text, fleet.subject)?.spec.get('storageClassName').text;
+      if (own === undefined || own === className.text) return;
+      yield className.fault(
+        `is ${className.shown}, but the claim is labelled for the pool ${label.shown}, whose class is ${show(own)}, so it gets none of that pool's disks.`,
+        'Use that class, or remove the label.',
+      );
+    }),
+  },
+  {
+    id: 'gate-without-pool',
+    severity: 'warning',
+    summary: `A pod has the scheduling gate \`${CACHE_GATE}\`, and no claim that is known to be on a pool.`,
+    *check(manifests) {
+      const served = new Set(
+        claims(manifests)
+          .filter(isPooled)
+          .map(({ fleet }) => fleet),
+      );
+      for (const fleet of fleets(manifests)) {
+        const gate = fleet.pod.get('schedulingGates').named(CACHE_GATE);
+        if (!gate || served.has(fleet)) continue;
+        yield gate.fault(
+          "holds each pod until warmfleet's controller has picked a disk, but the pod claims none from a pool here, so it may wait for ever.",
+          'Remove the gate, or claim a disk from a pool.',
+        );
+      }
+    },
+  },
+];

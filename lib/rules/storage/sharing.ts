@@ -1,0 +1,142 @@
+import { distinctFleets, type Fleet, LAYER_STORE, pathOf } from '../arc/fleet';
+import { type Field, show } from '../field';
+import { groupBy, type Manifests, view } from '../manifests';
+import { each, type Rule } from '../rule';
+import { type Claim, claims, isKept } from './claim';
+
+/** The claims that can be given each other's disks, class by class. */
+const sharers = view((manifests) => {
+  const kept = claims(manifests).filter((claim) => isKept(claim) && distinctFleets(manifests).has(claim.fleet));
+  return [...groupBy(kept, ({ className }) => className.text).values()];
+});
+
+/** A folder on a claim's disk, which is the whole disk without a `subPath`, and the paths at which it is mounted. */
+interface Folder {
+  readonly claim: Claim;
+  readonly subPath: string;
+  readonly paths: readonly string[];
+}
+
+function foldersOf(claim: Claim): Folder[] {
+  // An init container mounts a disk anywhere to prepare it, which says nothing of what it holds.
+  const used = claim.mounts.filter(({ container, mount }) => !container.prepares && !mount.get('subPathExpr').isSet);
+  return [...groupBy(used, ({ mount }) => mount.get('subPath').text ?? '')].map(([subPath, mounts]) => ({
+    claim,
+    subPath,
+    paths: mounts.map(({ mount }) => pathOf(mount)),
+  }));
+}
+
+/** For each class, and each folder on its disks, the claims that use that folder. */
+const folders = view((manifests) =>
+  sharers(manifests).flatMap((group) => [...groupBy(group.flatMap(foldersOf), ({ subPath }) => subPath).values()]),
+);
+
+/** The work folder is at home in a different place in each kind of runner. */
+const contentOf = (path: string) => (path.endsWith('/_work') ? '_work' : path);
+
+/** The runner's user: as set, or else that of a stock image. */
+function userOf({ runner, pod, image }: Fleet): number | undefined {
+  const set =
+    runner.declared?.get('securityContext', 'runAsUser').number ?? pod.get('securityContext', 'runAsUser').number;
+  const stock = /(actions\/actions-runner\b)|actions-runner.*ubuntu-(2[024])\.04/.exec(image.text ?? '');
+  return set ?? (stock ? (stock[2] === '20' ? 1000 : 1001) : undefined);
+}
+
+/** Each claim whose fleet differs in some respect from the first of its group of which that is known. */
+function* differing<Value>(groups: readonly (readonly Claim[])[], read: (fleet: Fleet) => Value | undefined) {
+  for (const group of groups) {
+    const known = group
+      .map((claim) => ({ claim, value: read(claim.fleet) }))
+      .filter(({ value }) => value !== undefined);
+    const [first] = known;
+    const reported = new Set<Fleet>();
+    for (const { claim, value } of known) {
+      if (!first || value === first.value || reported.has(claim.fleet)) continue;
+      reported.add(claim.fleet);
+      yield { claim, value, other: first.claim.fleet.subject, otherValue: first.value };
+    }
+  }
+}
+
+/** The claims that share a folder which the runner's user writes. Docker's belongs to root whoever runs the job. */
+const sharingFiles = (manifests: Manifests) =>
+  folders(manifests).map((group) =>
+    group.filter(({ paths }) => !paths.includes(LAYER_STORE)).map(({ claim }) => claim),
+  );
+
+const sharedWith = (className: Field, title: string) => `is ${className.shown}, which ${title} uses too`;
+
+export const SHARING_RULES: readonly Rule[] = [
+  {
+    id: 'class-shared-by-caches',
+    severity: 'error',
+    summary: 'Different contents are kept behind one class and `subPath`.',
+    check: each(folders, function* ([first, ...rest]) {
+      if (!first) return;
+      const contents = new Set(first.paths.map(contentOf));
+      const owner = first.claim.fleet.subject;
+      for (const { claim, subPath, paths } of rest) {
+        if (paths.some((path) => contents.has(contentOf(path)))) continue;
+        const { subject } = claim.fleet;
+        yield claim.className.fault(
+          `is ${claim.className.shown} for ${show(paths[0])}, and ${subject === owner ? 'also' : `in ${owner.title}`} for ${show(first.paths[0])}` +
+            `${subPath === '' ? '' : `, both with the subPath ${show(subPath)}`}, so a disk that was filled as one comes back as the other.`,
+          'Give each cache a class of its own, or a subPath of its own on one volume.',
+          { doubtful: subject.origin !== owner.origin },
+        );
+      }
+    }),
+  },
+  {
+    id: 'pool-shared-across-scopes',
+    severity: 'warning',
+    summary: 'Fleets of different repositories, organizations or enterprises draw on one pool or class.',
+    *check(manifests) {
+      for (const { claim, value, other, otherValue } of differing(sharers(manifests), ({ scope }) =>
+        scope?.toLowerCase(),
+      )) {
+        yield claim.className.fault(
+          `${sharedWith(claim.className, other.title)}, so jobs of the ${value} and of the ${otherValue} can read and poison each other's caches.`,
+          'Give each its own pool, unless they trust each other.',
+        );
+      }
+    },
+  },
+  {
+    id: 'pool-shared-across-users',
+    severity: 'error',
+    summary: 'Runners with different uids draw on one pool or class. A warning if they keep no folder in common.',
+    *check(manifests) {
+      const clashes = [...differing(sharingFiles(manifests), userOf)];
+      const reported = new Set<Claim>();
+      for (const [index, { claim, value, other, otherValue }] of [
+        ...clashes,
+        ...differing(sharers(manifests), userOf),
+      ].entries()) {
+        if (reported.has(claim)) continue;
+        reported.add(claim);
+        yield claim.className.fault(
+          `${sharedWith(claim.className, other.title)}, but as uid ${otherValue} and not ${value}, so neither can write to a cache that the other filled.`,
+          'Run both as one user, or give each its own pool.',
+          { doubtful: index >= clashes.length || other.origin !== claim.fleet.subject.origin },
+        );
+      }
+    },
+  },
+  {
+    id: 'pool-shared-across-groups',
+    severity: 'error',
+    summary: 'Pods with different `fsGroup`s, or with and without one, draw on one pool or class.',
+    *check(manifests) {
+      const fsGroup = ({ pod }: Fleet) => pod.get('securityContext', 'fsGroup').shown;
+      for (const { claim, value, other, otherValue } of differing(sharers(manifests), fsGroup)) {
+        yield claim.className.fault(
+          `${sharedWith(claim.className, other.title)}, but its fsGroup is ${otherValue} and this one's is ${value}, so the group and mode of every cached file change when a disk passes between them.`,
+          'Give both the same fsGroup, or each its own pool.',
+          { doubtful: other.origin !== claim.fleet.subject.origin },
+        );
+      }
+    },
+  },
+];
