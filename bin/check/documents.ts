@@ -1,0 +1,111 @@
+import { Composer, type Document, LineCounter, Parser, visit } from 'yaml';
+import { isMap, type Key, show } from '../../lib/rules/field';
+import type { Notice, Position } from './report';
+import { offsetOf, type Tree, TreeReader, Unreadable } from './tree';
+
+/** A map at the top of a document or in a list of objects. It need not be a manifest. */
+export interface Entry {
+  readonly value: Readonly<Record<string, unknown>>;
+  locate(path: readonly Key[]): Position;
+}
+
+/** Scalars are resolved, and repeated keys found, as kubectl does it. */
+const OPTIONS = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false } as const;
+
+/** Where one JSON object follows another, as `jq` prints them. */
+const BETWEEN_JSON_OBJECTS = /(?<=\})(?=[ \t\r]*\n\s*\{)/;
+
+/** An action that stands where a line or a value begins, or that uses one of Helm's own names. */
+const BARE_ACTION = /^[ \t]*(?:- +)?(?:[\w./-]+: +)?\{\{/m;
+const HELM_ACTION = /(?<!\$)\{\{-? *(?:\$?\.(?:Values|Release|Chart)\b|include ")/;
+
+const HELM_TEMPLATE =
+  'This is an unrendered Helm template. Check what it renders: helm template CHART | warmfleet check -';
+
+/**
+ * The objects in a file's text, one document at a time, and what is wrong with the text. A document that cannot be
+ * read does not keep the others from being read.
+ */
+export function* readDocuments(file: string, text: string): Iterable<Entry | Notice> {
+  const lines = linesOf(text);
+  let start = 0;
+  for (const part of /^\s*\{/.test(text) ? text.split(BETWEEN_JSON_OBJECTS) : [text]) {
+    const base = start;
+    start += part.length;
+    const at = (offset: number): Position => {
+      const { line, col } = lines.linePos(base + offset);
+      return { file, line, column: col };
+    };
+    const reader = new TreeReader();
+    for (const document of new Composer(OPTIONS).compose(new Parser().parse(part))) {
+      const tree = treeOf(document, reader);
+      const template = templateIn(document, part, tree instanceof Unreadable);
+      if (template !== undefined) {
+        yield { ...at(template), id: 'helm-template', severity: 'error', message: HELM_TEMPLATE };
+        return;
+      }
+      const repeatedKeys = reader.repeatedKeys.splice(0);
+      if (tree instanceof Unreadable) {
+        yield {
+          ...at(tree.offset),
+          id: 'invalid-yaml',
+          severity: 'error',
+          message: `This document was not checked. ${tree.message}`,
+        };
+        continue;
+      }
+      yield* entriesIn(tree, at);
+      for (const { key, offset } of repeatedKeys) {
+        const message = `The key ${show(key)} is in this map twice, so kubectl drops the first value. Merge the two.`;
+        yield { ...at(offset), id: 'duplicate-key', severity: 'warning', message };
+      }
+    }
+  }
+}
+
+function linesOf(text: string): LineCounter {
+  const lines = new LineCounter();
+  lines.addNewLine(0);
+  for (const { index } of text.matchAll(/\n/g)) lines.addNewLine(index + 1);
+  return lines;
+}
+
+function treeOf({ errors: [error], contents }: Document.Parsed, reader: TreeReader): Tree | Unreadable {
+  if (error) return new Unreadable(`It is not valid YAML: ${error.message}.`, error.pos[0]);
+  try {
+    return reader.document(contents);
+  } catch (thrown) {
+    if (thrown instanceof Unreadable) return thrown;
+    throw thrown;
+  }
+}
+
+/** Where a document first shows itself to be a Helm template. */
+function templateIn(document: Document.Parsed, text: string, broken: boolean): number | undefined {
+  const [start, , end] = document.range;
+  const source = text.slice(start, end);
+  if (broken) {
+    const found = [BARE_ACTION, HELM_ACTION].map((action) => source.search(action)).filter((index) => index >= 0);
+    return found.length > 0 ? start + Math.min(...found) : undefined;
+  }
+  // Other kinds carry templates as data, and so may a comment or a script.
+  if (!HELM_ACTION.test(source) || !/^apiVersion: *["']?(actions\.|warmfleet\.)/m.test(source)) return undefined;
+  let offset: number | undefined;
+  visit(document, {
+    Scalar(_, { source: value = '', range }) {
+      if (!value.includes('\n') && HELM_ACTION.test(value)) offset ??= range?.[0];
+    },
+  });
+  return offset;
+}
+
+/** The document itself, or the items of a list. */
+function* entriesIn(tree: Tree, at: (offset: number) => Position): Iterable<Entry> {
+  const { value, children } = tree;
+  const isList = isMap(value) && typeof value.kind === 'string' && value.kind.endsWith('List') && 'items' in value;
+  if (Array.isArray(value) || isList) {
+    for (const item of (isList ? children?.get('items') : tree)?.children?.values() ?? []) yield* entriesIn(item, at);
+  } else if (isMap(value)) {
+    yield { value, locate: (path) => at(offsetOf(tree, path)) };
+  }
+}

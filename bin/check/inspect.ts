@@ -1,0 +1,102 @@
+import { basename, dirname, relative, resolve } from 'node:path';
+import { groupOf, PIPELINE_RUN } from '../../lib/api/kinds';
+import { check } from '../../lib/rules';
+import { Field, Subject } from '../../lib/rules/field';
+import { SUPPORTING_KINDS } from '../../lib/rules/kinds';
+import { isJudged } from '../../lib/rules/shape/rules';
+import { type Entry, readDocuments } from './documents';
+import type { Notice, Report } from './report';
+import { readSources, type Source, STDIN } from './sources';
+
+interface Contents {
+  readonly source: Pick<Source, 'file' | 'found'>;
+  /** The objects that some rule reads. */
+  readonly entries: Entry[];
+  readonly notices: Notice[];
+  /** How many of those the rules are about, and how many objects there are in all. */
+  readonly counts: { judged: number; objects: number };
+}
+
+/** Reads everything that the paths name, and judges it as one set. */
+export async function inspect(paths: readonly string[], arcVersions: readonly string[]): Promise<Report> {
+  const all: Contents[] = [];
+  const patches = new Set<string>();
+  const unreadable: Notice[] = [];
+  for await (const source of readSources(paths)) {
+    if ('id' in source) unreadable.push(source);
+    else {
+      all.push(contentsOf(source));
+      for (const patch of patchesOf(source)) patches.add(patch);
+    }
+  }
+  const files = all.filter(({ source }) => !source.found || !patches.has(resolve(source.file)));
+  const entries = files.flatMap(({ entries }) => entries);
+  const origins = files.flatMap(({ source, entries }) => entries.map(() => originOf(source.file)));
+  const findings = check(
+    entries.map(({ value }) => value),
+    { arcVersions, origins },
+  ).flatMap((finding) => {
+    const entry = entries[finding.object.index];
+    return entry ? [{ ...entry.locate(finding.path), ...finding }] : [];
+  });
+  findings.sort((a, b) => a.object.index - b.object.index || a.line - b.line || a.column - b.column);
+
+  const notices = [...unreadable, ...files.flatMap((file) => file.notices)];
+  const total = (key: keyof Contents['counts']) => files.reduce((sum, { counts }) => sum + counts[key], 0);
+  const checked = total('judged');
+  if (checked === 0 && !notices.some(({ severity }) => severity === 'error'))
+    notices.push(nothingToCheck(total('objects')));
+  return { checked, findings, notices };
+}
+
+function contentsOf({ file, text, found }: Source): Contents {
+  const contents: Contents = { source: { file, found }, entries: [], notices: [], counts: { judged: 0, objects: 0 } };
+  // JSON with comments, a README that a shell's * took in: only YAML is expected to be well-formed whatever it holds.
+  if (file !== STDIN && !/\.ya?ml$/i.test(file) && !text.includes('apiVersion') && (found || !/\.json$/i.test(file)))
+    return contents;
+  for (const item of readDocuments(file, text)) {
+    if ('id' in item) {
+      contents.notices.push(item);
+      continue;
+    }
+    const subject = new Subject(item.value, 0, '');
+    const judged = isJudged(subject) || subject.is(PIPELINE_RUN);
+    const supports =
+      SUPPORTING_KINDS.some((kind) => subject.is(kind)) || subject.group === groupOf(PIPELINE_RUN.apiVersion);
+    if (subject.kind !== '' || judged) contents.counts.objects++;
+    if (judged) contents.counts.judged++;
+    if (judged || supports) contents.entries.push(item);
+  }
+  // A key that is there twice is no business of ours in other people's kinds.
+  const notices = contents.notices.filter(({ severity }) => severity === 'error' || contents.counts.judged > 0);
+  return { ...contents, notices };
+}
+
+/** The files that a kustomization merges into others. They look like manifests, and are only parts of them. */
+function patchesOf({ file, text }: Source): string[] {
+  if (!/^kustomization\.ya?ml$/.test(basename(file))) return [];
+  const [entry] = readDocuments(file, text);
+  const kustomization = new Field(entry && 'value' in entry ? entry.value : undefined);
+  const paths = [
+    ...kustomization.get('patchesStrategicMerge').texts,
+    ...kustomization.get('patches').items.flatMap((patch) => patch.get('path').text ?? patch.text ?? []),
+  ];
+  return paths.map((path) => resolve(dirname(file), path));
+}
+
+/** Folders often stand for clusters. */
+function originOf(file: string): string {
+  return file === STDIN ? STDIN : relative('.', dirname(file)) || '.';
+}
+
+/** No object at all is what a command that failed leaves in a pipe, so that is an error. */
+function nothingToCheck(objects: number): Notice {
+  const kinds = "ARC's runners and autoscalers, CachePools, ConcurrencyControls and PipelineRuns";
+  const found =
+    objects === 0 ? 'the input holds no Kubernetes object' : `the rules are about ${kinds}, and the input has none`;
+  return {
+    id: 'nothing-to-check',
+    severity: objects === 0 ? 'error' : 'warning',
+    message: `Nothing to check: ${found}.`,
+  };
+}

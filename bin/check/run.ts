@@ -1,0 +1,71 @@
+import { parseArgs } from 'node:util';
+import { ARC_VERSION } from '../../lib/api/arc';
+import { isArcVersion } from '../../lib/rules/arc/scale-set';
+import { listed } from '../../lib/rules/spelling';
+import { FORMATS } from './formats';
+import { inspect } from './inspect';
+import type { Report } from './report';
+
+const FORMAT_NAMES = listed([...FORMATS.keys()], 'or');
+
+const USAGE = `Usage: warmfleet check [flags] FILE|DIR|- ...
+
+Finds mistakes in runner, cache and concurrency manifests. Everything named is judged as one set.
+A folder stands for the YAML and JSON files below it, and - for standard input.
+
+  --format FORMAT        ${FORMAT_NAMES} (default text)
+  --strict               exit 1 on warnings too
+  --arc-version VERSION  the version of the scale-set controller (default ${ARC_VERSION})
+
+Exits 0 with no errors, 1 with errors, and 2 when input cannot be read or the usage is wrong.`;
+
+const FLAGS = {
+  format: { type: 'string', default: 'text' },
+  strict: { type: 'boolean', default: false },
+  'arc-version': { type: 'string' },
+  help: { type: 'boolean', short: 'h' },
+} as const;
+
+/** Runs `warmfleet check`, and returns its exit code. */
+export async function runCheck(args: string[], output: Pick<Console, 'log' | 'error'> = console): Promise<number> {
+  const refuse = (why: string) => {
+    output.error(`warmfleet check: ${why}\n\n${USAGE}`);
+    return 2;
+  };
+  const parsed = parseFlags(args);
+  if (parsed instanceof Error) return refuse(parsed.message);
+  const { values: flags, positionals: paths } = parsed;
+  if (flags.help) {
+    output.log(USAGE);
+    return 0;
+  }
+  const format = FORMATS.get(flags.format);
+  const version = flags['arc-version'];
+  if (!format) return refuse(`there is no format "${flags.format}". Use ${FORMAT_NAMES}.`);
+  if (version !== undefined && !isArcVersion(version)) {
+    return refuse(
+      `"${version}" is not a version of the scale-set controller. Write it like ${ARC_VERSION}, without a v.`,
+    );
+  }
+  if (paths.length === 0) return refuse('name a file, a folder, or - for standard input.');
+
+  const report = await inspect(paths, version === undefined ? [] : [version]);
+  const { out, err } = format(report);
+  if (out.length > 0) output.log(out.join('\n'));
+  if (err.length > 0) output.error(err.join('\n'));
+  return exitCode(report, flags.strict);
+}
+
+function parseFlags(args: string[]) {
+  try {
+    return parseArgs({ args, options: FLAGS, allowPositionals: true });
+  } catch (error) {
+    if (error instanceof TypeError) return error;
+    throw error;
+  }
+}
+
+function exitCode({ findings, notices }: Report, strict: boolean): number {
+  if (notices.some(({ severity }) => severity === 'error')) return 2;
+  return [...findings, ...notices].some(({ severity }) => strict || severity === 'error') ? 1 : 0;
+}
