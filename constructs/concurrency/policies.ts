@@ -2,7 +2,7 @@ import type { Validation } from 'kubernetes-types/admissionregistration/v1';
 import type { Construct } from 'constructs';
 import { CONTROL, KEY, NO_CONTROL, OK_TO_START, QUEUED, RECORD } from '../../lib/api/run-names';
 import { PENDING } from '../../lib/api/tekton';
-import { labelsReadBy, type WrittenSpec } from '../../lib/concurrency/spec';
+import { labelsReadBy, policyName, type WrittenSpec } from '../../lib/concurrency/spec';
 import { type IWarmfleetController, usernameOf } from '../controller/reference';
 import { cel } from '../core/cel';
 import { Manifest } from '../core/manifest';
@@ -35,10 +35,15 @@ export function addPolicies(scope: Construct, options: PolicyOptions): void {
   const { controller, namespace, name, spec, tektonUsername, ignoreRules } = options;
   const queues = spec.strategy === 'Queue';
 
-  function add(id: string, kind: string, operation: string, body: object, version = 'v1'): void {
+  function add(
+    id: Parameters<typeof policyName>[2],
+    kind: string,
+    operation: string,
+    body: object,
+    version = 'v1',
+  ): void {
     const apiVersion = `admissionregistration.k8s.io/${version}`;
-    // A namespace has no dots, so no two controls share this name.
-    const metadata = { name: `warmfleet.${namespace}.${name}.${id}` };
+    const metadata = { name: policyName(namespace, name, id) };
     const runs = { apiGroups: ['tekton.dev'], apiVersions: ['v1', 'v1beta1'], resources: ['pipelineruns'] };
     const matchConstraints = {
       matchPolicy: 'Equivalent',

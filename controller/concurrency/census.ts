@@ -59,10 +59,11 @@ function dueOf({ run, notes, phase }: Member): number {
   return (run.started ?? notes.since) + (run.timeout || USUAL_TIMEOUT) + GRACE;
 }
 
-export function readinessOf({ flaw }: Control, tekton: boolean): Pick<Condition, 'status' | 'reason' | 'message'> {
+function readinessOf({ flaw }: Control, tekton: boolean): Pick<Condition, 'status' | 'reason' | 'message'> {
   if (flaw) return { status: 'False', reason: 'Invalid', message: `Not enforced, because ${flaw}` };
   if (tekton) return { status: 'True', reason: 'Ready', message: 'The limit is enforced.' };
-  return { status: 'False', reason: 'TektonMissing', message: 'There are no runs to limit. Install Tekton Pipelines.' };
+  // Not False: no run can get past it, and a GitOps sync that waits for Ready would hold back the runners.
+  return { status: 'True', reason: 'TektonMissing', message: 'There are no runs to limit until Tekton is installed.' };
 }
 
 export function statusOf(control: Control, census: Census, tekton: boolean, now: number): ConcurrencyControlStatus {

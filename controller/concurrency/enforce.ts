@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { RUN_NAME } from '../../lib/api/run-names';
 import { keyOf } from '../kube/resource';
 import type { Runtime } from '../kube/runtime';
-import { censusOf, readinessOf, statusOf } from './census';
+import { censusOf, statusOf } from './census';
 import { Enforcer } from './enforcer';
 import { INDEXES, Ledger, type Wake } from './ledger';
 import { measure, type Reading } from './metrics';
@@ -52,7 +52,6 @@ export function enforceConcurrency(runtime: Runtime): void {
     return (enforcer.leading ? controls.all() : []).map((control) => ({
       ...censusOf(ledger, control, Date.now()),
       control,
-      ready: readinessOf(control, hasTekton()).status === 'True',
     }));
   }
 

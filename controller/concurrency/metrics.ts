@@ -9,7 +9,6 @@ const LABELS = ['namespace', 'control'];
 
 export interface Reading extends Census {
   readonly control: Control;
-  readonly ready: boolean;
 }
 
 /** Registers the metrics, and returns the function that counts a write. */
@@ -19,7 +18,7 @@ export function measure(runtime: Runtime, readings: () => Reading[]): (write: Wr
       readings().map((reading) => [[reading.control.namespace, reading.control.name], value(reading)]),
     );
   }
-  gauge('warmfleet_control_ready', 'Whether a control is enforced.', ({ ready }) => Number(ready));
+  gauge('warmfleet_control_ready', 'Whether a control is enforced.', ({ control }) => Number(!control.flaw));
   gauge('warmfleet_runs_running', 'Runs that hold a slot.', ({ running }) => running);
   gauge('warmfleet_runs_waiting', 'Runs that wait for a slot.', ({ waiting }) => waiting);
   gauge('warmfleet_run_longest_wait_seconds', 'The age of the oldest waiting run.', (each) => each.longestWait / 1000);

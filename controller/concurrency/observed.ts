@@ -8,10 +8,10 @@ import { paramsIn } from '../../lib/concurrency/key';
 import { defaultsOf, type Params } from '../../lib/concurrency/params';
 import {
   DEFAULT_STRATEGY,
-  flawsIn,
+  flawsInForm,
+  flawsInKey,
   STRATEGIES,
   type Strategy,
-  undeclaredIn,
   type WrittenSpec,
 } from '../../lib/concurrency/spec';
 import { parseDuration } from '../../lib/duration';
@@ -158,9 +158,11 @@ export function trimControl(raw: RawControl): Control {
 /** An object stored under the experimental CRD has never been checked against a schema. */
 function flawOf(spec: WrittenSpec): string | undefined {
   try {
-    const [variable] = undeclaredIn(spec);
-    const [flaw] = flawsIn(spec);
-    return variable ? `its key uses ${variable}, which is not a declared param. Add it to params.` : flaw;
+    const { strategy = DEFAULT_STRATEGY, limit = 1 } = spec;
+    if (!STRATEGIES.some((known) => known === strategy)) return `spec.strategy is not one of ${STRATEGIES.join(', ')}.`;
+    if (!Number.isInteger(limit) || limit < 1) return 'spec.limit is not a whole number above 0.';
+    const [flaw] = [...flawsInForm(spec), ...flawsInKey(spec)];
+    return flaw && `${['spec', ...flaw.path].join('.')} ${flaw.problem}. ${flaw.remedy}`;
   } catch {
     return 'a field has the wrong type. Apply it again, and the API server will say which.';
   }

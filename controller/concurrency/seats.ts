@@ -74,7 +74,7 @@ function seatByLabels({ labels }: Run, control: Control, recorded: string | unde
   const title = control.by
     .map((key, at) => (values[at] === undefined ? `no ${key}` : `${key}=${values[at]}`))
     .join(', ');
-  const readsPipeline = () => labelsReadBy({ selector: control.selector, groupBy: [...control.by] }).includes(PIPELINE);
+  const readsPipeline = () => labelsReadBy({ selector: control.selector, groupBy: control.by }).includes(PIPELINE);
   if (recorded && stillMeans(recorded, control))
     seating.seats.push({ control, group: recorded, title: recorded === group ? title : '' });
   else if (!(PIPELINE in labels) && readsPipeline()) seating.awaitsLabel = true;
@@ -88,21 +88,20 @@ function seatByParams(candidate: Candidate, control: Control, recorded: string |
   const known = run.params !== undefined && (!usesPipeline || defaults !== undefined);
   seating.usesPipeline ||= usesPipeline;
 
+  const values = new Map(control.by.map((name) => [name, valueOf(name, run.params, defaults, control.defaults)]));
+  const faults = [...values].flatMap(([name, value]) => (unfit(value) ? `the param ${name} ${unfit(value)}` : []));
+  const group = known && faults.length === 0 ? groupOf(control, [...values.values()]) : undefined;
   // A waiting run will get the defaults that its Pipeline has when it starts, so it moves if those change.
-  if (recorded && stillMeans(recorded, control) && !(waiting && known))
-    return void seating.seats.push({ control, group: recorded });
-  if (!known) return void seating.seats.push({ control, group: ANY_GROUP });
+  const stays = recorded && recorded !== group && stillMeans(recorded, control) && !(waiting && known);
 
-  const values = control.by.map((name) => valueOf(name, run.params, defaults, control.defaults));
-  const faults = values.flatMap((value, at) => (unfit(value) ? `the param ${control.by[at]} ${unfit(value)}` : []));
-  if (faults.length > 0) return void (seating.unfit = { control, why: faults.join(' and ') });
-  const texts = values.map(String);
-  const title = fillKey(control.key ?? '', new Map(control.by.map((name, at) => [name, texts[at] ?? ''])));
-  seating.seats.push({ control, group: groupOf(control, texts), title });
+  if (stays) seating.seats.push({ control, group: recorded });
+  else if (group) seating.seats.push({ control, group, title: fillKey(control.key ?? '', values) });
+  else if (known) seating.unfit = { control, why: faults.join(' and ') };
+  else seating.seats.push({ control, group: ANY_GROUP });
 }
 
 /** What the control groups by, and then the values. An absent label differs from an empty one. */
-function groupOf(control: Control, values: readonly (string | undefined)[]): string {
+function groupOf(control: Control, values: readonly unknown[]): string {
   return `${shapeOf(control)}${digest(JSON.stringify(values), 20)}`;
 }
 

@@ -1,13 +1,16 @@
 import { type Static, Type } from '@sinclair/typebox';
 import { VARIABLE } from '../concurrency/key';
-import { DEFAULT_STRATEGY, MOST, OPERATORS, PARAM_NAME, STRATEGIES } from '../concurrency/spec';
+import { DEFAULT_STRATEGY, OPERATORS, STRATEGIES } from '../concurrency/spec';
 import { CONCURRENCY_CONTROL } from './kinds';
 import { CONTROL, NO_CONTROL } from './run-names';
 import { commonStatus, type CustomResource, duration, oneOf, READY_COLUMN, stringMap, validations } from './schema';
 
+/** The bounds that let the API server estimate the cost of the rules. */
+const MOST = { params: 16, paramName: 63, key: 1024, groupBy: 16, expressions: 32 };
+
 const Param = Type.Object({
   name: Type.String({
-    pattern: PARAM_NAME.source,
+    pattern: '^[A-Za-z_][A-Za-z0-9_.-]*$',
     maxLength: MOST.paramName,
     description: 'The name of a param of the run.',
   }),

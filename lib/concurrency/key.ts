@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { isLabelValue } from '../syntax';
+import type { Params } from './params';
 
 /** Every `$(...)` in a key. */
 export const VARIABLE = /[$][(][^)]*[)]/g;
@@ -21,8 +22,8 @@ export function paramsIn(key: string): string[] {
     .sort();
 }
 
-export function fillKey(key: string, values: ReadonlyMap<string, string>): string {
-  return key.replace(VARIABLE, (variable) => values.get(PARAM.exec(variable)?.[1] ?? '') ?? variable);
+export function fillKey(key: string, values: Params): string {
+  return key.replace(VARIABLE, (variable) => String(values.get(PARAM.exec(variable)?.[1] ?? '')));
 }
 
 /** The key itself if a label can hold it, and otherwise a readable prefix and a hash. */

@@ -1,3 +1,1 @@
-import type { Rule } from '../rule';
-
-export const TEKTON_RULES: readonly Rule[] = [];
+export { TEKTON_GROUPS, TEKTON_RULES } from './table';

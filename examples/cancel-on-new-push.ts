@@ -1,0 +1,65 @@
+// A push cancels the Tekton run of the previous push to its branch, and builds in a workspace that is still warm.
+import { ApiObject, App, Chart, Size } from 'cdk8s';
+import { Namespace } from 'cdk8s-plus-27';
+import { CachePool, ConcurrencyControl, ConcurrencyStrategy, DiskType, WarmfleetController } from 'warmfleet';
+
+const app = new App();
+const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller');
+
+const ci = new Chart(app, 'ci', { namespace: 'ci' });
+new Namespace(ci, 'namespace', { metadata: { name: 'ci' } });
+
+const pool = new CachePool(ci, 'go', { controller, disk: DiskType.ebs(), size: Size.gibibytes(20) });
+
+const perBranch = new ConcurrencyControl(ci, 'per-branch', {
+  controller,
+  params: ['repo', 'branch'],
+  strategy: ConcurrencyStrategy.cancel(),
+});
+
+const test = {
+  name: 'test',
+  image: 'golang:1.25',
+  env: [
+    { name: 'REPO', value: '$(params.repo)' },
+    { name: 'BRANCH', value: '$(params.branch)' },
+    { name: 'GOCACHE', value: '$(workspaces.cache.path)/build' },
+    { name: 'GOMODCACHE', value: '$(workspaces.cache.path)/modules' },
+  ],
+  script: 'git clone --depth 1 --branch "$BRANCH" -- "$REPO" /tmp/source && cd /tmp/source && go test ./...',
+};
+
+// An EventListener of yours binds a push's repository and branch to this template.
+new ApiObject(ci, 'on-push', {
+  apiVersion: 'triggers.tekton.dev/v1beta1',
+  kind: 'TriggerTemplate',
+  metadata: { name: 'on-push' },
+  spec: {
+    params: [{ name: 'repo' }, { name: 'branch' }],
+    resourcetemplates: [
+      {
+        apiVersion: 'tekton.dev/v1',
+        kind: 'PipelineRun',
+        metadata: { generateName: 'test-', labels: perBranch.runLabels },
+        spec: {
+          // Created Pending, it starts once the run that it replaces has stopped.
+          ...perBranch.runSpec({ repo: '$(tt.params.repo)', branch: '$(tt.params.branch)' }, { pending: true }),
+          workspaces: [pool.workspace('cache')],
+          pipelineSpec: {
+            params: [{ name: 'repo' }, { name: 'branch' }],
+            workspaces: [{ name: 'cache' }],
+            tasks: [
+              {
+                name: 'test',
+                workspaces: [{ name: 'cache' }],
+                taskSpec: { workspaces: [{ name: 'cache' }], steps: [test] },
+              },
+            ],
+          },
+        },
+      },
+    ],
+  },
+});
+
+app.synth();

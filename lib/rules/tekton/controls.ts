@@ -1,0 +1,102 @@
+import { CONCURRENCY_CONTROL } from '../../api/kinds';
+import { CONTROL, NO_CONTROL, PIPELINE } from '../../api/run-names';
+import { paramsIn } from '../../concurrency/key';
+import { type Flaw, flawsInForm, flawsInKey, labelsReadBy, type WrittenSpec } from '../../concurrency/spec';
+import { type Fault, isMap, type Subject } from '../field';
+import { type Manifests, view } from '../manifests';
+import { each, type Rule } from '../rule';
+
+export interface Control {
+  readonly subject: Subject;
+  readonly spec: WrittenSpec;
+}
+
+export const controlsIn = view((manifests: Manifests): Control[] =>
+  manifests
+    .ofKind(CONCURRENCY_CONTROL)
+    .filter(({ spec }) => isMap(spec.value))
+    .map((subject) => ({ subject, spec: specOf(subject) })),
+);
+
+function specOf({ spec }: Subject): WrittenSpec {
+  const [params, selector, groupBy] = [spec.get('params'), spec.get('selector'), spec.get('groupBy')];
+  const matchExpressions = selector.get('matchExpressions').items.map((item) => ({
+    key: item.get('key').text ?? '',
+    operator: item.get('operator').text ?? '',
+    values: item.get('values').texts,
+  }));
+  const declared = params.items.map((item) => ({
+    name: item.get('name').text ?? '',
+    default: item.textMap['default'],
+  }));
+  return {
+    key: spec.textMap['key'],
+    params: params.isSet ? declared : undefined,
+    selector: selector.isSet ? { matchLabels: selector.get('matchLabels').textMap, matchExpressions } : undefined,
+    groupBy: groupBy.isSet ? groupBy.texts : undefined,
+    strategy: spec.get('strategy').text,
+    maxWaiting: spec.get('maxWaiting').number,
+    maxWait: spec.get('maxWait').text,
+  };
+}
+
+function faultsOf({ spec }: Subject, flaws: Iterable<Flaw>): Fault[] {
+  return [...flaws].map(({ path, problem, remedy }) =>
+    spec.get(...path).fault(`${problem}, so the control would limit nothing.`, remedy),
+  );
+}
+
+export const CONTROL_RULES: readonly Rule[] = [
+  {
+    id: 'control-invalid',
+    severity: 'error',
+    summary:
+      'A ConcurrencyControl has both forms or neither, a selector that no run can meet, a queue setting without `Queue`, or a name that no run can give.',
+    check: each(controlsIn, function* ({ subject, spec }) {
+      yield* faultsOf(subject, flawsInForm(spec));
+      if (spec.key === undefined || (subject.name !== NO_CONTROL && subject.name.length <= 63)) return;
+      const name = subject.metadata.get('name');
+      yield name.fault(
+        `is ${name.shown}, which a run cannot name in the label ${CONTROL}, so the API server refuses the control.`,
+        `Use at most 63 characters, and not "${NO_CONTROL}".`,
+      );
+    }),
+  },
+  {
+    id: 'key-undeclared-param',
+    severity: 'error',
+    summary: "A ConcurrencyControl's `key` uses a param that it does not declare.",
+    check: each(controlsIn, ({ subject, spec }) => faultsOf(subject, flawsInKey(spec))),
+  },
+  {
+    id: 'key-unused-param',
+    severity: 'warning',
+    summary: 'A ConcurrencyControl declares a param that its `key` does not use.',
+    check: each(controlsIn, function* ({ subject, spec }) {
+      const [misspelt] = flawsInKey(spec);
+      if (spec.key === undefined || misspelt) return;
+      const used = paramsIn(spec.key);
+      for (const name of subject.spec.get('params').items.map((item) => item.get('name'))) {
+        if (name.text === undefined || used.includes(name.text)) continue;
+        yield name.fault(
+          `is ${name.shown}, which the key does not use, so runs that differ only in it share a group.`,
+          `Add $(params.${name.text}) to the key, or remove the param.`,
+        );
+      }
+    }),
+  },
+  {
+    id: 'queue-selects-late-label',
+    severity: 'warning',
+    summary: 'A queue selects on `tekton.dev/pipeline`, which Tekton adds only after admission.',
+    check: each(controlsIn, function* ({ subject, spec: { strategy, selector } }) {
+      if (strategy !== 'Queue' || !labelsReadBy({ selector }).includes(PIPELINE)) return;
+      yield subject.spec
+        .get('selector')
+        .fault(
+          `reads ${PIPELINE}, which no run has yet when it is created, so no policy can hold a run for this queue.`,
+          'Select on a label that you set on the run.',
+        );
+    }),
+  },
+];

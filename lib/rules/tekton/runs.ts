@@ -1,0 +1,160 @@
+import { CONTROL, OK_TO_START, QUEUED } from '../../api/run-names';
+import { PENDING, PIPELINE_KIND } from '../../api/tekton';
+import { paramsIn } from '../../concurrency/key';
+import { defaultsOf, type Params, unfit, valueOf } from '../../concurrency/params';
+import { policyName } from '../../concurrency/spec';
+import { selects } from '../../selector';
+import type { Fault, Field } from '../field';
+import { groupBy, type Manifests, view } from '../manifests';
+import { each, type Rule } from '../rule';
+import { didYouMean, likeliest } from '../spelling';
+import { type Control, controlsIn } from './controls';
+import { controlLabelOf, isFilledInLater, pipelineNameOf, runsIn, type RunTemplate } from './templates';
+
+export const POLICIES = 'admissionregistration.k8s.io/v1';
+
+const byNamespace = view((manifests) => groupBy(controlsIn(manifests), ({ subject }) => subject.namespace ?? ''));
+const pipelinesIn = (manifests: Manifests) => manifests.ofKind(PIPELINE_KIND);
+
+/** An object without a namespace may be applied to any. */
+function controlsFor(manifests: Manifests, namespace: string | undefined): readonly Control[] {
+  if (namespace === undefined) return controlsIn(manifests);
+  return [namespace, ''].flatMap((each) => byNamespace(manifests).get(each) ?? []);
+}
+
+function named(manifests: Manifests, namespace: string | undefined, label: Field | undefined): Control | undefined {
+  return label && controlsFor(manifests, namespace).find(({ subject }) => subject.name === label.text);
+}
+
+function paramsOf(list: Field, field: 'value' | 'default'): Params {
+  return new Map(list.items.map((item) => [item.get('name').text ?? '', item.get(field).value]));
+}
+
+function* judgeName(object: Field, namespace: string | undefined, manifests: Manifests): Generator<Fault> {
+  const label = controlLabelOf(object);
+  // With no control in the input at all, they are evidently kept elsewhere.
+  if (!label?.text || controlsIn(manifests).length === 0) return;
+  const selector = named(manifests, namespace, label)?.spec.selector;
+  const outcome = 'so runs are not limited by it, and Pending ones never start';
+  if (selector && !selects(selector, object.get('metadata', 'labels').textMap)) {
+    const remedy = 'Set the labels that it selects instead.';
+    yield label.fault(`is ${label.shown}, a control whose selector does not match, ${outcome}.`, remedy);
+  }
+  if (named(manifests, namespace, label)) return;
+  const names = controlsFor(manifests, namespace).map(({ subject }) => subject.name);
+  yield label.fault(
+    `is ${label.shown}, but this namespace has no ConcurrencyControl of that name, ${outcome}.`,
+    didYouMean(label.text, names, 'Create that control in this namespace, or name one that is there.'),
+    { doubtful: likeliest(label.text, names) === undefined },
+  );
+}
+
+function* judgeRunParams(template: RunTemplate, manifests: Manifests): Generator<Fault> {
+  const { run, namespace, pipeline, templateParams } = template;
+  const control = named(manifests, namespace, controlLabelOf(run) ?? controlLabelOf(pipeline));
+  if (!control) return;
+  const list = run.get('spec', 'params');
+  const given = paramsOf(list, 'value');
+  const defaults = paramsOf((pipeline?.spec ?? run.get('spec', 'pipelineSpec')).get('params'), 'default');
+  const outcome = `so ConcurrencyControl ${control.subject.name} would cancel the run`;
+  for (const name of paramsIn(control.spec.key ?? '')) {
+    const value = valueOf(name, given, defaults, defaultsOf(control.spec));
+    const at = list.named(name)?.get('value') ?? list;
+    const near = value === undefined ? likeliest(name, given.keys()) : undefined;
+    if (unfit(value)) {
+      const unseenDefault = value === undefined && !near && !pipeline && pipelineNameOf(run) !== undefined;
+      const remedy = near ? `Rename ${near} to ${name}.` : `Give ${name} a string value.`;
+      yield at.fault(`does not fit the key: ${name} ${unfit(value)}, ${outcome}.`, remedy, { doubtful: unseenDefault });
+    }
+    for (const [variable, param = ''] of at.text?.matchAll(/\$\(tt\.params\.([^)]*)\)/g) ?? []) {
+      if (!templateParams || templateParams.named(param)) continue;
+      yield at.fault(
+        `uses ${variable}, which the template does not declare, so it cannot tell one run's group from another's.`,
+        didYouMean(param, paramsOf(templateParams, 'default').keys(), `Add ${param} to the template's params.`),
+      );
+    }
+  }
+}
+
+/** The queues that cover a run as it is created. */
+function queuesOf({ run, namespace }: RunTemplate, manifests: Manifests): Control[] {
+  const labels = run.get('metadata', 'labels').textMap;
+  return controlsFor(manifests, namespace).filter(
+    ({ subject, spec: { strategy, selector } }) =>
+      strategy === 'Queue' && (selector ? selects(selector, labels) : subject.name === labels[CONTROL]),
+  );
+}
+
+export const RUN_RULES: readonly Rule[] = [
+  {
+    id: 'run-unknown-control',
+    severity: 'error',
+    summary:
+      'A PipelineRun, TriggerTemplate or Pipeline names a ConcurrencyControl that is not there. A warning if no control has a similar name.',
+    *check(manifests) {
+      for (const { run, namespace } of runsIn(manifests)) yield* judgeName(run, namespace, manifests);
+      for (const pipeline of pipelinesIn(manifests)) yield* judgeName(pipeline, pipeline.namespace, manifests);
+    },
+  },
+  {
+    id: 'run-params-mismatch',
+    severity: 'error',
+    summary:
+      "A PipelineRun or TriggerTemplate gives no string for a param of its control's key. A warning if a Pipeline outside the input may have a default.",
+    check: each(runsIn, judgeRunParams),
+  },
+  {
+    id: 'pipeline-params-mismatch',
+    severity: 'error',
+    summary: "A Pipeline names a ConcurrencyControl, but does not declare a param of that control's key as a string.",
+    check: each(pipelinesIn, function* (pipeline, manifests) {
+      const control = named(manifests, pipeline.namespace, controlLabelOf(pipeline));
+      if (!control) return;
+      const list = pipeline.spec.get('params');
+      for (const name of paramsIn(control.spec.key ?? '')) {
+        const param = list.named(name);
+        const isText =
+          param && (param.get('type').text ?? 'string') === 'string' && !unfit(param.get('default').value ?? '');
+        if (param ? isText : defaultsOf(control.spec).get(name) !== undefined) continue;
+        yield (param ?? list).fault(
+          `has no string param ${name}, so ConcurrencyControl ${control.subject.name} would cancel this Pipeline's runs.`,
+          `Declare ${name} with the type string.`,
+        );
+      }
+    }),
+  },
+  {
+    id: 'run-not-queued',
+    severity: 'error',
+    summary:
+      "A run of a queue is not created Pending, or gets the queue's label only from its Pipeline. A warning if something outside the input may hold it.",
+    *check(manifests) {
+      for (const template of runsIn(manifests)) {
+        const status = template.run.get('spec', 'status');
+        const labels = template.run.get('metadata', 'labels');
+        const marked =
+          [QUEUED, OK_TO_START].some((key) => labels.get(key).text === 'true') || controlLabelOf(template.run);
+        if (status.text === 'Cancelled' || isFilledInLater(status.text) || (status.text === PENDING && marked))
+          continue;
+        for (const { subject, spec } of queuesOf(template, manifests)) {
+          const has = (kind: string, role: 'hold' | 'pending') =>
+            manifests.named({ apiVersion: POLICIES, kind }, policyName(subject.namespace ?? '', subject.name, role))
+              .length > 0;
+          if (has('MutatingAdmissionPolicy', 'hold')) continue;
+          yield status.fault(
+            `is ${status.shown}${status.text === PENDING ? ` without the label ${QUEUED}` : ''}, so the run cannot ` +
+              `take its turn in ConcurrencyControl ${subject.name}.`,
+            `Create it with status: ${PENDING}${spec.selector ? ` and the label ${QUEUED}: "true"` : ''}.`,
+            { doubtful: !has('ValidatingAdmissionPolicy', 'pending') },
+          );
+        }
+      }
+      for (const pipeline of pipelinesIn(manifests)) {
+        const label = controlLabelOf(pipeline);
+        if (!label || named(manifests, pipeline.namespace, label)?.spec.strategy !== 'Queue') continue;
+        const problem = `is ${label.shown}, a queue, but a run gets its Pipeline's labels only once it has started.`;
+        yield label.fault(problem, 'Put the label on the runs instead.', { doubtful: true });
+      }
+    },
+  },
+];
