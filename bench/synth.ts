@@ -1,15 +1,15 @@
 // Synthesis of runner sets with a pool each, rules included, against plain ApiObjects that give the same YAML.
+// It measures the built package, since tsx adds work to every closure: run `npm run build` first.
 import assert from 'node:assert/strict';
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ApiObject, App, Chart, Size } from 'cdk8s';
-import { CacheFolder, CachePool, DiskType, GitHub, RunnerSet, Scaling, WarmfleetController } from '../constructs';
-import { plainJson } from '../constructs/core/validation';
+import { CacheFolder, CachePool, DiskType, GitHub, RunnerSet, Scaling, WarmfleetController } from '../dist/constructs';
 import { median, report } from './report';
 
 const SETS = Number(process.env.BENCH_SETS ?? 500);
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 9);
 const TARGET = 1.5;
 
 function addFleets(chart: Chart) {
@@ -28,13 +28,10 @@ function addFleets(chart: Chart) {
 
 const sample = new Chart(new App(), 'ci');
 addFleets(sample);
-const manifests = sample.node
-  .findAll()
-  .filter((construct) => construct instanceof ApiObject)
-  .map(plainJson);
+const manifests = sample.toJson();
 
 function addPlainObjects(chart: Chart) {
-  manifests.forEach((manifest, index) => new ApiObject(chart, `object-${index}`, Object(manifest)));
+  manifests.forEach((manifest, index) => new ApiObject(chart, `object-${index}`, manifest));
 }
 
 /** From an empty app to files on disk. */

@@ -26,14 +26,16 @@ function canonical(value: unknown, key = '', parentKey = ''): unknown {
   if (Array.isArray(value)) return value.length > 0 ? value.map((item) => canonical(item)) : undefined;
   if (typeof value === 'string' || typeof value === 'number') {
     const isQuantity =
-      parentKey === 'limits' || parentKey === 'requests' || `${parentKey}.${key}` === 'emptyDir.sizeLimit';
+      parentKey === 'emptyDir' ? key === 'sizeLimit' : parentKey === 'limits' || parentKey === 'requests';
     return (isQuantity && canonicalQuantity(value)) || value;
   }
   if (key === 'readOnly' && value === false) return undefined;
   // An instance of a class, such as cdk8s's Lazy, is resolved at synthesis.
   if (typeof value !== 'object' || value?.constructor !== Object) return value;
-  const entries = Object.entries(value)
-    .map(([childKey, child]) => [childKey, canonical(child, childKey, key)] as const)
-    .filter(([, child]) => child !== undefined);
-  return entries.length === 0 && OPTIONAL_MAPS.has(key) ? undefined : Object.fromEntries(entries);
+  const kept: Record<string, unknown> = {};
+  for (const [childKey, child] of Object.entries(value)) {
+    const written = canonical(child, childKey, key);
+    if (written !== undefined) kept[childKey] = written;
+  }
+  return OPTIONAL_MAPS.has(key) && Object.keys(kept).length === 0 ? undefined : kept;
 }
