@@ -1,12 +1,21 @@
 import { ApiObject, type Duration } from 'cdk8s';
 import type { IResource } from 'cdk8s-plus-27';
-import type { Construct } from 'constructs';
+import { Construct } from 'constructs';
 import { mistake } from '../core/mistake';
+import { nameOf, namespaceOf, type ObjectProps } from '../core/naming';
 
-/** A runner construct of any kind, as the code that they share sees it. */
-export interface Fleet extends Construct {
+/** Runners of any kind. */
+export abstract class Fleet extends Construct {
+  /** The object's name, which the runners also answer to in `runs-on`. */
   readonly name: string;
+  /** The namespace that the runners are in. */
   readonly namespace: string;
+
+  constructor(scope: Construct, id: string, props: ObjectProps) {
+    super(scope, id);
+    this.name = nameOf(this, props);
+    this.namespace = namespaceOf(this, props);
+  }
 }
 
 /** The name of a Secret, ConfigMap or account. A reference has no namespace, so a wrong one would not show later. */

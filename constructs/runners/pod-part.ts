@@ -25,9 +25,7 @@ export interface PodPart {
 export function envList(env: Environment = {}): EnvVar[] {
   return Object.entries(env).map(([name, value]) =>
     // The server drops an empty value, and a diff would show that.
-    typeof value === 'object' && value.constructor === Object
-      ? { name, valueFrom: value }
-      : { name, value: value === '' ? undefined : value },
+    typeof value === 'object' ? { name, valueFrom: value } : { name, value: value === '' ? undefined : value },
   );
 }
 

@@ -1,29 +1,23 @@
 import type { ApiObject } from 'cdk8s';
-import { Construct } from 'constructs';
+import type { Construct } from 'constructs';
 import { RUNNER_DEPLOYMENT } from '../../lib/api/arc';
 import { mistake } from '../core/mistake';
-import { nameOf, namespaceOf } from '../core/naming';
 import { Wave } from '../core/wave';
 import { addArcObject } from './arc-object';
 import { addAutoscaler } from './autoscaler';
+import { Fleet } from './fleet';
 import { legacyRunner } from './legacy';
 import type { LegacyRunnerProps } from './props';
 
 /** Runners of ARC's legacy controller. Unlike a RunnerSet, it lets running jobs finish when its pod changes. */
-export class RunnerDeployment extends Construct {
-  /** The object's name, and a label for `runs-on`. */
-  readonly name: string;
-  /** The namespace that the runners are in. */
-  readonly namespace: string;
+export class RunnerDeployment extends Fleet {
   /** The RunnerDeployment. */
   readonly apiObject: ApiObject;
   /** The HorizontalRunnerAutoscaler, unless the count is fixed. */
   readonly autoscaler: ApiObject | undefined;
 
   constructor(scope: Construct, id: string, props: LegacyRunnerProps) {
-    super(scope, id);
-    this.name = nameOf(this, props);
-    this.namespace = namespaceOf(this, props);
+    super(scope, id, props);
 
     const { config, pod, replicas } = legacyRunner(this, props);
     if (pod.spec.schedulingGates?.length) {

@@ -1,13 +1,12 @@
 import type { ApiObject } from 'cdk8s';
-import { Construct } from 'constructs';
+import type { Construct } from 'constructs';
 import { SCALE_SET, VERSION_LABEL } from '../../lib/api/arc';
-import { nameOf, namespaceOf } from '../core/naming';
 import { declareArcVersion } from '../core/validation';
 import { Wave } from '../core/wave';
 import type { ArcController } from './arc-controller';
 import { addArcObject } from './arc-object';
 import { ContainerMode } from './container-mode';
-import { type Fleet, localName, requireMode } from './fleet';
+import { Fleet, localName, requireMode } from './fleet';
 import type { GitHub, HttpProxy } from './github';
 import { certificateRef, originOf, scopeName } from './github-access';
 import { distinctLabels } from './platform';
@@ -44,18 +43,12 @@ export interface RunnerScaleSetProps extends RunnerProps {
 }
 
 /** Runners of ARC's scale-set controller: an AutoscalingRunnerSet with its roles and account, and no Helm. */
-export class RunnerScaleSet extends Construct {
-  /** The object's name. Workflows use it in `runs-on`, unless there is a `scaleSetName`. */
-  readonly name: string;
-  /** The namespace that the runners are in. */
-  readonly namespace: string;
+export class RunnerScaleSet extends Fleet {
   /** The AutoscalingRunnerSet. */
   readonly apiObject: ApiObject;
 
   constructor(scope: Construct, id: string, props: RunnerScaleSetProps) {
-    super(scope, id);
-    this.name = nameOf(this, props);
-    this.namespace = namespaceOf(this, props);
+    super(scope, id, props);
 
     const { arc, github, labels = [], scaleSetName = this.name, ignoreRules } = props;
     const { scaling = Scaling.fixed(1), containerMode: mode = ContainerMode.dockerSidecar() } = props;

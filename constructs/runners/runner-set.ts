@@ -1,28 +1,22 @@
 import type { ApiObject } from 'cdk8s';
-import { Construct } from 'constructs';
+import type { Construct } from 'constructs';
 import { RUNNER_SET } from '../../lib/api/arc';
-import { nameOf, namespaceOf } from '../core/naming';
 import { Wave } from '../core/wave';
 import { addArcObject } from './arc-object';
 import { addAutoscaler } from './autoscaler';
+import { Fleet } from './fleet';
 import { legacyRunner } from './legacy';
 import type { LegacyRunnerProps } from './props';
 
 /** Runners of ARC's legacy controller, each in a StatefulSet of its own. */
-export class RunnerSet extends Construct {
-  /** The object's name, and a label for `runs-on`. */
-  readonly name: string;
-  /** The namespace that the runners are in. */
-  readonly namespace: string;
+export class RunnerSet extends Fleet {
   /** The RunnerSet. */
   readonly apiObject: ApiObject;
   /** The HorizontalRunnerAutoscaler, unless the count is fixed. */
   readonly autoscaler: ApiObject | undefined;
 
   constructor(scope: Construct, id: string, props: LegacyRunnerProps) {
-    super(scope, id);
-    this.name = nameOf(this, props);
-    this.namespace = namespaceOf(this, props);
+    super(scope, id, props);
 
     // ARC puts this label on the pods anyway, so it selects this fleet and no other.
     const matchLabels = { 'runnerset-name': this.name };

@@ -73,14 +73,16 @@ for (const Kind of KINDS) {
       const { pod, runner } = build(Kind, {
         containerMode: ContainerMode.none(),
         resources: { requests: { cpu: '0.5', memory: '2048Mi' }, limits: {} },
-        env: { EMPTY: '', LATE: Lazy.any({ produce: () => 'resolved' }) },
+        env: { EMPTY: '' },
+        priorityClassName: Lazy.any({ produce: () => 'late' }),
         volumes: [{ name: 'shm', emptyDir: { sizeLimit: '1024Mi' } }],
         volumeMounts: [{ name: 'shm', mountPath: '/dev/shm', readOnly: false }],
         tolerations: [],
         nodeSelector: {},
       });
       assert.deepEqual(runner.resources, { requests: { cpu: '500m', memory: '2Gi' } });
-      assert.deepEqual(runner.env, [{ name: 'EMPTY' }, { name: 'LATE', value: 'resolved' }]);
+      assert.deepEqual(runner.env, [{ name: 'EMPTY' }]);
+      assert.equal(pod.priorityClassName, 'late');
       assert.deepEqual(runner.volumeMounts, [{ name: 'shm', mountPath: '/dev/shm' }]);
       assert.deepEqual(pod.volumes, [{ name: 'shm', emptyDir: { sizeLimit: '1Gi' } }]);
       for (const field of ['tolerations', 'nodeSelector', 'securityContext']) assert.ok(!(field in pod), field);
