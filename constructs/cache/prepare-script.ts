@@ -39,8 +39,12 @@ empty_if_full() {
   for entry in * .[!.]* ..?*; do drop "$entry"; done
 }
 
+is_folder_of() {
+  [ ! -L "$1" ] && [ -d "$1" ] && [ "$(stat -c %u "$1")" = "$2" ]
+}
+
 folder() {
-  if [ -L "$1" ] || { [ -e "$1" ] && [ "$(stat -c %F:%u "$1")" != "directory:$2" ]; }; then
+  if { [ -L "$1" ] || [ -e "$1" ]; } && ! is_folder_of "$1" "$2"; then
     echo "warmfleet: dropping $1 from the cache disk: it is not a folder that belongs to uid $2"
     drop "$1"
   fi
