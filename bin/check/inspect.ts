@@ -4,9 +4,12 @@ import { check } from '../../lib/rules';
 import { Field, Subject } from '../../lib/rules/field';
 import { SUPPORTING_KINDS } from '../../lib/rules/kinds';
 import { isJudged } from '../../lib/rules/shape/rules';
+import { TRIGGERS } from '../../lib/rules/tekton/templates';
 import { type Entry, readDocuments } from './documents';
 import type { Notice, Report } from './report';
 import { readSources, type Source, STDIN } from './sources';
+
+const TEKTON_GROUPS = [PIPELINE_RUN.apiVersion, TRIGGERS].map(groupOf);
 
 interface Contents {
   readonly source: Pick<Source, 'file' | 'found'>;
@@ -60,12 +63,10 @@ function contentsOf({ file, text, found }: Source): Contents {
       continue;
     }
     const subject = new Subject(item.value, 0, '');
-    const judged = isJudged(subject) || subject.is(PIPELINE_RUN);
-    const supports =
-      SUPPORTING_KINDS.some((kind) => subject.is(kind)) || subject.group === groupOf(PIPELINE_RUN.apiVersion);
+    const judged = isJudged(subject) || TEKTON_GROUPS.includes(subject.group);
     if (subject.kind !== '' || judged) contents.counts.objects++;
     if (judged) contents.counts.judged++;
-    if (judged || supports) contents.entries.push(item);
+    if (judged || SUPPORTING_KINDS.some((kind) => subject.is(kind))) contents.entries.push(item);
   }
   // A key that is there twice is no business of ours in other people's kinds.
   const notices = contents.notices.filter(({ severity }) => severity === 'error' || contents.counts.judged > 0);
@@ -91,7 +92,7 @@ function originOf(file: string): string {
 
 /** No object at all is what a command that failed leaves in a pipe, so that is an error. */
 function nothingToCheck(objects: number): Notice {
-  const kinds = "ARC's runners and autoscalers, CachePools, ConcurrencyControls and PipelineRuns";
+  const kinds = "ARC's runners and autoscalers, CachePools and Tekton's objects";
   const found =
     objects === 0 ? 'the input holds no Kubernetes object' : `the rules are about ${kinds}, and the input has none`;
   return {

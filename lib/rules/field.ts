@@ -80,7 +80,7 @@ export class Field {
   /** The strings in a map, such as labels. */
   get textMap(): Record<string, string> {
     return Object.fromEntries(
-      this.members.flatMap(({ key, value }) => (typeof value === 'string' ? [[key, value]] : [])),
+      this.members.flatMap(({ key, value }) => (typeof value === 'string' ? [[String(key), value] as const] : [])),
     );
   }
 

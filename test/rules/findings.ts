@@ -19,5 +19,29 @@ export function assertClean(objects, options = {}) {
   assert.deepEqual(check(objects, options).map(explain), []);
 }
 
-/** For each rule's id: objects that trip it, and nearly the same ones that raise no finding at all. */
-export type Cases = Record<string, { trips: unknown[]; nearMiss: unknown[]; says?: RegExp }[]>;
+export interface Case {
+  trips: unknown[];
+  /** Nearly the same objects, which raise no finding at all. */
+  nearMiss: unknown[];
+  says?: RegExp;
+  /** Where it is not the rule's own. */
+  severity?: string;
+}
+
+/** By the rule's id. */
+export type Cases = Record<string, Case[]>;
+
+/** Makes cases in which one value decides. */
+export function varying(build: (value) => unknown) {
+  return (bad, good, says?: RegExp, severity?: string): Case => ({
+    trips: [build(bad)].flat(),
+    nearMiss: [build(good)].flat(),
+    says,
+    severity,
+  });
+}
+
+/** Makes cases in which one field of an object decides, after some other changes. */
+export function field(make: (changes) => unknown, path: string, changes = {}) {
+  return varying((value) => make({ ...changes, [path]: value }));
+}

@@ -1,5 +1,6 @@
 import {
   choice,
+  dnsLabel,
   flag,
   formatted,
   integer,
@@ -24,7 +25,8 @@ export const downwardFields = {
 };
 
 export const env = objects({
-  'name! value': text,
+  'name!': formatted('variable'),
+  value: text,
   valueFrom: object({
     ...downwardFields,
     'configMapKeyRef secretKeyRef': keyReference,
@@ -35,7 +37,8 @@ export const env = objects({
 export const envFrom = objects({ prefix: text, 'configMapRef secretRef': object({ name: text, optional: flag }) });
 
 export const volumeMounts = objects({
-  'name! mountPath! subPath subPathExpr recursiveReadOnly': text,
+  'name! mountPath!': { ...text, minLength: 1 },
+  'subPath subPathExpr recursiveReadOnly': text,
   mountPropagation: choice('None HostToContainer Bidirectional'),
   readOnly: flag,
 });
@@ -66,7 +69,7 @@ export const securityFields = {
 };
 
 const containerFields = {
-  'name!': formatted('dns-label'),
+  'name!': dnsLabel,
   'image workingDir terminationMessagePath terminationMessagePolicy': text,
   'command args': texts,
   'stdin stdinOnce tty': flag,

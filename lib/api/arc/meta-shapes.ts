@@ -1,6 +1,6 @@
-import { anything, choice, integer, labels, listOf, object, objects, text, textMap, texts } from './shape';
+import { annotations, anything, choice, integer, labels, listOf, object, objects, text, texts } from './shape';
 
-const templateFields = { 'name namespace': text, labels, annotations: textMap, finalizers: texts };
+const templateFields = { 'name namespace': text, labels, annotations, finalizers: texts };
 
 /** All that ARC's CRDs keep of a template's metadata. */
 export const templateMetadata = object(templateFields);

@@ -1,6 +1,6 @@
 import { amounts, containers, ephemeralContainers, resources, securityFields } from './container-shapes';
 import { labelSelector, reference, templateMetadata } from './meta-shapes';
-import { choice, count, flag, integer, labels, listOf, object, objects, text, texts } from './shape';
+import { choice, count, flag, formatted, integer, labels, listOf, object, objects, text, texts } from './shape';
 import { volumes } from './volume-shapes';
 
 const nodeTerm = object({
@@ -36,7 +36,7 @@ export const commonPodFields = {
   volumes,
   nodeSelector: labels,
   imagePullSecrets: listOf(reference),
-  'priorityClassName runtimeClassName serviceAccountName': text,
+  'priorityClassName runtimeClassName serviceAccountName': formatted('object-name'),
   'automountServiceAccountToken enableServiceLinks': flag,
   terminationGracePeriodSeconds: count,
   dnsPolicy: choice('ClusterFirst ClusterFirstWithHostNet Default None'),

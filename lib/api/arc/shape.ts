@@ -28,7 +28,7 @@ export const integer: Shape = { type: 'integer' };
 export const count: Shape = { type: 'integer', minimum: 0 };
 export const anything: Shape = { type: 'object' };
 export const intOrText: Shape = { 'x-kubernetes-int-or-string': true };
-export const quantity: Shape = { ...intOrText, format: 'quantity' };
+export const quantity: Shape = { ...intOrText, format: 'quantity', minimum: 0 };
 export const formatted = (format: string): Shape => ({ type: 'string', format });
 export const time = formatted('date-time');
 export const listOf = (items: Shape): Shape => ({ type: 'array', items });
@@ -36,6 +36,8 @@ export const mapOf = (values: Shape): Shape => ({ type: 'object', additionalProp
 export const texts = listOf(text);
 export const textMap = mapOf(text);
 export const labels: Shape = { ...mapOf(formatted('label-value')), format: 'labels' };
+export const annotations: Shape = { ...textMap, format: 'annotations' };
+export const dnsLabel: Shape = { ...formatted('dns-label'), minLength: 1 };
 
 /** One of some words, which are separated by spaces. Go reads an empty string as the default. */
 export const choice = (words: string): Shape => ({ type: 'string', enum: ['', ...words.split(' ')] });

@@ -3,6 +3,7 @@ import { containers, env, envFrom, keyReference, pullPolicy, resources, volumeMo
 import { labelSelector, templateMetadata } from './meta-shapes';
 import { commonPodFields, podTemplate } from './pod-shapes';
 import {
+  annotations,
   anything,
   choice,
   count,
@@ -17,7 +18,6 @@ import {
   objects,
   quantity,
   text,
-  textMap,
   texts,
   time,
 } from './shape';
@@ -37,7 +37,7 @@ const legacyRunnerFields = {
   workVolumeClaimTemplate: object({
     'accessModes!': accessModes,
     'resources!': claimResources,
-    'storageClassName!': text,
+    'storageClassName!': formatted('object-name'),
   }),
 };
 
@@ -109,7 +109,7 @@ export const AUTOSCALER_SPEC = object({
 });
 
 const proxy = object({ 'http https': object({ 'url credentialSecretRef': text }), noProxy: texts });
-const childMetadata = object({ labels, annotations: textMap });
+const childMetadata = object({ labels, annotations });
 
 export const SCALE_SET_SPEC = object({
   'githubConfigUrl githubConfigSecret runnerGroup runnerScaleSetName': text,

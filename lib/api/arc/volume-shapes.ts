@@ -1,6 +1,19 @@
 import { amounts, downwardFields, pullPolicy } from './container-shapes';
 import { labelSelector, reference, templateMetadata } from './meta-shapes';
-import { choice, flag, formatted, integer, listOf, object, objects, quantity, text, textMap, texts } from './shape';
+import {
+  choice,
+  dnsLabel,
+  flag,
+  formatted,
+  integer,
+  listOf,
+  object,
+  objects,
+  quantity,
+  text,
+  textMap,
+  texts,
+} from './shape';
 
 export const accessModes = listOf(choice('ReadWriteOnce ReadWriteOncePod ReadWriteMany ReadOnlyMany'));
 export const claimResources = object({ 'limits requests': amounts });
@@ -8,7 +21,8 @@ export const claimResources = object({ 'limits requests': amounts });
 export const claimSpec = object({
   accessModes,
   resources: claimResources,
-  'storageClassName volumeAttributesClassName volumeName': text,
+  storageClassName: formatted('object-name'),
+  'volumeAttributesClassName volumeName': text,
   volumeMode: choice('Filesystem Block'),
   selector: labelSelector,
   dataSource: object({ 'apiGroup kind! name!': text }),
@@ -33,7 +47,7 @@ const projection = object({
 });
 
 export const volumes = objects({
-  'name!': formatted('dns-label'),
+  'name!': dnsLabel,
   configMap: object({ ...keys, name: text, defaultMode: integer }),
   csi: object({ ...disk, 'driver!': text, nodePublishSecretRef: reference, volumeAttributes: textMap }),
   downwardAPI: object({ items: downwardItems, defaultMode: integer }),

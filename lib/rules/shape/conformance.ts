@@ -54,10 +54,10 @@ export class Conformance {
         const problem = `is not a field of ${kind.kind}, so the API server refuses the object or drops the setting.`;
         this.faults.unknown.push(member.fault(problem, hintFor(member, Object.keys(properties), kind)));
       }
-      if (shape.format === 'labels' && !isLabelKey(name)) {
+      if (!isValidKey(name, shape)) {
         const remedy =
           'Use at most 63 letters, digits and inner dashes, dots or underscores, after an optional domain and slash.';
-        this.faults.value.push(member.fault(`is not a valid label name, so ${REFUSED}.`, remedy));
+        this.faults.value.push(member.fault(`is not a valid key, so ${REFUSED}.`, remedy));
       }
     }
     for (const name of required) {
@@ -100,6 +100,11 @@ export class Conformance {
     const problem = `${unit === '' ? 'is' : 'has'} ${size}${unit}, which is out of range, so the object cannot be used.`;
     this.faults.value.push(field.fault(problem, `Make it ${range}.`));
   }
+}
+
+function isValidKey(key: string, { format }: Shape): boolean {
+  if (format === 'annotations') return isLabelKey(key.toLowerCase());
+  return format !== 'labels' || isLabelKey(key);
 }
 
 /** How to write a value so that it has the type of its field. */

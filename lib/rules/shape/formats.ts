@@ -1,6 +1,6 @@
 import { GO_DURATION } from '../../duration';
 import { parseQuantity } from '../../quantity';
-import { isDnsLabel, isLabelValue } from '../../syntax';
+import { isDnsLabel, isDnsSubdomain, isLabelValue } from '../../syntax';
 
 export interface Format {
   accepts(text: string): boolean;
@@ -54,8 +54,8 @@ export const FORMATS: ReadonlyMap<string, Format> = new Map(
       remedy: 'Write a number in quotes, such as "0.75".',
     },
     quantity: {
-      accepts: (text) => parseQuantity(text) !== undefined,
-      name: 'a Kubernetes quantity',
+      accepts: (text) => (parseQuantity(text) ?? -1) >= 0,
+      name: 'a quantity of 0 or more',
       remedy: 'Write a number with a suffix that Kubernetes knows, such as 500m or 4Gi.',
     },
     'dns-label': {
@@ -63,6 +63,18 @@ export const FORMATS: ReadonlyMap<string, Format> = new Map(
       name: 'a DNS label',
       consequence: 'no pod is created',
       remedy: 'Use at most 63 lowercase letters, digits and inner dashes.',
+    },
+    'object-name': {
+      accepts: (text) => text === '' || isDnsSubdomain(text),
+      name: 'a name that an object can have',
+      consequence: 'no pod is created',
+      remedy: 'Use lowercase letters, digits and inner dashes or dots.',
+    },
+    variable: {
+      accepts: (text) => /^[ -<>-~]+$/.test(text),
+      name: 'a name for a variable',
+      consequence: 'no pod is created',
+      remedy: 'Use letters, digits and underscores, and put the value in value.',
     },
     'label-value': {
       accepts: isLabelValue,

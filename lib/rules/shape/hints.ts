@@ -1,3 +1,4 @@
+import { distance } from 'fastest-levenshtein';
 import type { Shape } from '../../api/arc/shape';
 import type { Field } from '../field';
 import { groupBy } from '../manifests';
@@ -61,7 +62,8 @@ export function hintFor(field: Field, siblings: readonly string[], { kind }: Sha
   const respelt = likeliest(name, siblings);
   const [foreign] = homes;
 
-  if (respelt?.toLowerCase() === name.toLowerCase()) return `Did you mean ${respelt}?`;
+  if (respelt !== undefined && distance(respelt.toLowerCase(), name.toLowerCase()) <= 1)
+    return `Did you mean ${respelt}?`;
   if (moved !== undefined) return `Did you mean ${moved}?`;
   const chartValue = CHART_VALUES.get(name);
   if (chartValue !== undefined && from.startsWith('spec.') && kind === 'AutoscalingRunnerSet') return chartValue;

@@ -1,0 +1,20 @@
+import { TEKTON_CASES } from '../../concurrency/rule-cases';
+import type { Cases } from '../findings';
+import { DRIFT_CASES } from './drift';
+import { LEGACY_CASES } from './legacy';
+import { POD_CASES } from './pods';
+import { SCALE_SET_CASES } from './scale-sets';
+import { SCALING_CASES } from './scaling';
+import { SHAPE_CASES } from './shape';
+import { STORAGE_CASES } from './storage';
+
+export const CASES: Cases = {
+  ...SHAPE_CASES,
+  ...POD_CASES,
+  ...LEGACY_CASES,
+  ...SCALING_CASES,
+  ...SCALE_SET_CASES,
+  ...DRIFT_CASES,
+  ...STORAGE_CASES,
+  ...TEKTON_CASES,
+};

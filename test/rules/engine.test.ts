@@ -1,0 +1,100 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import fc from 'fast-check';
+import { CACHE_POOL_RESOURCE } from '../../lib/api/cache-pool';
+import { check } from '../../lib/rules';
+import { REFERENCE_FILE, ruleReference } from '../../scripts/rule-reference';
+import { CASES } from './cases/all';
+import { assertClean, rulesTripped } from './findings';
+import { autoscaler, deployment, managedScaleSet, POD, runnerSet, secret } from './objects';
+
+const ignoring = (ids) => ({ 'metadata.annotations': { 'warmfleet.dev/ignore-rules': ids } });
+
+test('every mistake is reported at once, in the order of the objects', () => {
+  const findings = check([
+    autoscaler({ 'spec.minReplicas': 0 }),
+    deployment({ 'spec.replicas': 2, [`${POD}.dockerMtu`]: 1400, [`${POD}.ephemeral`]: 'yes' }),
+  ]);
+  assert.deepEqual(
+    findings.map(({ object, rule }) => `${object.index} ${rule}`),
+    ['0 autoscaler-stuck-at-zero', '1 unknown-field', '1 wrong-type', '1 replicas-with-autoscaler'],
+  );
+});
+
+test('the annotation switches off the rules that it names, for its own object only', () => {
+  const broken = { 'spec.organization': undefined, 'spec.labels': ['a,b'] };
+  assertClean([runnerSet({ ...broken, ...ignoring('runner-scope, label-with-comma') })]);
+  assert.deepEqual(rulesTripped([runnerSet({ ...broken, ...ignoring('runner-scope') })]), ['label-with-comma']);
+  assert.deepEqual(
+    rulesTripped([deployment({ 'spec.replicas': 2 }), autoscaler(ignoring('replicas-with-autoscaler'))]),
+    ['replicas-with-autoscaler'],
+  );
+});
+
+test("no finding quotes a Secret's value", () => {
+  const stringData = {
+    github_token: 'hunter2',
+    github_app_id: '4711',
+    github_app_installation_id: '4711\n',
+    github_app_private_key: 'hunter2',
+  };
+  const findings = check([...managedScaleSet(), secret({ stringData })]);
+  assert.equal(findings.length, 2);
+  assert.doesNotMatch(JSON.stringify(findings), /hunter2|4711/);
+});
+
+/** Every place in some objects, as its holder and its key. */
+function placesIn(node) {
+  return typeof node === 'object' && node !== null
+    ? Object.keys(node).flatMap((key) => [[node, key], ...placesIn(node[key])])
+    : [];
+}
+
+test('no rule throws or changes its input, whatever stands in place of a value', () => {
+  const inputs = Object.values(CASES).flatMap((cases) => cases.flatMap(({ trips, nearMiss }) => [trips, nearMiss]));
+  const awkward = fc.constantFrom(
+    null,
+    '',
+    -1,
+    NaN,
+    [],
+    {},
+    [null],
+    [[]],
+    'constructor',
+    '__proto__',
+    'https://',
+    '0000-01-01T00:00:00+23:59',
+    '2026-13-45T00:00:00Z',
+    { toString: 1 },
+  );
+  const damage = fc.array(fc.tuple(fc.nat(), fc.oneof(awkward, fc.jsonValue({ maxDepth: 2 }))), {
+    minLength: 1,
+    maxLength: 4,
+  });
+  fc.assert(
+    fc.property(fc.constantFrom(...inputs), damage, (input, changes) => {
+      const objects = structuredClone(input);
+      const places = placesIn(objects);
+      for (const [at, value] of changes) {
+        const [holder, key] = places[at % places.length];
+        holder[key] = structuredClone(value);
+      }
+      const before = structuredClone(objects);
+      for (const { message, remedy } of check(objects)) assert.ok(message && remedy);
+      assert.deepEqual(objects, before);
+    }),
+    { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 2000) },
+  );
+});
+
+test('each CEL rule of CachePool has a counterpart in pool-limits, but for the one that needs the old object', () => {
+  const rules = [...JSON.stringify(CACHE_POOL_RESOURCE.schema).matchAll(/"rule":"(.*?)"/g)].map(([, rule]) => rule);
+  const tested = CASES['pool-limits'].flatMap(({ trips }) => check(trips).map(({ field }) => field));
+  assert.equal(new Set(tested).size, rules.filter((rule) => !rule.includes('oldSelf')).length);
+});
+
+test('docs/rules.md is what scripts/rule-reference.ts writes', async () => {
+  assert.equal(readFileSync(REFERENCE_FILE, 'utf8'), await ruleReference());
+});
