@@ -164,14 +164,12 @@ export class ConcurrencyControl<Param extends string = never, Defaulted extends 
     if (stray !== undefined) {
       throw mistake(this, `defaults has ${stray}, which is not in params, so it would never be used. Add it there.`);
     }
+    if (controller.admissionPolicies) return;
+    const refuse = (prop: string) =>
+      mistake(this, `${prop} is for a policy, and the controller has admissionPolicies: false. Remove either prop.`);
     const holds = controller.mutatingAdmissionPolicy && props.strategy?.spec.strategy === 'Queue';
-    const ignored =
-      props.allowFinallyOutOfTurn === false
-        ? 'allowFinallyOutOfTurn'
-        : !holds && props.tektonUsername && 'tektonUsername';
-    if (!controller.admissionPolicies && ignored) {
-      throw mistake(this, `${ignored} needs a policy, but the controller has admissionPolicies: false. Remove either.`);
-    }
+    if (props.allowFinallyOutOfTurn === false) throw refuse('allowFinallyOutOfTurn: false');
+    if (props.tektonUsername !== undefined && !holds) throw refuse('tektonUsername');
   }
 }
 
@@ -190,7 +188,7 @@ function specOf<Param extends string, Defaulted extends Param>(
         selector.matchExpressions?.map((each) => ({ ...each, values: unlessEmpty(each.values) })),
       ),
     },
-    groupBy: unlessEmpty(groupBy?.slice()),
+    groupBy: unlessEmpty(groupBy),
     ...strategy.spec,
   };
 }

@@ -102,10 +102,10 @@ function phaseOf(run: Run, notes: Notes, livePods: boolean, pods: readonly Pod[]
   return run.status === '' || run.status === PENDING ? 'running' : 'stopping';
 }
 
-/** Having no live pod proves nothing, since the pod cache may be behind. Having seen each task succeed does. */
-function showsEveryTask({ succeeded = [] }: Run, pods: readonly Pod[]): boolean {
-  const seen = new Set(pods.flatMap((pod) => (pod.succeeded ? [pod.taskRun] : [])));
-  return succeeded.length > 0 && succeeded.every((taskRun) => seen.has(taskRun));
+/** Having no live pod proves nothing, since the pod cache may be behind. Having seen each task's last pod stop does. */
+function showsEveryTask({ taskRuns = [], noRetries }: Run, pods: readonly Pod[]): boolean {
+  const seen = new Set(pods.flatMap((pod) => (pod.succeeded || noRetries ? [pod.taskRun] : [])));
+  return taskRuns.length > 0 && taskRuns.every((taskRun) => seen.has(taskRun));
 }
 
 function isInLine(run: Run, { awaitsLabel, strayName, flawed }: Seating): boolean {

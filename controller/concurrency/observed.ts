@@ -47,8 +47,10 @@ export interface Run extends Identity {
   readonly timeout?: number;
   /** When it was done or marked for deletion. Tekton never finishes a run that is being deleted. */
   readonly ended?: number;
-  /** Its TaskRuns, once it has succeeded. */
-  readonly succeeded?: readonly string[];
+  /** All its TaskRuns, once it has run its course. One that was cut short may not list them all. */
+  readonly taskRuns?: readonly string[];
+  /** It is known that no task gets a second pod. */
+  readonly noRetries?: boolean;
 }
 
 export function trimRun(raw: RawRun): Run {
@@ -64,7 +66,9 @@ export function trimRun(raw: RawRun): Run {
   // Tekton is about to add this label, and a group must not be chosen without it.
   const labels: Labels = { ...metadata.labels, ...(pipeline && { [PIPELINE]: pipeline }) };
   const record = parseRecord(annotations[RECORD], metadata.uid);
-  const outcome = status.conditions?.find(({ type }) => type === 'Succeeded')?.status;
+  const { status: outcome, reason } = status.conditions?.find(({ type }) => type === 'Succeeded') ?? {};
+  const ranItsCourse = outcome === 'True' || (outcome === 'False' && reason === 'Failed');
+  const { tasks, finally: last = [] } = status.pipelineSpec ?? {};
   const completed = outcome === 'True' || outcome === 'False' ? (status.completionTime ?? '') : undefined;
   const ended = completed ?? deletionTimestamp;
   const pipelineSpec = pipeline ? status.pipelineSpec : spec.pipelineSpec;
@@ -84,7 +88,8 @@ export function trimRun(raw: RawRun): Run {
     started: status.startTime ? Date.parse(status.startTime) : undefined,
     timeout: parseDuration(spec.timeouts?.pipeline ?? ''),
     ended: ended === undefined ? undefined : Date.parse(ended || creationTimestamp),
-    succeeded: outcome === 'True' ? status.childReferences?.map(({ name = '' }) => name) : undefined,
+    taskRuns: ranItsCourse ? status.childReferences?.map(({ name = '' }) => name) : undefined,
+    noRetries: tasks && [...tasks, ...last].every(({ retries }) => !retries),
   };
 }
 

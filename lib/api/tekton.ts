@@ -12,6 +12,8 @@ export type Cancel = (typeof CANCELS)[number];
 
 export interface PipelineSpec {
   readonly params?: readonly { readonly name: string; readonly default?: unknown }[];
+  readonly tasks?: readonly { readonly retries?: number }[];
+  readonly finally?: readonly { readonly retries?: number }[];
 }
 
 export interface PipelineRunSpec {
@@ -23,7 +25,7 @@ export interface PipelineRunSpec {
 }
 
 export interface PipelineRunStatus {
-  readonly conditions?: readonly { readonly type: string; readonly status: string }[];
+  readonly conditions?: readonly { readonly type: string; readonly status: string; readonly reason?: string }[];
   readonly startTime?: string;
   readonly completionTime?: string;
   readonly pipelineSpec?: PipelineSpec;

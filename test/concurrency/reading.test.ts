@@ -1,0 +1,66 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import fc from 'fast-check';
+import { memberOf } from '../../controller/concurrency/member';
+import { trimControl, trimPod, trimRun } from '../../controller/concurrency/observed';
+import { parseRecord } from '../../controller/concurrency/record';
+import { fillKey, keyLabel } from '../../lib/concurrency/key';
+import { isLabelValue } from '../../lib/syntax';
+
+test('any key gives a valid label, and keys that differ give different ones', () => {
+  const key = fc.oneof(fc.string({ unit: 'binary' }), fc.string({ minLength: 50, maxLength: 300 }));
+  fc.assert(fc.property(key, (text) => isLabelValue(keyLabel(text)) && keyLabel(text) !== keyLabel(`${text}/`)));
+  assert.equal(keyLabel('foo-bar'), 'foo-bar');
+});
+
+test('a value that looks like a variable stays text', () => {
+  const values = new Map(Object.entries({ a: '$(params.b)', b: '$&' }));
+  assert.equal(fillKey('$(params.a)-$(params.b)', values), '$(params.b)-$&');
+});
+
+test('no annotation passes for a record but one written for that run', () => {
+  const record = { uid: 'one', arrival: [1000, '7'], groups: { deploys: 'x' } };
+  assert.equal(parseRecord(JSON.stringify(record), 'one').groups.get('deploys'), 'x');
+  assert.equal(parseRecord(JSON.stringify(record), 'two'), undefined);
+  assert.equal(parseRecord(JSON.stringify({ ...record, arrival: [1000, '7x'] }), 'one'), undefined);
+  fc.assert(fc.property(fc.oneof(fc.string(), fc.json()), (text) => parseRecord(text, 'one') === undefined));
+});
+
+test('a control that was stored without a schema is not enforced, and says why', () => {
+  const flawOf = (spec) => trimControl({ metadata: { name: 'old' }, spec }).flaw;
+  assert.equal(flawOf({ selector: {}, groupBy: ['app'] }), undefined);
+  assert.match(flawOf(undefined), /set selector: \{\}/);
+  assert.match(flawOf({ selector: {}, strategy: 'cancel' }), /strategy is not one of Cancel/);
+  assert.match(flawOf({ selector: { matchExpressions: 7 } }), /wrong type/);
+  const fields = Object.fromEntries(
+    'key params selector groupBy maxWait'.split(' ').map((name) => [name, fc.jsonValue()]),
+  );
+  fc.assert(
+    fc.property(fc.record(fields, { requiredKeys: [] }), (spec) => void flawOf(spec)),
+    { numRuns: 2000 },
+  );
+});
+
+test("a run that is done frees its slot unasked only once each task's last pod was seen to stop", () => {
+  const metadata = { name: 'run', namespace: 'ci', uid: 'one' };
+  function phaseOf(reason: string, podPhases: string[], retries = 0) {
+    const status = {
+      conditions: [{ type: 'Succeeded', status: reason === 'Succeeded' ? 'True' : 'False', reason }],
+      childReferences: [{ name: 'task-0' }, { name: 'task-1' }],
+      pipelineSpec: { tasks: [{}, { retries }] },
+    };
+    const pods = podPhases.map((phase, at) =>
+      trimPod({
+        metadata: { labels: { 'tekton.dev/pipelineRun': 'run', 'tekton.dev/taskRun': `task-${at}` } },
+        status: { phase },
+      }),
+    );
+    return memberOf(trimRun({ metadata, status }), { firstVersion: '1', since: 0 }, pods, []).phase;
+  }
+  assert.equal(phaseOf('Succeeded', ['Succeeded', 'Succeeded'], 1), 'over');
+  assert.equal(phaseOf('Failed', ['Succeeded', 'Failed']), 'over');
+  assert.equal(phaseOf('Succeeded', ['Succeeded']), 'ended');
+  assert.equal(phaseOf('Succeeded', ['Succeeded', 'Running']), 'ended');
+  assert.equal(phaseOf('Failed', ['Succeeded', 'Failed'], 1), 'ended');
+  assert.equal(phaseOf('Cancelled', ['Succeeded', 'Failed']), 'ended');
+});
