@@ -3,6 +3,7 @@ import { mistake } from '../core/mistake';
 import type { DockerOptions, DockerSidecarOptions } from './container-mode';
 import type { Fleet } from './fleet';
 import { envList, type PodPart } from './pod-part';
+import type { RunnerProps } from './props';
 
 /** ARC's Docker-in-runner image pastes the mirror into a shell script, so nothing that a shell reads may be in it. */
 const MIRROR = /^https?:\/\/[\w.:[\]-]+(?:\/[\w./~%-]*)?$/;
@@ -22,11 +23,20 @@ export function checkDockerOptions(fleet: Fleet, { mtu, registryMirror }: Docker
 }
 
 /** The user's settings for a Docker sidecar, after the arguments that the kind starts it with. */
-export function dockerSidecar(name: string, options: DockerSidecarOptions, start: readonly string[] = []): Container {
+export function dockerSidecar(
+  name: string,
+  options: DockerSidecarOptions,
+  props: RunnerProps,
+  start: readonly string[] = [],
+): Container {
   const { image = 'docker:dind', resources, mtu, args = [] } = options;
   // --mtu covers only the default bridge, and the runner makes a network of its own for each job with containers.
   const networks = mtu === undefined ? [] : [`--default-network-opt=bridge=com.docker.network.driver.mtu=${mtu}`];
-  return { name, image, resources, args: [...start, ...networks, ...args], securityContext: { privileged: true } };
+  // A user that is set for the whole pod would apply to dockerd too, which then would not start.
+  const { runAsUser, runAsNonRoot } = props.securityContext ?? {};
+  const asRoot = Boolean(runAsUser || runAsNonRoot) && !image.includes('rootless');
+  const securityContext = { privileged: true, ...(asRoot && { runAsUser: 0, runAsNonRoot: false }) };
+  return { name, image, resources, args: [...start, ...networks, ...args], securityContext };
 }
 
 export function dockerSidecarPart({ env, volumeMounts }: DockerSidecarOptions = {}): PodPart {

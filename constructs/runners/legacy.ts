@@ -75,7 +75,7 @@ function legacyLayout(fleet: Fleet, props: LegacyRunnerProps, mode: ContainerMod
     mode,
     image: props.image ?? stock,
     imagePullPolicy,
-    dockerd: mode.docker && !inRunner ? dockerSidecar('docker', mode.docker) : undefined,
+    dockerd: mode.docker && !inRunner ? dockerSidecar('docker', mode.docker, props) : undefined,
     parts: onBoth.map(({ prop, env }) => ({ prop, runner: { env }, dockerd: { env } })),
     spec: { terminationGracePeriodSeconds: stop === undefined ? undefined : stop + SECONDS_TO_CANCEL },
   };

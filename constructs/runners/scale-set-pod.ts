@@ -69,7 +69,7 @@ function withDocker(options: DockerSidecarOptions, runnerImage: RunnerImage, pro
     volumes: [...(ownWork ? [] : [WORK]), SOCKET, EXTERNALS].map(({ name }) => ({ name, emptyDir: {} })),
     initContainers: [copyExternals],
     dockerd: {
-      ...dockerSidecar('dind', options, start),
+      ...dockerSidecar('dind', options, props, start),
       restartPolicy: 'Always',
       env: envList({ DOCKER_GROUP_GID: DOCKER_GROUP }),
       startupProbe: { exec: { command: ['docker', 'info'] }, periodSeconds: 5, failureThreshold: 24 },

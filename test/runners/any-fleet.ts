@@ -147,7 +147,7 @@ export function anyFleet({ wild }: { wild: boolean }) {
           topologySpreadConstraints: list(
             oneOf({ maxSkew: 1, topologyKey: 'zone', whenUnsatisfiable: 'ScheduleAnyway' }),
           ),
-          priorityClassName: oneOf('low'),
+          priorityClassName: or(oneOf('low'), 'Not A Class'),
           runtimeClassName: oneOf('sandbox'),
           podLabels: some({ team: or(oneOf('web', '1', ''), 'not a value') }),
           podAnnotations: fc.dictionary(or(oneOf('note', 'example.com/owner'), 'not a key'), text, {
@@ -161,6 +161,7 @@ export function anyFleet({ wild }: { wild: boolean }) {
           }),
           containerSecurityContext: some({
             runAsGroup: oneOf(123),
+            allowPrivilegeEscalation: or(oneOf(true), false),
             capabilities: some({ drop: list(oneOf('NET_RAW')) }),
           }),
         }),

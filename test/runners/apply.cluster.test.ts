@@ -38,14 +38,7 @@ async function assertAccepted({ own, object }) {
   const stored = await cluster.apply(own, { dryRun: true });
   own.forEach((sent, index) => assertKept(sent, stored[index], sent.kind));
   await cluster.apply(own.filter(({ kind }) => kind === 'ServiceAccount'));
-  await eventually(async () => {
-    const refusal = await cluster.create(podOf(object), { dryRun: true }).then(
-      () => undefined,
-      (error) => error,
-    );
-    // Admission learns of a new account a moment after it is stored.
-    return /serviceaccount .* not found/.test(refusal?.message) ? false : { refusal };
-  }).then(({ refusal }) => assert.ifError(refusal));
+  await cluster.create(podOf(object), { dryRun: true });
   if (object.kind === 'RunnerSet') await cluster.create(statefulSetOf(object), { dryRun: true });
 }
 

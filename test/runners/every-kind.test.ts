@@ -108,6 +108,15 @@ for (const Kind of KINDS) {
       assertClean(all);
     });
 
+    test('dockerd stays root when the pod runs as another user, unless it is rootless', () => {
+      const contextOf = (securityContext, image?) =>
+        build(Kind, { securityContext, containerMode: ContainerMode.dockerSidecar({ image }) }).dockerd.securityContext;
+      const asRoot = { privileged: true, runAsUser: 0, runAsNonRoot: false };
+      assert.deepEqual(contextOf({ runAsUser: 1001 }), asRoot);
+      assert.deepEqual(contextOf({ runAsNonRoot: true }), asRoot);
+      assert.deepEqual(contextOf({ runAsUser: 1000 }, 'docker:dind-rootless'), { privileged: true });
+    });
+
     test("Docker's layers go to dockerd, other folders to the runner, and the disk is prepared first", () => {
       const { pod, runner, dockerd } = build(Kind, ({ pool }) => ({
         cache: { pool: pool(), keep: [CacheFolder.DOCKER, CacheFolder.NPM] },
