@@ -56,6 +56,7 @@ export function whyNotOurs(volume: Volume, { pool, confirmed }: Owner): string |
   const stamped = volume.stamp === pool.name;
   if (volume.terminating) return 'its PersistentVolume is being deleted';
   if (!volume.retained && !(stamped && volume.retired)) return 'its reclaim policy is not Retain';
+  if (volume.retained && volume.phase === 'Failed') return 'Kubernetes reports it as Failed';
   if (claim && !pool.namespaces.includes(claim.namespace)) {
     return `it was last claimed from namespace ${claim.namespace}, which the pool does not name`;
   }

@@ -5,7 +5,7 @@ import { type Pool, POOLS } from './pool';
 import { homeOf } from './reach';
 import { type Retirement, RETIREMENTS } from './retirement';
 import { type Volume, VOLUMES } from './volume';
-import { nextStep, type Step, type Surroundings } from './volume-step';
+import { nextStep, type Surroundings } from './volume-step';
 import { offering, retiring, stamping } from './volume-writes';
 
 /** Takes each volume from the end of one job to the next, or to its deletion. */
@@ -31,7 +31,8 @@ export function recycleVolumes(context: Context): Reconciler {
     const owner = volume && ownerOf(caches, volume.className);
     if (!owner || !leads(owner.pool)) return undefined;
     const { pool } = owner;
-    const step = nextStep(volume, owner, surroundingsOf(context, volume), Date.now());
+    const homeless = await isHomeless(context, volume);
+    const step = nextStep(volume, owner, surroundingsOf(context, volume, homeless), Date.now());
     if (step.do === 'wait') return at(step.until);
     if (step.do === 'report') {
       const message = `Pool ${pool.name} ${step.reason === 'Stuck' ? 'waits for' : 'leaves alone'} ${name}: ${step.why}.`;
@@ -39,7 +40,7 @@ export function recycleVolumes(context: Context): Reconciler {
       return undefined;
     }
 
-    if (step.do !== 'stamp' && !(await isConfirmed(context, volume, step))) return ASK_AGAIN;
+    if (step.do !== 'stamp' && !(await isConfirmed(context, volume))) return ASK_AGAIN;
     if (!leads(pool)) return undefined;
     const since = released.get(name);
     if (step.do === 'retire') await retire(context, volume, pool, step.reason);
@@ -74,23 +75,25 @@ export async function retire(context: Context, volume: Volume, pool: Pool, reaso
   context.runtime.events.record(POOLS, pool, { type: 'Normal', reason, message });
 }
 
-function surroundingsOf({ caches, witness }: Context, volume: Volume): Surroundings {
+function surroundingsOf({ caches, witness }: Context, volume: Volume, homeless: boolean): Surroundings {
   const key = volume.claim?.key ?? '';
-  const home = homeOf(volume.topology);
   return {
     claim: caches.claims.get(key),
     pod: caches.pods.find('claim', key).find((pod) => witness.mayUse(pod, volume))?.name,
     node: caches.attachments.find('volume', volume.name)[0]?.node,
-    homeless: home !== undefined && caches.nodes.find('name', home).length === 0,
+    homeless,
   };
 }
 
-/** The step rests on things being absent from the caches. Whatever we did not see go is asked of the API server. */
-async function isConfirmed({ census, witness }: Context, volume: Volume, step: Step): Promise<boolean> {
+async function isHomeless({ caches, census }: Context, { topology, retained }: Volume): Promise<boolean> {
+  const home = homeOf(topology);
+  if (!retained || home === undefined || caches.nodes.find('name', home).length > 0) return false;
+  return !(await census.nodeExists(home, performance.now()));
+}
+
+/** Offering and retiring rest on things being absent from the caches. Whatever we did not see go is asked of the API server. */
+async function isConfirmed({ census, witness }: Context, volume: Volume): Promise<boolean> {
   const { name, claim, seen } = volume;
-  if (step.do === 'retire' && step.reason === 'NodeGone') {
-    if (await census.nodeExists(homeOf(volume.topology) ?? '', performance.now())) return false;
-  }
   // No claim holds it, and the guard on the write fails if one has come to.
   if (!claim?.uid) return true;
   const { claimGone, podsGone, detached } = witness.proofFor(volume);

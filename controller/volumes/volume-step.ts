@@ -40,6 +40,8 @@ export function nextStep(volume: Volume, owner: Owner, around: Surroundings, now
   if (claim?.uid && phase === 'Bound') {
     // Now, because ARC may unbind it before we do.
     if (volume.stamp !== pool.name) return { do: 'stamp' };
+    // ARC, late with an earlier claim, has marked it, and would unbind it after this job without waiting.
+    if (volume.markedByArc && around.pod && around.claim?.origin?.kind === 'Pod') return { do: 'stamp' };
     // A claim that outlives its pods could hold the pool for ever. With policy Delete the disk goes when it does.
     return reason === 'PoolDeleted' && !around.pod && !around.node ? { do: 'retire', reason } : WAIT;
   }

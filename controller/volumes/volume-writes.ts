@@ -5,18 +5,15 @@ import type { Pool } from './pool';
 import { isOfOldEpoch, type Retirement } from './retirement';
 import { BOUND_BY_CONTROLLER, PENDING_CLEANUP, type Volume } from './volume';
 
-// Every write to a volume. Each one stamps it, and each one that changes its claim or policy drops ARC's label in the
-// same write, because ARC unbinds any Released volume that has the label.
-
-/** A volume's own times have whole seconds, too coarse to order jobs that have just ended. */
-const JUST_NOW = 2000;
+// Every write to a volume. Each one stamps it and drops ARC's label, because ARC unbinds any Released volume with it.
 
 export function stamping(volume: Volume, pool: Pool): Patch {
-  return { metadata: { labels: { [POOL]: pool.name }, annotations: epochOf(volume, pool) } };
+  return change(volume, pool, {}, {});
 }
 
 export function offering(volume: Volume, pool: Pool, now: number): Patch {
-  const ended = new Date(now - volume.since < JUST_NOW ? now : volume.since).toISOString();
+  // The volume gives the second of its release, and our clock orders the jobs that ended within it.
+  const ended = new Date(Math.min(now, volume.since + 999)).toISOString();
   const annotations = { [LAST_USED]: ended, [BOUND_BY_CONTROLLER]: null, [RESERVED_FOR]: null, [RETIRED]: null };
   return change(volume, pool, annotations, { claimRef: null });
 }
@@ -39,11 +36,8 @@ export function retiring(volume: Volume, pool: Pool, reason: Retirement): Patch 
 
 function change(volume: Volume, pool: Pool, annotations: object, spec: object): Patch {
   const labels = { [POOL]: pool.name, [PENDING_CLEANUP]: null };
-  return { metadata: { labels, annotations: { ...epochOf(volume, pool), ...annotations } }, spec };
-}
-
-function epochOf(volume: Volume, pool: Pool) {
-  return isOfOldEpoch(volume, pool) ? {} : { [EPOCH]: pool.epoch };
+  const epoch = isOfOldEpoch(volume, pool) ? {} : { [EPOCH]: pool.epoch };
+  return { metadata: { labels, annotations: { ...epoch, ...annotations } }, spec };
 }
 
 function claimRef(namespace: string | undefined, name: string, uid: string) {

@@ -55,6 +55,7 @@ export interface Volume extends Identity, Shape {
   /** The pool that stamped it. */
   readonly stamp: string | undefined;
   readonly epoch: string | undefined;
+  readonly markedByArc: boolean;
   readonly discarded: boolean;
   readonly retired: boolean;
   readonly reservedFor: string | undefined;
@@ -96,6 +97,7 @@ export function trimVolume(raw: Wire<V1PersistentVolume>): Volume | undefined {
     topology: spec.nodeAffinity?.required?.nodeSelectorTerms,
     stamp: labels[POOL],
     epoch: annotations[EPOCH],
+    markedByArc: PENDING_CLEANUP in labels,
     discarded: annotations[DISCARD] === 'true',
     retired: RETIRED in annotations,
     reservedFor: annotations[RESERVED_FOR],

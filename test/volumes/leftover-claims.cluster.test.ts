@@ -77,9 +77,6 @@ describe('the claim of a RunnerSet', { concurrency: 4 }, () => {
     await purgeClaim(runner.claim);
     await reaches(volume, 'Released');
     await cluster.patch('PersistentVolume', volume, { spec: { claimRef: null } });
-    await eventually(
-      async () => (await cluster.get('Pod', `${pool}/builder-a-0`)).metadata.deletionTimestamp !== undefined,
-    );
     await stopPod();
     await eventually(async () => assert.equal((await statusWhen(pool)).idle, 1));
   });

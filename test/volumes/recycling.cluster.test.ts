@@ -74,11 +74,14 @@ describe('a volume whose job has ended', { concurrency: 4 }, () => {
     await readyPool(pool);
     await idleDisks(pool, { zone: 'a' });
     const job = await startJob(cluster, pool, { zone: 'a' });
+    await cluster.patch('PersistentVolumeClaim', job.claim, { metadata: { finalizers: ['warmfleet.test/hold'] } });
+    await job.end();
+    await eventually(async () => assert.equal((await statusWhen(pool)).returning, 1));
     await cluster.patch('PersistentVolume', job.volume, { metadata: { labels: { 'pending-cleanup': 'runner' } } });
     const writes = () =>
       cluster.audit().filter(({ verb, objectRef }) => verb === 'patch' && objectRef.name === job.volume);
     const before = writes().length;
-    await job.end();
+    await cluster.patch('PersistentVolumeClaim', job.claim, { metadata: { finalizers: null } });
     await reaches(job.volume, 'Available');
     assert.deepEqual((await volumeOf(job.volume)).metadata.labels, { [POOL]: pool });
     await eventually(() => assert.equal(writes().length - before, 1));

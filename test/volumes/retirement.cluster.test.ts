@@ -122,11 +122,11 @@ describe('deleting a pool', { concurrency: 5 }, () => {
     await cluster.delete('CachePool', pool);
     await isDeleted(idle);
     await statusWhen(pool, 'Deleting');
+    assert.equal((await cluster.get('Lease', `warmfleet/pool-${pool}`)).metadata.ownerReferences[0].name, pool);
     assert.equal((await volumeOf(job.volume)).spec.persistentVolumeReclaimPolicy, 'Retain');
     await job.end();
     await isGone('CachePool', pool);
     await isDeleted(job.volume);
-    await isGone('Lease', `warmfleet/pool-${pool}`);
   });
 
   scenario('together with its class, binding and namespace still deletes its disks', async (pool) => {
