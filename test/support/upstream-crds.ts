@@ -10,6 +10,7 @@ const API_VERSIONS = {
   AutoscalingRunnerSet: 'actions.github.com/v1alpha1',
   PipelineRun: 'tekton.dev/v1 v1beta1',
   Pipeline: 'tekton.dev/v1',
+  TriggerTemplate: 'triggers.tekton.dev/v1beta1',
   Application: 'argoproj.io/v1alpha1',
   PodMonitor: 'monitoring.coreos.com/v1',
   PrometheusRule: 'monitoring.coreos.com/v1',
