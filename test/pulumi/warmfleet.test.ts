@@ -21,6 +21,7 @@ import { buildExample, EXAMPLES, manifestsOf } from '../gitops/examples';
 import { childrenOf, registered } from './mocks';
 
 const { unknownValue, specialSigKey, specialSecretSig } = pulumi.runtime;
+const byName = (a: string, b: string) => a.localeCompare(b);
 const github = GitHub.organization('example-org');
 const chartIn = (app: App) => new Chart(app, 'ci', { namespace: 'ci' });
 const plain = (scope, apiVersion: string, kind: string, name: string, rest = {}) =>
@@ -97,7 +98,7 @@ describe('resources', () => {
     const resources = await registered(() =>
       ['east', 'west'].map((name) => new Warmfleet(name, (app) => plain(chartIn(app), 'v1', 'ConfigMap', 'a'))),
     );
-    assert.deepEqual([...resources.keys()].filter((name) => name.includes('/')).sort(), [
+    assert.deepEqual([...resources.keys()].filter((name) => name.includes('/')).sort(byName), [
       'east:ConfigMap/ci/a',
       'west:ConfigMap/ci/a',
     ]);
@@ -130,7 +131,7 @@ describe('resources', () => {
       [...(await childrenOf(cluster, options))]
         .filter(([, child]) => child.retainondelete)
         .map(([id]) => id)
-        .sort();
+        .sort(byName);
     assert.deepEqual(await retained({}), [
       'CustomResourceDefinition/cachepools.warmfleet.dev',
       'CustomResourceDefinition/concurrencycontrols.tekton.dev',
@@ -233,7 +234,7 @@ describe('Outputs', () => {
     [...resources]
       .filter(([, { inputs }]) => JSON.stringify(inputs).includes(text))
       .map(([id]) => id.replace(/^ServiceAccount.*/, 'ServiceAccount'))
-      .sort();
+      .sort(byName);
   const USERS = [
     'AutoscalingRunnerSet/ci/set-0',
     'Deployment/warmfleet/controller',
@@ -307,7 +308,7 @@ describe('a mistake fails the preview, and nothing is registered', () => {
       /Output number 1 .* is in no manifest/,
     ],
     'an Output that was turned into text': [
-      (ci) => data(ci, { a: output().toString() }),
+      (ci) => data(ci, { a: [output()].map(String)[0] }),
       /data\.a holds an Output.* fromOutput\(\)/,
     ],
     'an Output without fromOutput': [

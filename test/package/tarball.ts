@@ -1,0 +1,27 @@
+import { execFile } from 'node:child_process';
+import { cpSync, readdirSync, symlinkSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { scratchFolder } from '../support/processes';
+
+/** Resolves to the program's standard output. A failure's message has both of its outputs. */
+export async function run(cwd: string, program: string, args: string[], env: Record<string, string> = {}) {
+  // As in a user's shell: without what `npm test` and node:test tell their children.
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(npm_[a-z]|NODE_TEST_)/.test(name));
+  try {
+    const options = { cwd, env: { ...Object.fromEntries(inherited), ...env } };
+    return (await promisify(execFile)(program, args, options)).stdout;
+  } catch (error) {
+    throw Object.assign(error, { message: `${error.message}\n${error.stdout}` });
+  }
+}
+
+/** `npm pack`, in a copy of the checkout: it builds dist/ afresh, and other tests are running the checkout's. */
+export async function packTarball() {
+  const copy = scratchFolder();
+  for (const entry of readdirSync('.').filter((name) => !/^(\..*|dist|node_modules|.*\.tgz)$/.test(name))) {
+    cpSync(entry, join(copy, entry), { recursive: true });
+  }
+  symlinkSync(resolve('node_modules'), join(copy, 'node_modules'));
+  return join(copy, (await run(copy, 'npm', ['pack', '--silent'])).trim());
+}
