@@ -28,7 +28,8 @@ export async function startController(cluster: Cluster, { flags = [], server = c
   const kubeconfig = join(scratchFolder(), 'kubeconfig');
   writeKubeconfig(kubeconfig, server, cluster.caFile, await controllerToken(cluster));
   const child = launch(process.execPath, [require.resolve('#controller'), '--listen=127.0.0.1:0', ...flags], {
-    env: { KUBECONFIG: kubeconfig },
+    // As in the generated Deployment.
+    env: { KUBECONFIG: kubeconfig, NODE_OPTIONS: '--max-semi-space-size=2' },
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   const logs = [];
