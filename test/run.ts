@@ -1,56 +1,9 @@
 // `npm test [-- WORD...]`: runs the test files that this machine can run, or those whose path has one of the words.
 // A file's name lists what it needs, as in `health.lua.cluster.test.ts`.
 import { spawnSync } from 'node:child_process';
-import { existsSync, readdirSync, statSync } from 'node:fs';
-import { basename, delimiter, join, resolve } from 'node:path';
-import { kubernetesMinor } from './support/control-plane';
-
-const TOOLS = resolve('.tools');
-const KUBERNETES = ['kubernetes-server=1.34.3', 'kubernetes-client=1.34.3', 'etcd'];
-process.env.PATH += delimiter + join(TOOLS, 'bin');
-
-const has = (...programs: string[]) =>
-  programs.every((program) => process.env.PATH.split(delimiter).some((folder) => existsSync(join(folder, program))));
-
-function fromCondaForge(packages: string[], programs: string[]) {
-  if (!has(...programs) && has('micromamba')) {
-    console.log(`Installing ${packages.join(' ')} from conda-forge into .tools/`);
-    const verb = existsSync(join(TOOLS, 'conda-meta')) ? 'install' : 'create';
-    const flags = ['--yes', '--quiet', `--prefix=${TOOLS}`, '--override-channels', '--channel=conda-forge'];
-    spawnSync('micromamba', [verb, ...flags, ...packages], { stdio: 'inherit' });
-  }
-  return has(...programs);
-}
-
-const NEEDS = {
-  cluster: {
-    met: () =>
-      fromCondaForge(KUBERNETES, ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubectl']),
-    how: 'micromamba, or etcd, kubectl and the kube-* servers on PATH',
-  },
-  node: {
-    met: () =>
-      process.platform === 'linux' &&
-      process.getuid() === 0 &&
-      has('containerd', 'runc', 'ip', 'busybox') &&
-      existsSync('/usr/lib/cni') &&
-      met('cluster') &&
-      has('kubelet'),
-    how: 'Linux, root and the Debian packages in .ci/run',
-  },
-  policies: { met: () => met('cluster') && kubernetesMinor() >= 30, how: 'Kubernetes 1.30 or later' },
-  mutating: { met: () => met('cluster') && kubernetesMinor() >= 34, how: 'Kubernetes 1.34 or later' },
-  actionlint: { met: () => fromCondaForge(['actionlint'], ['actionlint']), how: 'micromamba or actionlint' },
-  buildah: { met: () => has('buildah'), how: "Debian's buildah" },
-  lua: { met: () => has('lua5.1'), how: "Debian's lua5.1" },
-  promtool: { met: () => has('promtool'), how: "Debian's prometheus" },
-};
-
-const answers = new Map();
-function met(need: string) {
-  if (!answers.has(need)) answers.set(need, NEEDS[need].met());
-  return answers.get(need);
-}
+import { readdirSync, statSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { met, NEEDS } from './support/tools';
 
 const words = process.argv.slice(2);
 const tagsOf = (file: string) => basename(file).split('.').slice(1, -2);

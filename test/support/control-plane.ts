@@ -1,14 +1,9 @@
-import { execFileSync } from 'node:child_process';
 import { generateKeyPairSync, randomInt, randomUUID } from 'node:crypto';
 import { existsSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Cluster } from './cluster';
 import { eventually } from './eventually';
 import { end, launch, scratchFolder } from './processes';
-
-/** The minor version of the Kubernetes on PATH. */
-export const kubernetesMinor = () =>
-  Number(/v1\.(\d+)/.exec(execFileSync('kube-apiserver', ['--version']).toString())[1]);
 
 export function writeKubeconfig(file: string, server: string, caFile: string, token: string) {
   const config = {

@@ -1,0 +1,131 @@
+import { isDeepStrictEqual } from 'node:util';
+
+/** Objects with this in their name are not the controller's to touch. */
+export const FOREIGN = 'foreign';
+
+/** The stand-in for ARC changes this annotation as it unbinds, because ARC does not keep our rules. */
+export const UNBOUND_BY_ARC = 'test.warmfleet.dev/unbound-by-arc';
+
+const PENDING = 'PipelineRunPending';
+
+const isLive = (pod) => pod !== undefined && !['Succeeded', 'Failed'].includes(pod.status?.phase);
+const isOver = (run) => ['True', 'False'].includes(run?.status?.conditions?.[0]?.status) || !run;
+
+/** Judges each write by what must always hold, from the state just before it. It shares no code with the controller. */
+export class Checker {
+  readonly violations: string[] = [];
+  readonly seen = { offers: 0, retirements: 0, starts: 0 };
+
+  private readonly state = Object.fromEntries(
+    ['persistentvolumes', 'persistentvolumeclaims', 'pods', 'volumeattachments', 'pipelineruns'].map((plural) => [
+      plural,
+      new Map(),
+    ]),
+  );
+  /** The volume that each claim was bound to, by the claim's uid, and of the last claim of each name. */
+  private readonly boundTo = new Map<string, string>();
+  /** The volumes of each live pod that has a node. */
+  private readonly mounted = new Map<string, string[]>();
+  /** The group of each live pod of a run. */
+  private readonly working = new Map<string, { run: string; group: string }>();
+
+  /** `groupOf(run)` gives a run's `{ group, limit }`. */
+  constructor(private readonly groupOf) {}
+
+  write(plural: string, key: string, after) {
+    const before = this.state[plural].get(key);
+    if (key.includes(FOREIGN)) this.foreign(key, after);
+    else if (plural === 'persistentvolumes' && before) this.volume(key, before, after);
+    else if (plural === 'persistentvolumeclaims') this.claim(key, after);
+    else if (plural === 'pods') this.pod(key, before, after);
+    else if (plural === 'pipelineruns' && before && after) this.run(key, before, after);
+    if (after) this.state[plural].set(key, after);
+    else this.state[plural].delete(key);
+  }
+
+  private require(holds: boolean, otherwise: string) {
+    if (!holds) this.violations.push(otherwise);
+  }
+
+  private foreign(key: string, after) {
+    const written = after?.metadata.managedFields?.some(({ manager }) => manager === 'warmfleet');
+    this.require(after && !after.metadata.deletionTimestamp && !written, `${key} is not ours, and was touched`);
+  }
+
+  private userOf(volume: string) {
+    return [...this.mounted].find(([, volumes]) => volumes.includes(volume))?.[0];
+  }
+
+  private volume(name: string, before, after) {
+    const retained = (volume) => volume.spec.persistentVolumeReclaimPolicy === 'Retain';
+    if (!after || after.metadata.deletionTimestamp) {
+      return this.require(!retained(before), `${name} was deleted with policy Retain, which orphans its disk`);
+    }
+    if (before.metadata.annotations?.[UNBOUND_BY_ARC] !== after.metadata.annotations?.[UNBOUND_BY_ARC]) return;
+
+    const old = before.spec.claimRef;
+    const retired = retained(before) && !retained(after);
+    const unbound = old?.uid && old.uid !== after.spec.claimRef?.uid;
+    if (retired) this.seen.retirements++;
+    if (unbound) this.require(retained(before), `${name} lost its claimRef with policy Delete`);
+    if (retired || unbound)
+      this.require(!this.userOf(name), `${name} was taken from the live pod ${this.userOf(name)}`);
+    // Otherwise this is the binder, undoing a choice that never took effect.
+    if (!(retired || unbound) || this.boundTo.get(old?.uid) !== name) return;
+
+    if (unbound) this.seen.offers++;
+    const attached = [...this.state.volumeattachments.values()].some(
+      ({ spec }) => spec.source.persistentVolumeName === name,
+    );
+    this.require(before.status.phase === 'Released', `${name} was taken from its claim while ${before.status.phase}`);
+    this.require(!attached, `${name} was taken from its claim while attached`);
+  }
+
+  private claim(key: string, after) {
+    if (after?.spec.volumeName) for (const id of [after.metadata.uid, key]) this.boundTo.set(id, after.spec.volumeName);
+    this.require(after?.status?.phase !== 'Lost', `${key} lost its volume`);
+  }
+
+  private pod(key: string, before, after) {
+    if (!isLive(after)) {
+      this.mounted.delete(key);
+      this.working.delete(key);
+      return;
+    }
+    const { namespace, name, labels } = after.metadata;
+    const runKey = `${namespace}/${labels?.['tekton.dev/pipelineRun']}`;
+    const run = this.state.pipelineruns.get(runKey);
+    // Nobody can foresee a pod that Tekton makes for a run that is already over.
+    if (!before && !isOver(run)) this.working.set(key, { run: runKey, group: this.groupOf(run).group });
+    if (!after.spec.nodeName || this.mounted.has(key)) return;
+
+    const claims = (after.spec.volumes ?? []).map(
+      (volume) => volume.persistentVolumeClaim?.claimName ?? `${name}-${volume.name}`,
+    );
+    const volumes = claims.flatMap((claim) => this.boundTo.get(`${namespace}/${claim}`) ?? []);
+    for (const volume of volumes)
+      this.require(!this.userOf(volume), `${key} shares ${volume} with ${this.userOf(volume)}`);
+    this.mounted.set(key, volumes);
+  }
+
+  private run(key: string, before, after) {
+    const [was, is] = [before.spec.status, after.spec.status];
+    this.require(
+      isDeepStrictEqual({ ...before.spec, status: is }, { ...after.spec, status: is }),
+      `${key} had its spec changed`,
+    );
+    if (was === is) return;
+    this.require(was !== 'Cancelled', `${key} had its cancel softened to "${is}"`);
+    if (was !== PENDING) return;
+    if (is) return this.require(is === 'Cancelled', `${key} was waiting, and ${is} runs its finally tasks`);
+
+    this.seen.starts++;
+    const { group, limit } = this.groupOf(after);
+    const holders = new Set([...this.working.values()].filter((pod) => pod.group === group).map(({ run }) => run));
+    for (const [other, run] of this.state.pipelineruns) {
+      const unfinished = !run.spec.status && !isOver(run) && !run.metadata.deletionTimestamp;
+      if (unfinished && this.groupOf(run).group === group) holders.add(other);
+    }
+    this.require(holders.size < limit, `${key} started beside ${[...holders].join(', ')}, with a limit of ${limit}`);
+  }
+}

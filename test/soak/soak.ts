@@ -1,0 +1,117 @@
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { POOL } from '../../lib/api/volume-names';
+import { startControlPlane } from '../support/control-plane';
+import { installController, startController } from '../support/controller';
+import { startFaultProxy } from '../support/fault-proxy';
+import { addZones } from '../support/pools';
+import { startProvisioner } from '../support/provisioner';
+import { isDone, startTekton } from '../support/tekton';
+import { Checker, FOREIGN } from './checker';
+import { diceFor } from './dice';
+import { faultsOn, LEASE } from './faults';
+import { followHistory, READABLE_STORAGE } from './history';
+import { persist, recycleAsArcDoes, workload } from './workload';
+import { groupOf, MAX_IDLE, POOLS, populate } from './world';
+
+/** Without the watch cache, a compaction of etcd really does cost these watches their place. */
+const UNCACHED = '--watch-cache-sizes=persistentvolumes#0,volumeattachments.storage.k8s.io#0';
+
+const isOurs = ({ metadata }) => !metadata.name.includes(FOREIGN);
+
+/** Two replicas, a real control plane, and a checker on every write. The seed fixes the choices, not the timing. */
+export async function startSoak(seed: string) {
+  const dice = diceFor(seed);
+  const cluster = await startControlPlane({ apiServerFlags: [READABLE_STORAGE, UNCACHED] });
+  const checker = new Checker(groupOf);
+  const history = await followHistory(cluster, (plural, key, object) => checker.write(plural, key, object));
+  await Promise.all([installController(cluster, { admissionPolicies: false }), addZones(cluster)]);
+  const tekton = await startTekton(cluster, { runFor: () => dice.below(500) });
+  const provisioner = await startProvisioner(cluster, { detachAfter: 200 });
+  const stopArc = await recycleAsArcDoes(cluster);
+  await populate(cluster);
+  const proxy = await startFaultProxy(cluster);
+  const flags = [`--lease-duration=${LEASE}ms`, '--watch-timeout=3s'];
+  const startReplica = () => startController(cluster, { flags, server: proxy.server });
+  const replicas = await Promise.all([startReplica(), startReplica()]);
+  const faults = Object.entries(faultsOn({ cluster, proxy, replicas, startReplica, dice: diceFor(`${seed} faults`) }));
+
+  /** Goes on until there have been this many jobs and faults. Every kind of fault comes once before any comes twice. */
+  async function churn(least: { jobs: number; faults: number }, slots: number, tell = (_line: string) => {}) {
+    const done = { jobs: 0, runs: 0, faults: 0 };
+    const { job, run } = workload(cluster, dice);
+    const order = diceFor(`${seed} order`);
+    let serial = 0;
+    let failed = false;
+    const repeat = async (step) => {
+      while (!failed && (done.jobs < least.jobs || done.faults < least.faults)) {
+        await step().catch((error) => ((failed = true), Promise.reject(error)));
+      }
+    };
+
+    const deck = [];
+    const fault = async () => {
+      if (deck.length === 0) deck.push(...faults);
+      const [[name, inflict]] = deck.splice(order.below(deck.length), 1);
+      tell(`${done.jobs} jobs, ${done.runs} runs, fault ${done.faults + 1}: ${name}`);
+      await inflict();
+      done.faults++;
+      // Jobs must get through between faults, or the next would strike an idle controller.
+      const before = done.jobs;
+      await persist(
+        () => failed || done.jobs >= Math.min(before + slots / 2, done.faults < least.faults ? Infinity : least.jobs),
+      );
+      proxy.requests.length = 0;
+    };
+    await Promise.all([
+      repeat(fault),
+      ...Array.from({ length: slots }, () => repeat(() => job(`job-${serial++}`).then(() => done.jobs++))),
+      repeat(() =>
+        run(serial++).then(
+          () => done.runs++,
+          () => sleep(200),
+        ),
+      ),
+    ]);
+    return done;
+  }
+
+  /** With no more jobs and no more faults, everything must come to rest. */
+  const settle = () =>
+    persist(async () => {
+      const names = (objects) => objects.filter(isOurs).map(({ metadata }) => metadata.name);
+      const volumes = (await cluster.list('PersistentVolume')).filter(isOurs);
+      const idle = ({ spec, status }) =>
+        status.phase === 'Available' && !spec.claimRef && spec.persistentVolumeReclaimPolicy === 'Retain';
+      const count = (name: string) => volumes.filter(({ metadata }) => metadata.labels?.[POOL] === name).length;
+      const left = {
+        strandedRuns: names((await cluster.list('PipelineRun')).filter((run) => !isDone(run))),
+        leakedClaims: names(await cluster.list('PersistentVolumeClaim')),
+        lostVolumes: names(volumes.filter((volume) => !idle(volume))),
+        orphanedDisks: await provisioner.orphans(),
+        overfullPools: names(POOLS.map(({ pool }) => pool).filter(({ metadata }) => count(metadata.name) > MAX_IDLE)),
+        deadReplicas: replicas.filter(({ child }) => child.exitCode !== null).map(({ identity }) => identity),
+      };
+      assert.deepEqual(
+        Object.entries(left).filter(([, found]) => found.length > 0),
+        [],
+      );
+    });
+
+  /** The checker's verdict on every write up to now. */
+  async function violations() {
+    const mark = { kind: 'ConfigMap', metadata: { generateName: 'mark-', namespace: 'default' } };
+    const { metadata } = await cluster.create(mark);
+    await persist(() => history.reached(metadata.resourceVersion));
+    return checker.violations;
+  }
+
+  async function stop() {
+    await Promise.all(replicas.map((replica) => replica.kill()));
+    for (const part of [history, tekton, provisioner, proxy]) part.stop();
+    stopArc();
+    await cluster.stop();
+  }
+
+  return { cluster, provisioner, seen: checker.seen, kindsOfFault: faults.length, churn, settle, violations, stop };
+}

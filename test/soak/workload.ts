@@ -1,0 +1,112 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster } from '../support/cluster';
+import { eventually } from '../support/eventually';
+import { claimTemplate, jobPod } from '../support/pools';
+import { UNBOUND_BY_ARC } from './checker';
+import type { Dice } from './dice';
+import { CONTROLS, pendingRun } from './world';
+
+/** Outlasts any one fault. A job that takes longer than this is stranded. */
+export const persist = (step) => eventually(step, { within: 180_000, every: 250 });
+
+const NOW = { gracePeriodSeconds: 0 };
+
+/** The things that users and ARC do, each from its start to its end. `name` is never used twice. */
+export function workload(cluster: Cluster, dice: Dice) {
+  // An earlier try may have lost only its reply.
+  const create = (object) => persist(() => cluster.create(object).catch(({ code }) => code === 409));
+  const remove = (kind: string, key: string) => persist(() => cluster.delete(kind, key, NOW));
+  const work = async (key: string) => {
+    await persist(async () => (await cluster.get('Pod', key)).spec.nodeName ?? false).catch(async () => {
+      const [namespace, name] = key.split('/');
+      const story = await cluster.kubectl(['describe', `--namespace=${namespace}`, 'pods,pvc']);
+      const about = story.split('\n\n\n').filter((part) => new RegExp(`^Name: .*\\b${name}\\b`).test(part));
+      throw new Error(`${key} was never scheduled:\n${about.join('\n\n')}`);
+    });
+    await sleep(dice.below(400));
+  };
+
+  async function ephemeral(pool: string, name: string) {
+    await create(jobPod(pool, { name, gated: pool === 'gated' }));
+    await work(`${pool}/${name}`);
+    await remove('Pod', `${pool}/${name}`);
+  }
+
+  /** As Tekton does on a cancel: the claim is forced away, so its volume is Released under a live pod. */
+  async function releasedEarly(name: string) {
+    const key = `plain/${name}`;
+    await create({
+      kind: 'PersistentVolumeClaim',
+      metadata: { name, namespace: 'plain' },
+      spec: claimTemplate('plain').spec,
+    });
+    await create(
+      jobPod('plain', { name, spec: { volumes: [{ name: 'cache', persistentVolumeClaim: { claimName: name } }] } }),
+    );
+    await work(key);
+    await remove('PersistentVolumeClaim', key);
+    await persist(() =>
+      cluster.patch('PersistentVolumeClaim', key, { metadata: { finalizers: null } }).catch(({ code }) => code === 404),
+    );
+    await sleep(dice.below(1500));
+    await remove('Pod', key);
+  }
+
+  /** One runner of a RunnerSet. Half the time ARC recycles its disk as well, and otherwise leaks it. */
+  async function statefulRunner(name: string) {
+    const labels = { 'runnerset-name': 'legacy', 'runner-template-hash': name };
+    const pod = { containers: jobPod('legacy').spec.containers, terminationGracePeriodSeconds: 0 };
+    const volumeClaimTemplates = [{ metadata: { name: 'cache' }, spec: claimTemplate('legacy').spec }];
+    const spec = {
+      selector: { matchLabels: labels },
+      template: { metadata: { labels }, spec: pod },
+      volumeClaimTemplates,
+    };
+    const claim = `legacy/cache-${name}-0`;
+    await create({ kind: 'StatefulSet', metadata: { name, namespace: 'legacy' }, spec });
+    await work(`legacy/${name}-0`);
+    const volume = await persist(async () => (await cluster.get('PersistentVolumeClaim', claim)).spec.volumeName);
+    await remove('StatefulSet', `legacy/${name}`);
+    if (dice.below(2)) return;
+    // Like ARC, without looking whose the volume is by now.
+    await cluster
+      .patch('PersistentVolume', volume, { metadata: { labels: { 'pending-cleanup': name } } })
+      .catch(() => {});
+    await remove('PersistentVolumeClaim', claim);
+  }
+
+  return {
+    job: (name: string) =>
+      dice.pick([
+        () => ephemeral('plain', name),
+        () => ephemeral('gated', name),
+        () => ephemeral('gated', name),
+        () => releasedEarly(name),
+        () => statefulRunner(name),
+      ])(),
+
+    /** A run, which its author sometimes cancels or deletes. */
+    async run(serial: number) {
+      const control = dice.pick(CONTROLS).metadata.name;
+      const name = `${control}-${serial}`;
+      await cluster.create(pendingRun(name, dice.pick(['test', 'prod']), { 'tekton.dev/concurrency': control }));
+      await sleep(dice.below(600));
+      const whim = dice.below(10);
+      if (whim === 0) await cluster.delete('PipelineRun', `runs/${name}`);
+      if (whim === 1) await cluster.patch('PipelineRun', `runs/${name}`, { spec: { status: 'Cancelled' } });
+    },
+  };
+}
+
+/** ARC's own recycler: it unbinds any Released volume that has its label, whatever its policy. */
+export function recycleAsArcDoes(cluster: Cluster) {
+  return cluster.watch('PersistentVolume', ({ metadata: { name, labels, resourceVersion }, spec, status }, type) => {
+    if (type === 'DELETED' || !labels?.['pending-cleanup'] || !spec.claimRef || status.phase !== 'Released') return;
+    const metadata = {
+      resourceVersion,
+      labels: { 'pending-cleanup': null },
+      annotations: { [UNBOUND_BY_ARC]: resourceVersion },
+    };
+    cluster.patch('PersistentVolume', name, { metadata, spec: { claimRef: null } }).catch(() => {});
+  });
+}
