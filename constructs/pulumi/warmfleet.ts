@@ -25,6 +25,8 @@ export class Warmfleet extends pulumi.ComponentResource {
     super('warmfleet:index:Warmfleet', name, {}, inherited);
     const shared = {
       parent: this,
+      // The component's own would not order the deletion of a child while the component stays.
+      dependsOn: options.dependsOn,
       customTimeouts,
       ignoreChanges,
       replaceOnChanges,
@@ -35,7 +37,10 @@ export class Warmfleet extends pulumi.ComponentResource {
     for (const { member, inputs, after } of objects) {
       const dependsOn = [...after].flatMap(({ id }) => resources.get(id) ?? []);
       // A URN holds the type of a resource's parent but not its name, so two components would collide without it.
-      resources.set(member.id, register(`${name}:${member.id}`, member, inputs, { ...shared, dependsOn }));
+      resources.set(
+        member.id,
+        register(`${name}:${member.id}`, member, inputs, pulumi.mergeOptions(shared, { dependsOn })),
+      );
     }
     this.resources = resources;
     this.registerOutputs();

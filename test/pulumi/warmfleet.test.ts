@@ -108,6 +108,7 @@ describe('resources', () => {
     const resources = await registered(() => {
       new Warmfleet('fleet', cluster, {
         provider: new kubernetes.Provider('mine'),
+        dependsOn: new kubernetes.core.v1.ConfigMap('release'),
         protect: true,
         ignoreChanges: ['metadata.labels'],
         customTimeouts: { delete: '1h' },
@@ -118,6 +119,7 @@ describe('resources', () => {
     assert.ok(children.length > 20);
     for (const [id, child] of children) {
       assert.match(child.provider, /::mine::/, id);
+      assert.ok(child.after.includes('release'), id);
       assert.match(child.parent, /warmfleet:index:Warmfleet::fleet$/);
       assert.deepEqual(
         [child.protect, child.ignorechangesList, child.customtimeouts.pb_delete, child.additionalsecretoutputsList],
