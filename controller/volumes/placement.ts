@@ -7,7 +7,7 @@ import { whyRetire } from './retirement';
 import { fits, type Volume } from './volume';
 
 /** After this long any replica lifts a gate, whatever else is wrong. */
-export const LONGEST_GATE = 15_000;
+const LONGEST_GATE = 15_000;
 
 /** A disk that has been on its way back for longer than this is stuck, and not worth waiting for. */
 const JUST_RELEASED = 60_000;

@@ -78,7 +78,7 @@ describe('across restarts', () => {
     },
   );
 
-  scenario('a pool shrinks after a burst, although the scheduler goes on using every disk', async (pool, t) => {
+  scenario('a pool remembers a burst, and shrinks to later demand although every disk looks used', async (pool, t) => {
     const first = await start(t);
     await readyPool(pool, { idleTimeout: '1h' });
     const burst = await idleDisks(pool, ...Array.from({ length: 5 }, () => ({ zone: 'a' })));
@@ -89,9 +89,12 @@ describe('across restarts', () => {
     assert.equal(demand[0].disks, 5);
 
     // Every disk is kept looking freshly used, so only the record of demand can tell that they are too many.
-    const touch = (disk) => annotate(disk, { [LAST_USED]: new Date(Date.now() + 50_000).toISOString() });
-    await Promise.all(burst.map(touch));
-    await cluster.patch('CachePool', pool, { status: { demand: [{ disks: 2, until: demand[0].until }] } });
+    const later = new Date(Date.now() + 3_600_000).toISOString();
+    for (const disk of burst) {
+      await cluster.patch('PersistentVolume', disk, { status: { lastPhaseTransitionTime: later } });
+      await annotate(disk, { [LAST_USED]: later });
+    }
+    await cluster.patch('CachePool', pool, { status: { demand: [{ disks: 2, until: later }] } });
     await changePool(pool, { idleTimeout: '1s' });
     const left = () => burst.filter((disk) => provisioner.disks.has(disk));
     await eventually(async () => assert.deepEqual([left().length, (await statusWhen(pool)).idle], [2, 2]));

@@ -177,7 +177,7 @@ describe('a pool is not Ready', { concurrency: 5 }, () => {
     await reaches(job.volume, 'Released');
     await cluster.apply([poolObjects(pool).storageClass]);
     await reaches(job.volume, 'Available');
-    assert.equal((await statusWhen(pool)).idle + (await statusWhen(pool)).returning, 2);
+    await eventually(async () => assert.equal((await statusWhen(pool)).idle, 2));
     assert.equal(await phaseOf(idle), 'Available');
   });
 
