@@ -1,6 +1,7 @@
 // What Argo CD does with a folder of manifests, as far as its order and options go.
 import assert from 'node:assert/strict';
 import { SYNC_OPTIONS, SYNC_WAVE } from '../../lib/api/common-names';
+import { isClusterScoped } from '../../lib/api/kinds';
 import { type Cluster, keyOf, pathOf } from '../support/cluster';
 import { eventually } from '../support/eventually';
 
@@ -13,7 +14,7 @@ export const titleOf = (object) => `${object.kind} ${keyOf(object)}`;
 export const hasOption = ({ metadata }, option: string) =>
   metadata.annotations?.[SYNC_OPTIONS]?.split(',').includes(option) ?? false;
 
-const pathTo = (object) => pathOf(object.kind, keyOf(object), object.apiVersion);
+export const pathTo = (object) => pathOf(object.kind, keyOf(object), object.apiVersion);
 const unlessMissing = (error) => assert.equal(error.code, 404, error);
 
 /** The object as the cluster has it, if it does. */
@@ -28,7 +29,13 @@ export function wavesOf(objects) {
 }
 
 /** The places where the live object does not say what the manifest says. Fields that only it has do not count. */
-export function differences(wanted, live, place = ''): string[] {
+export function drift(object, live) {
+  // A chart stamps its namespace on users' own cluster-scoped objects. Argo CD and Pulumi take it off again.
+  const { namespace: _, ...metadata } = object.metadata;
+  return differences(isClusterScoped(object.kind) ? { ...object, metadata } : object, live, titleOf(object));
+}
+
+function differences(wanted, live, place: string): string[] {
   const comparable = typeof wanted === 'object' && wanted && typeof live === 'object' && live;
   if (comparable && (!Array.isArray(wanted) || wanted.length === live.length)) {
     return Object.keys(wanted).flatMap((key) => differences(wanted[key], live[key], `${place}/${key}`));
@@ -55,7 +62,7 @@ export async function sync(cluster: Cluster, objects, afterWave?: AfterWave) {
   for (const wave of wavesOf(objects)) {
     for (const object of wave) {
       const live = await liveOf(cluster, object);
-      if (differences(object, live).length === 0) continue;
+      if (drift(object, live).length === 0) continue;
       if (live && hasOption(object, 'Force=true') && hasOption(object, 'Replace=true')) await remove(cluster, [object]);
       await cluster.apply([object]);
     }
