@@ -26,7 +26,9 @@ const HELM_TEMPLATE =
  * The objects in a file's text, one document at a time, and what is wrong with the text. A document that cannot be
  * read does not keep the others from being read.
  */
-export function* readDocuments(file: string, text: string): Iterable<Entry | Notice> {
+export function* readDocuments(file: string, source: string): Iterable<Entry | Notice> {
+  // A carriage return alone ends a line for kubectl, and not for our parser.
+  const text = source.replaceAll(/\r(?!\n)/g, '\n');
   const lines = linesOf(text);
   let start = 0;
   for (const part of /^\s*\{/.test(text) ? text.split(BETWEEN_JSON_OBJECTS) : [text]) {

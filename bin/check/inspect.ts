@@ -1,15 +1,12 @@
 import { basename, dirname, relative, resolve } from 'node:path';
-import { groupOf, PIPELINE_RUN } from '../../lib/api/kinds';
 import { check } from '../../lib/rules';
 import { Field, Subject } from '../../lib/rules/field';
 import { SUPPORTING_KINDS } from '../../lib/rules/kinds';
 import { isJudged } from '../../lib/rules/shape/rules';
-import { TRIGGERS } from '../../lib/rules/tekton/templates';
+import { TEKTON_GROUPS } from '../../lib/rules/tekton';
 import { type Entry, readDocuments } from './documents';
 import type { Notice, Report } from './report';
 import { readSources, type Source, STDIN } from './sources';
-
-const TEKTON_GROUPS = [PIPELINE_RUN.apiVersion, TRIGGERS].map(groupOf);
 
 interface Contents {
   readonly source: Pick<Source, 'file' | 'found'>;
@@ -63,10 +60,11 @@ function contentsOf({ file, text, found }: Source): Contents {
       continue;
     }
     const subject = new Subject(item.value, 0, '');
-    const judged = isJudged(subject) || TEKTON_GROUPS.includes(subject.group);
+    const judged = isJudged(subject) || subject.group.endsWith('tekton.dev');
     if (subject.kind !== '' || judged) contents.counts.objects++;
     if (judged) contents.counts.judged++;
-    if (judged || SUPPORTING_KINDS.some((kind) => subject.is(kind))) contents.entries.push(item);
+    const supports = TEKTON_GROUPS.includes(subject.group) || SUPPORTING_KINDS.some((kind) => subject.is(kind));
+    if (judged || supports) contents.entries.push(item);
   }
   // A key that is there twice is no business of ours in other people's kinds.
   const notices = contents.notices.filter(({ severity }) => severity === 'error' || contents.counts.judged > 0);

@@ -3,7 +3,7 @@ import type { Construct } from 'constructs';
 import { Scalar } from 'yaml';
 import { IGNORE_RULES, SYNC_OPTIONS, SYNC_WAVE } from '../../lib/api/common-names';
 import { isClusterScoped } from '../../lib/api/kinds';
-import { enableRules } from './validation';
+import { enableRules, renderOnce } from './validation';
 import { Wave } from './wave';
 
 export interface ManifestOptions {
@@ -22,7 +22,7 @@ export class Manifest extends ApiObject {
   }
 
   override toJson(): unknown {
-    const json: unknown = super.toJson();
+    const json = renderOnce(this, () => super.toJson());
     quoteLookalikes(json);
     return json;
   }

@@ -8,7 +8,7 @@ class RuleValidation implements IValidation {
   readonly arcVersions = new Set<string>();
   private readonly warned = new Set<string>();
   /** Set while a synthesis is under way, during which the tree does not change. */
-  private synthesis?: { errors?: string[] };
+  synthesis?: { errors?: string[]; readonly rendered: Map<ApiObject, unknown> };
 
   constructor(private readonly root: IConstruct) {
     root.node.addValidation(this);
@@ -25,7 +25,7 @@ class RuleValidation implements IValidation {
 
   private judgingOnce<Result>(synthesize: () => Result): () => Result {
     return () => {
-      this.synthesis = {};
+      this.synthesis = { rendered: new Map() };
       try {
         return synthesize();
       } finally {
@@ -67,6 +67,14 @@ export function declareArcVersion(construct: IConstruct, version: string): void 
   validationOf(construct).arcVersions.add(version);
 }
 
+/** Within a synthesis, gives the file the very manifest that the rules saw, and saves making it a second time. */
+export function renderOnce(object: ApiObject, render: () => unknown): unknown {
+  const rendered = validationOf(object).synthesis?.rendered;
+  const json = rendered?.get(object) ?? render();
+  rendered?.set(object, json);
+  return json;
+}
+
 /** Runs the rules on the construct's whole app now: prints the warnings, and throws all the errors as one. */
 export function enforceRules(construct: IConstruct): void {
   const errors = validationOf(construct).validate();
@@ -82,7 +90,8 @@ export function plainJson(object: ApiObject): unknown {
 
 function unquote(node: unknown): void {
   if (typeof node !== 'object' || node === null) return;
-  for (const [key, value] of Object.entries(node)) {
+  for (const key of Object.keys(node)) {
+    const value: unknown = Reflect.get(node, key);
     if (isScalar(value)) Reflect.set(node, key, value.value);
     else unquote(value);
   }

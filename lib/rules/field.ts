@@ -40,7 +40,9 @@ export class Field {
   ) {}
 
   get(...keys: readonly Key[]): Field {
-    return keys.reduce<Field>((field, key) => new Field(childOf(field.value, key), field, key), this);
+    let field: Field | undefined;
+    for (const key of keys) field = new Field(childOf((field ?? this).value, key), field ?? this, key);
+    return field ?? this;
   }
 
   /** The API server drops a null, so it counts as absent. */
@@ -69,7 +71,8 @@ export class Field {
 
   /** The entries of a map. */
   get members(): Field[] {
-    return isMap(this.value) ? Object.entries(this.value).map(([key, value]) => new Field(value, this, key)) : [];
+    const { value } = this;
+    return isMap(value) ? Object.keys(value).map((key) => new Field(value[key], this, key)) : [];
   }
 
   /** The strings in a list. */

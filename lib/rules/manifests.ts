@@ -1,33 +1,38 @@
 import { groupOf } from '../api/kinds';
 import type { KindName, Subject } from './field';
 
+/** The objects of one kind. */
+interface Shelf {
+  readonly all: readonly Subject[];
+  /** Made on the first look-up, which most kinds never get. */
+  byName?: ReadonlyMap<string, Subject[]>;
+}
+
 /** Everything under judgement, indexed so that no rule has to compare each object with every other. */
 export class Manifests {
-  private readonly byKind: ReadonlyMap<string, Subject[]>;
-  private readonly byName: ReadonlyMap<string, Subject[]>;
-  private readonly byAddress = new Map<string, Subject>();
+  private readonly shelves = new Map<string, Shelf>();
+  /** For the names that several objects have: the first in each namespace, and in each namespace and origin. */
+  private readonly namesakes = new Map<readonly Subject[], Map<string, Subject>>();
 
   constructor(
     readonly all: readonly Subject[],
     /** The versions of the scale-set controllers that will see these objects, if they are known. */
     readonly arcVersions: readonly string[],
   ) {
-    this.byKind = groupBy(all, ({ group, kind }) => `${group}/${kind}`);
-    this.byName = groupBy(all, ({ group, kind, name }) => `${group}/${kind}/${name}`);
-    for (const subject of all.toReversed()) {
-      const address = `${subject.group}/${subject.kind}/${subject.name}/${subject.namespace ?? ''}`;
-      this.byAddress.set(address, subject).set(`${address}/${subject.origin}`, subject);
-    }
+    for (const [key, subjects] of groupBy(all, ({ group, kind }) => `${group}/${kind}`))
+      this.shelves.set(key, { all: subjects });
   }
 
   /** The objects of a kind, in any version of its group. */
-  ofKind({ apiVersion, kind }: KindName): readonly Subject[] {
-    return this.byKind.get(`${groupOf(apiVersion)}/${kind}`) ?? [];
+  ofKind(kind: KindName): readonly Subject[] {
+    return this.shelf(kind).all;
   }
 
   /** The objects of a kind that have this name, in any namespace. */
-  named({ apiVersion, kind }: KindName, name: string): readonly Subject[] {
-    return this.byName.get(`${groupOf(apiVersion)}/${kind}/${name}`) ?? [];
+  named(kind: KindName, name: string): readonly Subject[] {
+    const shelf = this.shelf(kind);
+    shelf.byName ??= groupBy(shelf.all, (subject) => subject.name);
+    return shelf.byName.get(name) ?? [];
   }
 
   /**
@@ -35,11 +40,29 @@ export class Manifests {
    * choice. An object without a namespace may be applied to any.
    */
   find(kind: KindName, name: string | undefined, from: Pick<Subject, 'namespace' | 'origin'>): Subject | undefined {
-    if (name === undefined) return undefined;
-    const prefix = `${groupOf(kind.apiVersion)}/${kind.kind}/${name}`;
-    const within = (namespace = '') =>
-      this.byAddress.get(`${prefix}/${namespace}/${from.origin}`) ?? this.byAddress.get(`${prefix}/${namespace}`);
-    return within(from.namespace) ?? (from.namespace === undefined ? this.named(kind, name)[0] : within());
+    const candidates = name === undefined ? [] : this.named(kind, name);
+    const [first] = candidates;
+    const within = (namespace?: string) => {
+      if (candidates.length < 2) return first?.namespace === namespace ? first : undefined;
+      const places = this.placesOf(candidates);
+      return places.get(`${namespace ?? ''}/${from.origin}`) ?? places.get(namespace ?? '');
+    };
+    return within(from.namespace) ?? (from.namespace === undefined ? first : within());
+  }
+
+  private shelf({ apiVersion, kind }: KindName): Shelf {
+    return this.shelves.get(`${groupOf(apiVersion)}/${kind}`) ?? { all: [] };
+  }
+
+  private placesOf(candidates: readonly Subject[]): ReadonlyMap<string, Subject> {
+    let places = this.namesakes.get(candidates);
+    if (!places) {
+      this.namesakes.set(candidates, (places = new Map<string, Subject>()));
+      for (const subject of candidates.toReversed()) {
+        places.set(subject.namespace ?? '', subject).set(`${subject.namespace ?? ''}/${subject.origin}`, subject);
+      }
+    }
+    return places;
   }
 }
 
@@ -61,8 +84,13 @@ export function* repeats<Item>(
   items: Iterable<Item>,
   keyOf: (item: Item) => string | undefined,
 ): Iterable<[Item, Item]> {
-  for (const [first, ...rest] of groupBy(items, keyOf).values()) {
-    if (first !== undefined) for (const item of rest) yield [item, first];
+  const firsts = new Map<string, Item>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (key === undefined) continue;
+    const first = firsts.get(key);
+    if (first === undefined) firsts.set(key, item);
+    else yield [item, first];
   }
 }
 

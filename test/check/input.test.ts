@@ -26,6 +26,7 @@ const FORMS: Record<string, [text: string, encoding?: BufferEncoding]> = {
   'plain documents': [BOTH],
   'comments and empty documents': [`# Source: chart/a.yaml\n---\n---\n# none\n--- # here\n${BOTH}...\n---\n`],
   'CRLF line ends': [BOTH.replaceAll('\n', '\r\n')],
+  'CR line ends': [BOTH.replaceAll('\n', '\r')],
   'a byte-order mark': [`\uFEFF${BOTH}`],
   'UTF-16, as PowerShell redirects': [`\uFEFF${BOTH}`, 'utf16le'],
   'a comment in Latin-1': [`# é\n${BOTH}`, 'latin1'],
@@ -41,7 +42,7 @@ const FORMS: Record<string, [text: string, encoding?: BufferEncoding]> = {
 
 for (const [form, [text, encoding]] of Object.entries(FORMS)) {
   test(`a mistake is found and placed in ${form}`, async () => {
-    const before = text.slice(0, text.search(/"?replicas/)).split('\n');
+    const before = text.slice(0, text.search(/"?replicas/)).split(/\r\n?|\n/);
     const expected = `a.yaml:${before.length}:${before.at(-1).length + 1} replicas-with-autoscaler`;
     const { code, said, checked } = await checkFiles({ 'a.yaml': Buffer.from(text, encoding) });
     assert.deepEqual({ code, said, checked }, { code: 1, said: [expected], checked: 2 });

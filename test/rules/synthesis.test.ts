@@ -3,7 +3,7 @@ import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { ApiObject, App, Chart, JsonPatch, Testing } from 'cdk8s';
+import { ApiObject, App, Chart, JsonPatch, Lazy, Testing } from 'cdk8s';
 import { Manifest } from '../../constructs/core/manifest';
 import { declareArcVersion, enforceRules } from '../../constructs/core/validation';
 import { autoscaler, deployment, managedScaleSet, POD } from './objects';
@@ -59,6 +59,13 @@ test('with many charts, the rules run once and a warning is printed once', (t) =
   app.synthYaml();
   assert.equal(warn.mock.callCount(), 1);
   assert.match(warn.mock.calls[0].arguments[0], /^warning: ci\/build: .*\[quantity-rewritten\]$/);
+});
+
+test('a lazy value is produced once, so what is written is what was judged', () => {
+  let produced = 0;
+  const body = deployment();
+  body.spec.replicas = Lazy.any({ produce: () => ++produced });
+  assert.match(appWith(body).app.synthYaml(), /replicas: 1\n/);
 });
 
 test('ignoreRules lets an object through', () => {

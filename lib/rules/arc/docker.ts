@@ -37,6 +37,19 @@ export const DOCKER_RULES: readonly Rule[] = [
     }),
   },
   {
+    id: 'privilege-contradicted',
+    severity: 'error',
+    summary: 'A container that is privileged, or that ARC makes so, sets `allowPrivilegeEscalation: false`.',
+    check: each(fleets, function* (fleet) {
+      for (const container of fleet.containers) {
+        const escalation = container.declared?.get('securityContext', 'allowPrivilegeEscalation');
+        if (escalation?.value !== false) continue;
+        if (!isPrivileged(container) && !(container === fleet.dockerd && privilegedByArc(fleet))) continue;
+        yield escalation.fault('is false, but this container is privileged, so no pod is created.', 'Remove it.');
+      }
+    }),
+  },
+  {
     id: 'docker-not-privileged',
     severity: 'error',
     summary: "The Docker sidecar is not privileged. A warning if the pod's `seLinuxOptions` are why.",

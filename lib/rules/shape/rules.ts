@@ -116,9 +116,13 @@ export const SHAPE_RULES: readonly Rule[] = [
       'Two objects have the same kind, namespace and name. A warning if they are in different folders, or are exact copies of a built-in kind.',
     *check({ all }) {
       const identity = ({ group, name, title }: Subject) => (name === '' ? undefined : `${group} ${title}`);
+      const copies = [...repeats(all, identity)];
       const local = new Set<Subject>();
-      for (const [subject] of repeats(all, (one) => identity(one)?.concat(' ', one.origin))) local.add(subject);
-      for (const [subject, first] of repeats(all, identity)) {
+      for (const [subject] of repeats(new Set(copies.flatMap((pair) => pair.toReversed())), (one) =>
+        identity(one)?.concat(' ', one.origin),
+      ))
+        local.add(subject);
+      for (const [subject, first] of copies) {
         const apart = !local.has(subject);
         const doubtful = apart || (!isJudged(subject) && isDeepStrictEqual(subject.value, first.value));
         const name = subject.metadata.get('name');

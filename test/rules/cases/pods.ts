@@ -18,6 +18,7 @@ import {
 const SIDECAR = { name: 'proxy', image: 'proxy' };
 const DOCKER = `${POD}.containers.1`;
 const LAYERS = [{ name: 'layers', mountPath: '/var/lib/docker' }];
+const NO_ESCALATION = { [`${RUNNER}.securityContext.allowPrivilegeEscalation`]: false };
 const scratch = (name) => ({ name, emptyDir: {} });
 const WITH_LAYERS = { [`${POD}.volumes`]: [scratch('layers')] };
 const dind = (privileged) => [
@@ -96,6 +97,10 @@ export const POD_CASES: Cases = {
       dind(true),
       [],
     ),
+  ],
+  'privilege-contradicted': [
+    field(managedScaleSet, `${RUNNER}.securityContext.privileged`, NO_ESCALATION)(true, false),
+    field(runnerSet, 'spec.dockerdWithinRunnerContainer', { ...NO_ESCALATION, 'spec.image': 'dind' })(true, false),
   ],
   'docker-not-privileged': [
     field(runnerSet, DOCKER)(
