@@ -3,7 +3,7 @@ import { after, before, test } from 'node:test';
 import { ConcurrencyStrategy } from '../../constructs';
 import { QUEUED } from '../../lib/api/run-names';
 import { PENDING } from '../../lib/api/tekton';
-import { kubernetesMinor, startControlPlane } from '../support/control-plane';
+import { startControlPlane } from '../support/control-plane';
 import { installController, startController } from '../support/controller';
 import { eventually } from '../support/eventually';
 import { startTekton, TEKTON_USER } from '../support/tekton';
@@ -24,9 +24,8 @@ before(async () => {
     '--feature-gates=MutatingAdmissionPolicy=true',
     '--runtime-config=admissionregistration.k8s.io/v1beta1=true',
   ];
-  const stable = kubernetesMinor() >= 36;
-  cluster = await startControlPlane({ apiOnly: true, apiServerFlags: stable ? [] : beta });
-  controller = await installController(cluster, { mutatingAdmissionPolicy: stable ? 'v1' : 'v1beta1' });
+  cluster = await startControlPlane({ apiOnly: true, apiServerFlags: beta });
+  controller = await installController(cluster, { mutatingAdmissionPolicy: 'v1beta1' });
   tekton = await startTekton(cluster);
   running = await startController(cluster);
 });

@@ -20,13 +20,14 @@ function merge(target, patch) {
 export class ModelCluster {
   now = Date.parse('2030-01-01T00:00:00Z');
   version = 0;
+  leader: Replica;
   readonly objects = { pipelineruns: new Map(), pods: new Map(), concurrencycontrols: new Map() };
   readonly history = { pipelineruns: [], pods: [], concurrencycontrols: [] };
-  /** Sent and not yet carried out: `{ land, reply, fail, sender, expires? }`. */
+  /** Sent and not yet carried out. One that the sender has given up on `expires`. */
   readonly requests = new Set<{ land; reply; fail; sender; expires?: number }>();
   /** Runs whose every update is refused. */
   readonly frozen = new Set<string>();
-  /** Runs that have refused a write, and so may have lost their turn. */
+  /** Runs that may have lost their turn, as by refusing a write. */
   readonly passedOver = new Set<string>();
   /** Runs that a replica first saw in a list, which hides their order within a second. */
   readonly listedFirst = new Set<string>();
@@ -53,8 +54,8 @@ export class ModelCluster {
     return new Date(this.now - (this.now % 1000)).toISOString();
   }
 
-  send(sender, land) {
-    return new Promise((reply, fail) => this.requests.add({ land, reply, fail, sender }));
+  send(sender, land, about = {}) {
+    return new Promise((reply, fail) => this.requests.add({ land, reply, fail, sender, ...about }));
   }
 }
 
@@ -116,13 +117,12 @@ class ModelCache extends Store<never, never> {
       cluster.onWrite(run, patch, known);
       return cluster.put('pipelineruns', name, patch);
     };
-    this.accept(await cluster.send(this.replica, land));
+    this.accept(await cluster.send(this.replica, land, { name, patch }));
   }
 }
 
 /** The real ledger and enforcer, with work queues that the test turns by hand. */
 export class Replica {
-  leads = false;
   readonly caches;
   readonly ledger: Ledger;
   readonly enforcer: Enforcer;
@@ -150,7 +150,7 @@ export class Replica {
     this.ledger = new Ledger(Object(caches), wake, now);
     this.enforcer = new Enforcer(
       this.ledger,
-      Object({ ...caches, client, now, holdsLease: () => this.leads, tell() {}, wrote() {} }),
+      Object({ ...caches, client, now, holdsLease: () => cluster.leader === this, tell() {}, wrote() {} }),
     );
   }
 

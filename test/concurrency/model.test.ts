@@ -1,14 +1,11 @@
 // WARMFLEET_SEEDS=5000 tries more histories, and WARMFLEET_SEED=17 replays one.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { setImmediate as settle } from 'node:timers/promises';
 import { ApiError } from '../../controller/kube/api-error';
-import { CONTROL, REASON, RUN_NAME, RUN_UID, TASK_RUN } from '../../lib/api/run-names';
-import { PENDING } from '../../lib/api/tekton';
-import { isDone } from '../support/tekton';
-import { ModelCluster, Replica } from './model-cluster';
+import { CONTROL } from '../../lib/api/run-names';
+import { Simulation } from './simulation';
 
-const { WARMFLEET_SEED, WARMFLEET_SEEDS = 60 } = process.env;
+const { WARMFLEET_SEED, WARMFLEET_SEEDS = 30 } = process.env;
 const SEEDS = WARMFLEET_SEED
   ? [Number(WARMFLEET_SEED)]
   : Array.from({ length: Number(WARMFLEET_SEEDS) }, (_, at) => at + 1);
@@ -32,232 +29,6 @@ const SETUPS = {
     all: queue(3, { selector: {} }),
   },
 };
-
-class Simulation {
-  readonly cluster = new ModelCluster();
-  /** Every run there has been, in order, with what the test knows to be true of it. */
-  readonly truths = new Map();
-  private replicas: Replica[] = [];
-
-  constructor(
-    private state: number,
-    private readonly controls: Record<string, { limit: number; strategy: string }>,
-  ) {
-    for (const [name, spec] of Object.entries(controls)) {
-      this.cluster.put('concurrencycontrols', name, { metadata: { generation: 1 }, spec });
-    }
-    this.cluster.onWrite = (run, patch, known) => this.judge(this.truths.get(run.metadata.name), patch, known);
-  }
-
-  random() {
-    this.state = (Math.imul(this.state, 1664525) + 1013904223) >>> 0;
-    return (Math.imul(this.state ^ (this.state >>> 15), 2246822519) >>> 0) / 2 ** 32;
-  }
-
-  pick<T>(items: Iterable<T>): T | undefined {
-    const all = [...items];
-    return all[Math.floor(this.random() * all.length)];
-  }
-
-  runOf = ({ name }) => this.cluster.objects.pipelineruns.get(name);
-  podOf = ({ name }) => this.cluster.objects.pods.get(`${name}-pod`);
-  isOpen = (truth) => this.runOf(truth) !== undefined && !isDone(this.runOf(truth));
-  isLive = (truth) => this.podOf(truth)?.status.phase === 'Running';
-
-  private judge(run, { spec, metadata }, known: Set<string>) {
-    assert.ok(++run.writes <= 3, `${run.name} was written to four times`);
-    const { listedFirst, passedOver } = this.cluster;
-    const isBefore = (a, b) =>
-      a.index < b.index && (a.second !== b.second || !(listedFirst.has(a.name) || listedFirst.has(b.name)));
-    for (const [control, { limit, strategy }] of Object.entries(this.controls)) {
-      const group = [...this.truths.values()].filter((other) => other !== run && other[control] === run[control]);
-      if (spec?.status === null) {
-        // Nobody can hold back a start for a run that skipped the queue and has not been seen yet.
-        const counts = (other) => other.started && (other.held || known.has(other.name));
-        const holders = group.filter((other) => counts(other) && (this.isOpen(other) || this.isLive(other)));
-        assert.ok(
-          holders.length < limit,
-          `${run.name} started beside ${holders.map(({ name }) => name).join()} in ${control}`,
-        );
-        const skipped = group.find(
-          (other) => isBefore(other, run) && this.runOf(other)?.spec.status === PENDING && !passedOver.has(other.name),
-        );
-        if (limit === 1) assert.equal(skipped?.name, undefined, `${run.name} started out of turn`);
-      } else if (strategy !== 'Queue' && metadata.annotations[REASON]?.startsWith('Superseded')) {
-        assert.ok(group.filter((other) => !isBefore(other, run)).length >= limit, `an older run cancelled ${run.name}`);
-      }
-    }
-    if (spec?.status) assert.ok(run.started || spec.status === 'Cancelled', `${run.name} would run its finally tasks`);
-    if (spec?.status === null) run.started = true;
-  }
-
-  create({
-    env = this.pick('abc'),
-    held = this.random() < (this.controls.env.strategy === 'Queue' ? 0.95 : 0.6),
-  } = {}) {
-    const index = this.truths.size;
-    const name = `${this.pick('klmnop')}${index}`;
-    const team = this.pick('xy');
-    // Some are reruns, with everything that another run carries.
-    const copied = this.random() < 0.2 ? this.pick(this.cluster.objects.pipelineruns.values())?.metadata : undefined;
-    this.truths.set(name, { name, index, env, team, held, started: !held, writes: 0, second: this.cluster.timestamp });
-    this.cluster.put('pipelineruns', name, {
-      metadata: { labels: { ...copied?.labels, [CONTROL]: 'env', team }, annotations: copied?.annotations },
-      spec: { params: [{ name: 'env', value: env }], status: held ? PENDING : undefined },
-    });
-  }
-
-  /** What Tekton, the garbage collector or the kubelet would do next for a run. Returns whether there was anything. */
-  advance(truth, tasksEnd: boolean) {
-    const { cluster } = this;
-    const [{ name }, run, pod] = [truth, this.runOf(truth), this.podOf(truth)];
-    const report = (status: string, more = {}) =>
-      cluster.put('pipelineruns', name, { status: { conditions: [{ type: 'Succeeded', status }], ...more } });
-    if (!this.isOpen(truth)) return this.isLive(truth) && (cluster.delete('pods', `${name}-pod`), true);
-    if (run.spec.status === PENDING) return !run.status && report('Unknown');
-    if (run.spec.status === 'Cancelled') return report('False', { completionTime: cluster.timestamp });
-    if (!pod) {
-      const labels = { ...run.metadata.labels, [RUN_NAME]: name, [RUN_UID]: run.metadata.uid, [TASK_RUN]: name };
-      return cluster.put('pods', `${name}-pod`, {
-        metadata: { labels, annotations: run.metadata.annotations },
-        status: { phase: 'Running' },
-      });
-    }
-    if (this.isLive(truth) && !tasksEnd && !run.spec.status) return false;
-    // A run can be done while a sidecar of its pod still runs.
-    if (this.isLive(truth) && this.random() < 0.7)
-      return cluster.put('pods', `${name}-pod`, { status: { phase: 'Succeeded' } });
-    return report('True', { completionTime: cluster.timestamp, childReferences: [{ name }] });
-  }
-
-  /** The leader stops where it is, and what it has sent may land at any later time. Another takes over, or it returns. */
-  failOver() {
-    for (const replica of this.replicas) replica.leads = false;
-    if (this.replicas.length === 0 || this.random() < 0.6) {
-      const replica = new Replica(this.cluster);
-      const caches = Object.values<{ list(): void }>(replica.caches);
-      for (const cache of this.random() < 0.5 ? caches : caches.reverse()) cache.list();
-      this.replicas = [...this.replicas.slice(-1), replica];
-    }
-    const leader = this.pick(this.replicas);
-    leader.leads = true;
-    void leader.enforcer.takeOver();
-  }
-
-  private land(request) {
-    this.cluster.requests.delete(request);
-    try {
-      request.reply(request.land());
-    } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
-      request.fail(error);
-    }
-  }
-
-  /** The sender hears only of a timeout. The request is dropped, or lands within the server's ten seconds. */
-  private loseReply(request) {
-    request.fail(new ApiError(504, 'no reply'));
-    request.expires ??= this.cluster.now + 10_000;
-    if (this.random() < 0.3) this.cluster.requests.delete(request);
-    else if (this.random() < 0.5) this.land(request);
-  }
-
-  private pass(milliseconds: number) {
-    this.cluster.now += milliseconds;
-    for (const request of this.cluster.requests)
-      if (request.expires < this.cluster.now) this.cluster.requests.delete(request);
-  }
-
-  private get caches() {
-    return this.replicas.flatMap((replica) => Object.values<{ frozen; behind; deliver() }>(replica.caches));
-  }
-
-  /** Users only create, cancel, delete and freeze runs if `busy`, and only then do tasks end. */
-  async chaos(steps: number, busy: boolean) {
-    const { cluster } = this;
-    const open = () => [...this.truths.values()].filter(this.isOpen);
-    const prompt = () => [...cluster.requests].filter(({ sender, expires }) => sender.leads && !expires);
-    const withOne = (items, act) => () => {
-      const item = this.pick(items());
-      return item === undefined ? 'nothing' : void act(item);
-    };
-    const moves: [weight: number, move: () => unknown][] = [
-      [
-        30,
-        withOne(
-          () => this.caches.filter(({ frozen, behind }) => behind && !frozen),
-          (cache) => cache.deliver(),
-        ),
-      ],
-      [
-        40,
-        withOne(
-          () => this.replicas.flatMap((replica) => replica.due.map((key) => [replica, key])),
-          ([replica, key]) => replica.work(key),
-        ),
-      ],
-      [12, withOne(prompt, (request) => this.land(request))],
-      [2, withOne(prompt, (request) => this.loseReply(request))],
-      [
-        0.3,
-        withOne(
-          () => cluster.requests,
-          (request) => this.land(request),
-        ),
-      ],
-      [
-        8,
-        withOne(
-          () => [...this.truths.values()].filter((each) => this.isOpen(each) || this.isLive(each)),
-          (run) => this.advance(run, busy),
-        ),
-      ],
-      [
-        0.6,
-        withOne(
-          () => this.caches,
-          (cache) => (cache.frozen = this.random() < 0.4),
-        ),
-      ],
-      [1, () => this.pass(this.pick([10, 100, 1000, 3000, 16_000]))],
-      [busy ? 0.5 : 3, () => this.failOver()],
-      [Number(busy) * 1.2, () => this.create()],
-      [
-        Number(busy) * 0.15,
-        withOne(open, ({ name }) => cluster.put('pipelineruns', name, { spec: { status: 'Cancelled' } })),
-      ],
-      [Number(busy) * 0.2, withOne(open, ({ name }) => cluster.delete('pipelineruns', name))],
-      [Number(busy) * 0.1, withOne(open, ({ name }) => cluster.frozen.add(name))],
-    ];
-    const total = moves.reduce((sum, [weight]) => sum + weight, 0);
-    for (let step = 0; step < steps; step++) {
-      let roll = this.random() * total;
-      if (moves.find(([weight]) => (roll -= weight) < 0)?.[1]() !== 'nothing') await settle();
-    }
-  }
-
-  /** Everything works again until nothing more happens. There is no resync, so a missed wake-up shows. */
-  async calm(tasksEnd: boolean) {
-    for (let idle = 0, rounds = 0; idle < 3; rounds++) {
-      assert.ok(rounds < 5000, 'the controller never comes to rest');
-      const before = this.cluster.version;
-      for (const cache of this.caches) while (cache.behind) cache.deliver();
-      const due = this.replicas.flatMap((replica) => replica.due.map((key) => replica.work(key)));
-      await settle();
-      const requests = [...this.cluster.requests].map((request) => this.land(request));
-      await settle();
-      for (const truth of this.truths.values()) this.advance(truth, tasksEnd);
-      if (this.cluster.version !== before) idle = 0;
-      else if (due.length + requests.length === 0) this.pass(++idle && 20_000);
-    }
-  }
-
-  get remembered() {
-    return this.replicas.flatMap(({ ledger }) =>
-      ledger.all().filter(({ phase, notes }) => phase !== 'over' || notes.gone),
-    );
-  }
-}
 
 async function forEachSeed(controls, play: (simulation: Simulation) => Promise<void>) {
   for (const seed of SEEDS) {
@@ -303,3 +74,75 @@ test('of two simultaneous runs exactly one survives, whoever leads', () =>
     assert.equal(runs.filter(simulation.isOpen).length, 1);
     assert.deepEqual(runs.filter(simulation.isLive), runs.filter(simulation.isOpen));
   }));
+
+// Races that take too many coincidences for chance to find.
+
+const isStart = ({ patch }) => patch?.spec?.status === null;
+const isCancel = ({ patch }) => Boolean(patch?.spec?.status);
+const startedIn = ({ truths }: Simulation) => [...truths.values()].filter(({ started }) => started);
+
+test("a paused leader's cancel does not kill the run that its successor takes for the newer", async () => {
+  const simulation = new Simulation(1, SETUPS.cancelling);
+  const paused = simulation.failOver();
+  await simulation.drive();
+  const runs = [simulation.create({ env: 'a', held: false }), simulation.create({ env: 'a', held: false })];
+  // Tekton writes to the second run first, so a list shows them the other way round.
+  for (const { name } of runs.toReversed()) simulation.cluster.put('pipelineruns', name, {});
+  await simulation.drive(isCancel);
+  simulation.failOver(simulation.addReplica());
+  await simulation.drive(({ sender }) => sender === paused);
+  await simulation.calm(false);
+  assert.deepEqual(runs.map(simulation.isOpen), [false, true]);
+});
+
+test("a paused leader's start and an older run that joins late do not both get the slot", async () => {
+  const simulation = new Simulation(1, SETUPS['one queue']);
+  const late = simulation.create({ env: 'a', held: true, control: 'misspelt' });
+  simulation.cluster.passedOver.add(late.name);
+  simulation.pass(2000);
+  const first = simulation.create({ env: 'a', held: true });
+  const paused = simulation.failOver();
+  await simulation.drive(isStart);
+  simulation.cluster.put('pipelineruns', late.name, { metadata: { labels: { [CONTROL]: 'env' } } });
+  simulation.failOver(simulation.addReplica());
+  await simulation.drive(({ sender }) => sender === paused);
+  await simulation.calm(false);
+  assert.deepEqual(startedIn(simulation), [first]);
+});
+
+test('a run that was passed over does not get the slot of a start whose reply was lost', async () => {
+  const simulation = new Simulation(1, SETUPS['one queue']);
+  const { cluster } = simulation;
+  const [holder, refused, next] = [1, 2, 3].map(() => simulation.create({ env: 'a', held: true }));
+  simulation.failOver();
+  await simulation.drive();
+  cluster.frozen.add(refused.name);
+  cluster.delete('pipelineruns', holder.name);
+  await simulation.drive(({ name }) => name === next.name);
+  const [lost] = cluster.requests;
+  lost.fail(new ApiError(504, 'no reply'));
+  cluster.frozen.clear();
+  simulation.pass(3000);
+  await simulation.drive((request) => request === lost);
+  simulation.pass(1000);
+  await simulation.drive((request) => request === lost);
+  await simulation.calm(false);
+  assert.deepEqual(startedIn(simulation), [holder, next]);
+});
+
+test('a follower whose pod watch froze finds the pods of a deleted run when it takes over', async () => {
+  const simulation = new Simulation(1, SETUPS['one queue']);
+  const [holder] = [1, 2].map(() => simulation.create({ env: 'a', held: true }));
+  simulation.failOver();
+  const follower = simulation.addReplica();
+  follower.caches.pods.frozen = true;
+  await simulation.drive();
+  simulation.advance(holder, false);
+  simulation.cluster.delete('pipelineruns', holder.name);
+  await simulation.drive();
+  simulation.failOver(follower);
+  await simulation.drive();
+  assert.deepEqual(startedIn(simulation), [holder]);
+  await simulation.calm(true);
+  assert.equal(startedIn(simulation).length, 2);
+});

@@ -1,5 +1,5 @@
 import { CONTROL, QUEUED } from '../../lib/api/run-names';
-import type { Cases } from '../rules/findings';
+import type { Case, Cases } from '../rules/findings';
 
 const KEYED = { params: [{ name: 'branch' }], key: '$(params.branch)', strategy: 'Cancel' };
 const QUEUE = { ...KEYED, strategy: 'Queue' };
@@ -42,6 +42,7 @@ const beside = (spec: object, trips: object, nearMiss: object, says: RegExp) => 
 const expression = (values?: string[]) => ({
   selector: { matchExpressions: [{ key: 'app', operator: 'In', values }] },
 });
+const doubtful = (found: Case) => ({ ...found, severity: 'warning' });
 const byName = { pipelineRef: { name: 'build' } };
 
 export const TEKTON_CASES: Cases = {
@@ -67,11 +68,13 @@ export const TEKTON_CASES: Cases = {
   ],
   'run-unknown-control': [
     beside(KEYED, run(branch(), { [CONTROL]: 'check' }), run(branch(), { [CONTROL]: 'true' }), /Did you mean checks\?/),
-    beside(
-      KEYED,
-      template(run(branch(), { [CONTROL]: 'other' })),
-      template(run(branch(), { [CONTROL]: '$(tt.params.ref)' })),
-      /resourcetemplates\[0\]/,
+    doubtful(
+      beside(
+        KEYED,
+        template(run(branch(), { [CONTROL]: 'other' })),
+        template(run(branch(), { [CONTROL]: '$(tt.params.ref)' })),
+        /resourcetemplates\[0\]/,
+      ),
     ),
     beside(KEYED, pipeline([{ name: 'branch' }], 'cheks'), pipeline([{ name: 'branch' }]), /Did you mean checks\?/),
     beside(
@@ -120,5 +123,5 @@ export const TEKTON_CASES: Cases = {
     ),
     { trips: [control(QUEUE), run()], nearMiss: [control(QUEUE), run(), holdPolicy] },
     { trips: [control(QUEUE), pipeline([{ name: 'branch' }])], nearMiss: [control(), pipeline([{ name: 'branch' }])] },
-  ],
+  ].map(doubtful),
 };

@@ -62,7 +62,7 @@ export async function openScene(cluster: Cluster, tekton: Tekton, controls = {},
     key,
     starts,
     /** The runs that have had a pod, in order. */
-    order: () => starts().flatMap(({ name }) => (name.startsWith('sentinel') ? [] : [name])),
+    order: (): string[] => starts().flatMap(({ name }) => (name.startsWith('sentinel') ? [] : [name])),
     control: (name: string, spec) =>
       cluster.apply([{ kind: 'ConcurrencyControl', metadata: { name, namespace }, spec }]),
     create: (object) => cluster.create({ ...object, metadata: { ...object.metadata, namespace } }),

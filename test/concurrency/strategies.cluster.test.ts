@@ -365,7 +365,7 @@ describe('with the controller running', { concurrency: 6 }, () => {
       await cluster.delete('ConcurrencyControl', s.key('deploys'));
       assert.equal(await cluster.get('ConcurrencyControl', s.key('deploys')), undefined);
       for (const name of ['c', 'd']) await s.is(name, 'Cancelled', /ConcurrencyControl deploys was deleted/);
-      assert.deepEqual(s.order().toSorted(), ['a', 'b']);
+      await s.started('a', 'b');
       assert.equal((await s.get('b')).spec.status, undefined);
     });
 
