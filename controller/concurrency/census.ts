@@ -59,7 +59,7 @@ function dueOf({ run, notes, phase }: Member): number {
   return (run.started ?? notes.since) + (run.timeout || USUAL_TIMEOUT) + GRACE;
 }
 
-function readinessOf({ flaw }: Control, tekton: boolean): Pick<Condition, 'status' | 'reason' | 'message'> {
+export function readinessOf({ flaw }: Control, tekton: boolean): Pick<Condition, 'status' | 'reason' | 'message'> {
   if (flaw) return { status: 'False', reason: 'Invalid', message: `Not enforced, because ${flaw}` };
   if (tekton) return { status: 'True', reason: 'Ready', message: 'The limit is enforced.' };
   // Not False: no run can get past it, and a GitOps sync that waits for Ready would hold back the runners.

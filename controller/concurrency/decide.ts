@@ -5,7 +5,7 @@ import { CANCEL_OF } from '../../lib/concurrency/spec';
 import { formatDuration } from '../../lib/duration';
 import { byArrival, Lines, type Obstacle, type View } from './line';
 import { asksToStart, isDoomed, isRefused, type Member } from './member';
-import type { Place } from './record';
+import { behind, type Place } from './record';
 import type { Seat } from './seats';
 
 /** The API server gives a request up after 10 s, so by now a start has landed or never will. */
@@ -59,18 +59,15 @@ export function nextInGroup(view: View, seat: Seat, now: number): Step {
   const overdue = waiting.find((member) => now >= deadlineOf(member, seat));
   if (overdue) {
     const ahead = lines.obstacle(overdue)?.ahead.run.name;
-    const waited = `${formatDuration(maxWait)}${ahead ? ` behind ${ahead}` : ''}`;
-    return cancel(
-      overdue,
-      name,
-      'WaitedTooLong',
-      `Cancelled after waiting ${waited}, the maxWait of ${titleOf(seat)}.`,
-    );
+    const waited = `waiting ${formatDuration(maxWait)}${ahead ? ` behind ${ahead}` : ''}`;
+    return cancel(overdue, name, 'WaitedTooLong', `Cancelled after ${waited}, the maxWait of ${titleOf(seat)}.`);
   }
 
   const next = waiting.find((member) => !lines.obstacle(member));
-  if (next)
-    return next.seats.map((each) => each.control !== seat.control && settle(each)).find(Boolean) || start(next, now);
+  if (next) {
+    const elsewhere = next.seats.filter(({ control }) => control !== seat.control);
+    return elsewhere.map(settle).find(Boolean) ?? start(next, now);
+  }
 
   const [oldest, ...newer] = waiting;
   if (oldest && newer.length >= maxWaiting) {
@@ -121,16 +118,13 @@ function record(view: View, members: readonly Member[], lines: Lines, now: numbe
   const [member] = members.filter((each) => !each.recorded && isActive(each, now)).sort(byArrival);
   if (!member) return undefined;
   // One of its other groups may have an older newcomer.
-  if (member !== last)
-    return record(
-      view,
-      member.seats.flatMap((seat) => view.around(seat)),
-      lines,
-      now,
-      member,
-    );
+  const neighbours = member.seats.flatMap((seat) => view.around(seat));
+  if (member !== last) return record(view, neighbours, lines, now, member);
+
   if (member.phase !== 'waiting') return { action: 'record', member, place: member.place };
-  return { action: 'record', member, place: lines.placeFor(member), obstacle: lines.obstacle(member) };
+  const overtaken = lines.lastToOvertake(member);
+  const place = overtaken ? behind(overtaken.ahead.place) : member.place;
+  return { action: 'record', member, place, obstacle: overtaken ?? lines.obstacle(member) };
 }
 
 function start(member: Member, now: number): Step {
@@ -151,10 +145,8 @@ function supersede(seat: Seat, members: readonly Member[], now: number): Cancell
     .filter((member) => member.phase !== 'ended' && !isRefused(member, now) && byArrival(member, replacement) < 0)
     .filter(({ run }) => CANCELS.findIndex((each) => each === run.status) < CANCELS.indexOf(status))
     .sort(byArrival);
-  return (
-    victim &&
-    cancel(victim, name, 'Superseded', `Superseded by ${staying.at(-1)?.run.name} in ${titleOf(seat)}.`, status)
-  );
+  const message = `Superseded by ${staying.at(-1)?.run.name} in ${titleOf(seat)}.`;
+  return victim && cancel(victim, name, 'Superseded', message, status);
 }
 
 /** A graceful cancel of a run that never started would run its finally tasks, and without a slot. */

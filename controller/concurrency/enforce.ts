@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { RUN_NAME } from '../../lib/api/run-names';
+import { failedWith } from '../kube/api-error';
 import { keyOf } from '../kube/resource';
 import type { Runtime } from '../kube/runtime';
-import { censusOf, statusOf } from './census';
+import { censusOf, readinessOf, statusOf } from './census';
 import { Enforcer } from './enforcer';
 import { INDEXES, Ledger, type Wake } from './ledger';
 import { measure, type Reading } from './metrics';
-import { CONTROLS, PODS, RUNS, trimControl, trimPod, trimRun } from './observed';
+import { type Control, CONTROLS, PODS, RUNS, trimControl, trimPod, trimRun } from './observed';
 
 const LEASE = 'concurrency';
 
@@ -64,9 +65,18 @@ export function enforceConcurrency(runtime: Runtime): void {
       if (reason === 'Overdue')
         events.record(RUNS, member.run, { type: 'Warning', reason, message: `This run ${why}` });
     }
-    const status = statusOf(control, census, hasTekton(), now);
-    if (!isDeepStrictEqual(status, control.status))
-      await controls.patch(control, { status: { stuck: null, ...status } });
+    if (control.flaw) events.record(CONTROLS, control, { type: 'Warning', ...readinessOf(control, hasTekton()) });
+    await writeStatus(control, statusOf(control, census, hasTekton(), now));
     return Math.min(census.changesAt - now, TEKTON_GLANCE[hasTekton() ? 'present' : 'absent']);
+  }
+
+  async function writeStatus(control: Control, status: Control['status']): Promise<void> {
+    try {
+      if (!isDeepStrictEqual(status, control.status))
+        await controls.patch(control, { status: { stuck: null, ...status } });
+    } catch (error) {
+      // Older API servers hold a spec that predates the CRD's rules to them even here. The event has to do.
+      if (!(control.flaw && failedWith(error, 422))) throw error;
+    }
   }
 }

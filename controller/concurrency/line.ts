@@ -2,7 +2,7 @@
 // in front of a run that is on record. So a start that lands late, after a lost reply or from a leader that was
 // paused, only takes a slot that nobody else was given.
 import { holdsSlot, isRefused, type Member } from './member';
-import { behind, comparePlaces, type Place } from './record';
+import { comparePlaces } from './record';
 import { groupKey, type Seat } from './seats';
 
 export interface View {
@@ -47,13 +47,15 @@ export class Lines {
     return undefined;
   }
 
-  /** The place to put on record for a waiting run: behind all who are on record in the groups that it joins. */
-  placeFor(member: Member): Place {
+  /** The last of the waiting runs that would stand behind this newcomer, but are on record in its groups before it. */
+  lastToOvertake(member: Member): Obstacle | undefined {
     const isIn = ({ run }: Member, { control, group }: Seat) => run.record?.groups.get(control.name) === group;
     return member.seats
       .filter((seat) => !isIn(member, seat))
-      .flatMap((seat) => this.view.around(seat).filter((other) => other.phase === 'waiting' && isIn(other, seat)))
-      .reduce((place, other) => (comparePlaces(place, other.place) > 0 ? place : behind(other.place)), member.place);
+      .flatMap((seat) => this.view.around(seat).map((ahead) => ({ seat, ahead })))
+      .filter(({ seat, ahead }) => ahead.phase === 'waiting' && isIn(ahead, seat) && byPlace(ahead, member) > 0)
+      .sort((a, b) => byPlace(a.ahead, b.ahead))
+      .at(-1);
   }
 
   /** For each waiting run, the one in front of it, or nothing if this group has a slot for it. */
@@ -64,14 +66,10 @@ export class Lines {
     const waiting = members.filter((member) => member.phase === 'waiting' && !isRefused(member, this.now));
     const taken = new Set(members.filter((member) => holdsSlot(member) || member.starting).sort(byPlace));
     const line = new Map<Member, Member | undefined>();
-    let previous = [...taken].at(-1);
+    let previous: Member | undefined;
     for (const member of waiting.sort(byPlace)) {
       const full = taken.size - Number(taken.has(member)) >= seat.control.limit;
-      const ahead = full
-        ? previous === member
-          ? [...taken].find((other) => other !== member)
-          : previous
-        : rivalOf(member, taken);
+      const ahead = full ? (previous ?? [...taken].findLast((other) => other !== member)) : rivalOf(member, taken);
       line.set(member, ahead);
       if (!ahead) taken.add(member);
       previous = member;

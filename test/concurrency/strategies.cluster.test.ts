@@ -1,5 +1,8 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
+import { Type } from '@sinclair/typebox';
+import { CONCURRENCY_CONTROL } from '../../lib/api/kinds';
+import { definitionOf } from '../../lib/api/schema';
 import { CONTROL, FULL_KEY, KEY, OK_TO_START, QUEUED, REASON, RECORD } from '../../lib/api/run-names';
 import { PENDING } from '../../lib/api/tekton';
 import { startControlPlane } from '../support/control-plane';
@@ -17,6 +20,14 @@ const selected = (labels = {}) => ({ control: '', labels: { [QUEUED]: 'true', ..
 
 before(async () => {
   cluster = await startControlPlane({ apiOnly: true });
+  // What Tekton's experimental controller leaves behind: a CRD without a schema, and a control with an empty spec.
+  const crd = definitionOf({
+    ...CONCURRENCY_CONTROL,
+    schema: Type.Object({}, { 'x-kubernetes-preserve-unknown-fields': true }),
+    columns: [],
+  });
+  const old = { name: 'old', namespace: 'default' };
+  await cluster.apply([crd, { kind: 'ConcurrencyControl', metadata: old, spec: { strategy: 'Cancel' } }]);
   await installController(cluster, { admissionPolicies: false });
   controller = await startController(cluster);
 });
@@ -480,6 +491,19 @@ test('a run that no control covers is neither written to nor logged', async () =
   await s.done('foreign-running');
   await s.stillPending('foreign-pending');
   assert.doesNotMatch(JSON.stringify([controller.logs, cluster.audit()]), /foreign-/);
+});
+
+test('an old control with an empty spec cancels nothing, and says what it needs', async () => {
+  const s = await openScene(cluster, tekton, {}, 'default');
+  await s.runs(['one', 'two'], { control: '', ...unheld });
+  assert.match((await s.event('old', 'Invalid')).message, /set selector: \{\}/);
+  await s.settled();
+  assert.equal((await s.get('one')).spec.status, undefined);
+  await s.control('old', {
+    strategy: 'Cancel',
+    selector: { matchExpressions: [{ key: CONTROL, operator: 'DoesNotExist' }] },
+  });
+  await s.is('one', 'Cancelled', /Superseded by two/);
 });
 
 test('the API server refuses a control that could not be enforced', async () => {
