@@ -1,4 +1,4 @@
-import { Composer, type Document, LineCounter, Parser, visit } from 'yaml';
+import { Composer, CST, type Document, Lexer, LineCounter, Parser, visit } from 'yaml';
 import { isMap, type Key, show } from '../../lib/rules/field';
 import type { Notice, Position } from './report';
 import { offsetOf, type Tree, TreeReader, Unreadable } from './tree';
@@ -39,7 +39,7 @@ export function* readDocuments(file: string, source: string): Iterable<Entry | N
       return { file, line, column: col };
     };
     const reader = new TreeReader();
-    for (const document of new Composer(OPTIONS).compose(new Parser().parse(part))) {
+    for (const document of new Composer(OPTIONS).compose(tokensOf(part))) {
       const tree = treeOf(document, reader);
       const template = templateIn(document, part, tree instanceof Unreadable);
       if (template !== undefined) {
@@ -63,6 +63,22 @@ export function* readDocuments(file: string, source: string): Iterable<Entry | N
       }
     }
   }
+}
+
+/** As the parser gives them, except that the dash in `[apply, -f, -]` is text, as it is to kubectl. */
+function* tokensOf(text: string): Generator<CST.Token> {
+  const parser = new Parser();
+  let previous = '';
+  let afterDash = false;
+  for (const lexeme of new Lexer().lex(text)) {
+    // Before a comma, the lexer follows the dash with an empty scalar.
+    if (afterDash && (lexeme === CST.SCALAR || lexeme === '')) continue;
+    afterDash = lexeme === '-' && previous !== CST.SCALAR && /[,\]}]/.test(text.charAt(parser.offset + 1));
+    if (afterDash) yield* parser.next(CST.SCALAR);
+    yield* parser.next(lexeme);
+    previous = lexeme;
+  }
+  yield* parser.end();
 }
 
 function linesOf(text: string): LineCounter {
