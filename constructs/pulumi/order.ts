@@ -5,7 +5,7 @@ import { Wave } from '../core/wave';
 import type { Member } from './member';
 
 /** Each object, in an order in which they can be created, with the objects that it must follow. */
-export type Order = Map<Member, Set<Member>>;
+type Order = Map<Member, Set<Member>>;
 
 /** Pulumi waits until these are ready, which may take another object of their wave: a Service needs its pods. */
 const AWAITED = new Set([

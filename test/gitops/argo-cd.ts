@@ -11,7 +11,7 @@ const KINDS =
   CustomResourceDefinition ClusterRole ClusterRoleBinding Role RoleBinding Service Pod Deployment`.split(/\s+/);
 
 export const titleOf = (object) => `${object.kind} ${keyOf(object)}`;
-export const hasOption = ({ metadata }, option: string) =>
+const hasOption = ({ metadata }, option: string) =>
   metadata.annotations?.[SYNC_OPTIONS]?.split(',').includes(option) ?? false;
 
 export const pathTo = (object) => pathOf(object.kind, keyOf(object), object.apiVersion);

@@ -85,11 +85,11 @@ const untilHealthy = (objects) =>
 async function assertSettled(objects) {
   await actAsArc(cluster, objects);
   // Controllers write the status whenever they like.
-  const settled = ({
-    status: _,
-    metadata: { resourceVersion: _version, managedFields: _owners, ...metadata },
-    ...rest
-  }) => ({ metadata, ...rest });
+  const settled = (live) => ({
+    ...live,
+    status: {},
+    metadata: { ...live.metadata, resourceVersion: '', managedFields: [] },
+  });
   for (const object of objects) {
     await eventually(
       async () => {
