@@ -25,12 +25,12 @@ void onCluster(async (cluster) => {
   let size = 0;
 
   async function measure(volumes: number) {
-    await inParallel(volumes - size, 32, async () => {
-      const name = `pvc-${crypto.randomUUID()}`;
-      await addVolume(cluster, pool, name);
-      await cluster.create(podOn(pool, name));
-      await reached(name, 'Bound');
-    });
+    const names = Array.from({ length: volumes - size }, () => `pvc-${crypto.randomUUID()}`);
+    // In two passes: a claim that overtakes its volume has to wait for the binder's resync.
+    await inParallel(names.length, 16, (index) => addVolume(cluster, pool, names[index]));
+    await Promise.all(names.map((name) => reached(name, 'Available')));
+    await inParallel(names.length, 16, (index) => cluster.create(podOn(pool, names[index])));
+    await Promise.all(names.map((name) => reached(name, 'Bound')));
     size = volumes;
 
     const began = performance.now();
