@@ -21,7 +21,7 @@ export interface Request {
 
 /** Authenticated HTTP to the API server over shared connections. client-node would open one for each request. */
 export class Connection {
-  private readonly agent = new https.Agent({ keepAlive: true });
+  private agent = new https.Agent({ keepAlive: true });
   private credentials?: { readonly options: BaseOptions; readonly expires: number };
 
   constructor(private readonly loadConfig: () => KubeConfig) {}
@@ -34,8 +34,7 @@ export class Connection {
       const request = (base.protocol === 'http:' ? http : https).request(options, resolve);
       const timer = setTimeout(() => {
         request.destroy(new Error(`no complete answer from the API server in ${deadline / 1000} s`));
-        // Whatever swallowed this request has probably swallowed the watches too, and they cannot tell.
-        this.agent.destroy();
+        if (base.agent === this.agent) this.distrustConnections();
       }, deadline);
       request.on('close', () => clearTimeout(timer));
       request.on('error', reject);
@@ -47,6 +46,18 @@ export class Connection {
     if (code < 300) return response;
     if (code === 401) this.credentials = undefined;
     throw new ApiError(code, explain(code, await text(response)), 1000 * Number(response.headers['retry-after']) || 0);
+  }
+
+  /**
+   * Whatever swallowed one request may have swallowed the idle connections too. Busy ones are left to their own
+   * deadlines: cutting them would answer an overloaded server with a storm of new watches.
+   */
+  private distrustConnections(): void {
+    const old = this.agent;
+    old.maxFreeSockets = 0;
+    for (const socket of Object.values(old.freeSockets).flat()) socket?.destroy();
+    this.agent = new https.Agent({ keepAlive: true });
+    this.credentials = undefined;
   }
 
   /** Loaded anew from time to time, and after a 401, because tokens and certificates rotate. */

@@ -1,4 +1,5 @@
 import type { V1Lease, V1OwnerReference } from '@kubernetes/client-node';
+import { failedWith } from './api-error';
 import type { Client } from './client';
 import type { Informer, InformerOptions } from './informer';
 import type { Log } from './log';
@@ -92,7 +93,11 @@ export class Leases {
     if (lease?.holder && lease.holder !== identity && now < lease.expires) return lease.expires - now;
     if (this.age(name) < RENEW_AFTER * duration) return RENEW_AFTER * duration - this.age(name);
 
-    await this.claim(name, lease, candidacy);
+    await this.claim(name, lease, candidacy).catch((error: unknown) => {
+      // Our watch may be silent, and a pool should not go without a leader until that is noticed.
+      if (failedWith(error, 404, 409)) void this.leases.refresh();
+      throw error;
+    });
     const holder = this.leases.get(keyOf({ namespace, name }))?.holder ?? identity;
     if (holder !== identity || !this.candidacies.has(name)) return 0;
     const led = this.holds(name);

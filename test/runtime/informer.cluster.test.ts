@@ -11,6 +11,7 @@ import { compactEtcd, startFaultProxy } from '../support/fault-proxy';
 import { installCrds } from '../support/upstream-crds';
 
 const CONFIG_MAPS = { apiVersion: 'v1', kind: 'ConfigMap', plural: 'configmaps' };
+const SECRETS = { apiVersion: 'v1', kind: 'Secret', plural: 'secrets' };
 const log = { debug() {}, info() {}, warn() {}, error() {} };
 
 let cluster, proxy, runtime, maps, runs;
@@ -70,6 +71,18 @@ test('a silent connection is given up, and what it swallowed is caught up', asyn
   assert.equal(maps.get('default/while-frozen'), undefined);
   thaw();
   await sees('while-frozen');
+});
+
+test('giving up one silent connection cuts no other', async () => {
+  const options = { resourceVersion: '', seconds: 3600, signal: AbortSignal.timeout(120_000) };
+  const bystander = await runtime.client.watch(SECRETS, { namespace: 'default' }, options);
+  const thaw = proxy.freeze(/configmaps/);
+  await eventually(() => maps.state === 'broken');
+  thaw();
+  await cluster.create({ kind: 'Secret', metadata: { name: 'heard', namespace: 'default' } });
+  assert.equal((await bystander.next()).value.object.metadata.name, 'heard');
+  await bystander.return();
+  await eventually(() => maps.state === 'watching');
 });
 
 test('after etcd is compacted it lists again, and drops what was deleted meanwhile', async () => {
