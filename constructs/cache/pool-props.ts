@@ -1,6 +1,7 @@
 import type { Duration, Size } from 'cdk8s';
 import type { IWarmfleetController } from '../controller/reference';
-import type { ObjectProps } from '../core/naming';
+import type { KnownProps } from '../core/known-props';
+import { OBJECT_PROPS, type ObjectProps } from '../core/naming';
 import type { DiskType } from './disk-type';
 import type { Placement } from './placement';
 
@@ -109,3 +110,23 @@ export interface CachePoolProps extends ObjectProps {
    */
   readonly nonRoot?: boolean;
 }
+
+export const POOL_PROPS: KnownProps<CachePoolProps> = {
+  ...OBJECT_PROPS,
+  controller: true,
+  detachWait: true,
+  disk: true,
+  emptyAbovePercent: true,
+  epoch: true,
+  idleTimeout: true,
+  maxAge: true,
+  maxIdle: true,
+  namespaces: true,
+  nonRoot: true,
+  placement: true,
+  scheduleTimeout: true,
+  size: true,
+  volumeBindingMode: true,
+  whenDeleted: true,
+  zones: true,
+};

@@ -7,9 +7,10 @@ import { PENDING } from '../../lib/api/tekton';
 import { variableFor } from '../../lib/concurrency/key';
 import type { WrittenSpec } from '../../lib/concurrency/spec';
 import type { IWarmfleetController } from '../controller/reference';
+import { type KnownProps, refuseUnknownProps } from '../core/known-props';
 import { Manifest } from '../core/manifest';
 import { mistake } from '../core/mistake';
-import { nameOf, namespaceOf, type ObjectProps } from '../core/naming';
+import { nameOf, namespaceOf, OBJECT_PROPS, type ObjectProps } from '../core/naming';
 import { Wave } from '../core/wave';
 import { addPolicies } from './policies';
 import { ConcurrencyStrategy } from './strategy';
@@ -107,6 +108,19 @@ export interface RunSpec {
   readonly status?: 'PipelineRunPending';
 }
 
+const PROPS: KnownProps<ConcurrencyControlProps> = {
+  ...OBJECT_PROPS,
+  allowFinallyOutOfTurn: true,
+  controller: true,
+  defaults: true,
+  groupBy: true,
+  key: true,
+  params: true,
+  selector: true,
+  strategy: true,
+  tektonUsername: true,
+};
+
 /** Limits how many Tekton PipelineRuns of a group run at once, by cancelling old ones or queueing new ones. */
 export class ConcurrencyControl<Param extends string = never, Defaulted extends Param = never> extends Construct {
   /** The name by which runs opt in. */
@@ -122,6 +136,7 @@ export class ConcurrencyControl<Param extends string = never, Defaulted extends 
 
   constructor(scope: Construct, id: string, props: ConcurrencyControlProps<Param, Defaulted>) {
     super(scope, id);
+    refuseUnknownProps(this, props, PROPS);
     const { controller, ignoreRules, tektonUsername = TEKTON_USERNAME, allowFinallyOutOfTurn = false } = props;
     const name = (this.name = nameOf(this, props));
     const namespace = (this.namespace = namespaceOf(this, props));

@@ -4,6 +4,7 @@ import { CACHE_POOL_RESOURCE } from '../../lib/api/cache-pool';
 import { FLUX_PRUNE } from '../../lib/api/common-names';
 import { CONCURRENCY_CONTROL_RESOURCE } from '../../lib/api/concurrency-control';
 import { definitionOf } from '../../lib/api/schema';
+import { type KnownProps, refuseUnknownProps } from '../core/known-props';
 import { Manifest } from '../core/manifest';
 import { mistake } from '../core/mistake';
 import { nameOf, namespaceOf } from '../core/naming';
@@ -46,6 +47,25 @@ export interface WarmfleetControllerProps extends ControllerOptions, ControllerD
   readonly monitoring?: MonitoringOptions;
 }
 
+const PROPS: KnownProps<WarmfleetControllerProps> = {
+  admissionPolicies: true,
+  args: true,
+  concurrency: true,
+  createNamespace: true,
+  image: true,
+  imagePullSecret: true,
+  monitoring: true,
+  mutatingAdmissionPolicy: true,
+  name: true,
+  namespace: true,
+  nodeImage: true,
+  nodeSelector: true,
+  priorityClassName: true,
+  replicas: true,
+  resources: true,
+  tolerations: true,
+};
+
 /** The controller that keeps pools warm and enforces concurrency limits, with its CRDs. A cluster needs one. */
 export class WarmfleetController extends Construct implements IWarmfleetController {
   /** A controller that another app installs. The options must say what that app's props say. */
@@ -66,6 +86,7 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
 
   constructor(scope: Construct, id: string, props: WarmfleetControllerProps = {}) {
     super(scope, id);
+    refuseUnknownProps(this, props, PROPS);
     const options = WarmfleetController.existing(props);
     this.name = nameOf(this, props);
     this.namespace = namespaceOf(this, options);

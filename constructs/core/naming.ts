@@ -1,6 +1,7 @@
 import { Chart } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isDnsLabel, isDnsSubdomain } from '../../lib/syntax';
+import type { KnownProps } from './known-props';
 import { mistake } from './mistake';
 
 export interface ObjectProps {
@@ -25,6 +26,8 @@ export interface ObjectProps {
    */
   readonly ignoreRules?: readonly string[];
 }
+
+export const OBJECT_PROPS: KnownProps<ObjectProps> = { name: true, namespace: true, ignoreRules: true };
 
 /** RBAC subjects and admission policies spell the namespace out, so it cannot be left to whoever applies the output. */
 export function namespaceOf(construct: Construct, props: ObjectProps): string {

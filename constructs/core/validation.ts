@@ -75,12 +75,6 @@ export function renderOnce(object: ApiObject, render: () => unknown): unknown {
   return json;
 }
 
-/** Runs the rules on the construct's whole app now: prints the warnings, and throws all the errors as one. */
-export function enforceRules(construct: IConstruct): void {
-  const errors = validationOf(construct).validate();
-  if (errors.length > 0) throw new Error(`Validation failed with the following errors:\n  ${errors.join('\n  ')}`);
-}
-
 /** An object's finished manifest, with plain text where `Manifest` asks the YAML writer for quotes. */
 export function plainJson(object: ApiObject): unknown {
   const json: unknown = object.toJson();

@@ -1,3 +1,4 @@
+import { refuseUnknownProps } from '../core/known-props';
 import { mistake } from '../core/mistake';
 import { addAccount } from './account';
 import { ContainerMode } from './container-mode';
@@ -9,11 +10,12 @@ import { distinctLabels, platformOf } from './platform';
 import { runnerPod } from './pod';
 import { type PodLayout, SECONDS_TO_CANCEL, workClaim } from './pod-layout';
 import type { PodPart } from './pod-part';
-import type { LegacyRunnerProps } from './props';
+import { type LegacyRunnerProps, RUNNER_PROPS } from './props';
 import { Scaling } from './scaling';
 
 /** What a RunnerSet and a RunnerDeployment have in common. Each puts these pieces in its own places. */
 export function legacyRunner(fleet: Fleet, props: LegacyRunnerProps, parts: readonly PodPart[] = []) {
+  refuseUnknownProps(fleet, props, RUNNER_PROPS);
   const {
     github,
     labels = [],

@@ -13,7 +13,8 @@ import type {
   VolumeMount,
 } from 'kubernetes-types/core/v1';
 import type { CacheOptions } from '../cache';
-import type { ObjectProps } from '../core/naming';
+import type { KnownProps } from '../core/known-props';
+import { OBJECT_PROPS, type ObjectProps } from '../core/naming';
 import type { CloudIdentity } from './cloud-identity';
 import type { ContainerMode } from './container-mode';
 import type { GitHub } from './github';
@@ -220,3 +221,35 @@ export interface LegacyRunnerProps extends RunnerProps {
    */
   readonly containerMode?: ContainerMode<'none' | 'dockerSidecar' | 'dockerInRunner' | 'kubernetes'>;
 }
+
+export const RUNNER_PROPS: KnownProps<LegacyRunnerProps> = {
+  ...OBJECT_PROPS,
+  affinity: true,
+  cache: true,
+  containerMode: true,
+  containerSecurityContext: true,
+  env: true,
+  envFrom: true,
+  github: true,
+  gracefulStop: true,
+  identity: true,
+  image: true,
+  imagePullPolicy: true,
+  imagePullSecrets: true,
+  initContainers: true,
+  labels: true,
+  nodeSelector: true,
+  podAnnotations: true,
+  podLabels: true,
+  priorityClassName: true,
+  resources: true,
+  runtimeClassName: true,
+  scaling: true,
+  securityContext: true,
+  serviceAccount: true,
+  sidecars: true,
+  tolerations: true,
+  topologySpreadConstraints: true,
+  volumeMounts: true,
+  volumes: true,
+};

@@ -1,6 +1,7 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { SCALE_SET, VERSION_LABEL } from '../../lib/api/arc';
+import { refuseUnknownProps } from '../core/known-props';
 import { declareArcVersion } from '../core/validation';
 import { Wave } from '../core/wave';
 import type { ArcController } from './arc-controller';
@@ -11,7 +12,7 @@ import type { GitHub, HttpProxy } from './github';
 import { certificateRef, originOf, scopeName } from './github-access';
 import { distinctLabels } from './platform';
 import { runnerPod } from './pod';
-import type { RunnerProps } from './props';
+import { RUNNER_PROPS, type RunnerProps } from './props';
 import { scaleSetLayout } from './scale-set-pod';
 import { addScaleSetRbac } from './scale-set-rbac';
 import { Scaling } from './scaling';
@@ -49,6 +50,7 @@ export class RunnerScaleSet extends Fleet {
 
   constructor(scope: Construct, id: string, props: RunnerScaleSetProps) {
     super(scope, id, props);
+    refuseUnknownProps(this, props, { ...RUNNER_PROPS, arc: true, scaleSetName: true });
 
     const { arc, github, labels = [], scaleSetName = this.name, ignoreRules } = props;
     const { scaling = Scaling.fixed(1), containerMode: mode = ContainerMode.dockerSidecar() } = props;

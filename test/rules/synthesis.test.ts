@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { ApiObject, App, Chart, JsonPatch, Lazy, Testing } from 'cdk8s';
 import { Manifest } from '../../constructs/core/manifest';
-import { declareArcVersion, enforceRules } from '../../constructs/core/validation';
+import { declareArcVersion } from '../../constructs/core/validation';
 import { autoscaler, deployment, managedScaleSet, POD } from './objects';
 
 function appWith(body = deployment(), options = {}, outdir?) {
@@ -34,7 +34,7 @@ test("overrides and the user's own objects in other charts are judged, however t
   const { app, chart, fleet } = appWith();
   fleet.addJsonPatch(JsonPatch.add('/spec/replicas', 2));
   new ApiObject(new Chart(app, 'own'), 'scaler', autoscaler({ 'spec.minReplicas': 0 }));
-  for (const render of [() => app.synthYaml(), () => Testing.synth(chart), () => enforceRules(chart)]) {
+  for (const render of [() => app.synthYaml(), () => Testing.synth(chart)]) {
     assert.throws(render, /ci\/build: .*\[replicas-with-autoscaler\]\n.*own\/scaler: .*\[autoscaler-stuck-at-zero\]$/);
   }
 });

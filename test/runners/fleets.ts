@@ -54,7 +54,11 @@ export const manifestsOf = (construct) =>
 export function build(Kind, props: object | ((tools: ReturnType<typeof newChart>) => object) = {}, namespace = 'ci') {
   const tools = newChart(namespace);
   const given = typeof props === 'function' ? props(tools) : props;
-  const construct = new Kind(tools.chart, 'builder', { arc, github: tools.github(), ...given });
+  const construct = new Kind(tools.chart, 'builder', {
+    ...(Kind === RunnerScaleSet && { arc }),
+    github: tools.github(),
+    ...given,
+  });
   const own = manifestsOf(construct);
   const object = own.find(({ kind }) => kind === construct.apiObject.kind);
   const pod = object.spec.template.spec;
