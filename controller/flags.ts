@@ -2,7 +2,7 @@ import { parseArgs } from 'node:util';
 import { parseDuration } from '../lib/duration';
 import { LOG_LEVELS } from './kube/log';
 
-const FLAGS = {
+export const FLAGS = {
   namespace: { type: 'string', default: 'warmfleet', help: 'the namespace that holds the Leases' },
   listen: { type: 'string', default: '127.0.0.1:8080', help: 'the address of /healthz, /readyz and /metrics' },
   workers: { type: 'string', default: '8', help: 'reconciles that each queue runs at once' },

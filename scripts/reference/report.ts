@@ -1,0 +1,30 @@
+import { FLAGS } from '../../controller/flags';
+import * as commonNames from '../../lib/api/common-names';
+import * as runNames from '../../lib/api/run-names';
+import * as volumeNames from '../../lib/api/volume-names';
+import { TOPICS } from '../../lib/rules/table';
+import { ALERTS, readMetrics } from './controller';
+import type { Export } from './exports';
+
+/** One line for each thing that users may have written down, so that a diff shows what a change would break. */
+export function apiReport(exports: readonly Export[]): string {
+  const names: unknown[] = Object.values({ ...commonNames, ...runNames, ...volumeNames });
+  const sections = {
+    Exports: exports.flatMap(({ entry, name, heading, bases, members }) => [
+      `${entry} ${name}: ${heading}`,
+      ...bases.map((base) => `${entry} ${name}: extends ${base}`),
+      ...members.map(({ signature }) => `${entry} ${name}: ${signature}`),
+    ]),
+    'Flags of the controller': Object.keys(FLAGS).map((name) => `--${name}`),
+    Rules: Object.values(TOPICS).flatMap((rules) => rules.map(({ id }) => id)),
+    Metrics: readMetrics().map(({ name, labels }) => `${name}{${labels}}`),
+    Alerts: ALERTS.map(({ alert }) => alert),
+    'Labels, annotations, gates and finalizers': names.map(String).filter((name) => name.includes('/')),
+  };
+  return [
+    '# The public API. Written by `npm run docs`, and compared by the tests.',
+    '# A new line is a new promise. A line that changes or goes breaks one.',
+    ...Object.entries(sections).flatMap(([title, lines]) => ['', `## ${title}`, ...lines.toSorted()]),
+    '',
+  ].join('\n');
+}

@@ -1,0 +1,72 @@
+import { transformSync } from 'esbuild';
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { test } from 'node:test';
+import { compileFunction } from 'node:vm';
+import ts from 'typescript';
+import * as warmfleet from '../../constructs';
+import { registered } from '../pulumi/mocks';
+import { scratchFolder } from '../support/processes';
+import { blocksOf, PAGES } from './pages';
+
+/** What a fragment may use without declaring it. */
+const complete = (fragment: string) => `
+  import { App, Chart, Duration, JsonPatch, Size } from 'cdk8s';
+  import { Namespace, Secret, ServiceAccount } from 'cdk8s-plus-27';
+  import { ${Object.keys(warmfleet).join(', ')} } from 'warmfleet';
+
+  const app = new App();
+  const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller');
+  const ci = new Chart(app, 'ci', { namespace: 'ci' });
+  const pool = new CachePool(ci, 'builds', { controller, disk: DiskType.ebs(), size: Size.gibibytes(100) });
+  const arc = new ArcController({ version: '0.14.2' });
+  const github = GitHub.organization('example-org', { credentials: Secret.fromSecretName(ci, 'credentials', 'github') });
+  {
+    ${fragment}
+  }
+  app.synth();`;
+
+const samples = PAGES.flatMap((page) =>
+  blocksOf(page, 'ts').map(({ line, code }) => ({
+    name: `${page}:${line}`,
+    file: resolve(`${page}.${line}.ts`),
+    source: /^import /m.test(code) ? code : complete(code),
+  })),
+);
+
+test('every sample in the manual compiles', () => {
+  const { config } = ts.readConfigFile('tsconfig.json', (file) => readFileSync(file, 'utf8'));
+  const options = { ...ts.parseJsonConfigFileContent(config, ts.sys, resolve()).options, noUnusedLocals: false };
+  const host = ts.createCompilerHost(options);
+  host.readFile = (path) => samples.find(({ file }) => file === path)?.source ?? ts.sys.readFile(path);
+  const program = ts.createProgram(
+    samples.map(({ file }) => file),
+    options,
+    host,
+  );
+  const problems = samples.flatMap(({ file }) => ts.getPreEmitDiagnostics(program, program.getSourceFile(file)));
+  assert.equal(ts.formatDiagnostics(problems, host), '');
+});
+
+for (const { name, source } of samples) {
+  test(`${name} runs, with no warning`, async (t) => {
+    const warn = t.mock.method(console, 'warn', () => {});
+    process.env.CDK8S_OUTDIR = scratchFolder();
+    const { code } = transformSync(source, { loader: 'ts', format: 'cjs' });
+    const run = () => compileFunction(code, ['require', 'module'])(require, {});
+    const made = source.includes('warmfleet/pulumi')
+      ? (await registered(run)).size
+      : (run(), readdirSync(process.env.CDK8S_OUTDIR).length);
+    assert.ok(made > 0);
+    assert.deepEqual(
+      warn.mock.calls.map((call) => call.arguments[0]),
+      [],
+    );
+  });
+}
+
+test("the README's example is the one that `npm run synth` runs", () => {
+  const [example] = /examples\/\S+/.exec(readFileSync('cdk8s.yaml', 'utf8'));
+  assert.equal(blocksOf('README.md', 'ts')[0].code, readFileSync(example, 'utf8').replace(/^\/\/.*\n/, ''));
+});
