@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { enforceConcurrency } from './concurrency/enforce';
 import { parseFlags, USAGE } from './flags';
 import { Connection } from './kube/connection';
@@ -13,6 +14,9 @@ import { managePools } from './volumes/manage';
 
 /** Past this, the API server is not answering, and the Leases expire by themselves. */
 const STOP_WITHIN = 10_000;
+
+// V8 lets the heap grow to several times what is live before it collects. NODE_OPTIONS does not take this flag.
+setFlagsFromString('--heap-growing-percent=30');
 
 async function main(args: string[]): Promise<void> {
   const flags = parseFlags(args);
