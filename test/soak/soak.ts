@@ -39,7 +39,7 @@ export async function startSoak(seed: string) {
   /** Goes on until there have been this many jobs and faults. Every kind of fault comes once before any comes twice. */
   async function churn(least: { jobs: number; faults: number }, slots: number, tell = (_line: string) => {}) {
     const done = { jobs: 0, runs: 0, faults: 0 };
-    const { job, run } = workload(cluster, dice);
+    const users = workload(cluster, dice);
     const order = diceFor(`${seed} order`);
     let serial = 0;
     let failed = false;
@@ -65,9 +65,9 @@ export async function startSoak(seed: string) {
     };
     await Promise.all([
       repeat(fault),
-      ...Array.from({ length: slots }, () => repeat(() => job(`job-${serial++}`).then(() => done.jobs++))),
+      ...Array.from({ length: slots }, () => repeat(() => users.job(`job-${serial++}`).then(() => done.jobs++))),
       repeat(() =>
-        run(serial++).then(
+        users.run(serial++).then(
           () => done.runs++,
           () => sleep(200),
         ),

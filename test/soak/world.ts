@@ -48,12 +48,11 @@ function released(
     kind: 'PersistentVolume',
     metadata: { name: `${FOREIGN}-${name}`, labels },
     spec: {
-      ...{ storageClassName, persistentVolumeReclaimPolicy: policy },
-      ...{
-        accessModes: ['ReadWriteOnce'],
-        capacity: { storage: '1Gi' },
-        csi: { driver: 'other.test', volumeHandle: name },
-      },
+      storageClassName,
+      persistentVolumeReclaimPolicy: policy,
+      accessModes: ['ReadWriteOnce'],
+      capacity: { storage: '1Gi' },
+      csi: { driver: 'other.test', volumeHandle: name },
       claimRef: { namespace, name, uid: name },
     },
   };
