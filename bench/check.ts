@@ -1,4 +1,4 @@
-// How long `warmfleet check` takes beside parsing its input alone. FLEETS sets the number of runner objects.
+// How long `warmfleet check` takes beside parsing its input alone.
 import assert from 'node:assert/strict';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -6,9 +6,9 @@ import { join } from 'node:path';
 import { parseAllDocuments, stringify } from 'yaml';
 import { runCheck } from '../bin/check/run';
 import { autoscaler, cached, ON_WEBHOOK, pool, poolClass, runnerSet } from '../test/rules/objects';
-import { median, report } from './report';
+import { median, report, sizeOf } from './report';
 
-const FLEETS = Number(process.env.FLEETS ?? 5000);
+const FLEETS = sizeOf('FLEETS', 5000);
 const ROUNDS = 3;
 
 /** All in one namespace, scope and pool, which is the worst case for the rules that compare fleets. */

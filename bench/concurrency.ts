@@ -1,5 +1,4 @@
 // How soon a queued run starts after its predecessor ends, against a script that does nothing but make that patch.
-// WARMFLEET_BENCH_GROUPS, _WAITING (in each group) and _ROUNDS set the size.
 import { EventEmitter, once } from 'node:events';
 import { RECORD, RUN_NAME, RUN_UID, TASK_RUN } from '../lib/api/run-names';
 import { ONE_TASK, QUEUE, runObject } from '../test/concurrency/scene';
@@ -8,10 +7,9 @@ import { installController, startController } from '../test/support/controller';
 import { eventually } from '../test/support/eventually';
 import { isDone } from '../test/support/tekton';
 import { installCrds, TEKTON_KINDS } from '../test/support/upstream-crds';
-import { median, percentile, report } from './report';
+import { median, percentile, report, sizeOf } from './report';
 
-const size = (name: string, usual: number) => Number(process.env[`WARMFLEET_BENCH_${name}`] ?? usual);
-const [GROUPS, WAITING, ROUNDS] = [size('GROUPS', 100), size('WAITING', 10), size('ROUNDS', 3)];
+const [GROUPS, WAITING, ROUNDS] = [sizeOf('GROUPS', 100), sizeOf('WAITING', 10), sizeOf('ROUNDS', 3)];
 const upTo = (count: number) => Array.from({ length: count }, (_, at) => at);
 const nameOf = (group: number, turn: number) => `run-${group}-${turn}`;
 

@@ -5,8 +5,8 @@ import { writeKubeconfig } from '../test/support/control-plane';
 import { controllerToken, startController } from '../test/support/controller';
 import { eventually } from '../test/support/eventually';
 import { end, launch } from '../test/support/processes';
-import { median, percentile, report } from './report';
-import { addClass, addVolume, inParallel, onCluster, sizeOf, watchPhases } from './support/volumes';
+import { median, percentile, report, sizeOf } from './report';
+import { addClass, addVolume, inParallel, onCluster, watchPhases } from './support/volumes';
 
 const REUSES = sizeOf('REUSES', 500);
 const BACKLOG = sizeOf('BACKLOG', 1000);

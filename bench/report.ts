@@ -16,6 +16,9 @@ export function report({ measure, ours, baseline = '', ratio, target = '', met }
   if (met === false) process.exitCode = 1;
 }
 
+/** A size from the environment, for a quick run. */
+export const sizeOf = (variable: string, usual: number) => Number(process.env[variable] ?? usual);
+
 export function percentile(samples: number[], share: number) {
   return samples.toSorted((a, b) => a - b)[Math.min(samples.length - 1, Math.floor(samples.length * share))];
 }

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { startController } from '../test/support/controller';
 import { eventually } from '../test/support/eventually';
-import { report } from './report';
+import { report, sizeOf } from './report';
 import { addClass, addVolume, inParallel, onCluster, podOn, sizeOf, watchPhases } from './support/volumes';
 
 const LARGE = sizeOf('VOLUMES', 10_000);

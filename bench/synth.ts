@@ -1,15 +1,15 @@
 // Synthesis of runner sets with a pool each, rules included, against plain ApiObjects that give the same YAML.
-// It measures the built package, since tsx adds work to every closure: run `npm run build` first.
+// It measures the built package, since tsx adds work to every closure.
 import assert from 'node:assert/strict';
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ApiObject, App, Chart, Size } from 'cdk8s';
 import { CacheFolder, CachePool, DiskType, GitHub, RunnerSet, Scaling, WarmfleetController } from '../dist/constructs';
-import { median, report } from './report';
+import { median, report, sizeOf } from './report';
 
-const SETS = Number(process.env.BENCH_SETS ?? 500);
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 9);
+const SETS = sizeOf('SETS', 500);
+const ROUNDS = sizeOf('ROUNDS', 9);
 const TARGET = 1.5;
 
 function addFleets(chart: Chart) {

@@ -1,8 +1,8 @@
 // How long a pool goes without a leader: from the signal until the other replica has recycled a volume.
 import { startController } from '../test/support/controller';
 import { eventually } from '../test/support/eventually';
-import { report } from './report';
-import { addClass, addVolume, onCluster, sizeOf, watchPhases } from './support/volumes';
+import { report, sizeOf } from './report';
+import { addClass, addVolume, onCluster, watchPhases } from './support/volumes';
 
 const ROUNDS = sizeOf('ROUNDS', 5);
 const seconds = (milliseconds: number) => `${(milliseconds / 1000).toFixed(2)} s`;

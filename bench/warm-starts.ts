@@ -3,8 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { startController } from '../test/support/controller';
 import { eventually } from '../test/support/eventually';
 import { startJob } from '../test/support/pools';
-import { report } from './report';
-import { addClass, inParallel, onCluster, sizeOf } from './support/volumes';
+import { report, sizeOf } from './report';
+import { addClass, inParallel, onCluster } from './support/volumes';
 
 const JOBS = sizeOf('JOBS', 500);
 const SLOTS = sizeOf('SLOTS', 20);

@@ -6,9 +6,6 @@ import { installController } from '../../test/support/controller';
 import { addZones, claimTemplate, jobPod, poolObjects } from '../../test/support/pools';
 import { DRIVER, startProvisioner, ZONE } from '../../test/support/provisioner';
 
-/** A size from the environment, for a quick run. */
-export const sizeOf = (variable: string, usual: number) => Number(process.env[variable] ?? usual);
-
 /** Runs `measure` on a control plane with three zones, the test driver, and the controller's rights. */
 export async function onCluster(measure) {
   const cluster = await startControlPlane();
