@@ -1,6 +1,7 @@
-import { Composer, CST, type Document, Lexer, LineCounter, Parser, visit } from 'yaml';
+import { Composer, type Document, LineCounter, visit } from 'yaml';
 import { isMap, type Key, show } from '../../lib/rules/field';
 import type { Notice, Position } from './report';
+import { LARGEST_DOCUMENT_MIB, tokensOf } from './tokens';
 import { offsetOf, type Tree, TreeReader, Unreadable } from './tree';
 
 /** A map at the top of a document or in a list of objects. It need not be a manifest. */
@@ -22,6 +23,10 @@ const HELM_ACTION = /(?<!\$)\{\{-? *(?:\$?\.(?:Values|Release|Chart)\b|include "
 const HELM_TEMPLATE =
   'This is an unrendered Helm template. Check what it renders: helm template CHART | warmfleet check -';
 
+const TOO_LARGE =
+  `From here on the file was not checked: one document is larger than ${LARGEST_DOCUMENT_MIB} MiB, ` +
+  'which only a list of objects without anchors may be. Split it.';
+
 /**
  * The objects in a file's text, one document at a time, and what is wrong with the text. A document that cannot be
  * read does not keep the others from being read.
@@ -39,7 +44,8 @@ export function* readDocuments(file: string, source: string): Iterable<Entry | N
       return { file, line, column: col };
     };
     const reader = new TreeReader();
-    for (const document of new Composer(OPTIONS).compose(tokensOf(part))) {
+    let tooLarge: number | undefined;
+    for (const document of new Composer(OPTIONS).compose(tokensOf(part, (offset) => (tooLarge = offset)))) {
       const tree = treeOf(document, reader);
       const template = templateIn(document, part, tree instanceof Unreadable);
       if (template !== undefined) {
@@ -62,23 +68,11 @@ export function* readDocuments(file: string, source: string): Iterable<Entry | N
         yield { ...at(offset), id: 'duplicate-key', severity: 'warning', message };
       }
     }
+    if (tooLarge !== undefined) {
+      yield { ...at(tooLarge), id: 'unreadable', severity: 'error', message: TOO_LARGE };
+      return;
+    }
   }
-}
-
-/** As the parser gives them, except that the dash in `[apply, -f, -]` is text, as it is to kubectl. */
-function* tokensOf(text: string): Generator<CST.Token> {
-  const parser = new Parser();
-  let previous = '';
-  let afterDash = false;
-  for (const lexeme of new Lexer().lex(text)) {
-    // Before a comma, the lexer follows the dash with an empty scalar.
-    if (afterDash && (lexeme === CST.SCALAR || lexeme === '')) continue;
-    afterDash = lexeme === '-' && previous !== CST.SCALAR && /[,\]}]/.test(text.charAt(parser.offset + 1));
-    if (afterDash) yield* parser.next(CST.SCALAR);
-    yield* parser.next(lexeme);
-    previous = lexeme;
-  }
-  yield* parser.end();
 }
 
 function linesOf(text: string): LineCounter {
@@ -120,7 +114,8 @@ function templateIn(document: Document.Parsed, text: string, broken: boolean): n
 /** The document itself, or the items of a list. */
 function* entriesIn(tree: Tree, at: (offset: number) => Position): Iterable<Entry> {
   const { value, children } = tree;
-  const isList = isMap(value) && typeof value.kind === 'string' && value.kind.endsWith('List') && 'items' in value;
+  // kubectl goes by this field, whatever the kind.
+  const isList = isMap(value) && 'items' in value;
   if (Array.isArray(value) || isList) {
     for (const item of (isList ? children?.get('items') : tree)?.children?.values() ?? []) yield* entriesIn(item, at);
   } else if (isMap(value)) {

@@ -169,6 +169,56 @@ test('an anchor may be used a thousand times', async () => {
   assert.deepEqual((await checkFiles({ 'a.yaml': text })).said, []);
 });
 
+/** More than any other document may hold, in few values, so that it is quick to parse. */
+const PADDING = Array.from({ length: 90 }, (_, index) => ({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name: `notes-${index}` },
+  data: { text: 'x'.repeat(100_000) },
+}));
+const MANY = [
+  OBJECTS[1],
+  ...PADDING.slice(0, 45),
+  OBJECTS[0],
+  ...PADDING.slice(45),
+  deployment({ 'metadata.name': 'z' }),
+];
+
+const LONG_LISTS = {
+  'YAML, as kubectl prints it': stringify({ apiVersion: 'v1', items: MANY, kind: 'List' }, { indentSeq: false }),
+  'YAML with comments between the items': `%YAML 1.1\n---\n${stringify(MANY).replaceAll(/^- /gm, '\n# next\n- ')}`,
+  'indented JSON': json({ apiVersion: 'v1', items: MANY, kind: 'List' }),
+  'a JSON array on one line': JSON.stringify(MANY),
+};
+
+for (const [form, text] of Object.entries(LONG_LISTS)) {
+  test(`a list of more than 8 MiB is checked in ${form}`, async () => {
+    const before = text.slice(0, text.search(/"?replicas/)).split('\n');
+    const expected = `a.yaml:${before.length}:${before.at(-1).length + 1} replicas-with-autoscaler`;
+    const { said, checked } = await checkFiles({ 'a.yaml': text });
+    assert.deepEqual({ said, checked }, { said: [expected], checked: 3 });
+  });
+}
+
+test('a missing comma in a long list is reported, and an alias in one still finds its anchor', async () => {
+  const items = PADDING.slice(0, 12);
+  const { said } = await checkFiles({
+    'a.json': json(items).replace(/,(?=\s*\{[^}]*notes-5")/, ''),
+    'b.yaml': `- &first {}\n${stringify(items)}- *first\n`,
+  });
+  assert.match(said.join(), /^a.json:\d+:\d+ invalid-yaml$/);
+});
+
+test('any other document of more than 8 MiB is refused, and those before it are checked', async () => {
+  const { code, said, notices } = await checkFiles({ 'a.yaml': `${BOTH}---\n${stringify({ other: PADDING })}` });
+  const line = BOTH.split('\n').length;
+  assert.deepEqual(
+    { code, said },
+    { code: 2, said: ['a.yaml:7:3 replicas-with-autoscaler', `a.yaml:${line}:1 unreadable`] },
+  );
+  assert.match(notices[0].message, /larger than 8 MiB/);
+});
+
 test('a file over 50 MiB and one that is missing are refused, and the rest is checked', async () => {
   const folder = folderWith({ 'a.yaml': BOTH, 'huge.yaml': '' });
   truncateSync(join(folder, 'huge.yaml'), 50 * 1024 * 1024 + 1);
