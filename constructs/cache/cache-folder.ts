@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
+import { checkProps, optional } from '../core/props';
 import { DOCKER_DATA } from './docker-guard';
 
 export interface CacheFolderOptions {
@@ -89,7 +90,9 @@ export class CacheFolder {
   static readonly PIP = new CacheFolder('PIP', { pip: '/cache/pip' }, { PIP_CACHE_DIR: '/cache/pip' });
 
   /** Any other folder, by its absolute path in the runner's container. */
-  static at(path: string, { variable }: CacheFolderOptions = {}): CacheFolder {
+  static at(path: string, options: CacheFolderOptions = {}): CacheFolder {
+    checkProps('CacheFolder.at()', options, { variable: optional() });
+    const { variable } = options;
     const normal = posix.normalize(path).replace(/(?<=.)\/$/, '');
     const env = variable === undefined ? {} : { [variable]: normal };
     return new CacheFolder(`at(${JSON.stringify(path)})`, { [folderOf(normal)]: normal }, env);

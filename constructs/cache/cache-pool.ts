@@ -5,10 +5,10 @@ import { CACHE_POOL } from '../../lib/api/kinds';
 import { POOL } from '../../lib/api/volume-names';
 import { isDnsLabel, isLabelValue } from '../../lib/syntax';
 import { type IWarmfleetController, poolRoleOf } from '../controller/reference';
-import { refuseUnknownProps } from '../core/known-props';
 import { Manifest } from '../core/manifest';
 import { mistake } from '../core/mistake';
 import { nameOf, namespaceOf } from '../core/naming';
+import { checkProps } from '../core/props';
 import { Wave } from '../core/wave';
 import { isolate } from './isolation';
 import { Placement } from './placement';
@@ -57,7 +57,7 @@ export class CachePool extends Construct {
 
   constructor(scope: Construct, id: string, props: CachePoolProps) {
     super(scope, id);
-    refuseUnknownProps(this, props, POOL_PROPS);
+    checkProps(this, props, POOL_PROPS);
     const { controller, placement = Placement.SCHEDULER, emptyAbovePercent = 85, nonRoot = false, ignoreRules } = props;
     const name = nameOf(this, props, props.name ?? `${namespaceOf(this, props)}-${id}`);
     if (!isLabelValue(name)) {

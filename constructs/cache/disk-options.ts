@@ -1,3 +1,5 @@
+import { FLAG, type KnownProps, like, LIST, MAP, optional, required } from '../core/props';
+
 export interface DiskOptions {
   /**
    * StorageClass parameters, as the driver documents them. One that a preset fills in by default is replaced.
@@ -183,3 +185,31 @@ export interface CustomDiskOptions extends DiskOptions {
    */
   readonly zoneKey?: string;
 }
+
+const COMMON: KnownProps<DiskOptions> = { parameters: optional(MAP), mountOptions: optional(LIST) };
+
+/** By the method of DiskType that takes them. */
+export const DISK_OPTIONS = {
+  ebs: {
+    ...COMMON,
+    type: optional(),
+    iops: optional(),
+    throughput: optional(),
+    encrypted: optional(FLAG),
+    kmsKeyId: optional(),
+    autoMode: optional(FLAG),
+  },
+  gce: { ...COMMON, type: optional(), iops: optional(), throughput: optional(), kmsKey: optional() },
+  azureDisk: { ...COMMON, sku: optional(), iops: optional(), throughput: optional(), diskEncryptionSetId: optional() },
+  longhorn: { ...COMMON, replicas: optional(), encryptionSecret: optional(like('{ name, namespace }', 'namespace')) },
+  cephRbd: {
+    ...COMMON,
+    pool: required(),
+    clusterNamespace: optional(),
+    operatorNamespace: optional(),
+    encryptionKmsId: optional(),
+  },
+  openEbsLvm: { ...COMMON, volumeGroup: required(), thin: optional(FLAG) },
+  localPath: COMMON,
+  custom: { ...COMMON, provisioner: required(), zoneKey: optional() },
+};

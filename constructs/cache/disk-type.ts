@@ -1,12 +1,14 @@
-import type {
-  AzureDiskOptions,
-  CephRbdOptions,
-  CustomDiskOptions,
-  DiskOptions,
-  EbsOptions,
-  GceOptions,
-  LonghornOptions,
-  OpenEbsLvmOptions,
+import { checkProps } from '../core/props';
+import {
+  type AzureDiskOptions,
+  type CephRbdOptions,
+  type CustomDiskOptions,
+  DISK_OPTIONS,
+  type DiskOptions,
+  type EbsOptions,
+  type GceOptions,
+  type LonghornOptions,
+  type OpenEbsLvmOptions,
 } from './disk-options';
 
 type Parameters = Readonly<Record<string, string | number | boolean | undefined>>;
@@ -28,6 +30,7 @@ const FS_TYPE = 'csi.storage.k8s.io/fstype';
 export class DiskType {
   /** Amazon EBS: encrypted gp3 unless told otherwise. */
   static ebs(options: EbsOptions = {}): DiskType {
+    checkProps('DiskType.ebs()', options, DISK_OPTIONS.ebs);
     const { type, iops, throughput, encrypted, kmsKeyId, autoMode = false } = options;
     return new DiskType(options, {
       provisioner: autoMode ? 'ebs.csi.eks.amazonaws.com' : 'ebs.csi.aws.com',
@@ -45,6 +48,7 @@ export class DiskType {
 
   /** Google Persistent Disk or Hyperdisk, which are always encrypted. */
   static gce(options: GceOptions = {}): DiskType {
+    checkProps('DiskType.gce()', options, DISK_OPTIONS.gce);
     const { type, iops, throughput, kmsKey } = options;
     return new DiskType(options, {
       provisioner: 'pd.csi.storage.gke.io',
@@ -62,6 +66,7 @@ export class DiskType {
 
   /** Azure managed disks, which are always encrypted. */
   static azureDisk(options: AzureDiskOptions = {}): DiskType {
+    checkProps('DiskType.azureDisk()', options, DISK_OPTIONS.azureDisk);
     const { sku, iops, throughput, diskEncryptionSetId } = options;
     const skuName = sku ?? options.parameters?.['skuName'] ?? 'Premium_LRS';
     const tunable = /^(PremiumV2|UltraSSD)_/.test(skuName);
@@ -88,6 +93,7 @@ export class DiskType {
 
   /** Longhorn, with one replica unless told otherwise. */
   static longhorn(options: LonghornOptions = {}): DiskType {
+    checkProps('DiskType.longhorn()', options, DISK_OPTIONS.longhorn);
     const { replicas, encryptionSecret: secret } = options;
     const steps = ['provisioner', 'node-publish', 'node-stage', 'node-expand'];
     return new DiskType(options, {
@@ -103,6 +109,7 @@ export class DiskType {
 
   /** Ceph RBD, as Rook installs it. */
   static cephRbd(options: CephRbdOptions): DiskType {
+    checkProps('DiskType.cephRbd()', options, DISK_OPTIONS.cephRbd);
     const { pool, clusterNamespace = 'rook-ceph', operatorNamespace = 'rook-ceph', encryptionKmsId } = options;
     const controllerSteps = ['provisioner', 'controller-expand', 'controller-publish'];
     return new DiskType(options, {
@@ -121,6 +128,7 @@ export class DiskType {
 
   /** OpenEBS LVM volumes. Each lives on one node. */
   static openEbsLvm(options: OpenEbsLvmOptions): DiskType {
+    checkProps('DiskType.openEbsLvm()', options, DISK_OPTIONS.openEbsLvm);
     return new DiskType(options, {
       provisioner: 'local.csi.openebs.io',
       defaults: { storage: 'lvm', fsType: 'ext4' },
@@ -130,11 +138,13 @@ export class DiskType {
 
   /** Rancher's local-path: a folder on one node. Its size is not enforced, and it is as full as the node's disk. */
   static localPath(options: DiskOptions = {}): DiskType {
+    checkProps('DiskType.localPath()', options, DISK_OPTIONS.localPath);
     return new DiskType(options, { provisioner: 'rancher.io/local-path' });
   }
 
   /** Any other driver. */
   static custom(options: CustomDiskOptions): DiskType {
+    checkProps('DiskType.custom()', options, DISK_OPTIONS.custom);
     return new DiskType(options, { provisioner: options.provisioner, zoneKey: options.zoneKey });
   }
 

@@ -1,7 +1,7 @@
 import type { Duration, Size } from 'cdk8s';
 import type { IWarmfleetController } from '../controller/reference';
-import type { KnownProps } from '../core/known-props';
 import { OBJECT_PROPS, type ObjectProps } from '../core/naming';
+import { CONTROLLER, DURATION, FLAG, type KnownProps, like, LIST, optional, required, SIZE } from '../core/props';
 import type { DiskType } from './disk-type';
 import type { Placement } from './placement';
 
@@ -113,20 +113,20 @@ export interface CachePoolProps extends ObjectProps {
 
 export const POOL_PROPS: KnownProps<CachePoolProps> = {
   ...OBJECT_PROPS,
-  controller: true,
-  detachWait: true,
-  disk: true,
-  emptyAbovePercent: true,
-  epoch: true,
-  idleTimeout: true,
-  maxAge: true,
-  maxIdle: true,
-  namespaces: true,
-  nonRoot: true,
-  placement: true,
-  scheduleTimeout: true,
-  size: true,
-  volumeBindingMode: true,
-  whenDeleted: true,
-  zones: true,
+  controller: required(CONTROLLER),
+  detachWait: optional(DURATION),
+  disk: required(like('DiskType.ebs()', 'mountOptions')),
+  emptyAbovePercent: optional(),
+  epoch: optional(),
+  idleTimeout: optional(DURATION),
+  maxAge: optional(DURATION),
+  maxIdle: optional(),
+  namespaces: optional(LIST),
+  nonRoot: optional(FLAG),
+  placement: optional(),
+  scheduleTimeout: optional(DURATION),
+  size: required(SIZE),
+  volumeBindingMode: optional(),
+  whenDeleted: optional(),
+  zones: optional(LIST),
 };

@@ -4,6 +4,7 @@ import type { CachePoolSpec } from '../../lib/api/cache-pool';
 import { formatDuration } from '../../lib/duration';
 import { canonicalQuantity } from '../../lib/quantity';
 import { isDnsLabel } from '../../lib/syntax';
+import { millisecondsOf } from '../core/durations';
 import { mistake } from '../core/mistake';
 import { namespaceOf } from '../core/naming';
 import { Placement } from './placement';
@@ -88,8 +89,4 @@ function timeoutOf(pool: Construct, prop: string, duration: Duration): string {
     `${prop} is ${milliseconds} ms, so the API server would refuse the pool. ` +
       'Set it above 0 and to at most 100 years.',
   );
-}
-
-function millisecondsOf(duration: Duration): number {
-  return Math.round(duration.toMilliseconds({ integral: false }));
 }

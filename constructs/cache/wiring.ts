@@ -9,7 +9,9 @@ import type {
   VolumeMount,
 } from 'kubernetes-types/core/v1';
 import { CACHE_GATE } from '../../lib/api/volume-names';
+import { show } from '../../lib/rules/field';
 import { mistake } from '../core/mistake';
+import { checkProps, like, LIST, required } from '../core/props';
 import { CacheFolder } from './cache-folder';
 import type { CachePool } from './cache-pool';
 import { DOCKER_START, type DockerGuard, RUNNER_GUARD, SIDECAR_GUARD } from './docker-guard';
@@ -23,6 +25,19 @@ export interface CacheOptions {
 
   /** What stays on that disk for later jobs. */
   readonly keep: readonly CacheFolder[];
+}
+
+/** Before anything reads the prop. */
+export function checkCacheOptions(runner: Construct, cache: CacheOptions): void {
+  const known = { pool: required(like('new CachePool(chart, id, props)', 'claimTemplate')), keep: required(LIST) };
+  checkProps(runner, cache, known, 'cache');
+  const stray = cache.keep.findIndex((folder) => !(folder instanceof CacheFolder));
+  if (stray < 0) return;
+  throw mistake(
+    runner,
+    `cache.keep[${stray}] is ${show(cache.keep[stray])}, which is no CacheFolder, so nothing would be kept for it. ` +
+      'Write it as in CacheFolder.NPM or CacheFolder.at(path).',
+  );
 }
 
 /** What the cache needs to know of a runner. The init container runs its image, which the node pulls anyway. */

@@ -7,10 +7,10 @@ import { PENDING } from '../../lib/api/tekton';
 import { variableFor } from '../../lib/concurrency/key';
 import type { WrittenSpec } from '../../lib/concurrency/spec';
 import type { IWarmfleetController } from '../controller/reference';
-import { type KnownProps, refuseUnknownProps } from '../core/known-props';
 import { Manifest } from '../core/manifest';
 import { mistake } from '../core/mistake';
 import { nameOf, namespaceOf, OBJECT_PROPS, type ObjectProps } from '../core/naming';
+import { checkProps, CONTROLLER, FLAG, type KnownProps, like, LIST, MAP, optional, required } from '../core/props';
 import { Wave } from '../core/wave';
 import { addPolicies } from './policies';
 import { ConcurrencyStrategy } from './strategy';
@@ -110,15 +110,15 @@ export interface RunSpec {
 
 const PROPS: KnownProps<ConcurrencyControlProps> = {
   ...OBJECT_PROPS,
-  allowFinallyOutOfTurn: true,
-  controller: true,
-  defaults: true,
-  groupBy: true,
-  key: true,
-  params: true,
-  selector: true,
-  strategy: true,
-  tektonUsername: true,
+  allowFinallyOutOfTurn: optional(FLAG),
+  controller: required(CONTROLLER),
+  defaults: optional(MAP),
+  groupBy: optional(LIST),
+  key: optional(),
+  params: optional(LIST),
+  selector: optional(MAP),
+  strategy: optional(like('ConcurrencyStrategy.queue()', 'spec')),
+  tektonUsername: optional(),
 };
 
 /** Limits how many Tekton PipelineRuns of a group run at once, by cancelling old ones or queueing new ones. */
@@ -136,7 +136,7 @@ export class ConcurrencyControl<Param extends string = never, Defaulted extends 
 
   constructor(scope: Construct, id: string, props: ConcurrencyControlProps<Param, Defaulted>) {
     super(scope, id);
-    refuseUnknownProps(this, props, PROPS);
+    checkProps<ConcurrencyControlProps>(this, props, PROPS);
     const { controller, ignoreRules, tektonUsername = TEKTON_USERNAME, allowFinallyOutOfTurn = false } = props;
     const name = (this.name = nameOf(this, props));
     const namespace = (this.namespace = namespaceOf(this, props));
@@ -153,8 +153,10 @@ export class ConcurrencyControl<Param extends string = never, Defaulted extends 
   /** The params and status for a run's `spec`. In a TriggerTemplate, a value may be `$(tt.params.NAME)`. */
   runSpec(
     values: Readonly<Record<Exclude<Param, Defaulted>, string> & Partial<Record<Defaulted, string>>>,
-    { otherParams = {}, pending = this.spec.strategy === 'Queue' }: RunOptions = {},
+    options: RunOptions = {},
   ): RunSpec {
+    checkProps(this, options, { otherParams: optional(MAP), pending: optional(FLAG) }, "runSpec()'s options");
+    const { otherParams = {}, pending = this.spec.strategy === 'Queue' } = options;
     const declared = this.spec.params?.map(({ name }) => name) ?? [];
     const stray = Object.keys(values).find((name) => !declared.includes(name));
     if (stray !== undefined) {
@@ -171,7 +173,9 @@ export class ConcurrencyControl<Param extends string = never, Defaulted extends 
   }
 
   private refuseMistakes(props: ConcurrencyControlProps<Param, Defaulted>): void {
-    const { controller, params = [], defaults = {} } = props;
+    const { controller, params = [], defaults = {}, selector = {} } = props;
+    // Labels written straight into it would leave `{}`, which covers every run in the namespace.
+    checkProps(this, selector, { matchLabels: optional(MAP), matchExpressions: optional(LIST) }, 'selector');
     if (!controller.concurrency) {
       throw mistake(this, 'the controller has concurrency: false, so nothing would enforce this. Remove that prop.');
     }

@@ -1,6 +1,8 @@
 import type { Duration } from 'cdk8s';
 import type { ConcurrencyControlSpec } from '../../lib/api/concurrency-control';
 import { formatDuration } from '../../lib/duration';
+import { millisecondsOf } from '../core/durations';
+import { checkProps, DURATION, type KnownProps, optional } from '../core/props';
 
 export interface CancelStrategyOptions {
   /**
@@ -34,26 +36,38 @@ export interface QueueStrategyOptions {
   readonly maxWait?: Duration;
 }
 
+const CANCEL_OPTIONS: KnownProps<CancelStrategyOptions> = { limit: optional() };
+const QUEUE_OPTIONS: KnownProps<QueueStrategyOptions> = {
+  limit: optional(),
+  maxWaiting: optional(),
+  maxWait: optional(DURATION),
+};
+
 /** What happens when a run arrives in a group that is full. */
 export class ConcurrencyStrategy {
   /** The oldest run is cancelled at once, without its finally tasks. */
-  static cancel({ limit = 1 }: CancelStrategyOptions = {}): ConcurrencyStrategy {
-    return new ConcurrencyStrategy({ strategy: 'Cancel', limit });
+  static cancel(options: CancelStrategyOptions = {}): ConcurrencyStrategy {
+    checkProps('ConcurrencyStrategy.cancel()', options, CANCEL_OPTIONS);
+    return new ConcurrencyStrategy({ strategy: 'Cancel', limit: options.limit ?? 1 });
   }
 
   /** The oldest run's tasks are cancelled, and its finally tasks run. */
-  static gracefullyCancel({ limit = 1 }: CancelStrategyOptions = {}): ConcurrencyStrategy {
-    return new ConcurrencyStrategy({ strategy: 'GracefullyCancel', limit });
+  static gracefullyCancel(options: CancelStrategyOptions = {}): ConcurrencyStrategy {
+    checkProps('ConcurrencyStrategy.gracefullyCancel()', options, CANCEL_OPTIONS);
+    return new ConcurrencyStrategy({ strategy: 'GracefullyCancel', limit: options.limit ?? 1 });
   }
 
   /** The oldest run finishes the tasks that it has begun, and then runs its finally tasks. */
-  static gracefullyStop({ limit = 1 }: CancelStrategyOptions = {}): ConcurrencyStrategy {
-    return new ConcurrencyStrategy({ strategy: 'GracefullyStop', limit });
+  static gracefullyStop(options: CancelStrategyOptions = {}): ConcurrencyStrategy {
+    checkProps('ConcurrencyStrategy.gracefullyStop()', options, CANCEL_OPTIONS);
+    return new ConcurrencyStrategy({ strategy: 'GracefullyStop', limit: options.limit ?? 1 });
   }
 
   /** The new run waits its turn: first in, first out. */
-  static queue({ limit = 1, maxWaiting, maxWait }: QueueStrategyOptions = {}): ConcurrencyStrategy {
-    const wait = maxWait && formatDuration(Math.round(maxWait.toMilliseconds({ integral: false })));
+  static queue(options: QueueStrategyOptions = {}): ConcurrencyStrategy {
+    checkProps('ConcurrencyStrategy.queue()', options, QUEUE_OPTIONS);
+    const { limit = 1, maxWaiting, maxWait } = options;
+    const wait = maxWait && formatDuration(millisecondsOf(maxWait));
     return new ConcurrencyStrategy({ strategy: 'Queue', limit, maxWaiting, maxWait: wait });
   }
 

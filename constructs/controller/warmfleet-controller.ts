@@ -4,10 +4,10 @@ import { CACHE_POOL_RESOURCE } from '../../lib/api/cache-pool';
 import { FLUX_PRUNE } from '../../lib/api/common-names';
 import { CONCURRENCY_CONTROL_RESOURCE } from '../../lib/api/concurrency-control';
 import { definitionOf } from '../../lib/api/schema';
-import { type KnownProps, refuseUnknownProps } from '../core/known-props';
 import { Manifest } from '../core/manifest';
 import { mistake } from '../core/mistake';
 import { nameOf, namespaceOf } from '../core/naming';
+import { checkProps, FLAG, type KnownProps, like, LIST, MAP, optional } from '../core/props';
 import { Wave } from '../core/wave';
 import { type ControllerDeploymentOptions, deploy } from './deployment';
 import { monitor, type MonitoringOptions } from './monitoring';
@@ -47,32 +47,35 @@ export interface WarmfleetControllerProps extends ControllerOptions, ControllerD
   readonly monitoring?: MonitoringOptions;
 }
 
+const OPTIONS: KnownProps<ControllerOptions> = {
+  admissionPolicies: optional(FLAG),
+  concurrency: optional(FLAG),
+  mutatingAdmissionPolicy: optional(),
+  name: optional(),
+  namespace: optional(),
+};
+
 const PROPS: KnownProps<WarmfleetControllerProps> = {
-  admissionPolicies: true,
-  args: true,
-  concurrency: true,
-  createNamespace: true,
-  image: true,
-  imagePullSecret: true,
-  monitoring: true,
-  mutatingAdmissionPolicy: true,
-  name: true,
-  namespace: true,
-  nodeImage: true,
-  nodeSelector: true,
-  priorityClassName: true,
-  replicas: true,
-  resources: true,
-  tolerations: true,
+  ...OPTIONS,
+  args: optional(LIST),
+  createNamespace: optional(FLAG),
+  image: optional(),
+  imagePullSecret: optional(like('Secret.fromSecretName(chart, id, name)')),
+  monitoring: optional(MAP),
+  nodeImage: optional(),
+  nodeSelector: optional(MAP),
+  priorityClassName: optional(),
+  replicas: optional(),
+  resources: optional(MAP),
+  tolerations: optional(LIST),
 };
 
 /** The controller that keeps pools warm and enforces concurrency limits, with its CRDs. A cluster needs one. */
 export class WarmfleetController extends Construct implements IWarmfleetController {
   /** A controller that another app installs. The options must say what that app's props say. */
   static existing(options: ControllerOptions = {}): IWarmfleetController {
-    const { name = 'controller', namespace = 'warmfleet', concurrency = true, admissionPolicies = true } = options;
-    const { mutatingAdmissionPolicy } = options;
-    return { name, namespace, concurrency, admissionPolicies, mutatingAdmissionPolicy };
+    checkProps('WarmfleetController.existing()', options, OPTIONS);
+    return withDefaults(options);
   }
 
   readonly name: string;
@@ -86,8 +89,8 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
 
   constructor(scope: Construct, id: string, props: WarmfleetControllerProps = {}) {
     super(scope, id);
-    refuseUnknownProps(this, props, PROPS);
-    const options = WarmfleetController.existing(props);
+    checkProps(this, props, PROPS);
+    const options = withDefaults(props);
     this.name = nameOf(this, props);
     this.namespace = namespaceOf(this, options);
     this.concurrency = options.concurrency;
@@ -128,4 +131,10 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
       throw mistake(this, `mutatingAdmissionPolicy is set, but with ${off}: false none is generated. Remove one.`);
     }
   }
+}
+
+function withDefaults(options: ControllerOptions): IWarmfleetController {
+  const { name = 'controller', namespace = 'warmfleet', concurrency = true, admissionPolicies = true } = options;
+  const { mutatingAdmissionPolicy } = options;
+  return { name, namespace, concurrency, admissionPolicies, mutatingAdmissionPolicy };
 }

@@ -1,8 +1,8 @@
 import { Chart } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isDnsLabel, isDnsSubdomain } from '../../lib/syntax';
-import type { KnownProps } from './known-props';
 import { mistake } from './mistake';
+import { type KnownProps, LIST, optional } from './props';
 
 export interface ObjectProps {
   /**
@@ -27,7 +27,11 @@ export interface ObjectProps {
   readonly ignoreRules?: readonly string[];
 }
 
-export const OBJECT_PROPS: KnownProps<ObjectProps> = { name: true, namespace: true, ignoreRules: true };
+export const OBJECT_PROPS: KnownProps<ObjectProps> = {
+  name: optional(),
+  namespace: optional(),
+  ignoreRules: optional(LIST),
+};
 
 /** RBAC subjects and admission policies spell the namespace out, so it cannot be left to whoever applies the output. */
 export function namespaceOf(construct: Construct, props: ObjectProps): string {

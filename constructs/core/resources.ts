@@ -2,9 +2,17 @@ import type { Construct } from 'constructs';
 import type { ResourceRequirements } from 'kubernetes-types/core/v1';
 import { canonicalQuantity } from '../../lib/quantity';
 import { mistake } from './mistake';
+import { checkProps, type KnownProps, LIST, MAP, optional } from './props';
+
+const RESOURCES: KnownProps<ResourceRequirements> = {
+  requests: optional(MAP),
+  limits: optional(MAP),
+  claims: optional(LIST),
+};
 
 /** Requests and limits as the API server would rewrite them, so that a second sync finds no difference. */
 export function canonicalResources(construct: Construct, resources: ResourceRequirements): ResourceRequirements {
+  checkProps(construct, resources, RESOURCES, 'resources');
   const canonical = { ...resources };
   for (const side of ['requests', 'limits'] as const) {
     const amounts = Object.entries(resources[side] ?? {}).map(([resource, amount]): [string, string] => {

@@ -2,7 +2,8 @@ import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { Manifest, type ManifestOptions } from '../core/manifest';
 import { mistake } from '../core/mistake';
-import { nameOf, namespaceOf, type ObjectProps } from '../core/naming';
+import { nameOf, namespaceOf, OBJECT_PROPS, type ObjectProps } from '../core/naming';
+import { FLAG, type KnownProps, optional } from '../core/props';
 
 /** What every Argo CD Application that warmfleet generates takes. */
 export interface ApplicationProps extends ObjectProps {
@@ -34,6 +35,13 @@ export interface ApplicationProps extends ObjectProps {
    */
   readonly automated?: boolean;
 }
+
+export const APPLICATION_PROPS: KnownProps<ApplicationProps> = {
+  ...OBJECT_PROPS,
+  automated: optional(FLAG),
+  cluster: optional(),
+  project: optional(),
+};
 
 /** What one kind of Application adds to the common part. */
 interface Particulars extends Omit<ManifestOptions, 'ignoreRules'> {

@@ -2,8 +2,9 @@ import type { ApiObject } from 'cdk8s';
 import { Construct } from 'constructs';
 import { Field } from '../../lib/rules/field';
 import { mistake } from '../core/mistake';
+import { checkProps, type KnownProps, MAP, optional } from '../core/props';
 import { Wave } from '../core/wave';
-import { application, type ApplicationProps } from './application';
+import { application, APPLICATION_PROPS, type ApplicationProps } from './application';
 
 export interface ArcApplicationProps extends ApplicationProps {
   /**
@@ -20,6 +21,8 @@ export interface ArcApplicationProps extends ApplicationProps {
    */
   readonly values?: ArcChartValues;
 }
+
+const PROPS: KnownProps<ArcApplicationProps> = { ...APPLICATION_PROPS, registry: optional(), values: optional(MAP) };
 
 /** The values of ARC's chart. Those that warmfleet also sets are spelled out. */
 export interface ArcChartValues {
@@ -62,6 +65,7 @@ export function arcApplication(
   props: ArcApplicationProps = {},
 ): ApiObject {
   const owner = new Construct(scope, id);
+  checkProps(owner, props, PROPS, 'argoCdApplication()');
   const { registry = 'ghcr.io/actions/actions-runner-controller-charts', values = {} } = props;
   // With a scheme, Argo CD would look for an artifact at this path and ignore `chart`.
   const repoURL = registry.replace(/^oci:\/\//, '');

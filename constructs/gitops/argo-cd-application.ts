@@ -4,11 +4,10 @@ import { posix } from 'node:path';
 import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../lib/api/arc';
 import { groupOf } from '../../lib/api/kinds';
 import { Field } from '../../lib/rules/field';
-import { OBJECT_PROPS } from '../core/naming';
-import { type KnownProps, refuseUnknownProps } from '../core/known-props';
 import { mistake } from '../core/mistake';
+import { checkProps, FLAG, type KnownProps, optional, required } from '../core/props';
 import { plainJson } from '../core/validation';
-import { application, type ApplicationProps } from './application';
+import { application, APPLICATION_PROPS, type ApplicationProps } from './application';
 
 export interface ArgoCdApplicationProps extends ApplicationProps {
   /** The Git repository that the synthesized manifests are committed to. */
@@ -38,14 +37,11 @@ export interface ArgoCdApplicationProps extends ApplicationProps {
 }
 
 const PROPS: KnownProps<ArgoCdApplicationProps> = {
-  ...OBJECT_PROPS,
-  automated: true,
-  cascade: true,
-  cluster: true,
-  path: true,
-  project: true,
-  repoUrl: true,
-  revision: true,
+  ...APPLICATION_PROPS,
+  cascade: optional(FLAG),
+  path: optional(),
+  repoUrl: required(),
+  revision: optional(),
 };
 
 /** The Argo CD Application that syncs this app's manifests. It may be one of them, and then keeps itself up to date. */
@@ -55,7 +51,7 @@ export class ArgoCdApplication extends Construct {
 
   constructor(scope: Construct, id: string, props: ArgoCdApplicationProps) {
     super(scope, id);
-    refuseUnknownProps(this, props, PROPS);
+    checkProps(this, props, PROPS);
     const { repoUrl, path = 'manifests', revision = 'HEAD', cascade = false } = props;
     for (const [prop, value] of Object.entries({ repoUrl, path, revision })) {
       if (!value?.trim()) throw mistake(this, `${prop} is empty, so Argo CD would find no manifests. Set ${prop}.`);

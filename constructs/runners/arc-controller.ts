@@ -1,6 +1,8 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isDnsLabel, isDnsSubdomain, isLabelValue } from '../../lib/syntax';
+import { mistake } from '../core/mistake';
+import { checkProps, type KnownProps, optional, required } from '../core/props';
 import { arcApplication, type ArcApplicationProps } from '../gitops/arc-application';
 
 export interface ArcControllerProps {
@@ -32,6 +34,13 @@ export interface ArcControllerProps {
   readonly serviceAccountName?: string;
 }
 
+const PROPS: KnownProps<ArcControllerProps> = {
+  version: required(),
+  namespace: optional(),
+  releaseName: optional(),
+  serviceAccountName: optional(),
+};
+
 const CHART_NAME = 'gha-rs-controller';
 
 /** ARC's scale-set controller. Pass the same value to every RunnerScaleSet in the cluster. */
@@ -45,15 +54,18 @@ export class ArcController {
   /** The account that each scale set grants its manager Role to. */
   readonly serviceAccountName: string;
 
-  constructor({ version, namespace = 'arc-systems', releaseName = 'arc', serviceAccountName }: ArcControllerProps) {
+  constructor(props: ArcControllerProps) {
+    checkProps('ArcController', props, PROPS);
+    const { version, namespace = 'arc-systems', releaseName = 'arc', serviceAccountName } = props;
     this.version = version;
     this.namespace = namespace;
     this.releaseName = releaseName;
     this.serviceAccountName = serviceAccountName ?? chartsAccountName(releaseName);
 
     if (!/^\d+\.\d+\.\d+(?:-|$)/.test(version) || !isLabelValue(version)) {
-      throw new Error(
-        `ArcController: version is ${JSON.stringify(version)}, which no controller would take for its own, so it ` +
+      throw mistake(
+        'ArcController',
+        `version is ${JSON.stringify(version)}, which no controller would take for its own, so it ` +
           'would delete every scale set. Give the chart\'s version with no "v", as in "0.14.2".',
       );
     }
@@ -70,8 +82,9 @@ export class ArcController {
 
 function requireName(prop: string, name: string, isValid: (name: string) => boolean): void {
   if (isValid(name)) return;
-  throw new Error(
-    `ArcController: ${prop} is ${JSON.stringify(name)}, which is not valid in Kubernetes, so the controller ` +
+  throw mistake(
+    'ArcController',
+    `${prop} is ${JSON.stringify(name)}, which is not valid in Kubernetes, so the controller ` +
       'would get no rights to any scale set. Use lowercase letters, digits and inner dashes.',
   );
 }

@@ -1,13 +1,14 @@
 import { type ApiObject, Duration } from 'cdk8s';
 import { AUTOSCALER, BUSY_METRIC, QUEUE_METRIC } from '../../lib/api/arc';
 import { formatDuration } from '../../lib/duration';
+import { wholeSeconds } from '../core/durations';
 import { mistake } from '../core/mistake';
 import { Wave } from '../core/wave';
 import { addArcObject } from './arc-object';
-import { type Fleet, wholeSeconds } from './fleet';
+import type { Fleet } from './fleet';
 import { legacyCredentials } from './legacy';
 import type { LegacyRunnerProps } from './props';
-import type { BusyRunnersOptions, ScheduledMinimum } from './scaling';
+import type { BusyRunnersOptions, ScheduledMinimum } from './scaling-options';
 
 /** As long as GitHub lets a job run by default. After ARC's own 10 minutes, a longer job would lose its capacity. */
 const RESERVATION = Duration.hours(6);
@@ -22,22 +23,20 @@ export function addAutoscaler(fleet: Fleet, target: ApiObject, props: LegacyRunn
     githubAPICredentialsFrom: legacyCredentials(fleet, github),
     minReplicas: scaling.min,
     maxReplicas: scaling.max,
-    scaleDownDelaySecondsAfterScaleOut:
-      scaleDownDelay === undefined ? undefined : wholeSeconds(fleet, 'scaling.scaleDownDelay', scaleDownDelay),
+    scaleDownDelaySecondsAfterScaleOut: scaleDownDelay && wholeSeconds(scaleDownDelay),
     // ARC takes the second metric as the fallback of the first, and only in this order.
     metrics: [
       ...(busy ? [busyMetric(busy)] : []),
       ...(queue ? [{ type: QUEUE_METRIC, repositoryNames: queue.repositories }] : []),
     ],
-    scaleUpTriggers: webhook && [trigger(fleet, webhook.reservation ?? RESERVATION)],
+    scaleUpTriggers: webhook && [trigger(webhook.reservation ?? RESERVATION)],
     scheduledOverrides: schedule?.map((window, index) => override(fleet, window, `scaling.schedule[${index}]`)),
   };
   return addArcObject(fleet, 'autoscaler', AUTOSCALER, { spec, wave: Wave.AUTOSCALERS, ignoreRules });
 }
 
-function trigger(fleet: Fleet, reservation: Duration) {
-  const seconds = wholeSeconds(fleet, 'scaling.reservation', reservation);
-  return { githubEvent: { workflowJob: {} }, duration: formatDuration(seconds * 1000) };
+function trigger(reservation: Duration) {
+  return { githubEvent: { workflowJob: {} }, duration: formatDuration(wholeSeconds(reservation) * 1000) };
 }
 
 function busyMetric({ scaleUpThreshold = 0.8, scaleDownThreshold = 0.3, ...steps }: BusyRunnersOptions) {

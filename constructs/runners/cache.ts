@@ -1,5 +1,5 @@
 import { CacheFolder } from '../cache/cache-folder';
-import { type CacheOptions, type CacheWiring, wireCache } from '../cache/wiring';
+import { type CacheOptions, type CacheWiring, checkCacheOptions, wireCache } from '../cache/wiring';
 import { mistake } from '../core/mistake';
 import type { Fleet } from './fleet';
 import { platformOf } from './platform';
@@ -8,6 +8,7 @@ import type { RunnerProps } from './props';
 
 /** The cache's pieces for this pod, if it can work there. */
 export function cacheFor(fleet: Fleet, cache: CacheOptions, props: RunnerProps, layout: PodLayout): CacheWiring {
+  checkCacheOptions(fleet, cache);
   const { mode, image, max } = layout;
   const { securityContext: pod = {}, containerSecurityContext: own = {}, resources } = props;
   if (mode.usesJobPods) {

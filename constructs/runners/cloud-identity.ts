@@ -1,3 +1,4 @@
+import { checkProps, optional, required } from '../core/props';
 import type { PodPart } from './pod-part';
 
 export interface TokenOptions {
@@ -38,7 +39,9 @@ export class CloudIdentity {
   }
 
   /** A projected token, for anything else that trusts the cluster's OIDC issuer. */
-  static token({ audience, folder = '/var/run/secrets/identity' }: TokenOptions): CloudIdentity {
+  static token(options: TokenOptions): CloudIdentity {
+    checkProps('CloudIdentity.token()', options, { audience: required(), folder: optional() });
+    const { audience, folder = '/var/run/secrets/identity' } = options;
     return new CloudIdentity('token', undefined, projectedToken('identity-token', audience, folder));
   }
 

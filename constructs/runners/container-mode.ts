@@ -1,5 +1,6 @@
 import type { Size } from 'cdk8s';
 import type { ResourceRequirements, VolumeMount } from 'kubernetes-types/core/v1';
+import { checkProps, FLAG, type KnownProps, LIST, MAP, optional, required, SIZE } from '../core/props';
 import type { Environment } from './pod-part';
 
 export interface DockerOptions {
@@ -84,6 +85,22 @@ export interface WorkVolumeOptions {
   readonly accessMode?: 'ReadWriteOnce' | 'ReadWriteMany';
 }
 
+const DOCKER: KnownProps<DockerOptions> = { registryMirror: optional(), mtu: optional() };
+const IN_RUNNER: KnownProps<DockerInRunnerOptions> = { ...DOCKER, rootless: optional(FLAG) };
+const SIDECAR: KnownProps<DockerSidecarOptions> = {
+  ...DOCKER,
+  image: optional(),
+  resources: optional(MAP),
+  args: optional(LIST),
+  env: optional(MAP),
+  volumeMounts: optional(LIST),
+};
+const WORK_VOLUME: KnownProps<WorkVolumeOptions> = {
+  storageClassName: required(),
+  size: optional(SIZE),
+  accessMode: optional(),
+};
+
 /** The name of one of the methods of `ContainerMode`. */
 export type ContainerModeName = 'none' | 'dockerSidecar' | 'dockerInRunner' | 'kubernetes' | 'kubernetesNoVolume';
 
@@ -96,16 +113,19 @@ export class ContainerMode<Mode extends ContainerModeName = ContainerModeName> {
 
   /** dockerd runs in a privileged container beside the runner. For every kind. */
   static dockerSidecar(options: DockerSidecarOptions = {}): ContainerMode<'dockerSidecar'> {
+    checkProps('ContainerMode.dockerSidecar()', options, SIDECAR);
     return new ContainerMode('dockerSidecar', options);
   }
 
   /** dockerd runs in the runner's own container, which is privileged and whose image must have it. For the legacy kinds. */
   static dockerInRunner(options: DockerInRunnerOptions = {}): ContainerMode<'dockerInRunner'> {
+    checkProps('ContainerMode.dockerInRunner()', options, IN_RUNNER);
     return new ContainerMode('dockerInRunner', options);
   }
 
   /** Each job names a `container:`, which runs as a pod of its own. Nothing is privileged. For every kind. */
   static kubernetes(workVolume: WorkVolumeOptions): ContainerMode<'kubernetes'> {
+    checkProps('ContainerMode.kubernetes()', workVolume, WORK_VOLUME);
     return new ContainerMode('kubernetes', undefined, workVolume);
   }
 

@@ -1,8 +1,9 @@
-import { ApiObject, type Duration } from 'cdk8s';
+import { ApiObject } from 'cdk8s';
 import type { IResource } from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
 import { mistake } from '../core/mistake';
 import { nameOf, namespaceOf, type ObjectProps } from '../core/naming';
+import { checkProps, type KnownProps } from '../core/props';
 
 /** Runners of any kind. */
 export abstract class Fleet extends Construct {
@@ -11,8 +12,9 @@ export abstract class Fleet extends Construct {
   /** The namespace that the runners are in. */
   readonly namespace: string;
 
-  constructor(scope: Construct, id: string, props: ObjectProps) {
+  constructor(scope: Construct, id: string, props: ObjectProps, known: KnownProps<ObjectProps>) {
     super(scope, id);
+    checkProps(this, props, known);
     this.name = nameOf(this, props);
     this.namespace = namespaceOf(this, props);
   }
@@ -49,10 +51,4 @@ export function requireMode(fleet: Fleet, prop: keyof typeof CLASS_OF, given: { 
     `${prop} is ${given.mode ? call(given.mode) : JSON.stringify(given)}, which ARC cannot do for this kind of ` +
       `runner. Use one of ${modes.map(call).join(', ')}.`,
   );
-}
-
-/** ARC and the kubelet count in seconds, so a fraction is rounded up. */
-export function wholeSeconds(fleet: Fleet, prop: string, duration: Duration): number {
-  if (typeof duration === 'object') return Math.ceil(duration.toSeconds({ integral: false }));
-  throw mistake(fleet, `${prop} is ${JSON.stringify(duration)}, which has no unit. Write it as Duration.minutes(10).`);
 }

@@ -10,7 +10,7 @@ const REPOSITORY = /^\w[\w-]*\/(?!\.\.?$)[\w.-]+$/;
 /** The scope's name. It becomes part of a URL, where a stray slash would make an organization a repository. */
 export function scopeName(fleet: Fleet, { scope, name }: GitHub): string {
   const [pattern, example] = scope === 'repository' ? [REPOSITORY, 'example-org/api'] : [ACCOUNT, 'example-org'];
-  if (pattern.test(name) && !name.endsWith('.git')) return name;
+  if (typeof name === 'string' && pattern.test(name) && !name.endsWith('.git')) return name;
   throw mistake(
     fleet,
     `GitHub.${scope}(${JSON.stringify(name)}) is not a name that GitHub has, so no runner could register. ` +

@@ -1,4 +1,5 @@
 import type { IConfigMap, ISecret } from 'cdk8s-plus-27';
+import { checkProps, type KnownProps, LIST, MAP, optional, required } from '../core/props';
 
 /** The certificate of a private authority, in PEM format. */
 export interface CaCertificate {
@@ -75,6 +76,16 @@ export interface GitHubGroupOptions extends GitHubOptions {
   readonly runnerGroup?: string;
 }
 
+const CERTIFICATE: KnownProps<CaCertificate> = { configMap: required(), key: optional() };
+const PROXY: KnownProps<HttpProxy> = { url: required(), noProxy: optional(LIST), credentials: optional() };
+const OPTIONS: KnownProps<GitHubOptions> = {
+  credentials: optional(),
+  url: optional(),
+  caCertificate: optional(MAP),
+  proxy: optional(MAP),
+};
+const GROUP_OPTIONS: KnownProps<GitHubGroupOptions> = { ...OPTIONS, runnerGroup: optional() };
+
 /** Where runners register, and how they reach it. */
 export class GitHub {
   /** Runners for one repository, named as `owner/name`. */
@@ -99,5 +110,10 @@ export class GitHub {
     readonly name: string,
     /** @internal */
     readonly options: GitHubGroupOptions,
-  ) {}
+  ) {
+    const call = `GitHub.${scope}()`;
+    checkProps<GitHubOptions>(call, options, scope === 'repository' ? OPTIONS : GROUP_OPTIONS);
+    if (options.caCertificate) checkProps(call, options.caCertificate, CERTIFICATE, 'caCertificate');
+    if (options.proxy) checkProps(call, options.proxy, PROXY, 'proxy');
+  }
 }

@@ -14,15 +14,14 @@ export type { LegacyRunnerProps, RunnerProps } from './props';
 export { RunnerDeployment } from './runner-deployment';
 export { RunnerScaleSet, type RunnerScaleSetProps } from './runner-scale-set';
 export { RunnerSet } from './runner-set';
-export {
-  type AutoscalingOptions,
-  type BusyRunnersOptions,
-  type QueuedRunsOptions,
-  type QueueOptions,
-  Scaling,
-  type ScalingBounds,
-  type ScalingMode,
-  type ScalingStep,
-  type ScheduledMinimum,
-  type WebhookOptions,
-} from './scaling';
+export { Scaling, type ScalingMode } from './scaling';
+export type {
+  AutoscalingOptions,
+  BusyRunnersOptions,
+  QueuedRunsOptions,
+  QueueOptions,
+  ScalingBounds,
+  ScalingStep,
+  ScheduledMinimum,
+  WebhookOptions,
+} from './scaling-options';

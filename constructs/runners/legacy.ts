@@ -1,21 +1,20 @@
-import { refuseUnknownProps } from '../core/known-props';
+import { wholeSeconds } from '../core/durations';
 import { mistake } from '../core/mistake';
 import { addAccount } from './account';
 import { ContainerMode } from './container-mode';
 import { dockerSidecar } from './docker';
-import { type Fleet, localName, requireMode, wholeSeconds } from './fleet';
+import { type Fleet, localName, requireMode } from './fleet';
 import type { GitHub } from './github';
 import { proxyEnv, scopeName } from './github-access';
 import { distinctLabels, platformOf } from './platform';
 import { runnerPod } from './pod';
 import { type PodLayout, SECONDS_TO_CANCEL, workClaim } from './pod-layout';
 import type { PodPart } from './pod-part';
-import { type LegacyRunnerProps, RUNNER_PROPS } from './props';
+import type { LegacyRunnerProps } from './props';
 import { Scaling } from './scaling';
 
 /** What a RunnerSet and a RunnerDeployment have in common. Each puts these pieces in its own places. */
 export function legacyRunner(fleet: Fleet, props: LegacyRunnerProps, parts: readonly PodPart[] = []) {
-  refuseUnknownProps(fleet, props, RUNNER_PROPS);
   const {
     github,
     labels = [],
@@ -65,7 +64,7 @@ function legacyLayout(fleet: Fleet, props: LegacyRunnerProps, mode: ContainerMod
   const flavour = `${inRunner ? '-dind' : ''}${mode.docker?.rootless ? '-rootless' : ''}`;
   // ARC's own default is a deprecated tag. From "22.04" in a name, every release of it knows the docker group.
   const stock = `summerwind/actions-runner${flavour}:ubuntu-22.04`;
-  const stop = gracefulStop === undefined ? undefined : wholeSeconds(fleet, 'gracefulStop', gracefulStop);
+  const stop = gracefulStop && wholeSeconds(gracefulStop);
   const onBoth = [
     { prop: 'github.proxy', env: github.options.proxy ? proxyEnv(fleet, github.options.proxy) : [] },
     {

@@ -7,7 +7,7 @@ import { addArcObject } from './arc-object';
 import { addAutoscaler } from './autoscaler';
 import { Fleet } from './fleet';
 import { legacyRunner } from './legacy';
-import type { LegacyRunnerProps } from './props';
+import { type LegacyRunnerProps, RUNNER_PROPS } from './props';
 
 /** Runners of ARC's legacy controller. Unlike a RunnerSet, it lets running jobs finish when its pod changes. */
 export class RunnerDeployment extends Fleet {
@@ -17,7 +17,7 @@ export class RunnerDeployment extends Fleet {
   readonly autoscaler: ApiObject | undefined;
 
   constructor(scope: Construct, id: string, props: LegacyRunnerProps) {
-    super(scope, id, props);
+    super(scope, id, props, RUNNER_PROPS);
 
     const { config, pod, replicas } = legacyRunner(this, props);
     if (pod.spec.schedulingGates?.length) {

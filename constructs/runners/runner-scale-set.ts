@@ -1,7 +1,7 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { SCALE_SET, VERSION_LABEL } from '../../lib/api/arc';
-import { refuseUnknownProps } from '../core/known-props';
+import { type KnownProps, like, optional, required } from '../core/props';
 import { declareArcVersion } from '../core/validation';
 import { Wave } from '../core/wave';
 import type { ArcController } from './arc-controller';
@@ -43,14 +43,19 @@ export interface RunnerScaleSetProps extends RunnerProps {
   readonly scaleSetName?: string;
 }
 
+const PROPS: KnownProps<RunnerScaleSetProps> = {
+  ...RUNNER_PROPS,
+  arc: required(like('new ArcController({ version })', 'serviceAccountName')),
+  scaleSetName: optional(),
+};
+
 /** Runners of ARC's scale-set controller: an AutoscalingRunnerSet with its roles and account, and no Helm. */
 export class RunnerScaleSet extends Fleet {
   /** The AutoscalingRunnerSet. */
   readonly apiObject: ApiObject;
 
   constructor(scope: Construct, id: string, props: RunnerScaleSetProps) {
-    super(scope, id, props);
-    refuseUnknownProps(this, props, { ...RUNNER_PROPS, arc: true, scaleSetName: true });
+    super(scope, id, props, PROPS);
 
     const { arc, github, labels = [], scaleSetName = this.name, ignoreRules } = props;
     const { scaling = Scaling.fixed(1), containerMode: mode = ContainerMode.dockerSidecar() } = props;

@@ -6,7 +6,7 @@ import { addArcObject } from './arc-object';
 import { addAutoscaler } from './autoscaler';
 import { Fleet } from './fleet';
 import { legacyRunner } from './legacy';
-import type { LegacyRunnerProps } from './props';
+import { type LegacyRunnerProps, RUNNER_PROPS } from './props';
 
 /** Runners of ARC's legacy controller, each in a StatefulSet of its own. */
 export class RunnerSet extends Fleet {
@@ -16,7 +16,7 @@ export class RunnerSet extends Fleet {
   readonly autoscaler: ApiObject | undefined;
 
   constructor(scope: Construct, id: string, props: LegacyRunnerProps) {
-    super(scope, id, props);
+    super(scope, id, props, RUNNER_PROPS);
 
     // ARC puts this label on the pods anyway, so it selects this fleet and no other.
     const matchLabels = { 'runnerset-name': this.name };

@@ -1,7 +1,8 @@
 import type { Container, Lifecycle } from 'kubernetes-types/core/v1';
+import { wholeSeconds } from '../core/durations';
 import type { ContainerMode, DockerSidecarOptions } from './container-mode';
 import { dockerSidecar } from './docker';
-import { type Fleet, wholeSeconds } from './fleet';
+import type { Fleet } from './fleet';
 import { proxyEnv } from './github-access';
 import { type PodLayout, SECONDS_TO_CANCEL, workClaim } from './pod-layout';
 import { envList } from './pod-part';
@@ -24,7 +25,7 @@ type RunnerImage = Pick<PodLayout, 'image' | 'imagePullPolicy'>;
 export function scaleSetLayout(fleet: Fleet, props: RunnerProps, mode: ContainerMode): Omit<PodLayout, 'max'> {
   const { github, gracefulStop, image = IMAGE, imagePullPolicy = 'Always' } = props;
   const { proxy } = github.options;
-  const stop = gracefulStop === undefined ? undefined : wholeSeconds(fleet, 'gracefulStop', gracefulStop);
+  const stop = gracefulStop && wholeSeconds(gracefulStop);
   const envFromArc = ['http_proxy', 'https_proxy', ...(proxy?.noProxy?.length ? ['no_proxy'] : [])].map((name) => ({
     name,
   }));

@@ -57,8 +57,8 @@ const ON_EVERY_KIND: Mistake[] = [
   ['an MTU that no network has', docker({ mtu: 14 }), /mtu is 14/],
   ['a mirror that a shell would run', docker({ registryMirror: 'https://a/$(id)' }), /not a plain address/],
   ['a size that is no quantity', { resources: { limits: { memory: '4GB' } } }, /resources.limits.memory is "4GB"/],
-  ['a duration with no unit', { gracefulStop: 300 }, /gracefulStop is 300, which has no unit/],
-  ['a duration of zero with no unit', { gracefulStop: 0 }, /gracefulStop is 0, which has no unit/],
+  ['a duration with no unit', { gracefulStop: 300 }, /gracefulStop is 300.*Duration.minutes/],
+  ['a duration of zero with no unit', { gracefulStop: 0 }, /gracefulStop is 0.*Duration.minutes/],
   ['a number of runners with no Scaling', { scaling: 3 }, /scaling is 3.*Scaling.fixed\(\)/],
   ['a container mode as text', { containerMode: 'dind' }, /containerMode is "dind".*ContainerMode.dockerSidecar\(\)/],
 ];

@@ -1,0 +1,87 @@
+// tsx and plain JavaScript run without checking types. There, a misspelt prop would be silently ignored, a missing one
+// would end in a TypeError, and a string in place of a list would be taken letter by letter.
+import type { Construct } from 'constructs';
+import { isMap } from '../../lib/rules/field';
+import { didYouMean } from '../../lib/rules/spelling';
+import { mistake } from './mistake';
+
+/** What a value must be. Text and numbers have no form here: the rules see them in the manifest. */
+interface Form {
+  /** Completes "Write it as ...". */
+  readonly example: string;
+  fits(value: unknown): boolean;
+}
+
+interface Prop<Required extends boolean> {
+  readonly required: Required;
+  readonly form?: Form;
+}
+
+/** Every prop. The compiler refuses a table that lacks one, has one too many, or is wrong about which are required. */
+export type KnownProps<Props> = {
+  readonly [Name in keyof Required<Props>]: Prop<undefined extends Props[Name] ? false : true>;
+};
+
+export const required = (form?: Form): Prop<true> => ({ required: true, form });
+export const optional = (form?: Form): Prop<false> => ({ required: false, form });
+
+/** An object that has this member. With `instanceof`, a second copy of a library would have its values refused. */
+export function like(example: string, member?: string): Form {
+  return { example: `in ${example}`, fits: (value) => isMap(value) && (member === undefined || member in value) };
+}
+
+export const FLAG: Form = { example: 'true or false', fits: (value) => typeof value === 'boolean' };
+export const LIST: Form = { example: 'a list, in brackets', fits: Array.isArray };
+export const MAP: Form = { example: 'an object, in braces', fits: isMap };
+export const DURATION = like('Duration.minutes(10)', 'toMilliseconds');
+export const SIZE = like('Size.gibibytes(100)', 'toKibibytes');
+export const CONTROLLER = like('new WarmfleetController(chart, id) or WarmfleetController.existing()', 'concurrency');
+
+/**
+ * Refuses a prop that is unknown, missing or of the wrong form.
+ *
+ * @param owner a construct, or for options that have none yet, the call that takes them, such as `Scaling.onWebhook()`
+ * @param within the prop of the owner's that holds these, if they are nested
+ */
+export function checkProps<Props extends object>(
+  owner: Construct | string,
+  props: Props,
+  known: KnownProps<NoInfer<Props>>,
+  within?: string,
+): void {
+  const given: unknown = props ?? {};
+  const table = new Map<string, Prop<boolean>>(Object.entries(known));
+  const names = () => [...table.keys()].sort();
+  const whole = within ?? (typeof owner === 'string' ? owner : owner.constructor.name);
+  const place = (name: string) => (within === undefined ? name : `${within}.${name}`);
+  if (!isMap(given)) {
+    throw mistake(
+      owner,
+      `${whole} got ${sortOf(given)}, which it cannot use. Write an object of ${names().join(', ')}.`,
+    );
+  }
+  for (const [name, value] of Object.entries(given)) {
+    if (value === undefined || table.has(name)) continue;
+    const remedy = didYouMean(name, names(), `The props are ${names().join(', ')}.`);
+    throw mistake(owner, `${name} is not a prop of ${whole}, so it would do nothing. ${remedy}`);
+  }
+  for (const [name, { required: isRequired, form }] of table) {
+    const value = given[name];
+    if (isRequired && (value === undefined || value === null)) {
+      const remedy = form ? `Write it as ${form.example}.` : 'Set it.';
+      throw mistake(owner, `${place(name)} is not set, and has no default. ${remedy}`);
+    }
+    if (value === undefined || !form || form.fits(value)) continue;
+    throw mistake(
+      owner,
+      `${place(name)} is ${sortOf(value)}, which cannot be used there. Write it as ${form.example}.`,
+    );
+  }
+}
+
+/** Text stays out of a message: it may be a credential that was put in the wrong place. */
+function sortOf(value: unknown): string {
+  if (value === null || typeof value === 'number' || typeof value === 'boolean') return String(value);
+  if (typeof value !== 'object') return `a ${typeof value}`;
+  return Array.isArray(value) ? 'a list' : 'another sort of object';
+}
