@@ -11,6 +11,9 @@ const DEADLINE = 15_000;
 const WATCH_GRACE = 5000;
 const PAGE_SIZE = 250;
 
+/** No object has such a name. In a path it would mean a list or a subresource, and the answer would not be 404. */
+const IMPOSSIBLE_NAME = /^\.{0,2}$|[/%]/;
+
 const METHODS = { get: 'GET', list: 'GET', watch: 'GET', create: 'POST', patch: 'PATCH', delete: 'DELETE' } as const;
 
 export interface Query {
@@ -79,6 +82,7 @@ export class Client {
 
   /** The object as it is now, past every cache, or undefined if there is none. */
   async get<Raw extends ApiObject>(resource: Resource<Raw>, target: Ref): Promise<Raw | undefined> {
+    if (IMPOSSIBLE_NAME.test(target.name)) return undefined;
     try {
       return await read<Raw>(await this.call('get', resource, { target }));
     } catch (error) {

@@ -89,6 +89,26 @@ describe('with the controller running', { concurrency: 6 }, () => {
       for (const name of s.order()) assert.equal((await s.get(name)).metadata.labels[KEY], name);
     });
 
+    test('a run that names a Pipeline which cannot exist holds up no other', async () => {
+      const s = await scene({ deploys: QUEUE });
+      await s.run('mistyped', { params: {}, spec: { pipelineRef: { name: 'ci/deploy' } } });
+      await s.run('next');
+      await s.is('mistyped', 'Cancelled', /the param env has no value/);
+      await s.started('next');
+    });
+
+    test('a record that names controls which cannot exist holds up no other run', async () => {
+      const s = await scene({ deploys: QUEUE });
+      await s.runs(['holder', 'blank', 'slashed', 'next']);
+      for (const [name, control] of Object.entries({ blank: '', slashed: 'a/b' })) {
+        const record = JSON.parse((await s.recorded(name)).metadata.annotations[RECORD]);
+        record.groups[control] = 'group';
+        await s.patch(name, { metadata: { annotations: { [RECORD]: JSON.stringify(record) } } });
+        await s.done(name);
+      }
+      await s.oneAtATime('holder', 'next');
+    });
+
     test('a run that names no control is warned, and handled when the control appears', async () => {
       const s = await scene();
       await s.runs(['one', 'two']);
