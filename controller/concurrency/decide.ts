@@ -6,7 +6,7 @@ import { formatDuration } from '../../lib/duration';
 import { byArrival, Lines, type Obstacle, type View } from './line';
 import { asksToStart, isDoomed, isRefused, type Member } from './member';
 import { behind, type Place } from './record';
-import type { Seat } from './seats';
+import { groupKey, type Seat } from './seats';
 
 /** The API server gives a request up after 10 s, so by now a start has landed or never will. */
 const START_SETTLED_AFTER = 15_000;
@@ -50,7 +50,9 @@ export function titleOf({ control, title }: Seat): string {
 
 export function nextInGroup(view: View, seat: Seat, now: number): Step {
   const lines = new Lines(view, now);
-  const settle = (each: Seat) => record(view, view.around(each), lines, now) ?? supersede(each, view.around(each), now);
+  // A run whose group is unknown takes a slot in every group, but replaces no run and is replaced by none.
+  const settle = (each: Seat) =>
+    record(view, view.around(each), lines, now) ?? supersede(each, view.group(groupKey(each)), now);
   const unsettled = settle(seat);
   if (unsettled) return unsettled;
 
@@ -97,7 +99,7 @@ export function nextForRun(member: Member, now: number): Step {
     const message = `Cancelled because it fits no group of ConcurrencyControl ${control.name}: ${why}.`;
     return cancel(member, control.name, 'BadParam', message, CANCEL_OF[control.strategy]);
   }
-  if (deleted && (phase === 'waiting' || phase === 'aside')) {
+  if (deleted !== undefined && (phase === 'waiting' || phase === 'aside')) {
     const message = `Cancelled because ConcurrencyControl ${deleted} was deleted while this run waited.`;
     return cancel(member, deleted, 'ControlDeleted', message);
   }

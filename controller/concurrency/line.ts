@@ -6,6 +6,7 @@ import { comparePlaces } from './record';
 import { groupKey, type Seat } from './seats';
 
 export interface View {
+  group(key: string): readonly Member[];
   around(seat: Seat): readonly Member[];
 }
 

@@ -3,7 +3,7 @@ import { PENDING } from '../../lib/api/tekton';
 import type { Params } from '../../lib/concurrency/params';
 import type { Control, Pod, Run } from './observed';
 import type { Place } from './record';
-import { ANY_GROUP, namedBy, seat, type Seating } from './seats';
+import { namedBy, seat, type Seating } from './seats';
 
 /** What this process has learnt about a run beyond its present state. Losing it costs requests, never a slot. */
 export interface Notes {
@@ -57,7 +57,7 @@ export function memberOf(run: Run, notes: Notes, pods: readonly Pod[], controls:
   const livePods = pods.some(({ live }) => live);
   const own = phaseOf(run, notes, livePods, pods);
   const candidate = { run, waiting: own === 'waiting', pipelineDefaults: notes.pipeline?.defaults };
-  const seating = own === 'over' ? { seats: [] } : seat(candidate, controls);
+  const seating: Seating = own === 'over' ? { seats: [] } : seat(candidate, controls);
   const phase = own === 'waiting' && !isInLine(run, seating) ? 'aside' : own;
   const arrival = run.record?.arrival ?? [run.created, notes.firstVersion];
   return {
@@ -69,7 +69,7 @@ export function memberOf(run: Run, notes: Notes, pods: readonly Pod[], controls:
     arrival,
     place: run.record?.place ?? arrival,
     recorded: seating.seats.every(({ control, group }) => run.record?.groups.get(control.name) === group),
-    unplaced: phase !== 'ended' && seating.seats.some(({ group }) => group === ANY_GROUP),
+    unplaced: phase !== 'ended' && seating.unread === true,
     starting: phase === 'waiting' && notes.start?.version === run.resourceVersion,
   };
 }

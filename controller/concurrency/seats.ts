@@ -23,6 +23,8 @@ export interface Seating {
   readonly seats: Seat[];
   /** Its Pipeline, by name, has a say in its group. */
   usesPipeline?: boolean;
+  /** That Pipeline has not been read yet, or the run itself is gone and only its pods tell of it. */
+  unread?: boolean;
   /** A selector reads a label that Tekton has yet to add. */
   awaitsLabel?: boolean;
   /** It fits no group of this control, because of these params. */
@@ -96,8 +98,12 @@ function seatByParams(candidate: Candidate, control: Control, recorded: string |
 
   if (stays) seating.seats.push({ control, group: recorded });
   else if (group) seating.seats.push({ control, group, title: fillKey(control.key ?? '', values) });
-  else if (known) seating.unfit = { control, why: faults.join(' and ') };
-  else seating.seats.push({ control, group: ANY_GROUP });
+  else if (known && (waiting || !recorded)) seating.unfit = { control, why: faults.join(' and ') };
+  else {
+    // Among these is a run that was under way when its control's key gained a param. That must not cut it short.
+    seating.seats.push({ control, group: ANY_GROUP });
+    seating.unread ||= !known;
+  }
 }
 
 /** What the control groups by, and then the values. An absent label differs from an empty one. */

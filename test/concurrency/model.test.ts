@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { ApiError } from '../../controller/kube/api-error';
 import { CONTROL } from '../../lib/api/run-names';
+import { PENDING } from '../../lib/api/tekton';
 import { Simulation } from './simulation';
 
 const { WARMFLEET_SEED, WARMFLEET_SEEDS = 30 } = process.env;
@@ -146,3 +147,24 @@ test('a follower whose pod watch froze finds the pods of a deleted run when it t
   await simulation.calm(true);
   assert.equal(startedIn(simulation).length, 2);
 });
+
+for (const strategy of ['Queue', 'Cancel']) {
+  test(`${strategy}: adding a param to the key lets a run that is under way finish, and keeps its slot`, async () => {
+    const simulation = new Simulation(1, { env: byEnv({ strategy, limit: 1 }) });
+    const { cluster, runOf } = simulation;
+    simulation.failOver();
+    const holder = simulation.create({ env: 'a', held: true });
+    await simulation.calm(false);
+
+    const params = [{ name: 'env' }, { name: 'app' }];
+    const spec = { params, key: '$(params.env)-$(params.app)' };
+    cluster.put('concurrencycontrols', 'env', { metadata: { generation: 2 }, spec });
+    const next = simulation.create({ env: 'a', held: true });
+    cluster.put('pipelineruns', next.name, { spec: { params: params.map(({ name }) => ({ name, value: 'a' })) } });
+    await simulation.calm(false);
+    assert.deepEqual([runOf(holder).spec.status, runOf(next).spec.status], [undefined, PENDING]);
+
+    await simulation.calm(true);
+    assert.deepEqual(startedIn(simulation), [holder, next]);
+  });
+}
