@@ -1,5 +1,6 @@
 import type { ApiObject } from 'cdk8s';
 import { Construct } from 'constructs';
+import { TRACKING_LABELS } from '../../lib/api/common-names';
 import { Field } from '../../lib/rules/field';
 import { mistake } from '../core/mistake';
 import { checkProps, type KnownProps, MAP, optional } from '../core/props';
@@ -50,12 +51,6 @@ interface Install {
   readonly releaseName: string;
   readonly serviceAccountName: string;
 }
-
-/**
- * ARC copies a scale set's labels to its listener, which has no owner. Where Argo CD tracks objects by one of
- * these labels, it would take the listener for its own and prune it, again and again.
- */
-const TRACKING_LABELS = ['app.kubernetes.io/instance', 'argocd.argoproj.io/instance'];
 
 /** The Argo CD Application that installs ARC's scale set controller from its Helm chart. */
 export function arcApplication(

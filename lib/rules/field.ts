@@ -1,4 +1,5 @@
 import { groupOf, isClusterScoped, type Kind } from '../api/kinds';
+import { parseQuantity } from '../quantity';
 
 export type Key = string | number;
 
@@ -57,6 +58,11 @@ export class Field {
 
   get number(): number | undefined {
     return typeof this.value === 'number' ? this.value : undefined;
+  }
+
+  /** The amount in a quantity such as `100Gi`. */
+  get amount(): number | undefined {
+    return parseQuantity(this.text ?? this.number ?? '');
   }
 
   /** Whether it is absent, or is a list or map with nothing in it. */

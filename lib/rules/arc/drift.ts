@@ -1,13 +1,11 @@
 import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../api/arc';
-import { SYNC_OPTIONS } from '../../api/common-names';
+import { SYNC_OPTIONS, TRACKING_LABELS } from '../../api/common-names';
 import { canonicalQuantity } from '../../quantity';
 import type { Field } from '../field';
 import type { Manifests } from '../manifests';
 import { each, type Rule } from '../rule';
 import { autoscalerOf, autoscalers } from './autoscaler';
 import { fleets, legacyFleets, scaleSets } from './fleet';
-
-const TRACKING_LABELS = ['app.kubernetes.io/instance', 'argocd.argoproj.io/instance'];
 
 /** In an object read back from a cluster, it is ARC that wrote the fields which a manifest must not have. */
 const writtenFleets = (manifests: Manifests) => legacyFleets(manifests).filter(({ subject }) => !subject.isLive);

@@ -1,4 +1,3 @@
-import { parseQuantity } from '../../quantity';
 import { type Field, show } from '../field';
 import { each, type Rule } from '../rule';
 import { listed } from '../spelling';
@@ -25,8 +24,7 @@ const RUNNER_IMAGE = /(^|\/)actions-runner(-dind(-rootless)?)?([:@]|$)/;
 
 /** `volumeSizeLimit: 0` is how ARC is told to leave its `runner` volume out. */
 export function hasRunnerVolume({ config }: Fleet): boolean {
-  const limit = config.get('volumeSizeLimit');
-  return parseQuantity(limit.text ?? limit.number ?? '') !== 0;
+  return config.get('volumeSizeLimit').amount !== 0;
 }
 
 /** The volumes that ARC adds to a legacy pod, and where it mounts them. */

@@ -1,4 +1,3 @@
-import { parseQuantity } from '../../quantity';
 import { type Field, show } from '../field';
 import { repeats } from '../manifests';
 import { each, type Rule } from '../rule';
@@ -9,8 +8,6 @@ import { arcVolumes } from './legacy';
 const NO_POD = 'so no pod is created.';
 /** Looking for a misspelling costs as much as there are volumes. */
 const MOST_SUGGESTED = 50;
-
-export const amountOf = (field: Field) => parseQuantity(field.text ?? field.number ?? '');
 
 const nameOf = (field: Field) => field.get('name').text;
 
@@ -107,7 +104,7 @@ export const POD_RULES: readonly Rule[] = [
       for (const resources of [...own, pod.get('resources'), pod.get('dockerdContainerResources')]) {
         for (const request of resources.get('requests').members) {
           const limit = resources.get('limits', String(request.key));
-          if ((amountOf(request) ?? 0) <= (amountOf(limit) ?? Infinity)) continue;
+          if ((request.amount ?? 0) <= (limit.amount ?? Infinity)) continue;
           yield request.fault(
             `is ${request.shown}, above the limit of ${limit.shown}, ${NO_POD}`,
             'Lower it, or raise the limit.',

@@ -1,23 +1,12 @@
-import { type Labels, type Selector, selects } from '../../selector';
-import type { Field } from '../field';
+import { type Labels, selects } from '../../selector';
 import { groupBy, type Manifests } from '../manifests';
 import { each, type Rule } from '../rule';
+import { selectorIn } from '../selectors';
 import { autoscalerOf, ceilingOf, measuresBusyRunners } from './autoscaler';
 import { distinctFleets, type Fleet, legacyFleets, runnerSets } from './fleet';
 
 const OWNER_LABEL = 'runner-statefulset-name';
 const MOST_STATEFUL_SETS = 1000;
-
-function selectorIn(field: Field): Selector {
-  return {
-    matchLabels: field.get('matchLabels').textMap,
-    matchExpressions: field.get('matchExpressions').items.map((expression) => ({
-      key: expression.get('key').text ?? '',
-      operator: expression.get('operator').text ?? '',
-      values: expression.get('values').texts,
-    })),
-  };
-}
 
 /** The template's labels, and the one that ARC adds. */
 function podLabels({ subject, isDeployment }: Fleet): Labels {

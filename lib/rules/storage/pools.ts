@@ -2,7 +2,6 @@ import { CACHE_POOL } from '../../api/kinds';
 import { CACHE_GATE, POOL } from '../../api/volume-names';
 import { parseDuration } from '../../duration';
 import { fleets } from '../arc/fleet';
-import { amountOf } from '../arc/pod';
 import { show } from '../field';
 import { STORAGE_CLASS } from '../kinds';
 import type { Manifests } from '../manifests';
@@ -31,7 +30,7 @@ export const POOL_RULES: readonly Rule[] = [
           );
       }
       const size = spec.get('size');
-      if (typeof size.value === 'string' && (amountOf(size) ?? 0) <= 0) {
+      if (typeof size.value === 'string' && (size.amount ?? 0) <= 0) {
         yield size.fault(
           `is ${size.shown}, which is not a quantity above 0, ${refused}`,
           'Write a size such as 100Gi.',
@@ -108,7 +107,7 @@ export const POOL_RULES: readonly Rule[] = [
     summary: "A claim asks for less than its pool's `size`.",
     check: each(claims, function* ({ spec, pool }) {
       const [request, size] = [spec.get('resources', 'requests', 'storage'), pool?.spec.get('size')];
-      if (!pool || !size || (amountOf(request) ?? Infinity) >= (amountOf(size) ?? 0)) return;
+      if (!pool || !size || (request.amount ?? Infinity) >= (size.amount ?? 0)) return;
       yield request.fault(
         `is ${request.shown}, but ${pool.title} deletes disks smaller than ${size.shown}, so no disk made for this claim is used twice.`,
         `Request ${size.text}.`,

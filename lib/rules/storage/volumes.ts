@@ -1,5 +1,4 @@
 import { type Fleet, LAYER_STORE, pathOf, variable } from '../arc/fleet';
-import { amountOf } from '../arc/pod';
 import { show } from '../field';
 import { each, type Rule } from '../rule';
 import { claims, isKept, isPooled, retains } from './claim';
@@ -35,7 +34,7 @@ export const VOLUME_RULES: readonly Rule[] = [
           .fault(`is not set, ${refused}`, 'Give it the name that the mounts use.');
       }
       if (modes.isEmpty) yield modes.fault(`has no entry, ${refused}`, 'Set it to [ReadWriteOnce].');
-      if (!size.isSet || (amountOf(size) ?? 1) <= 0)
+      if (!size.isSet || (size.amount ?? 1) <= 0)
         yield size.fault(`is ${size.shown}, ${refused}`, 'Set a size, such as 50Gi.');
     }),
   },

@@ -5,6 +5,7 @@ import { type Flaw, flawsInForm, flawsInKey, labelsReadBy, type WrittenSpec } fr
 import { type Fault, isMap, type Subject } from '../field';
 import { type Manifests, view } from '../manifests';
 import { each, type Rule } from '../rule';
+import { selectorIn } from '../selectors';
 
 export interface Control {
   readonly subject: Subject;
@@ -20,11 +21,6 @@ export const controlsIn = view((manifests: Manifests): Control[] =>
 
 function specOf({ spec }: Subject): WrittenSpec {
   const [params, selector, groupBy] = [spec.get('params'), spec.get('selector'), spec.get('groupBy')];
-  const matchExpressions = selector.get('matchExpressions').items.map((item) => ({
-    key: item.get('key').text ?? '',
-    operator: item.get('operator').text ?? '',
-    values: item.get('values').texts,
-  }));
   const declared = params.items.map((item) => ({
     name: item.get('name').text ?? '',
     default: item.textMap['default'],
@@ -32,7 +28,7 @@ function specOf({ spec }: Subject): WrittenSpec {
   return {
     key: spec.textMap['key'],
     params: params.isSet ? declared : undefined,
-    selector: selector.isSet ? { matchLabels: selector.get('matchLabels').textMap, matchExpressions } : undefined,
+    selector: selector.isSet ? selectorIn(selector) : undefined,
     groupBy: groupBy.isSet ? groupBy.texts : undefined,
     strategy: spec.get('strategy').text,
     maxWaiting: spec.get('maxWaiting').number,
