@@ -20,9 +20,15 @@ const TEKTON_GLANCE = { absent: 1000, present: 60_000 };
 /** Holds Tekton's runs to their ConcurrencyControls. */
 export function enforceConcurrency(runtime: Runtime): void {
   const { client, events, leases } = runtime;
-  const runs = runtime.informer({ resource: RUNS, trim: trimRun });
+  // The enforcer waits for its own lists, so that pools need not.
+  const runs = runtime.informer({ resource: RUNS, trim: trimRun, dispensable: true });
   const pods = runtime.informer({ resource: PODS, labelSelector: RUN_NAME, trim: trimPod, indexes: INDEXES.pods });
-  const controls = runtime.informer({ resource: CONTROLS, trim: trimControl, indexes: INDEXES.controls });
+  const controls = runtime.informer({
+    resource: CONTROLS,
+    trim: trimControl,
+    indexes: INDEXES.controls,
+    dispensable: true,
+  });
   const hasTekton = () => runs.state !== 'absent';
 
   const wake: Wake = {

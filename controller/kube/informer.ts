@@ -13,6 +13,8 @@ export interface InformerOptions<Raw extends ApiObject, Item, Index extends stri
   /** Keeps the fields in use, or returns undefined for an object of no interest. It must not throw. */
   readonly trim: (raw: Raw) => Item | undefined;
   readonly indexes?: Indexes<Item, Index>;
+  /** The queues start even if this kind cannot be listed. Whoever reads it must not take an empty store for a fact. */
+  readonly dispensable?: boolean;
 }
 
 export interface InformerContext {
@@ -36,6 +38,7 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
   private interrupt = new AbortController();
   private readonly awaitingList: (() => void)[] = [];
   private stopped = false;
+  private onBroken = () => {};
 
   constructor(
     private readonly context: InformerContext,
@@ -66,12 +69,21 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
     return new Promise((resolve) => this.awaitingList.push(resolve));
   }
 
+  /** Resolves after the first list, or after the first failure of a dispensable kind. */
+  start(): Promise<void> {
+    return new Promise((resolve) => {
+      this.awaitingList.push(resolve);
+      if (this.options.dispensable) this.onBroken = resolve;
+      void this.run();
+    });
+  }
+
   stop(): void {
     this.stopped = true;
     this.interrupt.abort();
   }
 
-  async run(): Promise<void> {
+  private async run(): Promise<void> {
     for (let failures = 0; !this.stopped;) {
       const began = performance.now();
       this.interrupt = new AbortController();
@@ -141,6 +153,7 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
   private enter(state: typeof this.state, error?: unknown): void {
     if (state === this.state) return;
     this.state = state;
+    if (state === 'broken') this.onBroken();
     const fields = { resource: this.plural };
     if (error) this.context.log.warn('cannot watch, and will retry', { ...fields, error: messageOf(error) });
     else if (state === 'absent') this.context.log.info('not installed, and will be watched once it is', fields);

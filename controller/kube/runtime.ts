@@ -39,11 +39,10 @@ export class Runtime {
   readonly client: Client;
   readonly events: Events;
   readonly leases: Leases;
-  /** Every informer has listed once, and the queues are running. */
+  /** The caches are full, and the queues are running. */
   ready = false;
 
-  private readonly informers: Pick<Informer<ApiObject, Identity>, 'run' | 'refresh' | 'stop' | 'state' | 'plural'>[] =
-    [];
+  private readonly informers: Pick<Informer<ApiObject, Identity>, 'start' | 'stop' | 'state' | 'plural'>[] = [];
   private readonly queues: { readonly queue: WorkQueue; readonly keys: () => Iterable<string> }[] = [];
   private readonly definitions;
   private readonly awaited = new Map<() => void, string>();
@@ -85,11 +84,9 @@ export class Runtime {
     return queue;
   }
 
-  /** No reconciler runs before every cache is full, so none mistakes "not loaded" for "not there". */
+  /** No reconciler runs before the caches are full, so none mistakes "not loaded" for "not there". */
   async start(): Promise<void> {
-    const loaded = this.informers.map((informer) => informer.refresh());
-    for (const informer of this.informers) void informer.run();
-    await Promise.all(loaded);
+    await Promise.all(this.informers.map((informer) => informer.start()));
     if (this.stopped) return;
     for (const queue of this.allQueues) queue.start();
     setInterval(() => {

@@ -99,7 +99,8 @@ export function watchCluster(runtime: Runtime, tekton: boolean) {
       trim: trimStatefulSet,
       indexes: { claim: (statefulSet: StatefulSet) => statefulSet.claims },
     }),
-    unfinishedRuns: tekton ? runtime.informer({ resource: RUNS, trim: trimRun }) : undefined,
+    // A run is read anew before its claim is freed, so a Tekton that is broken need hold up no pool.
+    unfinishedRuns: tekton ? runtime.informer({ resource: RUNS, trim: trimRun, dispensable: true }) : undefined,
   };
 }
 

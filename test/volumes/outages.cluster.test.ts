@@ -4,7 +4,7 @@ import { DISCARD, LAST_USED, POOL } from '../../lib/api/volume-names';
 import { type Controller, startController } from '../support/controller';
 import { eventually } from '../support/eventually';
 import { startFaultProxy } from '../support/fault-proxy';
-import { addNode, claimTemplate, scheduledJob, startJob } from '../support/pools';
+import { addNode, addPool, claimTemplate, scheduledJob, startJob } from '../support/pools';
 import { ATTACHING_DRIVER, HOSTNAME } from '../support/provisioner';
 import { installCrds } from '../support/upstream-crds';
 import {
@@ -53,6 +53,19 @@ async function start(t, flags = []) {
 }
 
 describe('across restarts', () => {
+  scenario('a Tekton whose runs cannot be listed holds up no pool, and costs no run its workspace', async (pool, t) => {
+    await addPool(cluster, pool);
+    await addWorkspace(await addRun(pool, 'build'), 'workspace');
+    const proxy = await startFaultProxy(cluster);
+    // As when its conversion webhook is down.
+    proxy.fault = ({ url }) => (url.includes('/pipelineruns?') ? { code: 500 } : undefined);
+    const controller = await startController(cluster, { server: proxy.server });
+    t.after(() => controller.stop().finally(proxy.stop));
+    await sentinel(pool);
+    assert.equal(await controller.metric('warmfleet_watch_up', { resource: 'pipelineruns' }), 0);
+    assert.ok(!(await cluster.get('PersistentVolumeClaim', `${pool}/workspace`)).metadata.deletionTimestamp);
+  });
+
   scenario(
     'all that ended while the controller was down is recovered (plumber-cd#15), but no old epoch',
     async (pool, t) => {
