@@ -76,7 +76,10 @@ export function tendPools({ runtime, caches, ledger, rights, leads }: Context): 
     const now = Date.now();
     const account = ledger.accountOf(pool);
     // Until we have watched a pool for a whole idleTimeout, every disk that it came with counts as needed.
-    if (!pool.status.demand) account.noteDemand(pool, account.inventory.busy + account.inventory.count('idle'), now);
+    // Those are not known until the class is the pool's.
+    const owns = ownerOf(caches, pool.className)?.pool.uid === pool.uid;
+    if (owns && !pool.status.demand)
+      account.noteDemand(pool, account.inventory.busy + account.inventory.count('idle'), now);
     const fields = Object.entries(statusOf(pool, account, problem, now));
     const wanted = Object.fromEntries(fields.filter(([, value]) => value !== undefined));
     if (isDeepStrictEqual(wanted, pool.status) || !leads(pool)) return Infinity;

@@ -181,6 +181,18 @@ describe('a pool is not Ready', { concurrency: 5 }, () => {
     assert.equal(await phaseOf(idle), 'Available');
   });
 
+  scenario('until it is handed its class, and then counts the disks that come with it as needed', async (pool) => {
+    const handTo = (name: string | null) =>
+      cluster.patch('StorageClass', pool, { metadata: { labels: { [POOL]: name } } });
+    await readyPool(pool);
+    await idleDisks(pool, {}, {});
+    await handTo(null);
+    await changePool(pool, { idleTimeout: '96h' });
+    await statusWhen(pool, 'ClassNotLabelled');
+    await handTo(pool);
+    assert.equal((await statusWhen(pool)).demand[0].disks, 2);
+  });
+
   for (const [reason, change] of Object.entries({
     ClassNotRetain: () => ({ reclaimPolicy: 'Delete' }),
     ClassNotLabelled: (name: string) => ({ metadata: { name, labels: { [POOL]: 'another' } } }),
