@@ -50,12 +50,12 @@ export function nextStep(volume: Volume, owner: Owner, around: Surroundings, now
     return hold ? stuckAfterAWhile(volume, hold, now) : (retire ?? { do: 'offer' });
   }
   if (phase !== 'Available' || claim?.uid) return WAIT;
+  if (around.node) return stuckAfterAWhile(volume, `it is still attached to node ${around.node}`, now);
   if (claim) {
     // Set aside by name only, as the binder leaves a new disk whose claim was bound elsewhere meanwhile.
     const lost = around.claim ? (around.claim.volumeName ?? volume.name) !== volume.name : true;
     return lost ? (retire ?? { do: 'offer' }) : WAIT;
   }
-  if (around.node) return stuckAfterAWhile(volume, `it is still attached to node ${around.node}`, now);
   return retire ?? { do: 'wait', until: expiryOf(volume, pool) };
 }
 

@@ -37,6 +37,11 @@ test('whatever still holds a Released disk outranks every reason to retire it, a
   assert.deepEqual(step(disk, deleted), retire('PoolDeleted'));
 });
 
+test('a disk whose claimRef has lost its uid is not offered while it is attached', () => {
+  const disk = volume('a', { idle: 0, spec: { claimRef: { namespace: 'ci', name: 'cache' } } });
+  assert.deepEqual([step(disk, pool(), { node: 'node-a' }).do, step(disk).do], ['wait', 'offer']);
+});
+
 test('a disk in use is only stamped, however overdue', () => {
   const overdue = pool({ maxAge: '1h', size: '1Ti' });
   assert.deepEqual(step(volume('a', { phase: 'Bound' }), overdue), { do: 'wait' });
