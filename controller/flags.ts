@@ -18,9 +18,10 @@ export const USAGE = [
   'Usage: warmfleet controller [flags]',
   '',
   'Keeps cache pools warm and enforces concurrency limits, in the cluster of the current kubeconfig.',
+  "A control's guard policy lets only the controller's service account start runs. As anyone else, use --no-concurrency.",
   '',
   ...Object.entries(FLAGS).map(
-    ([name, flag]) => `  --${name.padEnd(16)}${flag.help}${flag.default ? ` (${flag.default})` : ''}`,
+    ([name, flag]) => `  --${(flag.type === 'string' ? `${name}=${flag.default}` : name).padEnd(24)}${flag.help}`,
   ),
 ].join('\n');
 

@@ -1,5 +1,6 @@
 import { CONTROL, QUEUED, RUN_NAME } from '../../lib/api/run-names';
 import { defaultsOf } from '../../lib/concurrency/params';
+import { policyName } from '../../lib/concurrency/spec';
 import { failedWith } from '../kube/api-error';
 import type { Client, Patch } from '../kube/client';
 import type { Notice } from '../kube/events';
@@ -131,7 +132,7 @@ export class Enforcer {
     const retryAt = now + Math.min(REFUSAL_RETRY.latest, Math.max(REFUSAL_RETRY.soonest, now - since));
     this.ledger.note(member.run.uid, { start, refusal: { message, since, retryAt } });
     const outcome = member.phase === 'waiting' ? 'newer runs go ahead of it' : 'it is left as it is';
-    const text = `Cannot ${action} this run, so ${outcome}. Delete it, or undo what makes it refuse changes: ${message}`;
+    const text = `Cannot ${action} this run, so ${outcome}. ${remedyFor(member, message)}: ${message}`;
     this.world.tell(member.run, { type: 'Warning', reason: 'Refused', message: text });
     return 0;
   }
@@ -213,4 +214,12 @@ export class Enforcer {
     }
     return true;
   }
+}
+
+/** A control's guard lets the controller's account do anything, so a refusal from it is no fault of the run. */
+function remedyFor({ seats }: Member, refusal: string): string {
+  const guarded = seats.some(({ control }) => refusal.includes(policyName(control.namespace, control.name, 'guard')));
+  return guarded
+    ? "Run the controller under its own service account, the only one that the control's guard admits"
+    : 'Delete it, or undo what makes it refuse changes';
 }

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
-import { ConcurrencyStrategy } from '../../constructs';
+import { ConcurrencyStrategy, WarmfleetController } from '../../constructs';
 import { CONTROL, KEY, QUEUED, RECORD } from '../../lib/api/run-names';
 import { PENDING } from '../../lib/api/tekton';
 import { pathOf } from '../support/cluster';
@@ -126,6 +126,12 @@ describe('the policies of a control', { concurrency: true }, () => {
     await s.started('kept');
     assert.equal((await s.get('kept')).metadata.labels.pr, '7');
   });
+});
+
+test('a controller that the guard does not know blames its own account, and not the run', async () => {
+  const s = await keyed({ controller: WarmfleetController.existing({ namespace: 'elsewhere' }) });
+  await s.run('a');
+  assert.match((await s.event('a', 'Refused')).message, /Run the controller under its own service account/);
 });
 
 test("with the controller down, deleting the guard's binding lets a person start a run", async () => {

@@ -43,5 +43,5 @@ test('a wrong flag exits 2 with one line', () => {
 test('--help needs no cluster', () => {
   const { status, stdout } = controller('--help');
   assert.equal(status, 0);
-  assert.match(stdout, /--workers +reconciles/);
+  assert.match(stdout, /--workers=8 +reconciles/);
 });
