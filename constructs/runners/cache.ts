@@ -1,9 +1,10 @@
+import { RUNNER_ID, stockUserOf } from '../../lib/api/arc';
 import { CacheFolder } from '../cache/cache-folder';
 import { type CacheOptions, type CacheWiring, checkCacheOptions, wireCache } from '../cache/wiring';
 import { mistake } from '../core/mistake';
 import type { Fleet } from './fleet';
 import { platformOf } from './platform';
-import { type PodLayout, RUNNER_ID } from './pod-layout';
+import type { PodLayout } from './pod-layout';
 import type { RunnerProps } from './props';
 
 /** The cache's pieces for this pod, if it can work there. */
@@ -43,8 +44,7 @@ export function cacheFor(fleet: Fleet, cache: CacheOptions, props: RunnerProps, 
   }
   const inRunner = { container: 'runner', rootless: mode.docker?.rootless ?? image.includes('rootless') };
 
-  // ARC's Ubuntu 20.04 images are the only stock ones with another user.
-  const imageUser = image.includes('ubuntu-20.04') ? 1000 : RUNNER_ID;
+  const imageUser = stockUserOf(image) ?? RUNNER_ID;
   return wireCache(fleet, cache, {
     namespace: fleet.namespace,
     uid: own.runAsUser ?? pod.runAsUser ?? imageUser,

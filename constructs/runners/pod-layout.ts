@@ -3,9 +3,6 @@ import type { Container, PersistentVolumeClaimSpec, PodSpec, Volume } from 'kube
 import type { ContainerMode, WorkVolumeOptions } from './container-mode';
 import type { PodPart } from './pod-part';
 
-/** The uid and gid of the user in the default images. */
-export const RUNNER_ID = 1001;
-
 /** Left after a job's time is up, for the runner to cancel it and tell GitHub before the pod is killed. */
 export const SECONDS_TO_CANCEL = 30;
 

@@ -1,4 +1,5 @@
 import type { Container, PodSpec, PodTemplateSpec } from 'kubernetes-types/core/v1';
+import { RUNNER_ID } from '../../lib/api/arc';
 import type { CacheWiring } from '../cache/wiring';
 import { mistake } from '../core/mistake';
 import { canonicalResources } from '../core/resources';
@@ -6,7 +7,7 @@ import { cacheFor } from './cache';
 import { checkDockerOptions, dockerSidecarPart } from './docker';
 import { type Fleet, localName } from './fleet';
 import { trustPart } from './github-access';
-import { type PodLayout, RUNNER_ID } from './pod-layout';
+import type { PodLayout } from './pod-layout';
 import { envList, type PodPart, withParts } from './pod-part';
 import type { RunnerProps } from './props';
 

@@ -140,6 +140,8 @@ for (const Kind of KINDS) {
       };
       assert.equal(ownerWith({}), '1001:1001');
       assert.equal(ownerWith({ image: 'summerwind/actions-runner:v2.320.0-ubuntu-20.04' }), '1000:1000');
+      assert.equal(ownerWith({ image: 'summerwind/actions-runner:latest' }), '1000:1000');
+      assert.equal(ownerWith({ image: 'ghcr.io/actions/actions-runner:latest' }), '1001:1001');
       const securityContext = { runAsUser: 5, runAsGroup: 6 };
       assert.equal(ownerWith({ securityContext, containerSecurityContext: { runAsUser: 7 } }), '7:6');
     });

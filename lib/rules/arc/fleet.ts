@@ -1,4 +1,4 @@
-import { RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../api/arc';
+import { RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET, stockUserOf } from '../../api/arc';
 import type { Field, Subject } from '../field';
 import { groupBy, type Manifests, view } from '../manifests';
 
@@ -57,6 +57,12 @@ export class Fleet {
   get image(): Field {
     const own = this.config.get('image');
     return own.text === undefined ? (this.runner.declared?.get('image') ?? own) : own;
+  }
+
+  /** The runner's uid: as set, or else that of a stock image. */
+  get user(): number | undefined {
+    const setOn = (owner?: Field) => owner?.get('securityContext', 'runAsUser').number;
+    return setOn(this.runner.declared) ?? setOn(this.pod) ?? stockUserOf(this.image.text ?? '');
   }
 
   /** Whose jobs it runs, such as `organization acme` or `repository acme/api`. */

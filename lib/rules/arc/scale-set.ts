@@ -1,10 +1,8 @@
-import { ARC_VERSION, VERSION_LABEL } from '../../api/arc';
+import { ARC_VERSION, isGitHubsImage, VERSION_LABEL } from '../../api/arc';
 import { type Manifests, repeats } from '../manifests';
 import { each, type Rule } from '../rule';
 import { listed } from '../spelling';
 import { distinctFleets, type Fleet, scaleSets } from './fleet';
-
-const STOCK_IMAGE = /(^|\/)actions\/actions-runner([:@]|$)/;
 
 /** The metadata blocks whose absent annotations some builds of the controller write into. */
 const FRAGILE_METADATA = [
@@ -116,7 +114,7 @@ export const SCALE_SET_RULES: readonly Rule[] = [
             'Name the container that runs jobs runner.',
           );
       } else if (declared.get('command').isEmpty && declared.get('args').isEmpty) {
-        const stock = STOCK_IMAGE.test(image.text ?? '');
+        const stock = isGitHubsImage(image.text ?? '');
         yield declared
           .get('command')
           .fault(

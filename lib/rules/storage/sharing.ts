@@ -35,13 +35,7 @@ const folders = view((manifests) =>
 /** The work folder is at home in a different place in each kind of runner. */
 const contentOf = (path: string) => (path.endsWith('/_work') ? '_work' : path);
 
-/** The runner's user: as set, or else that of a stock image. */
-function userOf({ runner, pod, image }: Fleet): number | undefined {
-  const set =
-    runner.declared?.get('securityContext', 'runAsUser').number ?? pod.get('securityContext', 'runAsUser').number;
-  const stock = /(actions\/actions-runner\b)|actions-runner.*ubuntu-(2[024])\.04/.exec(image.text ?? '');
-  return set ?? (stock ? (stock[2] === '20' ? 1000 : 1001) : undefined);
-}
+const userOf = ({ user }: Fleet) => user;
 
 /** Each claim whose fleet differs in some respect from the first of its group of which that is known. */
 function* differing<Value>(groups: readonly (readonly Claim[])[], read: (fleet: Fleet) => Value | undefined) {

@@ -6,9 +6,7 @@ import { claims, isKept, isPooled, retains } from './claim';
 const fsGroupOf = ({ pod }: Fleet) => pod.get('securityContext', 'fsGroup');
 
 /** Whether the runner can write to a folder that belongs to root, or takes it over when it starts. */
-function helpsItself({ runner, pod, isScaleSet }: Fleet, path: string): boolean {
-  const user =
-    runner.declared?.get('securityContext', 'runAsUser').number ?? pod.get('securityContext', 'runAsUser').number;
+function helpsItself({ runner, user, isScaleSet }: Fleet, path: string): boolean {
   const start = ['command', 'args'].flatMap((key) => runner.declared?.get(key).texts ?? []);
   const hook = runner.declared?.get('lifecycle', 'postStart').isSet ?? false;
   // ARC's own images take over /runner.
