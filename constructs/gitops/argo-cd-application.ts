@@ -44,6 +44,9 @@ const PROPS: KnownProps<ArgoCdApplicationProps> = {
   revision: optional(),
 };
 
+/** GitHub also takes a token in place of the user name. A plain user name is usual on other hosts. */
+const WITH_CREDENTIALS = /^https?:\/\/(?:[^/]*:|gh[a-z]_|github_pat_)[^/]*@/i;
+
 /** The Argo CD Application that syncs this app's manifests. It may be one of them, and then keeps itself up to date. */
 export class ArgoCdApplication extends Construct {
   /** The Application. */
@@ -56,10 +59,10 @@ export class ArgoCdApplication extends Construct {
     for (const [prop, value] of Object.entries({ repoUrl, path, revision })) {
       if (!value?.trim()) throw mistake(this, `${prop} is empty, so Argo CD would find no manifests. Set ${prop}.`);
     }
-    if (/^https?:\/\/[^/]*:[^/]*@/i.test(repoUrl)) {
+    if (WITH_CREDENTIALS.test(repoUrl)) {
       throw mistake(
         this,
-        'repoUrl holds a password, which would be committed with the manifests. ' +
+        'repoUrl holds a password or a token, which would be committed with the manifests. ' +
           'Take it out, and give it to Argo CD in a repository Secret.',
       );
     }

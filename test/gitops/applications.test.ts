@@ -115,6 +115,7 @@ test("users' values for ARC's chart are merged with those that keep listeners fr
 });
 
 for (const [props, message] of [
+  [{ repoUrl: 'https://ghp_hunter2@github.com/acme/ci.git' }, /^(?!.*hunter2).*holds a password or a token/],
   [{ repoUrl: '' }, /^ci\/a: repoUrl is empty/],
   [{ repoUrl: 'https://me:hunter2@git.example/ci.git' }, /^(?!.*hunter2).*holds a password/],
   [{ path: '/manifests' }, /path is "\/manifests", which leads out of the repository/],
