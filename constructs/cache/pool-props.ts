@@ -1,7 +1,18 @@
 import type { Duration, Size } from 'cdk8s';
 import type { IWarmfleetController } from '../controller/reference';
 import { OBJECT_PROPS, type ObjectProps } from '../core/naming';
-import { CONTROLLER, DURATION, FLAG, type KnownProps, like, LIST, optional, required, SIZE } from '../core/props';
+import {
+  CONTROLLER,
+  DURATION,
+  FLAG,
+  type KnownProps,
+  like,
+  LIST,
+  oneOf,
+  optional,
+  required,
+  SIZE,
+} from '../core/props';
 import type { DiskType } from './disk-type';
 import type { Placement } from './placement';
 
@@ -126,7 +137,7 @@ export const POOL_PROPS: KnownProps<CachePoolProps> = {
   placement: optional(),
   scheduleTimeout: optional(DURATION),
   size: required(SIZE),
-  volumeBindingMode: optional(),
+  volumeBindingMode: optional(oneOf('WaitForFirstConsumer', 'Immediate')),
   whenDeleted: optional(),
   zones: optional(LIST),
 };

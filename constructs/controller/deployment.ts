@@ -47,11 +47,11 @@ export interface ControllerDeploymentOptions {
   readonly resources?: ResourceRequirements;
 
   /**
-   * The Secret with which the image is pulled.
+   * Secrets for pulling the image.
    *
    * @default none
    */
-  readonly imagePullSecret?: ISecret;
+  readonly imagePullSecrets?: readonly ISecret[];
 
   /**
    * Labels of the nodes that it may run on.
@@ -87,7 +87,7 @@ export function deploy(
   options: ControllerDeploymentOptions,
 ): ApiObject {
   const { name, namespace, concurrency } = controller;
-  const { replicas = 2, args = [], resources = RESOURCES, tolerations = [] } = options;
+  const { replicas = 2, args = [], resources = RESOURCES, tolerations = [], imagePullSecrets = [] } = options;
   if (!Number.isInteger(replicas) || replicas < 0) {
     throw mistake(controller, `replicas is ${replicas}, which the API server would refuse. Use a whole number.`);
   }
@@ -111,7 +111,6 @@ export function deploy(
     podMetadata: { labels },
     serviceAccount,
     automountServiceAccountToken: true,
-    dockerRegistryAuth: options.imagePullSecret,
     securityContext: { user: USER, group: USER },
     containers: [
       {
@@ -146,6 +145,9 @@ export function deploy(
         labelSelector: { matchLabels: labels },
       },
     ],
+    ...(imagePullSecrets.length > 0 && {
+      '/imagePullSecrets': imagePullSecrets.map((secret) => ({ name: secret.name })),
+    }),
     ...(tolerations.length > 0 && { '/tolerations': tolerations }),
     ...(options.priorityClassName && { '/priorityClassName': options.priorityClassName }),
   };

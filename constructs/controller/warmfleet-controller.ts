@@ -7,7 +7,7 @@ import { definitionOf } from '../../lib/api/schema';
 import { Manifest } from '../core/manifest';
 import { mistake } from '../core/mistake';
 import { nameOf, namespaceOf } from '../core/naming';
-import { checkProps, FLAG, type KnownProps, like, LIST, MAP, optional } from '../core/props';
+import { checkProps, FLAG, type KnownProps, LIST, MAP, oneOf, optional } from '../core/props';
 import { Wave } from '../core/wave';
 import { type ControllerDeploymentOptions, deploy } from './deployment';
 import { monitor, type MonitoringOptions } from './monitoring';
@@ -50,7 +50,7 @@ export interface WarmfleetControllerProps extends ControllerOptions, ControllerD
 const OPTIONS: KnownProps<ControllerOptions> = {
   admissionPolicies: optional(FLAG),
   concurrency: optional(FLAG),
-  mutatingAdmissionPolicy: optional(),
+  mutatingAdmissionPolicy: optional(oneOf('v1', 'v1beta1')),
   name: optional(),
   namespace: optional(),
 };
@@ -60,7 +60,7 @@ const PROPS: KnownProps<WarmfleetControllerProps> = {
   args: optional(LIST),
   createNamespace: optional(FLAG),
   image: optional(),
-  imagePullSecret: optional(like('Secret.fromSecretName(chart, id, name)')),
+  imagePullSecrets: optional(LIST),
   monitoring: optional(MAP),
   nodeImage: optional(),
   nodeSelector: optional(MAP),
@@ -99,6 +99,13 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
     this.refuseContradictions(props);
 
     if (props.createNamespace ?? true) {
+      if (/^(default$|kube-)/.test(this.namespace)) {
+        throw mistake(
+          this,
+          `namespace is "${this.namespace}", which is the cluster's own, and generating it would enforce the ` +
+            '"restricted" level on every pod there. Set createNamespace to false, or use another namespace.',
+        );
+      }
       const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
       this.keep('namespace', { apiVersion: 'v1', kind: 'Namespace', metadata: { name: this.namespace, labels } });
     }
@@ -126,9 +133,8 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
     if (image !== undefined && nodeImage !== undefined) {
       throw mistake(this, 'both image and nodeImage are set, but nodeImage is used only without image. Remove one.');
     }
-    if (this.mutatingAdmissionPolicy && !(this.admissionPolicies && this.concurrency)) {
-      const off = this.concurrency ? 'admissionPolicies' : 'concurrency';
-      throw mistake(this, `mutatingAdmissionPolicy is set, but with ${off}: false none is generated. Remove one.`);
+    if (this.mutatingAdmissionPolicy && !this.concurrency) {
+      throw mistake(this, 'mutatingAdmissionPolicy is set, but with concurrency: false none is generated. Remove one.');
     }
   }
 }

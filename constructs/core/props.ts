@@ -1,11 +1,11 @@
 // tsx and plain JavaScript run without checking types. There, a misspelt prop would be silently ignored, a missing one
 // would end in a TypeError, and a string in place of a list would be taken letter by letter.
 import type { Construct } from 'constructs';
-import { isMap } from '../../lib/rules/field';
-import { didYouMean } from '../../lib/rules/spelling';
+import { isMap, show } from '../../lib/rules/field';
+import { didYouMean, listed } from '../../lib/rules/spelling';
 import { mistake } from './mistake';
 
-/** What a value must be. Text and numbers have no form here: the rules see them in the manifest. */
+/** What a value must be. Most text and numbers need no form: the rules see them in the manifest. */
 interface Form {
   /** Completes "Write it as ...". */
   readonly example: string;
@@ -28,6 +28,10 @@ export const optional = (form?: Form): Prop<false> => ({ required: false, form }
 /** An object that has this member. With `instanceof`, a second copy of a library would have its values refused. */
 export function like(example: string, member?: string): Form {
   return { example: `in ${example}`, fits: (value) => isMap(value) && (member === undefined || member in value) };
+}
+
+export function oneOf(...words: string[]): Form {
+  return { example: listed(words.map(show), 'or'), fits: (value) => words.some((word) => word === value) };
 }
 
 export const FLAG: Form = { example: 'true or false', fits: (value) => typeof value === 'boolean' };

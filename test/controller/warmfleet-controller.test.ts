@@ -77,7 +77,7 @@ test('concurrency: false leaves out everything for Tekton', () => {
 test('placement, resources, flags and the pull secret reach the pod', () => {
   const { pod } = synth((chart) => ({
     image: 'registry.example/warmfleet:1',
-    imagePullSecret: Secret.fromSecretName(chart, 'pull', 'pull'),
+    imagePullSecrets: [Secret.fromSecretName(chart, 'pull', 'pull')],
     args: ['--workers=16'],
     resources: { requests: { cpu: '0.1', memory: '1024Mi' } },
     nodeSelector: { pool: 'system' },
@@ -99,13 +99,20 @@ test('a patch survives although Kubernetes 1.27 did not know its field, and its 
   assert.match(app.synthYaml(), /appArmorProfile:\n +type: Localhost\n +localhostProfile: "0o755"/);
 });
 
+test('a controller may have mutating policies without validating ones, as one that exists may', () => {
+  const props = { mutatingAdmissionPolicy: 'v1', admissionPolicies: false };
+  synth(props, (controller) => assert.equal(controller.mutatingAdmissionPolicy, 'v1'));
+});
+
 for (const [props, message] of [
   [{ image: 'a', nodeImage: 'b' }, /both image and nodeImage/],
   [{ image: '' }, /image is empty/],
+  [{ namespace: 'kube-system' }, /"restricted" level on every pod there/],
+  [{ mutatingAdmissionPolicy: true }, /is true.*"v1" or "v1beta1"/],
   [{ replicas: 1.5 }, /replicas is 1.5/],
   [{ namespace: 'Warm Fleet' }, /namespace "Warm Fleet" is not valid/],
   [{ resources: { limits: { memory: '1GB' } } }, /resources.limits.memory is "1GB"/],
-  [{ mutatingAdmissionPolicy: 'v1', admissionPolicies: false }, /with admissionPolicies: false none is generated/],
+  [{ mutatingAdmissionPolicy: 'v1', concurrency: false }, /with concurrency: false none is generated/],
 ]) {
   test(`${JSON.stringify(props)} stops at synth`, () => assert.throws(() => synth(props), { message }));
 }

@@ -19,7 +19,8 @@ const LEAST = {
   WarmfleetController: {},
 };
 
-const create = (name, props) => new warmfleet[name](newChart().chart, 'x', props);
+const CLASSES = { ...warmfleet };
+const create = (name, props) => new CLASSES[name](newChart().chart, 'x', props);
 
 for (const [name, least] of Object.entries(LEAST)) {
   for (const prop of Object.keys(least)) {
