@@ -6,14 +6,14 @@ import { operationTables, permissionTables } from './reference/controller';
 import { readExports } from './reference/exports';
 import { fill } from './reference/markdown';
 import { apiReport } from './reference/report';
-import { ruleReference } from './rule-reference';
+import { ruleReference } from './reference/rules';
 
 /** What each generated file should hold. */
 export async function generatedFiles(): Promise<Map<string, string>> {
   const exports = readExports();
   const pages = {
     'docs/api.md': apiReference(exports),
-    'docs/rules.md': await ruleReference(),
+    'docs/rules.md': ruleReference(),
     'docs/operations.md': fill(readFileSync('docs/operations.md', 'utf8'), operationTables()),
     'docs/security.md': fill(readFileSync('docs/security.md', 'utf8'), permissionTables()),
   };

@@ -1,10 +1,8 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { CACHE_POOL_RESOURCE } from '../../lib/api/cache-pool';
 import { check } from '../../lib/rules';
-import { REFERENCE_FILE, ruleReference } from '../../scripts/rule-reference';
 import { CASES } from './cases/all';
 import { assertClean, rulesTripped } from './findings';
 import { autoscaler, deployment, managedScaleSet, POD, runnerSet, secret } from './objects';
@@ -93,8 +91,4 @@ test('each CEL rule of CachePool has a counterpart in pool-limits, but for the o
   const rules = [...JSON.stringify(CACHE_POOL_RESOURCE.schema).matchAll(/"rule":"(.*?)"/g)].map(([, rule]) => rule);
   const tested = CASES['pool-limits'].flatMap(({ trips }) => check(trips).map(({ field }) => field));
   assert.equal(new Set(tested).size, rules.filter((rule) => !rule.includes('oldSelf')).length);
-});
-
-test('docs/rules.md is what scripts/rule-reference.ts writes', async () => {
-  assert.equal(readFileSync(REFERENCE_FILE, 'utf8'), await ruleReference());
 });
