@@ -3,9 +3,9 @@ import { RUN_NAME } from '../../lib/api/run-names';
 import { failedWith } from '../kube/api-error';
 import { keyOf } from '../kube/resource';
 import type { Runtime } from '../kube/runtime';
-import { censusOf, readinessOf, statusOf } from './census';
+import { tallyOf, readinessOf, statusOf } from './status';
 import { Enforcer } from './enforcer';
-import { INDEXES, Ledger, type Wake } from './ledger';
+import { INDEXES, Roster, type Wake } from './roster';
 import { measure, type Reading } from './metrics';
 import { type Control, CONTROLS, PODS, RUNS, trimControl, trimPod, trimRun } from './observed';
 
@@ -36,8 +36,8 @@ export function enforceConcurrency(runtime: Runtime): void {
     group: (key) => groupQueue.add(key),
     control: (key) => controlQueue.addAfter(key, STATUS_EVERY),
   };
-  const ledger = new Ledger({ runs, pods, controls }, wake, Date.now);
-  const enforcer: Enforcer = new Enforcer(ledger, {
+  const roster = new Roster({ runs, pods, controls }, wake, Date.now);
+  const enforcer: Enforcer = new Enforcer(roster, {
     runs,
     pods,
     controls,
@@ -48,8 +48,8 @@ export function enforceConcurrency(runtime: Runtime): void {
     wrote: measure(runtime, readings),
   });
 
-  const uids = () => ledger.all().map(({ run }) => run.uid);
-  const groups = () => controls.all().flatMap((control) => ledger.groupsOf(control));
+  const uids = () => roster.all().map(({ run }) => run.uid);
+  const groups = () => controls.all().flatMap((control) => roster.groupsOf(control));
   const runQueue = runtime.queue('runs', (uid) => enforcer.reconcileRun(uid), uids);
   const groupQueue = runtime.queue('groups', (key) => enforcer.reconcileGroup(key), groups);
   const controlQueue = runtime.queue('controls', report, () => controls.all().map(keyOf));
@@ -57,7 +57,7 @@ export function enforceConcurrency(runtime: Runtime): void {
 
   function readings(): Reading[] {
     return (enforcer.leading ? controls.all() : []).map((control) => ({
-      ...censusOf(ledger, control, Date.now()),
+      ...tallyOf(roster, control, Date.now()),
       control,
     }));
   }
@@ -66,14 +66,14 @@ export function enforceConcurrency(runtime: Runtime): void {
     const control = controls.get(key);
     if (!control || !enforcer.leading) return undefined;
     const now = Date.now();
-    const census = censusOf(ledger, control, now);
-    for (const { member, reason, why } of census.stuck) {
+    const tally = tallyOf(roster, control, now);
+    for (const { member, reason, why } of tally.stuck) {
       if (reason === 'Overdue')
         events.record(RUNS, member.run, { type: 'Warning', reason, message: `This run ${why}` });
     }
     if (control.flaw) events.record(CONTROLS, control, { type: 'Warning', ...readinessOf(control, hasTekton()) });
-    await writeStatus(control, statusOf(control, census, hasTekton(), now));
-    return Math.min(census.changesAt - now, TEKTON_GLANCE[hasTekton() ? 'present' : 'absent']);
+    await writeStatus(control, statusOf(control, tally, hasTekton(), now));
+    return Math.min(tally.changesAt - now, TEKTON_GLANCE[hasTekton() ? 'present' : 'absent']);
   }
 
   async function writeStatus(control: Control, status: Control['status']): Promise<void> {

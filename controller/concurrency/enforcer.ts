@@ -6,14 +6,14 @@ import type { Client, Patch } from '../kube/client';
 import type { Notice } from '../kube/events';
 import { type Identity, keyOf } from '../kube/resource';
 import { type Errand, nextForRun, nextInGroup, type Step, type Write } from './decide';
-import type { Caches, Ledger } from './ledger';
+import type { Caches, Roster } from './roster';
 import type { Member } from './member';
 import { belongsTo, CONTROLS, PIPELINES, PODS, type RawRun, type Run, RUNS, trimPod } from './observed';
 import { patchFor, waitingBehind } from './patches';
 import { ANY_GROUP } from './seats';
 
 /** How long to give a cache that has proved to be behind. */
-const CACHE_RETRY = 1000;
+const ASK_AGAIN = 1000;
 
 /** A refused write is tried again after as long as it has been refused, within these bounds. */
 const REFUSAL_RETRY = { soonest: 2000, latest: 300_000 };
@@ -39,7 +39,7 @@ export interface World {
 /** Milliseconds after which to look again, if ever. */
 type Delay = number | undefined;
 
-/** Carries out one step at a time, and notes in the ledger what came of it. */
+/** Carries out one step at a time, and notes in the roster what came of it. */
 export class Enforcer {
   private term = 0;
   private caughtUp = false;
@@ -47,7 +47,7 @@ export class Enforcer {
   private readonly underWay = new Map<string, Promise<unknown>>();
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly roster: Roster,
     private readonly world: World,
   ) {}
 
@@ -62,54 +62,54 @@ export class Enforcer {
     this.caughtUp = false;
     await Promise.all([runs.refresh(), controls.refresh()]);
     // Pods are listed after runs, so the list has every pod of the runs that have ended.
-    const ended = this.ledger.all().filter(({ phase }) => phase === 'ended');
+    const ended = this.roster.all().filter(({ phase }) => phase === 'ended');
     await pods.refresh();
     if (term !== this.term) return;
-    for (const member of ended) this.ledger.notePodsKnown(member);
+    for (const member of ended) this.roster.notePodsKnown(member);
     this.caughtUp = true;
-    this.ledger.wakeAll();
+    this.roster.wakeAll();
   }
 
   async reconcileGroup(key: string): Promise<Delay> {
-    const seat = this.ledger.seatOf(key);
+    const seat = this.roster.seatOf(key);
     if (!seat || seat.group === ANY_GROUP || !this.leading) return undefined;
-    return this.take(nextInGroup(this.ledger, seat, this.world.now()));
+    return this.take(nextInGroup(this.roster, seat, this.world.now()));
   }
 
   async reconcileRun(uid: string): Promise<Delay> {
-    const member = this.ledger.get(uid);
+    const member = this.roster.get(uid);
     if (!member) return undefined;
     if (this.leading) return this.take(nextForRun(member, this.world.now()));
     // A follower need not keep deleted runs: it lists pods anew before it acts.
-    if (member.phase === 'ended' && !member.livePods && !this.world.holdsLease()) this.ledger.notePodsKnown(member);
+    if (member.phase === 'ended' && !member.livePods && !this.world.holdsLease()) this.roster.notePodsKnown(member);
     return undefined;
   }
 
   private async take(step: Step): Promise<Delay> {
     const { runs, pods, controls, now } = this.world;
     if (step.action === 'rest') return step.until === Infinity ? undefined : Math.max(0, step.until - now());
-    if ([runs, pods, controls].some(({ state }) => state === 'broken')) return CACHE_RETRY;
+    if ([runs, pods, controls].some(({ state }) => state === 'broken')) return ASK_AGAIN;
     const { uid } = step.member.run;
     const other = this.underWay.get(uid);
     if (other) return Promise.allSettled([other]).then(() => 0);
     const work =
       step.action === 'record' || step.action === 'start' || step.action === 'cancel'
         ? this.write(step)
-        : this.run(step);
+        : this.runErrand(step);
     this.underWay.set(uid, work);
     return work.finally(() => this.underWay.delete(uid));
   }
 
   private async write(write: Write): Promise<Delay> {
-    const { ledger, world } = this;
+    const { roster, world } = this;
     const { run, notes, starting, seats } = write.member;
     if (write.action === 'cancel' && write.reason === 'ControlDeleted') {
-      if (await world.client.get(CONTROLS, { namespace: run.namespace, name: write.control })) return CACHE_RETRY;
+      if (await world.client.get(CONTROLS, { namespace: run.namespace, name: write.control })) return ASK_AGAIN;
     }
     if (!this.leading) return undefined;
 
     const takesSlot = write.action === 'start' && seats.length > 0;
-    const doubt = () => takesSlot && ledger.noteStart(run.uid, { version: run.resourceVersion, at: world.now() });
+    const doubt = () => takesSlot && roster.noteStart(run.uid, { version: run.resourceVersion, at: world.now() });
     doubt();
     try {
       await world.runs.patch(run, patchFor(write, world.now()));
@@ -121,7 +121,7 @@ export class Enforcer {
       // This request did not land, but an earlier one still may.
       return this.passOver(write, error.message, starting ? notes.start : undefined);
     }
-    if (notes.refusal) ledger.note(run.uid, { refusal: undefined });
+    if (notes.refusal) roster.note(run.uid, { refusal: undefined });
     this.report(write);
     return 0;
   }
@@ -130,7 +130,7 @@ export class Enforcer {
     const now = this.world.now();
     const since = member.notes.refusal?.since ?? now;
     const retryAt = now + Math.min(REFUSAL_RETRY.latest, Math.max(REFUSAL_RETRY.soonest, now - since));
-    this.ledger.note(member.run.uid, { start, refusal: { message, since, retryAt } });
+    this.roster.note(member.run.uid, { start, refusal: { message, since, retryAt } });
     const outcome = member.phase === 'waiting' ? 'newer runs go ahead of it' : 'it is left as it is';
     const text = `Cannot ${action} this run, so ${outcome}. ${remedyFor(member, message)}: ${message}`;
     this.world.tell(member.run, { type: 'Warning', reason: 'Refused', message: text });
@@ -152,34 +152,34 @@ export class Enforcer {
     }
   }
 
-  private async run({ action, member }: Errand): Promise<Delay> {
-    const { ledger, world } = this;
+  private async runErrand({ action, member }: Errand): Promise<Delay> {
+    const { roster, world } = this;
     const { run } = member;
     const { namespace, uid } = run;
     switch (action) {
       case 'read-pipeline': {
         const pipeline = await world.client.get(PIPELINES, { namespace, name: run.pipeline ?? '' });
-        ledger.note(uid, { pipeline: { defaults: defaultsOf(pipeline?.spec ?? {}), at: world.now() } });
+        roster.note(uid, { pipeline: { defaults: defaultsOf(pipeline?.spec ?? {}), at: world.now() } });
         return 0;
       }
       case 'read-run': {
         const raw = await world.client.get(RUNS, run);
         if (raw) world.runs.accept(raw);
-        if (raw?.metadata?.resourceVersion !== run.resourceVersion) return CACHE_RETRY;
-        ledger.note(uid, { start: undefined });
+        if (raw?.metadata?.resourceVersion !== run.resourceVersion) return ASK_AGAIN;
+        roster.note(uid, { start: undefined });
         return 0;
       }
       case 'read-pods':
-        if (await this.hasLivePods(run)) return CACHE_RETRY;
-        ledger.notePodsKnown(member);
+        if (await this.hasLivePods(run)) return ASK_AGAIN;
+        roster.notePodsKnown(member);
         return 0;
       case 'release':
-        return (await this.knowsControlsOf(namespace)) ? this.write({ action: 'start', member }) : CACHE_RETRY;
+        return (await this.knowsControlsOf(namespace)) ? this.write({ action: 'start', member }) : ASK_AGAIN;
       case 'explain-stray':
-        if (!(await this.knowsControlsOf(namespace))) return CACHE_RETRY;
-        if (ledger.get(uid) !== member) return 0;
+        if (!(await this.knowsControlsOf(namespace))) return ASK_AGAIN;
+        if (roster.get(uid) !== member) return 0;
         world.tell(run, { type: 'Warning', reason: 'NoSuchControl', message: this.whyStray(member) });
-        ledger.note(uid, { warned: true });
+        roster.note(uid, { warned: true });
         return 0;
       case 'explain-pending': {
         const message = `Left Pending, as its author may want. Add the label ${QUEUED}=true to have it started in turn.`;

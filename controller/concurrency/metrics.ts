@@ -1,13 +1,13 @@
 import { Counter, Histogram } from 'prom-client';
 import type { Runtime } from '../kube/runtime';
-import type { Census } from './census';
+import type { Tally } from './status';
 import type { Write } from './decide';
 import type { Control } from './observed';
 
 /** Never a key or a group, of which there is no end. */
 const LABELS = ['namespace', 'control'];
 
-export interface Reading extends Census {
+export interface Reading extends Tally {
   readonly control: Control;
 }
 

@@ -1,4 +1,4 @@
-import { INDEXES, Ledger } from '../../controller/concurrency/ledger';
+import { INDEXES, Roster } from '../../controller/concurrency/roster';
 import { Enforcer } from '../../controller/concurrency/enforcer';
 import { trimControl, trimPod, trimRun } from '../../controller/concurrency/observed';
 import { ApiError } from '../../controller/kube/api-error';
@@ -121,10 +121,10 @@ class ModelCache extends Store<never, never> {
   }
 }
 
-/** The real ledger and enforcer, with work queues that the test turns by hand. */
+/** The real roster and enforcer, with work queues that the test turns by hand. */
 export class Replica {
   readonly caches;
-  readonly ledger: Ledger;
+  readonly roster: Roster;
   readonly enforcer: Enforcer;
   /** When each key is due. */
   readonly queue = new Map<string, number>();
@@ -147,9 +147,9 @@ export class Replica {
         yield await read(() => ({ items: [...cluster.objects[plural].values()].filter(matches) }));
       },
     };
-    this.ledger = new Ledger(Object(caches), wake, now);
+    this.roster = new Roster(Object(caches), wake, now);
     this.enforcer = new Enforcer(
-      this.ledger,
+      this.roster,
       Object({ ...caches, client, now, holdsLease: () => cluster.leader === this, tell() {}, wrote() {} }),
     );
   }

@@ -239,8 +239,8 @@ export class Simulation {
   }
 
   get remembered() {
-    return this.replicas.flatMap(({ ledger }) =>
-      ledger.all().filter(({ phase, notes }) => phase !== 'over' || notes.gone),
+    return this.replicas.flatMap(({ roster }) =>
+      roster.all().filter(({ phase, notes }) => phase !== 'over' || notes.gone),
     );
   }
 }

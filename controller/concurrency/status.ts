@@ -1,7 +1,7 @@
 // What a control reports of its runs.
 import type { ConcurrencyControlStatus } from '../../lib/api/concurrency-control';
 import type { Condition } from '../../lib/api/schema';
-import type { Ledger } from './ledger';
+import type { Roster } from './roster';
 import { holdsSlot, type Member } from './member';
 import type { Control } from './observed';
 
@@ -20,7 +20,7 @@ export interface Stuck {
   readonly why: string;
 }
 
-export interface Census {
+export interface Tally {
   readonly running: number;
   readonly waiting: number;
   /** Milliseconds. */
@@ -30,8 +30,8 @@ export interface Census {
   readonly changesAt: number;
 }
 
-export function censusOf(ledger: Ledger, control: Control, now: number): Census {
-  const members = ledger.groupsOf(control).flatMap((key) => ledger.group(key));
+export function tallyOf(roster: Roster, control: Control, now: number): Tally {
+  const members = roster.groupsOf(control).flatMap((key) => roster.group(key));
   const holders = members.filter(holdsSlot);
   const waiting = members.filter(({ phase }) => phase === 'waiting');
   return {
@@ -66,16 +66,16 @@ export function readinessOf({ flaw }: Control, tekton: boolean): Pick<Condition,
   return { status: 'True', reason: 'TektonMissing', message: 'There are no runs to limit until Tekton is installed.' };
 }
 
-export function statusOf(control: Control, census: Census, tekton: boolean, now: number): ConcurrencyControlStatus {
+export function statusOf(control: Control, tally: Tally, tekton: boolean, now: number): ConcurrencyControlStatus {
   const ready = readinessOf(control, tekton);
   const unchanged = control.status.conditions?.find(({ type, status }) => type === 'Ready' && status === ready.status);
   const lastTransitionTime = unchanged?.lastTransitionTime ?? new Date(now).toISOString().replace(/\.\d+/, '');
-  const stuck = census.stuck.map(({ member, why }) => `${member.run.name} ${why}`.slice(0, 500)).sort();
+  const stuck = tally.stuck.map(({ member, why }) => `${member.run.name} ${why}`.slice(0, 500)).sort();
   return {
     observedGeneration: control.generation,
     conditions: [{ type: 'Ready', ...ready, lastTransitionTime }],
-    running: census.running,
-    waiting: census.waiting,
+    running: tally.running,
+    waiting: tally.waiting,
     ...(stuck.length > 0 && { stuck: stuck.slice(0, MOST_LISTED) }),
   };
 }

@@ -19,7 +19,7 @@ export const INDEXES = {
 export type Wake = Readonly<Record<'run' | 'group' | 'control', (key: string) => void>>;
 
 /** Who is in which group, kept current from the caches so that a change costs only the groups that it touches. */
-export class Ledger {
+export class Roster {
   private readonly members = new Map<string, Member>();
   /** The uids under each `namespace/name`. A deleted run stays until its pods have stopped. */
   private readonly named = new Sets<string>();
