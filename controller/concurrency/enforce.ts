@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { RUN_NAME } from '../../lib/api/run-names';
 import { failedWith } from '../kube/api-error';
-import { keyOf } from '../kube/resource';
+import { keyOf, PODS } from '../kube/resource';
 import type { Runtime } from '../kube/runtime';
-import { tallyOf, readinessOf, statusOf } from './status';
+import { RUNS } from '../runs';
 import { Enforcer } from './enforcer';
-import { INDEXES, Roster, type Wake } from './roster';
 import { measure, type Reading } from './metrics';
-import { type Control, CONTROLS, PODS, RUNS, trimControl, trimPod, trimRun } from './observed';
+import { type Control, CONTROLS, trimControl, trimPod, trimRun } from './observed';
+import { INDEXES, Roster, type Wake } from './roster';
+import { readinessOf, statusOf, tallyOf } from './status';
 
 const LEASE = 'concurrency';
 

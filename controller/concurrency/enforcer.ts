@@ -4,12 +4,13 @@ import { policyName } from '../../lib/concurrency/spec';
 import { failedWith } from '../kube/api-error';
 import type { Client, Patch } from '../kube/client';
 import type { Notice } from '../kube/events';
-import { type Identity, keyOf } from '../kube/resource';
+import { type Identity, keyOf, PODS } from '../kube/resource';
+import { type RawRun, RUNS } from '../runs';
 import { type Errand, nextForRun, nextInGroup, type Step, type Write } from './decide';
-import type { Caches, Roster } from './roster';
 import type { Member } from './member';
-import { belongsTo, CONTROLS, PIPELINES, PODS, type RawRun, type Run, RUNS, trimPod } from './observed';
+import { belongsTo, CONTROLS, PIPELINES, type Run, trimPod } from './observed';
 import { patchFor, waitingBehind } from './patches';
+import type { Caches, Roster } from './roster';
 import { ANY_GROUP } from './seats';
 
 /** How long to give a cache that has proved to be behind. */

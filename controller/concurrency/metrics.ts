@@ -1,8 +1,8 @@
 import { Counter, Histogram } from 'prom-client';
 import type { Runtime } from '../kube/runtime';
-import type { Tally } from './status';
 import type { Write } from './decide';
 import type { Control } from './observed';
+import type { Tally } from './status';
 
 /** Never a key or a group, of which there is no end. */
 const LABELS = ['namespace', 'control'];

@@ -1,9 +1,9 @@
 // What the controller keeps of runs, pods and controls.
 import type { V1Pod } from '@kubernetes/client-node';
 import type { ConcurrencyControlStatus } from '../../lib/api/concurrency-control';
-import { CONCURRENCY_CONTROL, PIPELINE_RUN } from '../../lib/api/kinds';
+import { CONCURRENCY_CONTROL } from '../../lib/api/kinds';
 import { CONTROL, PIPELINE, RECORD, RUN_NAME, RUN_UID, TASK_RUN } from '../../lib/api/run-names';
-import { PIPELINE_KIND, type PipelineRunSpec, type PipelineRunStatus, type PipelineSpec } from '../../lib/api/tekton';
+import { PIPELINE_KIND, type PipelineSpec } from '../../lib/api/tekton';
 import { paramsIn } from '../../lib/concurrency/key';
 import { defaultsOf, type Params } from '../../lib/concurrency/params';
 import {
@@ -17,16 +17,13 @@ import {
 import { parseDuration } from '../../lib/duration';
 import type { Labels, Selector } from '../../lib/selector';
 import { type ApiObject, type Identity, identityOf, keyOf, type Resource, type Wire } from '../kube/resource';
+import { isAffinityAssistant, outcomeOf, type RawRun, RUNS } from '../runs';
 import { parseRecord, type RunRecord } from './record';
 
-export type RawRun = ApiObject & { readonly spec?: PipelineRunSpec; readonly status?: PipelineRunStatus };
-export type RawControl = ApiObject & { readonly spec?: WrittenSpec; readonly status?: ConcurrencyControlStatus };
-export type RawPod = Wire<V1Pod>;
+type RawControl = ApiObject & { readonly spec?: WrittenSpec; readonly status?: ConcurrencyControlStatus };
 
-export const RUNS: Resource<RawRun> = PIPELINE_RUN;
 export const CONTROLS: Resource<RawControl> = CONCURRENCY_CONTROL;
 export const PIPELINES: Resource<ApiObject & { readonly spec?: PipelineSpec }> = PIPELINE_KIND;
-export const PODS: Resource<RawPod> = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
 
 /** Times are in milliseconds. */
 export interface Run extends Identity {
@@ -66,11 +63,10 @@ export function trimRun(raw: RawRun): Run {
   // Tekton is about to add this label, and a group must not be chosen without it.
   const labels: Labels = { ...metadata.labels, ...(pipeline && { [PIPELINE]: pipeline }) };
   const record = parseRecord(annotations[RECORD], metadata.uid);
-  const { status: outcome, reason } = status.conditions?.find(({ type }) => type === 'Succeeded') ?? {};
-  const ranItsCourse = outcome === 'True' || (outcome === 'False' && reason === 'Failed');
+  const outcome = outcomeOf(raw);
+  const ranItsCourse = outcome === 'succeeded' || outcome === 'failed';
   const { tasks, finally: last = [] } = status.pipelineSpec ?? {};
-  const completed = outcome === 'True' || outcome === 'False' ? (status.completionTime ?? '') : undefined;
-  const ended = completed ?? deletionTimestamp;
+  const ended = outcome ? (status.completionTime ?? creationTimestamp) : deletionTimestamp;
   const pipelineSpec = pipeline ? status.pipelineSpec : spec.pipelineSpec;
   return {
     ...identityOf(raw),
@@ -87,7 +83,7 @@ export function trimRun(raw: RawRun): Run {
     }),
     started: status.startTime ? Date.parse(status.startTime) : undefined,
     timeout: parseDuration(spec.timeouts?.pipeline ?? ''),
-    ended: ended === undefined ? undefined : Date.parse(ended || creationTimestamp),
+    ended: ended === undefined ? undefined : Date.parse(ended),
     taskRuns: ranItsCourse ? status.childReferences?.map(({ name = '' }) => name) : undefined,
     noRetries: tasks && [...tasks, ...last].every(({ retries }) => !retries),
   };
@@ -103,11 +99,10 @@ export interface Pod extends Identity {
   readonly live: Pick<Run, 'labels' | 'record'> | undefined;
 }
 
-export function trimPod(raw: RawPod): Pod | undefined {
+export function trimPod(raw: Wire<V1Pod>): Pod | undefined {
   const { namespace = '', labels = {}, annotations = {} } = raw.metadata ?? {};
   const { [RUN_NAME]: run, [RUN_UID]: runUid, [TASK_RUN]: taskRun } = labels;
-  // That pod only sleeps, to draw the run's other pods to one node.
-  if (!run || labels['app.kubernetes.io/component'] === 'affinity-assistant') return undefined;
+  if (!run || isAffinityAssistant(labels)) return undefined;
   const succeeded = raw.status?.phase === 'Succeeded';
   const stopped = succeeded || raw.status?.phase === 'Failed';
   const live = stopped ? undefined : { labels, record: parseRecord(annotations[RECORD], runUid) };

@@ -1,9 +1,9 @@
 // What a control reports of its runs.
 import type { ConcurrencyControlStatus } from '../../lib/api/concurrency-control';
-import type { Condition } from '../../lib/api/schema';
-import type { Roster } from './roster';
+import { type Readiness, readyCondition } from '../readiness';
 import { holdsSlot, type Member } from './member';
 import type { Control } from './observed';
+import type { Roster } from './roster';
 
 /** How long a run may hold its slot after it should have let go. Pods get 30 s to stop unless they ask for more. */
 const GRACE = 5 * 60_000;
@@ -59,7 +59,7 @@ function dueOf({ run, notes, phase }: Member): number {
   return (run.started ?? notes.since) + (run.timeout || USUAL_TIMEOUT) + GRACE;
 }
 
-export function readinessOf({ flaw }: Control, tekton: boolean): Pick<Condition, 'status' | 'reason' | 'message'> {
+export function readinessOf({ flaw }: Control, tekton: boolean): Readiness {
   if (flaw) return { status: 'False', reason: 'Invalid', message: `Not enforced, because ${flaw}` };
   if (tekton) return { status: 'True', reason: 'Ready', message: 'The limit is enforced.' };
   // Not False: no run can get past it, and a GitOps sync that waits for Ready would hold back the runners.
@@ -67,13 +67,10 @@ export function readinessOf({ flaw }: Control, tekton: boolean): Pick<Condition,
 }
 
 export function statusOf(control: Control, tally: Tally, tekton: boolean, now: number): ConcurrencyControlStatus {
-  const ready = readinessOf(control, tekton);
-  const unchanged = control.status.conditions?.find(({ type, status }) => type === 'Ready' && status === ready.status);
-  const lastTransitionTime = unchanged?.lastTransitionTime ?? new Date(now).toISOString().replace(/\.\d+/, '');
   const stuck = tally.stuck.map(({ member, why }) => `${member.run.name} ${why}`.slice(0, 500)).sort();
   return {
     observedGeneration: control.generation,
-    conditions: [{ type: 'Ready', ...ready, lastTransitionTime }],
+    conditions: [readyCondition(readinessOf(control, tekton), control.status, now)],
     running: tally.running,
     waiting: tally.waiting,
     ...(stuck.length > 0 && { stuck: stuck.slice(0, MOST_LISTED) }),

@@ -1,4 +1,4 @@
-import type { V1ObjectMeta } from '@kubernetes/client-node';
+import type { V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
 
 /** One of client-node's models as it travels, with timestamps as text. */
 export type Wire<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Wire<T[Key]> } : T;
@@ -17,6 +17,8 @@ export interface Resource<Raw extends ApiObject> {
   /** Never set. It carries the type from a resource to the calls that use it. */
   readonly shape?: Raw;
 }
+
+export const PODS: Resource<Wire<V1Pod>> = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
 
 export interface Ref {
   readonly name: string;

@@ -1,9 +1,9 @@
 import type { V1CSIDriver, V1StatefulSet, V1VolumeAttachment } from '@kubernetes/client-node';
-import { PIPELINE_RUN } from '../../lib/api/kinds';
-import { type ApiObject, type Identity, identityOf, keyOf, type Resource, type Wire } from '../kube/resource';
+import { type Identity, identityOf, keyOf, PODS, type Resource, type Wire } from '../kube/resource';
 import type { Runtime } from '../kube/runtime';
+import { outcomeOf, type RawRun, RUNS } from '../runs';
 import { type Claim, CLAIMS, RUNNER_SET_NAME, trimClaim } from './claim';
-import { type Pod, LIVE, PODS, trimPod } from './pod';
+import { type Pod, LIVE, trimPod } from './pod';
 import { CLASSES, type Pool, POOLS, trimClass, trimPool } from './pool';
 import { homeOf, namesOf, NODES, trimNode } from './reach';
 import { trimVolume, type Volume, VOLUMES } from './volume';
@@ -25,12 +25,6 @@ const DRIVERS: Resource<Wire<V1CSIDriver>> = {
   kind: 'CSIDriver',
   plural: 'csidrivers',
 };
-
-interface RawRun extends ApiObject {
-  readonly status?: { readonly conditions?: readonly { readonly type?: string; readonly status?: string }[] };
-}
-
-export const RUNS: Resource<RawRun> = PIPELINE_RUN;
 
 interface Attachment extends Identity {
   readonly volume: string;
@@ -100,7 +94,9 @@ export function watchCluster(runtime: Runtime, tekton: boolean) {
       indexes: { claim: (statefulSet: StatefulSet) => statefulSet.claims },
     }),
     // A run is read anew before its claim is freed, so a Tekton that is broken need hold up no pool.
-    unfinishedRuns: tekton ? runtime.informer({ resource: RUNS, trim: trimRun, dispensable: true }) : undefined,
+    unfinishedRuns: tekton
+      ? runtime.informer({ resource: RUNS, trim: trimUnfinishedRun, dispensable: true })
+      : undefined,
   };
 }
 
@@ -119,7 +115,6 @@ export function trimStatefulSet(raw: Wire<V1StatefulSet>): StatefulSet | undefin
   return claims.length > 0 ? { ...identity, claims } : undefined;
 }
 
-export function trimRun(raw: RawRun): Identity | undefined {
-  const outcome = raw.status?.conditions?.find(({ type }) => type === 'Succeeded')?.status;
-  return outcome === 'True' || outcome === 'False' ? undefined : identityOf(raw);
+export function trimUnfinishedRun(raw: RawRun): Identity | undefined {
+  return outcomeOf(raw) ? undefined : identityOf(raw);
 }

@@ -1,8 +1,8 @@
 import type { Client, Query } from '../kube/client';
-import { type ApiObject, identityOf, type Resource } from '../kube/resource';
+import { type ApiObject, identityOf, PODS, type Resource } from '../kube/resource';
 import { ATTACHMENTS } from './caches';
 import { CLAIMS } from './claim';
-import { LIVE, type Pod, PODS, trimPod } from './pod';
+import { LIVE, type Pod, trimPod } from './pod';
 import { namesOf, NODES, trimNode } from './reach';
 
 /** How long an answer is kept, and so how soon it is worth asking again when the caches were wrong. */

@@ -1,7 +1,9 @@
 import type { V1PersistentVolumeClaim } from '@kubernetes/client-node';
+import { RUN_NAME } from '../../lib/api/run-names';
 import { POOL, STATEFUL_SET } from '../../lib/api/volume-names';
 import { parseQuantity } from '../../lib/quantity';
 import { type Identity, identityOf, type Metadata, type Resource, type Wire } from '../kube/resource';
+import { isAffinityAssistant } from '../runs';
 import type { Shape } from './volume';
 
 export const CLAIMS: Resource<Wire<V1PersistentVolumeClaim>> = {
@@ -69,9 +71,8 @@ function originOf(metadata: Metadata): Origin | undefined {
   if (copiedFromSelector(metadata, RUNNER_SET_NAME) && labels['runner-template-hash']) {
     return { kind: 'RunnerSet', statefulSet: labels[STATEFUL_SET] };
   }
-  const run = labels['tekton.dev/pipelineRun'];
-  const assistant = labels['app.kubernetes.io/component'] === 'affinity-assistant';
-  if (pool && run && assistant && copiedFromSelector(metadata, 'tekton.dev/pipelineRun')) {
+  const run = labels[RUN_NAME];
+  if (pool && run && isAffinityAssistant(labels) && copiedFromSelector(metadata, RUN_NAME)) {
     return { kind: 'PipelineRun', name: run, pool };
   }
   return undefined;

@@ -1,12 +1,12 @@
 import { CACHE_GATE } from '../../lib/api/volume-names';
 import { failedWith } from '../kube/api-error';
-import { keyOf } from '../kube/resource';
+import { keyOf, PODS } from '../kube/resource';
 import { ASK_AGAIN } from './census';
 import { type Claim, CLAIMS } from './claim';
 import { at, type Context, type Reconciler } from './context';
 import { ownerOf } from './ownership';
 import { type Need, nextGateStep } from './placement';
-import { type Gate, type Pod, PODS } from './pod';
+import type { Gate, Pod } from './pod';
 import type { Volume } from './volume';
 import { reserving } from './volume-writes';
 

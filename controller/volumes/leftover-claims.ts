@@ -1,6 +1,7 @@
 import { STATEFUL_SET } from '../../lib/api/volume-names';
 import { keyOf } from '../kube/resource';
-import { RUNS, STATEFUL_SETS, trimRun, trimStatefulSet } from './caches';
+import { RUNS } from '../runs';
+import { STATEFUL_SETS, trimStatefulSet, trimUnfinishedRun } from './caches';
 import { ASK_AGAIN } from './census';
 import { type Claim, CLAIMS } from './claim';
 import type { Context, Reconciler } from './context';
@@ -86,7 +87,7 @@ export function freeLeftoverClaims({ runtime, caches, census, rights, leads }: C
     const raw = origin?.kind === 'PipelineRun' && (await client.get(RUNS, { namespace, name: origin.name }));
     const statefulSet = origin?.kind === 'RunnerSet' ? await readStatefulSet(claim, origin.statefulSet) : undefined;
     const live = await census.livePods(namespace, keyOf(claim), performance.now());
-    return { statefulSet, run: raw ? trimRun(raw)?.uid : undefined, pods: live.length };
+    return { statefulSet, run: raw ? trimUnfinishedRun(raw)?.uid : undefined, pods: live.length };
   }
 
   async function readStatefulSet(claim: Claim, mark: string | undefined): Promise<string | undefined> {

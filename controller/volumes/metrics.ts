@@ -1,5 +1,6 @@
 import { Counter, Histogram } from 'prom-client';
 import type { Runtime } from '../kube/runtime';
+import { readyIn } from '../readiness';
 import type { Caches } from './caches';
 import { DISK_STATES, type Inventory } from './inventory';
 import type { Ledger } from './ledger';
@@ -27,7 +28,7 @@ export function measurePools(runtime: Runtime, { pools }: Caches, ledger: Ledger
     new Counter({ name, help, labelNames: ['pool', label], registers: [runtime.metrics] });
 
   gauge('warmfleet_pool_ready', 'Whether the pool is Ready.', [], (_, { status }) => [
-    [[], Number(status.conditions?.find(({ type }) => type === 'Ready')?.status === 'True')],
+    [[], Number(readyIn(status)?.status === 'True')],
   ]);
   gauge('warmfleet_disks', 'Disks by state.', ['state'], (inventory) =>
     DISK_STATES.map((state) => [[state], inventory.count(state)]),

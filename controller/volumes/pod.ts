@@ -1,9 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { CACHE_GATE } from '../../lib/api/volume-names';
-import { type Identity, identityOf, keyOf, type Resource, type Wire } from '../kube/resource';
+import { type Identity, identityOf, keyOf, type Wire } from '../kube/resource';
 import type { Constraints } from './reach';
-
-export const PODS: Resource<Wire<V1Pod>> = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
 
 /** Field selector for the pods that have not ended. One that is terminating may still write to its disk. */
 export const LIVE = 'status.phase!=Succeeded,status.phase!=Failed';

@@ -1,21 +1,19 @@
 import type { CachePoolStatus } from '../../lib/api/cache-pool';
+import { type Readiness, readyCondition } from '../readiness';
 import type { Account } from './ledger';
 import type { Problem } from './ownership';
 import type { Pool } from './pool';
 
-const READY: Problem = { reason: 'Ready', message: 'Disks pass from job to job.' };
+const READY: Readiness = { status: 'True', reason: 'Ready', message: 'Disks pass from job to job.' };
 
 /** What a pool's status should say. A field that is undefined is to be removed. */
 export function statusOf(pool: Pool, account: Account, problem: Problem | undefined, now: number): CachePoolStatus {
   const { inventory, starts: { warm, cold } = startsIn(pool) } = account;
   const time = (milliseconds: number) => new Date(milliseconds).toISOString();
-  const status = problem ? 'False' : 'True';
-  const last = pool.status.conditions?.find(({ type }) => type === 'Ready');
-  const lastTransitionTime = last?.status === status ? last.lastTransitionTime : time(now);
   const demand = account.demand(pool).map(({ disks, until }) => ({ disks, until: time(until) }));
   return {
     observedGeneration: pool.generation,
-    conditions: [{ type: 'Ready', status, ...(problem ?? READY), lastTransitionTime }],
+    conditions: [readyCondition(problem ? { status: 'False', ...problem } : READY, pool.status, now)],
     inUse: inventory.count('in_use'),
     returning: inventory.count('returning'),
     idle: inventory.count('idle'),

@@ -60,7 +60,7 @@ describe('across restarts', () => {
     // As when its conversion webhook is down.
     proxy.fault = ({ url }) => (url.includes('/pipelineruns?') ? { code: 500 } : undefined);
     const controller = await startController(cluster, { server: proxy.server });
-    t.after(() => controller.stop().finally(proxy.stop));
+    t.after(() => controller.stop().finally(() => proxy.stop()));
     await sentinel(pool);
     assert.equal(await controller.metric('warmfleet_watch_up', { resource: 'pipelineruns' }), 0);
     assert.ok(!(await cluster.get('PersistentVolumeClaim', `${pool}/workspace`)).metadata.deletionTimestamp);
