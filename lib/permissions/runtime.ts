@@ -14,7 +14,7 @@ export const RUNTIME_PERMISSIONS: readonly Permission[] = [
     group: 'apiextensions.k8s.io',
     resource: 'customresourcedefinitions',
     verbs: ['list', 'watch'],
-    why: 'Notice when ARC or Tekton is installed, without polling.',
+    why: 'Notice when Tekton or our own resources are installed, without polling.',
     risk: 'See which CRDs the cluster has.',
   },
   {
