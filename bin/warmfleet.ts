@@ -4,6 +4,7 @@ const USAGE = `Usage: warmfleet <command> [flags]
 
   check FILE|DIR|- ...   find mistakes in runner, cache and concurrency manifests
   controller             run the controller against the current kubeconfig
+  --version              print the version
 
 Each command takes --help.`;
 
@@ -16,6 +17,9 @@ if (command === 'check') {
   // The same bundle as in the cluster, where its flags come first.
   process.argv.splice(2, 1);
   require('#controller');
+} else if (command === '--version') {
+  const manifest: unknown = require('warmfleet/package.json');
+  console.log(Reflect.get(Object(manifest), 'version'));
 } else if (command === '--help' || command === '-h') {
   console.log(USAGE);
 } else {

@@ -64,6 +64,7 @@ describe('a fresh project that installed the tarball', { concurrency: 2 }, () =>
   });
 
   test('runs both commands', async () => {
+    assert.match(await npx('warmfleet', '--version'), /^\d+\.\d+\.\d+/);
     assert.match(await npx('warmfleet', 'controller', '--help'), /^Usage: warmfleet controller/);
     const runners = {
       apiVersion: 'actions.summerwind.dev/v1alpha1',
