@@ -24,10 +24,9 @@ export function anyFleet({ wild }: { wild: boolean }) {
   const seconds = fc.integer({ min: 0, max: 200_000 });
   const text = fc.oneof(fc.string({ unit: 'grapheme', maxLength: 8 }), oneOf('on', '0o755', '1e3', '$(HOME)', 'a\nb'));
   const quantity = or(oneOf('0.5', '1024Mi', '2', '1500m'), '4GB', '-1');
+  const memory = or(oneOf('0.5Gi', '1024Mi', '2G'), '4GB', '-1', '1500m');
   const resources = or(
-    quantity.chain((amount) =>
-      some({ requests: some({ cpu: fc.constant(amount) }), limits: some({ memory: quantity }) }),
-    ),
+    quantity.chain((amount) => some({ requests: some({ cpu: fc.constant(amount) }), limits: some({ memory }) })),
     { requests: { cpu: '2' }, limits: { cpu: '1' } },
   );
   const bounds = {

@@ -64,7 +64,7 @@ export const CREDENTIAL_RULES: readonly Rule[] = [
       if (name.isSet && name.value !== '') return;
       yield name.fault(
         'is not set, and the scale-set controller has no credentials of its own, so no listener starts.',
-        'Name a Secret in the same namespace that holds a token or an App.',
+        'Name a Secret in the same namespace that holds a token or an App (on a RunnerScaleSet, the option credentials of its github).',
       );
     }),
   },

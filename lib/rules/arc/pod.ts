@@ -17,6 +17,11 @@ function volumeNames(fleet: Fleet): Set<string> {
   return new Set([...names, ...arcVolumes(fleet).keys()]);
 }
 
+function resourcesOf({ pod, containers }: Fleet): Field[] {
+  const own = containers.flatMap(({ declared }) => declared?.get('resources') ?? []);
+  return [...own, pod.get('resources'), pod.get('dockerdContainerResources')];
+}
+
 export const POD_RULES: readonly Rule[] = [
   {
     id: 'container-without-image',
@@ -99,15 +104,33 @@ export const POD_RULES: readonly Rule[] = [
     id: 'request-above-limit',
     severity: 'error',
     summary: 'A container requests more of a resource than its limit.',
-    check: each(fleets, function* ({ pod, containers }) {
-      const own = containers.flatMap(({ declared }) => declared?.get('resources') ?? []);
-      for (const resources of [...own, pod.get('resources'), pod.get('dockerdContainerResources')]) {
+    check: each(fleets, function* (fleet) {
+      for (const resources of resourcesOf(fleet)) {
         for (const request of resources.get('requests').members) {
           const limit = resources.get('limits', String(request.key));
           if ((request.amount ?? 0) <= (limit.amount ?? Infinity)) continue;
           yield request.fault(
             `is ${request.shown}, above the limit of ${limit.shown}, ${NO_POD}`,
             'Lower it, or raise the limit.',
+          );
+        }
+      }
+    }),
+  },
+  {
+    id: 'memory-too-small',
+    severity: 'error',
+    summary: 'A limit of memory is below 1Mi, as `512m` is. A warning for a request.',
+    check: each(fleets, function* (fleet) {
+      for (const resources of resourcesOf(fleet)) {
+        for (const side of ['requests', 'limits']) {
+          const memory = resources.get(side, 'memory');
+          const bytes = memory.amount ?? 0;
+          if (bytes <= 0 || bytes >= 2 ** 20) continue;
+          yield memory.fault(
+            `is ${memory.shown}, which means ${bytes} bytes, so ${side === 'limits' ? 'the container cannot start' : 'the pod is placed as if it needed none'}.`,
+            'Write it with Mi or Gi, such as 512Mi.',
+            { doubtful: side === 'requests' },
           );
         }
       }

@@ -79,6 +79,10 @@ export const POD_CASES: Cases = {
       '1Gi',
     ),
   ],
+  'memory-too-small': [
+    field(deployment, `${POD}.resources.limits.memory`)('512m', '512Mi', /means 0.512 bytes/),
+    field(deployment, `${POD}.resources.requests.memory`)(512, '512M', /needed none/, 'warning'),
+  ],
   'conflicting-sources': [
     varying((value) =>
       deployment({ [`${POD}.env`]: [{ name: 'A', value, valueFrom: { secretKeyRef: { name: 's', key: 'k' } } }] }),
