@@ -127,6 +127,14 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
   }
 
   private refuseContradictions({ image, nodeImage }: WarmfleetControllerProps): void {
+    const other = this.node.root.node.findAll().find((each) => each instanceof WarmfleetController && each !== this);
+    if (other) {
+      throw mistake(
+        this,
+        `${other.node.path} is a WarmfleetController too, and both would work on every pool and queue. ` +
+          'Pass that one on, and keep each cluster in an App of its own.',
+      );
+    }
     if (image?.trim() === '') {
       throw mistake(this, 'image is empty, so no pod could start. Name an image, or leave the prop out.');
     }

@@ -51,8 +51,9 @@ export function nameOf(construct: Construct, props: ObjectProps, fallback = cons
 }
 
 function refusal(prop: string, value: string, limit: number): string {
+  const length = value.length > limit ? `at most ${limit} ` : '';
   return (
     `the ${prop} ${JSON.stringify(value)} is not valid in Kubernetes, so the API server would refuse it. ` +
-    `Set ${prop} to at most ${limit} lowercase letters, digits and inner dashes.`
+    `Set ${prop} to ${length}lowercase letters, digits and inner dashes.`
   );
 }

@@ -104,6 +104,11 @@ test('a controller may have mutating policies without validating ones, as one th
   synth(props, (controller) => assert.equal(controller.mutatingAdmissionPolicy, 'v1'));
 });
 
+test('an app has one controller', () => {
+  const addAnother = ({ node }) => new WarmfleetController(node.scope, 'second', { namespace: 'other' });
+  assert.throws(() => synth({}, addAnother), /warmfleet\/second: warmfleet\/controller is a WarmfleetController too/);
+});
+
 for (const [props, message] of [
   [{ image: 'a', nodeImage: 'b' }, /both image and nodeImage/],
   [{ image: '' }, /image is empty/],
