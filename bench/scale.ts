@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { startController } from '../test/support/controller';
 import { eventually } from '../test/support/eventually';
 import { report, sizeOf } from './report';
-import { addClass, addVolume, inParallel, onCluster, podOn, sizeOf, watchPhases } from './support/volumes';
+import { addClass, addVolume, inParallel, onCluster, podOn, watchPhases } from './support/volumes';
 
 const LARGE = sizeOf('VOLUMES', 10_000);
 const SMALL = LARGE / 10;
