@@ -6,13 +6,13 @@ import { didYouMean, listed } from '../../lib/rules/spelling';
 import { mistake } from './mistake';
 
 /** What a value must be. Most text and numbers need no form: the rules see them in the manifest. */
-interface Form {
+export interface Form {
   /** Completes "Write it as ...". */
   readonly example: string;
   fits(value: unknown): boolean;
 }
 
-interface Prop<Required extends boolean> {
+export interface Prop<Required extends boolean> {
   readonly required: Required;
   readonly form?: Form;
 }
