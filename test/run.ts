@@ -1,7 +1,7 @@
 // `npm test [-- WORD...]`: runs the test files that this machine can run, or those whose path has one of the words.
 // A file's name lists what it needs, as in `health.lua.cluster.test.ts`.
 import { spawnSync } from 'node:child_process';
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { met, NEEDS } from './support/tools';
 
@@ -12,9 +12,7 @@ const files = readdirSync('test', { recursive: true, encoding: 'utf8' })
   .map((file) => join('test', file))
   .filter((file) => file.endsWith('.test.ts') && (words.length === 0 || words.some((word) => file.includes(word))))
   // Without other projects' CRDs there is nothing for these to compare with, and the others use stand-ins.
-  .filter((file) => process.env.WARMFLEET_UPSTREAM_CRDS || !tagsOf(file).includes('upstream'))
-  // The long ones first, so that none is left to run alone at the end.
-  .toSorted((a, b) => tagsOf(b).length - tagsOf(a).length || statSync(b).size - statSync(a).size);
+  .filter((file) => process.env.WARMFLEET_UPSTREAM_CRDS || !tagsOf(file).includes('upstream'));
 
 function run(wrapper: string[], concurrency: number, chosen: string[]) {
   if (chosen.length === 0) return true;

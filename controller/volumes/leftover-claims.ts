@@ -55,7 +55,9 @@ export function freeLeftoverClaims({ runtime, caches, census, rights, leads }: C
   unfinishedRuns?.onChange((run, { after }) => after ?? add(claims.find('run', keyOf(run))));
 
   function mayBeLeft({ origin }: Claim): boolean {
-    return origin?.kind === 'RunnerSet' || (origin?.kind === 'PipelineRun' && unfinishedRuns !== undefined);
+    // To us, every run of a Tekton that is too old to serve v1 looks gone.
+    const seesRuns = unfinishedRuns !== undefined && unfinishedRuns.state !== 'absent';
+    return origin?.kind === 'RunnerSet' || (origin?.kind === 'PipelineRun' && seesRuns);
   }
 
   async function reconcile(key: string): Promise<number | undefined> {

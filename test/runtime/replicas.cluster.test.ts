@@ -3,6 +3,7 @@ import { after, afterEach, before, test } from 'node:test';
 import { startControlPlane, writeKubeconfig } from '../support/control-plane';
 import { controllerToken, installController, startController } from '../support/controller';
 import { eventually } from '../support/eventually';
+import { addPool, claimTemplate } from '../support/pools';
 
 let cluster;
 const running = [];
@@ -38,6 +39,25 @@ test('without ARC or Tekton it starts, is ready, and warns of nothing', async ()
     controller.logs.filter(({ level }) => level !== 'info'),
     [],
   );
+});
+
+test("where Tekton's v1 is not served, a run's workspace is not taken for a leftover", async () => {
+  await addPool(cluster, 'old');
+  const { metadata, spec } = claimTemplate('old');
+  const ownerReferences = [
+    { apiVersion: 'tekton.dev/v1beta1', kind: 'PipelineRun', name: 'run', uid: 'run', controller: true },
+  ];
+  await cluster.create({
+    kind: 'PersistentVolumeClaim',
+    metadata: { ...metadata, name: 'cache', namespace: 'old', ownerReferences },
+    spec,
+  });
+  const controller = await replica();
+  await eventually(async () => (await cluster.get('CachePool', 'old')).status !== undefined);
+  // A clean stop finishes what it has begun, and it began with that claim.
+  await controller.stop();
+  const claim = await cluster.get('PersistentVolumeClaim', 'old/cache');
+  assert.deepEqual([claim?.metadata.name, claim?.metadata.deletionTimestamp], ['cache', undefined]);
 });
 
 test('on SIGTERM the leader exits cleanly and hands over, without its Lease having to expire', async () => {
