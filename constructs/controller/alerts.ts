@@ -1,6 +1,6 @@
 import type { IWarmfleetController } from './reference';
 
-interface Alert {
+export interface Alert {
   readonly alert: string;
   readonly expr: string;
   readonly for: string;

@@ -6,7 +6,7 @@ import { parseDuration } from '../../lib/duration';
 import { parseQuantity } from '../../lib/quantity';
 import { type ApiObject, type Identity, identityOf, type Resource, type Wire } from '../kube/resource';
 
-interface RawPool extends ApiObject {
+export interface RawPool extends ApiObject {
   readonly spec?: CachePoolSpec;
   readonly status?: CachePoolStatus;
 }
