@@ -47,21 +47,17 @@ export interface WarmfleetControllerProps extends ControllerOptions, ControllerD
   readonly monitoring?: MonitoringOptions;
 }
 
-const OPTIONS: KnownProps<ControllerOptions> = {
-  admissionPolicies: optional(FLAG),
-  concurrency: optional(FLAG),
-  mutatingAdmissionPolicy: optional(oneOf('v1', 'v1beta1')),
-  name: optional(),
-  namespace: optional(),
-};
-
 const PROPS: KnownProps<WarmfleetControllerProps> = {
-  ...OPTIONS,
+  admissionPolicies: optional(FLAG),
   args: optional(LIST),
+  concurrency: optional(FLAG),
   createNamespace: optional(FLAG),
   image: optional(),
   imagePullSecrets: optional(LIST),
   monitoring: optional(MAP),
+  mutatingAdmissionPolicy: optional(oneOf('v1', 'v1beta1')),
+  name: optional(),
+  namespace: optional(),
   nodeImage: optional(),
   nodeSelector: optional(MAP),
   priorityClassName: optional(),
@@ -72,9 +68,9 @@ const PROPS: KnownProps<WarmfleetControllerProps> = {
 
 /** The controller that keeps pools warm and enforces concurrency limits, with its CRDs. A cluster needs one. */
 export class WarmfleetController extends Construct implements IWarmfleetController {
-  /** A controller that another app installs. The options must say what that app's props say. */
+  /** A controller that another app installs. The options must agree with that app's props, and may be that very object. */
   static existing(options: ControllerOptions = {}): IWarmfleetController {
-    checkProps('WarmfleetController.existing()', options, OPTIONS);
+    checkProps('WarmfleetController.existing()', options, PROPS);
     return withDefaults(options);
   }
 

@@ -104,6 +104,17 @@ test('a controller may have mutating policies without validating ones, as one th
   synth(props, (controller) => assert.equal(controller.mutatingAdmissionPolicy, 'v1'));
 });
 
+test('another app can refer to a controller with the very props that install it', () => {
+  const props = { namespace: 'tools', concurrency: false, image: 'registry.example/warmfleet:1', replicas: 3 };
+  assert.deepEqual(WarmfleetController.existing(props), {
+    name: 'controller',
+    namespace: 'tools',
+    concurrency: false,
+    admissionPolicies: true,
+    mutatingAdmissionPolicy: undefined,
+  });
+});
+
 test('an app has one controller', () => {
   const addAnother = ({ node }) => new WarmfleetController(node.scope, 'second', { namespace: 'other' });
   assert.throws(() => synth({}, addAnother), /warmfleet\/second: warmfleet\/controller is a WarmfleetController too/);
