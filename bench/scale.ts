@@ -1,5 +1,6 @@
 // The controller's memory, CPU and start-up as a pool grows tenfold. Every volume has a claim and a pod. Linux only.
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { startController } from '../test/support/controller';
 import { eventually } from '../test/support/eventually';
 import { report, sizeOf } from './report';
@@ -9,6 +10,7 @@ const LARGE = sizeOf('VOLUMES', 10_000);
 const SMALL = LARGE / 10;
 const REUSES = sizeOf('REUSES', 1000);
 const SLOTS = 8;
+const FLAT_OUT = 0;
 const pool = 'builds';
 
 const cpuMilliseconds = (pid: number) => {
@@ -18,49 +20,83 @@ const cpuMilliseconds = (pid: number) => {
 const peakMebibytes = (pid: number) =>
   Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
 
-void onCluster(async (cluster) => {
-  const { reached, reuse, stop } = await watchPhases(cluster);
-  await addClass(cluster, pool);
-  await inParallel(SLOTS, SLOTS, (slot) => addVolume(cluster, pool, `slot-${slot}`));
-  let size = 0;
-
-  async function measure(volumes: number) {
-    const names = Array.from({ length: volumes - size }, () => `pvc-${crypto.randomUUID()}`);
+/** Fills a new cluster with so many volumes. A new controller then does the reuses once for each of `paces`. */
+const measure = (volumes: number, paces: number[]) =>
+  onCluster(async (cluster) => {
+    const { reached, reuse, stop } = await watchPhases(cluster);
+    await addClass(cluster, pool);
+    await inParallel(SLOTS, SLOTS, (slot) => addVolume(cluster, pool, `slot-${slot}`));
+    const names = Array.from({ length: volumes }, () => `pvc-${crypto.randomUUID()}`);
     // In two passes: a claim that overtakes its volume has to wait for the binder's resync.
-    await inParallel(names.length, 16, (index) => addVolume(cluster, pool, names[index]));
+    await inParallel(volumes, 16, (index) => addVolume(cluster, pool, names[index]));
     await Promise.all(names.map((name) => reached(name, 'Available')));
-    await inParallel(names.length, 16, (index) => cluster.create(podOn(pool, names[index])));
+    await inParallel(volumes, 16, (index) => cluster.create(podOn(pool, names[index])));
     await Promise.all(names.map((name) => reached(name, 'Bound')));
-    size = volumes;
 
-    const began = performance.now();
-    const controller = await startController(cluster);
-    const startUp = (performance.now() - began) / 1000;
-    const { pid } = controller.child;
-    await eventually(async () => (await controller.metric('warmfleet_disks', { state: 'in_use' })) === volumes);
-    const churn = (count: number) => inParallel(count, SLOTS, (_, slot) => reuse(pool, `slot-${slot}`));
-    await churn(REUSES / 5);
-    const before = cpuMilliseconds(pid);
-    await churn(REUSES);
-    const figures = { startUp, cpu: (cpuMilliseconds(pid) - before) / REUSES, memory: peakMebibytes(pid) };
-    await controller.stop();
-    return figures;
-  }
+    /** Begins a reuse at most every `pace` milliseconds. Resolves to the pace that it kept. */
+    async function churn(count: number, pace: number) {
+      const began = performance.now();
+      await inParallel(count, SLOTS, async (index, slot) => {
+        await sleep(Math.max(0, began + index * pace - performance.now()));
+        await reuse(pool, `slot-${slot}`);
+      });
+      return (performance.now() - began) / count;
+    }
 
-  const [small, large] = [await measure(SMALL), await measure(LARGE)];
-  stop();
-  for (const [figure, measure, unit, target, met] of [
-    ['memory', 'Peak resident memory', 'MiB', 'at most 160 MiB', large.memory <= 160],
-    ['cpu', 'CPU per reuse', 'ms', 'within 1.5 times', large.cpu <= 1.5 * small.cpu],
-    ['startUp', 'Start-up', 's', 'within 10 times', large.startUp <= 10 * small.startUp],
-  ] as const) {
+    const results = [];
+    for (const wanted of paces) {
+      const began = performance.now();
+      const controller = await startController(cluster);
+      const startUp = (performance.now() - began) / 1000;
+      const { pid } = controller.child;
+      await eventually(async () => (await controller.metric('warmfleet_disks', { state: 'in_use' })) === volumes);
+      await churn(REUSES / 5, FLAT_OUT);
+      const before = cpuMilliseconds(pid);
+      const pace = await churn(REUSES, wanted);
+      results.push({ startUp, pace, cpu: (cpuMilliseconds(pid) - before) / REUSES, memory: peakMebibytes(pid) });
+      await controller.stop();
+    }
+    stop();
+    return results;
+  });
+
+async function main() {
+  const [large] = await measure(LARGE, [FLAT_OUT]);
+  // The control plane slows as it grows, and a slower reuse bears more of the controller's steady work.
+  const [small, paced] = await measure(SMALL, [FLAT_OUT, large.pace]);
+
+  const cpu = ({ cpu, pace }) => `${cpu.toFixed(1)} ms at ${(1000 / pace).toFixed(1)} a second`;
+  const rows = [
+    [
+      'Peak resident memory',
+      'memory',
+      small,
+      ({ memory }) => `${memory.toFixed(0)} MiB`,
+      'at most 160 MiB',
+      () => large.memory <= 160,
+    ],
+    ['CPU per reuse, at the same rate,', 'cpu', paced, cpu, 'within 1.5 times', (ratio) => ratio <= 1.5],
+    ['CPU per reuse, flat out,', 'cpu', small, cpu, 'within 1.5 times', (ratio) => ratio <= 1.5],
+    [
+      'Start-up',
+      'startUp',
+      small,
+      ({ startUp }) => `${startUp.toFixed(1)} s`,
+      'within 10 times',
+      (ratio) => ratio <= 10,
+    ],
+  ] as const;
+  for (const [name, figure, baseline, show, target, meets] of rows) {
+    const ratio = large[figure] / baseline[figure];
     report({
-      measure: `${measure} with ${LARGE} volumes, claims and pods`,
-      ours: `${large[figure].toFixed(1)} ${unit}`,
-      baseline: `${small[figure].toFixed(1)} ${unit} with ${SMALL}`,
-      ratio: large[figure] / small[figure],
+      measure: `${name} with ${LARGE} volumes, claims and pods`,
+      ours: show(large),
+      baseline: `${show(baseline)} with ${SMALL}`,
+      ratio,
       target,
-      met,
+      met: meets(ratio),
     });
   }
-});
+}
+
+void main();

@@ -12,7 +12,7 @@ export async function onCluster(measure) {
   await Promise.all([installController(cluster, { admissionPolicies: false }), addZones(cluster)]);
   const provisioner = await startProvisioner(cluster);
   try {
-    await measure(cluster, provisioner);
+    return await measure(cluster, provisioner);
   } finally {
     provisioner.stop();
     await cluster.stop();
