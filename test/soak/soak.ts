@@ -27,7 +27,7 @@ export async function startSoak(seed: string) {
   const history = await followHistory(cluster, (plural, key, object) => checker.write(plural, key, object));
   await Promise.all([installController(cluster, { admissionPolicies: false }), addZones(cluster)]);
   const tekton = await startTekton(cluster, { runFor: () => dice.below(500) });
-  const provisioner = await startProvisioner(cluster, { detachAfter: 200 });
+  const provisioner = await startProvisioner(cluster, { detachAfter: () => dice.pick([200, 200, 200, 5000]) });
   const stopArc = await recycleAsArcDoes(cluster);
   await populate(cluster);
   const proxy = await startFaultProxy(cluster);

@@ -9,6 +9,9 @@ import { CONTROLS, pendingRun } from './world';
 /** Outlasts any one fault. A job that takes longer than this is stranded. */
 export const persist = (step) => eventually(step, { within: 180_000, every: 250 });
 
+/** How long a pod may outlive its claim. It is longer than a fault, or the controller would seldom be there to be tempted. */
+const LINGERING = 10_000;
+
 const NOW = { gracePeriodSeconds: 0 };
 
 /** The things that users and ARC do, each from its start to its end. `name` is never used twice. */
@@ -48,7 +51,7 @@ export function workload(cluster: Cluster, dice: Dice) {
     await persist(() =>
       cluster.patch('PersistentVolumeClaim', key, { metadata: { finalizers: null } }).catch(({ code }) => code === 404),
     );
-    await sleep(dice.below(1500));
+    await sleep(dice.below(LINGERING));
     await remove('Pod', key);
   }
 

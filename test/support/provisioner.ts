@@ -19,7 +19,7 @@ const isOurs = (driver: string) => driver === DRIVER || driver === ATTACHING_DRI
  * zone of the node that the scheduler chose, or to whichever node label the class's parameter `topology` names.
  * A disk has its volume's name.
  */
-export async function startProvisioner(cluster: Cluster, { detachAfter = 0 } = {}) {
+export async function startProvisioner(cluster: Cluster, { detachAfter = (): number => 0 } = {}) {
   await cluster.apply([
     { kind: 'CSIDriver', metadata: { name: DRIVER }, spec: { attachRequired: false } },
     { kind: 'CSIDriver', metadata: { name: ATTACHING_DRIVER }, spec: { attachRequired: true } },
@@ -86,7 +86,7 @@ export async function startProvisioner(cluster: Cluster, { detachAfter = 0 } = {
     const { deletionTimestamp, finalizers, resourceVersion } = attachment.metadata;
     const patch = (change) => cluster.patch('VolumeAttachment', name, change);
     if (deletionTimestamp) {
-      await sleep(detachAfter);
+      await sleep(detachAfter());
       if (stuck.has(attachment.spec.source.persistentVolumeName)) return false;
       await patch({ metadata: { resourceVersion, finalizers: null } });
       return true;
