@@ -44,7 +44,8 @@ function claimPolicy(pool: string, namespaces: readonly string[]): ValidatingAdm
  * says that it is already bound, which the binder believes without comparing classes.
  */
 function volumePolicy(pool: string, namespaces: readonly string[]): ValidatingAdmissionPolicySpec {
-  const claim = (volume: string, field: string) => `${volume}.spec.?claimRef.?${field}.orValue("")`;
+  // Without dyn(), Kubernetes 1.30 warns of the reserved word `namespace`. Its escaped form is for CRD rules only.
+  const claim = (volume: string, field: string) => `dyn(${volume}.spec).?claimRef.?${field}.orValue("")`;
   const unchanged = ['namespace', 'name'].map((field) => `${claim('object', field)} == ${claim('oldObject', field)}`);
   return {
     matchConstraints: writesTo('persistentvolumes', ['UPDATE']),
