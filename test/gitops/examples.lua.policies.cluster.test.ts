@@ -19,8 +19,9 @@ let empty: string[];
 /** Every object in the cluster, but for events and what Kubernetes puts in each namespace. */
 async function inventory() {
   const lists = await Promise.all(collections.map((path) => cluster.request('GET', path)));
+  // Kubernetes 1.30 leaves `items` out of an empty list of admission policies.
   return lists
-    .flatMap(({ kind, items }) => items.map((item) => titleOf({ ...item, kind: kind.replace(/List$/, '') })))
+    .flatMap(({ kind, items = [] }) => items.map((item) => titleOf({ ...item, kind: kind.replace(/List$/, '') })))
     .filter(
       (title) => !/^(ServiceAccount .*\/default|ConfigMap .*\/kube-root-ca.crt|\w+ kube-system\/.*)$/.test(title),
     );
