@@ -1,6 +1,6 @@
 // How soon a queued run starts after its predecessor ends, against a script that does nothing but make that patch.
 import { EventEmitter, once } from 'node:events';
-import { RECORD, RUN_NAME, RUN_UID, TASK_RUN } from '../lib/api/run-names';
+import { RECORD_ANNOTATION, RUN_NAME_LABEL, RUN_UID_LABEL, TASK_RUN_LABEL } from '../lib/api/labels';
 import { ONE_TASK, QUEUE, runObject } from '../test/concurrency/scene';
 import { startControlPlane } from '../test/support/control-plane';
 import { installController, startController } from '../test/support/controller';
@@ -28,7 +28,7 @@ async function main() {
   const recorded = new Set();
   const stopWatching = await cluster.watch('PipelineRun', (run) => {
     const { namespace, name, annotations } = run.metadata;
-    if (annotations?.[RECORD]) recorded.add(name);
+    if (annotations?.[RECORD_ANNOTATION]) recorded.add(name);
     seen.emit(`${namespace}/${name} ${isDone(run) ? 'ended' : (run.spec.status ?? 'started')}`, performance.now());
     // The bare script. It even shares this watch, and so hears of an end before the controller can.
     if (namespace !== 'bare' || !isDone(run)) return;
@@ -48,7 +48,11 @@ async function main() {
   async function handOver(namespace: string, group: number, turn: number, reason: string) {
     const name = nameOf(group, turn);
     const { uid } = (await cluster.get('PipelineRun', `${namespace}/${name}`)).metadata;
-    const metadata = { name, namespace, labels: { [RUN_NAME]: name, [RUN_UID]: uid, [TASK_RUN]: name } };
+    const metadata = {
+      name,
+      namespace,
+      labels: { [RUN_NAME_LABEL]: name, [RUN_UID_LABEL]: uid, [TASK_RUN_LABEL]: name },
+    };
     await cluster.create({
       kind: 'Pod',
       metadata,

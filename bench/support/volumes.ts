@@ -1,5 +1,5 @@
 import { EventEmitter, once } from 'node:events';
-import { POOL } from '../../lib/api/volume-names';
+import { POOL_LABEL } from '../../lib/api/labels';
 import type { Cluster } from '../../test/support/cluster';
 import { startControlPlane } from '../../test/support/control-plane';
 import { installController } from '../../test/support/controller';
@@ -43,7 +43,7 @@ export function addClass(cluster: Cluster, name: string, { managed = true, spec 
 export const addVolume = (cluster: Cluster, pool: string, name: string, claimRef = undefined) =>
   cluster.create({
     kind: 'PersistentVolume',
-    metadata: { name, labels: { [POOL]: pool }, annotations: { 'pv.kubernetes.io/provisioned-by': DRIVER } },
+    metadata: { name, labels: { [POOL_LABEL]: pool }, annotations: { 'pv.kubernetes.io/provisioned-by': DRIVER } },
     spec: {
       storageClassName: pool,
       accessModes: ['ReadWriteOnce'],

@@ -2,11 +2,11 @@ import { type ApiObject, Lazy } from 'cdk8s';
 import { Construct } from 'constructs';
 import type { PersistentVolumeClaimTemplate } from 'kubernetes-types/core/v1';
 import { CACHE_POOL } from '../../lib/api/kinds';
-import { POOL } from '../../lib/api/volume-names';
+import { POOL_LABEL } from '../../lib/api/labels';
 import { isDnsLabel, isLabelValue } from '../../lib/syntax';
 import { type IWarmfleetController, poolRoleOf } from '../controller/reference';
 import { Manifest } from '../core/manifest';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { nameOf, namespaceOf } from '../core/naming';
 import { checkProps } from '../core/props';
 import { Wave } from '../core/wave';
@@ -61,13 +61,13 @@ export class CachePool extends Construct {
     const { controller, placement = Placement.SCHEDULER, emptyAbovePercent = 85, nonRoot = false, ignoreRules } = props;
     const name = nameOf(this, props, props.name ?? `${namespaceOf(this, props)}-${id}`);
     if (!isLabelValue(name)) {
-      throw mistake(
+      throw propError(
         this,
         `the name "${name}" is too long for the label on its claims. Set name to at most 63 characters.`,
       );
     }
     if (!Number.isInteger(emptyAbovePercent) || emptyAbovePercent < 1 || emptyAbovePercent > 99) {
-      throw mistake(
+      throw propError(
         this,
         `emptyAbovePercent is ${emptyAbovePercent}, so disks would be emptied always or never. ` +
           'Set it to a whole number from 1 to 99.',
@@ -103,7 +103,7 @@ export class CachePool extends Construct {
    */
   claimTemplate(name?: string): PersistentVolumeClaimTemplate {
     if (name !== undefined && !isDnsLabel(name)) {
-      throw mistake(
+      throw propError(
         this,
         `claimTemplate() got the name ${JSON.stringify(name)}, which no pod can give a volume. ` +
           'Use at most 63 lowercase letters, digits and inner dashes.',
@@ -116,7 +116,7 @@ export class CachePool extends Construct {
   /** A warm workspace for a PipelineRun. Its disk returns to the pool when the run is done, and the run stays. */
   workspace(name: string): CacheWorkspace {
     if (!this.controller.concurrency) {
-      throw mistake(
+      throw propError(
         this,
         `workspace(${JSON.stringify(name)}) needs a controller that works with Tekton, and this one has concurrency: ` +
           'false, so each disk would stay with its finished run. Leave that prop out.',
@@ -132,7 +132,7 @@ export class CachePool extends Construct {
    */
   addRunner(construct: Construct, runner: Runner): PersistentVolumeClaimTemplate {
     if (!this.namespaces.includes(runner.namespace)) {
-      throw mistake(
+      throw propError(
         construct,
         `it is in the namespace ${runner.namespace}, but ${this.node.path} serves only ${this.namespaces.join(', ')}, ` +
           `so its pods would get no warm disk. Add ${runner.namespace} to that pool's namespaces, or use another pool.`,
@@ -141,7 +141,7 @@ export class CachePool extends Construct {
     const first = (this.firstRunner ??= { ...runner, path: construct.node.path });
     for (const id of ['uid', 'fsGroup'] as const) {
       if (runner[id] === first[id]) continue;
-      throw mistake(
+      throw propError(
         construct,
         `its ${id} is ${runner[id] ?? 'unset'} and that of ${first.path} is ${first[id] ?? 'unset'}, so on the disks ` +
           `of ${this.node.path} each would spoil the other's caches. Give them the same ${id}, or a pool each.`,
@@ -153,7 +153,7 @@ export class CachePool extends Construct {
 
   private claim(name?: string): PersistentVolumeClaimTemplate {
     return {
-      metadata: { ...(name !== undefined && { name }), labels: { [POOL]: this.name } },
+      metadata: { ...(name !== undefined && { name }), labels: { [POOL_LABEL]: this.name } },
       spec: {
         accessModes: ['ReadWriteOnce'],
         storageClassName: this.name,

@@ -1,4 +1,4 @@
-import { FLAG, type KnownProps, like, LIST, MAP, optional, required } from '../core/props';
+import { FLAG, type KnownProps, hasMember, LIST, MAP, optional, required } from '../core/props';
 
 export interface DiskOptions {
   /**
@@ -201,7 +201,11 @@ export const DISK_OPTIONS = {
   },
   gce: { ...COMMON, type: optional(), iops: optional(), throughput: optional(), kmsKey: optional() },
   azureDisk: { ...COMMON, sku: optional(), iops: optional(), throughput: optional(), diskEncryptionSetId: optional() },
-  longhorn: { ...COMMON, replicas: optional(), encryptionSecret: optional(like('{ name, namespace }', 'namespace')) },
+  longhorn: {
+    ...COMMON,
+    replicas: optional(),
+    encryptionSecret: optional(hasMember('{ name, namespace }', 'namespace')),
+  },
   cephRbd: {
     ...COMMON,
     pool: required(),

@@ -1,5 +1,5 @@
 import type { Construct } from 'constructs';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { CacheFolder, HOME, type Mount } from './cache-folder';
 import { DOCKER_START } from './docker-guard';
 
@@ -13,7 +13,7 @@ export interface KeptMount extends Mount {
 /** Where each kept folder goes. Anything that would hide or redirect another is refused. */
 export function mountsOf(runner: Construct, keep: readonly CacheFolder[], rootlessDocker: boolean): KeptMount[] {
   if (keep.length === 0) {
-    throw mistake(runner, 'cache.keep is empty, so each job would get a disk and keep nothing. Name a CacheFolder.');
+    throw propError(runner, 'cache.keep is empty, so each job would get a disk and keep nothing. Name a CacheFolder.');
   }
   const docker = [...(rootlessDocker ? [ROOTLESS_DOCKER] : CacheFolder.DOCKER.mounts), DOCKER_START];
   const mounts = keep.flatMap((of) =>
@@ -21,7 +21,7 @@ export function mountsOf(runner: Construct, keep: readonly CacheFolder[], rootle
   );
   for (const [index, { path, of }] of mounts.entries()) {
     if (!/^\/\P{Cc}+$/u.test(path) || path.length > PATH_MAX) {
-      throw mistake(
+      throw propError(
         runner,
         `cache.keep has ${of.toString()}, where nothing can be mounted. Give an absolute path below /, ` +
           `such as ${HOME}/.ccache, of at most ${PATH_MAX} characters and with no control character.`,
@@ -29,7 +29,7 @@ export function mountsOf(runner: Construct, keep: readonly CacheFolder[], rootle
     }
     const other = mounts.slice(0, index).find((each) => within(path, each.path) || within(each.path, path));
     if (other) {
-      throw mistake(
+      throw propError(
         runner,
         `cache.keep has ${other.of.toString()} at ${other.path} and ${of.toString()} at ${path}, ` +
           'so one would hide the other. Keep only one of them.',
@@ -44,7 +44,7 @@ export function variablesOf(runner: Construct, keep: readonly CacheFolder[]): Ma
   const variables = new Map<string, string>();
   for (const folder of keep) {
     for (const [name, value] of Object.entries(folder.env)) {
-      const refuse = (why: string) => mistake(runner, `${folder.toString()} sets the variable "${name}", ${why}`);
+      const refuse = (why: string) => propError(runner, `${folder.toString()} sets the variable "${name}", ${why}`);
       if (!/^[A-Za-z_]\w*$/.test(name)) throw refuse('which a shell would drop. Use letters, digits and underscores.');
       if (variables.has(name)) throw refuse('as another kept folder does, so one would go unused. Keep only one.');
       variables.set(name, value);

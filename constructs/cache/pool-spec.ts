@@ -5,7 +5,7 @@ import { formatDuration } from '../../lib/duration';
 import { canonicalQuantity } from '../../lib/quantity';
 import { isDnsLabel } from '../../lib/syntax';
 import { millisecondsOf } from '../core/durations';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { namespaceOf } from '../core/naming';
 import { Placement } from './placement';
 import type { CachePoolProps } from './pool-props';
@@ -17,7 +17,7 @@ const LONGEST = 100 * 365 * 24 * 3.6e6;
 export function specOf(pool: Construct, name: string, props: CachePoolProps): CachePoolSpec & { size: string } {
   const { placement = Placement.SCHEDULER, maxIdle, epoch = '1', whenDeleted = 'Delete' } = props;
   if (maxIdle !== undefined && !(Number.isSafeInteger(maxIdle) && maxIdle >= 0)) {
-    throw mistake(pool, `maxIdle is ${maxIdle}, which is no number of disks. Set it to a whole number, 0 or more.`);
+    throw propError(pool, `maxIdle is ${maxIdle}, which is no number of disks. Set it to a whole number, 0 or more.`);
   }
   return {
     storageClassName: name,
@@ -35,7 +35,7 @@ export function specOf(pool: Construct, name: string, props: CachePoolProps): Ca
 
 function namespacesOf(pool: Construct, props: CachePoolProps): string[] {
   const { namespace, namespaces = [namespaceOf(pool, props)] } = props;
-  const refuse = (why: string) => mistake(pool, `namespaces is ${JSON.stringify(namespaces)}, ${why}`);
+  const refuse = (why: string) => propError(pool, `namespaces is ${JSON.stringify(namespaces)}, ${why}`);
   if (namespaces.length === 0) throw refuse('so no job could use the pool. Name a namespace, or leave it out.');
   const invalid = namespaces.find((each) => !isDnsLabel(each));
   if (invalid !== undefined) throw refuse(`but no namespace can be called "${invalid}". Name each one in full.`);
@@ -49,7 +49,7 @@ function sizeOf(pool: Construct, { size }: CachePoolProps): string {
   const kibibytes = Math.ceil(size.toKibibytes({ rounding: SizeRoundingBehavior.NONE }));
   const quantity = kibibytes > 0 ? canonicalQuantity(`${kibibytes}Ki`) : undefined;
   if (quantity !== undefined) return quantity;
-  throw mistake(pool, `size is ${kibibytes} KiB, so no disk could be made. Give one such as Size.gibibytes(100).`);
+  throw propError(pool, `size is ${kibibytes} KiB, so no disk could be made. Give one such as Size.gibibytes(100).`);
 }
 
 function waitsOf(pool: Construct, props: CachePoolProps): Pick<CachePoolSpec, 'detachWait' | 'scheduleTimeout'> {
@@ -62,14 +62,14 @@ function waitsOf(pool: Construct, props: CachePoolProps): Pick<CachePoolSpec, 'd
   if (placement !== Placement.WARMEST_FIRST) {
     const given = (['detachWait', 'scheduleTimeout'] as const).find((prop) => props[prop] !== undefined);
     if (given === undefined) return {};
-    throw mistake(
+    throw propError(
       pool,
       `${given} is set, but no disk is reserved when the scheduler places jobs, so it would be ignored. ` +
         'Set placement to Placement.WARMEST_FIRST, or leave it out.',
     );
   }
   if (volumeBindingMode === 'Immediate') {
-    throw mistake(
+    throw propError(
       pool,
       'volumeBindingMode is Immediate, so each claim would get a disk before Placement.WARMEST_FIRST could choose ' +
         'one. Leave one of them out.',
@@ -84,7 +84,7 @@ function waitsOf(pool: Construct, props: CachePoolProps): Pick<CachePoolSpec, 'd
 function timeoutOf(pool: Construct, prop: string, duration: Duration): string {
   const milliseconds = millisecondsOf(duration);
   if (milliseconds > 0 && milliseconds <= LONGEST) return formatDuration(milliseconds);
-  throw mistake(
+  throw propError(
     pool,
     `${prop} is ${milliseconds} ms, so the API server would refuse the pool. ` +
       'Set it above 0 and to at most 100 years.',

@@ -1,9 +1,8 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
-import { FLUX_FORCE } from '../../lib/api/common-names';
-import { POOL } from '../../lib/api/volume-names';
+import { FLUX_FORCE, POOL_LABEL } from '../../lib/api/labels';
 import { Manifest } from '../core/manifest';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import type { CachePoolProps } from './pool-props';
 
 /**
@@ -12,14 +11,14 @@ import type { CachePoolProps } from './pool-props';
  */
 export function storageClassOf(pool: Construct, name: string, props: CachePoolProps): ApiObject {
   const { disk, volumeBindingMode = 'WaitForFirstConsumer', ignoreRules } = props;
-  if (disk.problem !== undefined) throw mistake(pool, disk.problem);
+  if (disk.problem !== undefined) throw propError(pool, disk.problem);
   return new Manifest(
     pool,
     'class',
     {
       apiVersion: 'storage.k8s.io/v1',
       kind: 'StorageClass',
-      metadata: { name, labels: { [POOL]: name }, annotations: { [FLUX_FORCE]: 'enabled' } },
+      metadata: { name, labels: { [POOL_LABEL]: name }, annotations: { [FLUX_FORCE]: 'enabled' } },
       provisioner: disk.provisioner,
       reclaimPolicy: 'Retain',
       volumeBindingMode,
@@ -33,7 +32,7 @@ export function storageClassOf(pool: Construct, name: string, props: CachePoolPr
 
 function topologiesOf(pool: Construct, { disk, zones }: CachePoolProps) {
   if (zones === undefined) return undefined;
-  const refuse = (why: string) => mistake(pool, `zones is ${JSON.stringify(zones)}, ${why}`);
+  const refuse = (why: string) => propError(pool, `zones is ${JSON.stringify(zones)}, ${why}`);
   if (zones.length === 0) throw refuse('so no disk could be made. Name a zone, or leave it out.');
   if (disk.zoneKey === undefined) {
     throw refuse(

@@ -8,10 +8,10 @@ import type {
   Volume,
   VolumeMount,
 } from 'kubernetes-types/core/v1';
-import { CACHE_GATE } from '../../lib/api/volume-names';
+import { CACHE_GATE } from '../../lib/api/labels';
 import { show } from '../../lib/rules/field';
-import { mistake } from '../core/mistake';
-import { checkProps, like, LIST, required } from '../core/props';
+import { propError } from '../core/mistake';
+import { checkProps, hasMember, LIST, required } from '../core/props';
 import { CacheFolder } from './cache-folder';
 import type { CachePool } from './cache-pool';
 import { DOCKER_START, type DockerGuard, RUNNER_GUARD, SIDECAR_GUARD } from './docker-guard';
@@ -29,11 +29,11 @@ export interface CacheOptions {
 
 /** Before anything reads the prop. */
 export function checkCacheOptions(runner: Construct, cache: CacheOptions): void {
-  const known = { pool: required(like('new CachePool(chart, id, props)', 'claimTemplate')), keep: required(LIST) };
+  const known = { pool: required(hasMember('new CachePool(chart, id, props)', 'claimTemplate')), keep: required(LIST) };
   checkProps(runner, cache, known, 'cache');
   const stray = cache.keep.findIndex((folder) => !(folder instanceof CacheFolder));
   if (stray < 0) return;
-  throw mistake(
+  throw propError(
     runner,
     `cache.keep[${stray}] is ${show(cache.keep[stray])}, which is no CacheFolder, so nothing would be kept for it. ` +
       'Write it as in CacheFolder.NPM or CacheFolder.at(path).',
@@ -121,7 +121,7 @@ export function wireCache(runner: Construct, { pool, keep }: CacheOptions, user:
 }
 
 function checkDocker(runner: Construct, pool: CachePool, { dockerd }: CacheUser): void {
-  const refuse = (why: string) => mistake(runner, `cache.keep has CacheFolder.DOCKER, but ${why}`);
+  const refuse = (why: string) => propError(runner, `cache.keep has CacheFolder.DOCKER, but ${why}`);
   if (!dockerd) throw refuse('this pod runs no dockerd, so nothing would be kept. Turn Docker on, or leave it out.');
   if (pool.nonRoot) {
     throw refuse(

@@ -2,15 +2,15 @@ import type { ApiObject } from 'cdk8s';
 import { Construct } from 'constructs';
 import type { LabelSelector } from 'kubernetes-types/meta/v1';
 import { CONCURRENCY_CONTROL } from '../../lib/api/kinds';
-import { CONTROL, QUEUED } from '../../lib/api/run-names';
+import { CONTROL_LABEL, QUEUED_LABEL } from '../../lib/api/labels';
 import { PENDING } from '../../lib/api/tekton';
 import { variableFor } from '../../lib/concurrency/key';
 import type { WrittenSpec } from '../../lib/concurrency/spec';
 import type { IWarmfleetController } from '../controller/reference';
 import { Manifest } from '../core/manifest';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { nameOf, namespaceOf, OBJECT_PROPS, type ObjectProps } from '../core/naming';
-import { checkProps, CONTROLLER, FLAG, type KnownProps, like, LIST, MAP, optional, required } from '../core/props';
+import { checkProps, CONTROLLER, FLAG, type KnownProps, hasMember, LIST, MAP, optional, required } from '../core/props';
 import { Wave } from '../core/wave';
 import { addPolicies } from './policies';
 import { ConcurrencyStrategy } from './strategy';
@@ -117,7 +117,7 @@ const PROPS: KnownProps<ConcurrencyControlProps> = {
   key: optional(),
   params: optional(LIST),
   selector: optional(MAP),
-  strategy: optional(like('ConcurrencyStrategy.queue()', 'spec')),
+  strategy: optional(hasMember('ConcurrencyStrategy.queue()', 'spec')),
   tektonUsername: optional(),
 };
 
@@ -142,7 +142,9 @@ export class ConcurrencyControl<Param extends string = never, Defaulted extends 
     const namespace = (this.namespace = namespaceOf(this, props));
     this.refuseMistakes(props);
     const spec = (this.spec = specOf(name, props));
-    this.runLabels = spec.selector ? { ...spec.selector.matchLabels, [QUEUED]: 'true' } : { [CONTROL]: name };
+    this.runLabels = spec.selector
+      ? { ...spec.selector.matchLabels, [QUEUED_LABEL]: 'true' }
+      : { [CONTROL_LABEL]: name };
 
     addPolicies(this, { controller, namespace, name, spec, tektonUsername, allowFinallyOutOfTurn, ignoreRules });
     const { apiVersion, kind } = CONCURRENCY_CONTROL;
@@ -160,11 +162,14 @@ export class ConcurrencyControl<Param extends string = never, Defaulted extends 
     const declared = this.spec.params?.map(({ name }) => name) ?? [];
     const stray = Object.keys(values).find((name) => !declared.includes(name));
     if (stray !== undefined) {
-      throw mistake(this, `runSpec() got the param ${stray}, which groups nothing here. Move it to otherParams.`);
+      throw propError(this, `runSpec() got the param ${stray}, which groups nothing here. Move it to otherParams.`);
     }
     const twice = Object.keys(otherParams).find((name) => declared.includes(name));
     if (twice !== undefined) {
-      throw mistake(this, `otherParams has ${twice}, a param of this control. Move it to runSpec()'s first argument.`);
+      throw propError(
+        this,
+        `otherParams has ${twice}, a param of this control. Move it to runSpec()'s first argument.`,
+      );
     }
     const params = Object.entries<unknown>({ ...values, ...otherParams })
       .filter(([, value]) => value !== undefined)
@@ -177,15 +182,15 @@ export class ConcurrencyControl<Param extends string = never, Defaulted extends 
     // Labels written straight into it would leave `{}`, which covers every run in the namespace.
     checkProps(this, selector, { matchLabels: optional(MAP), matchExpressions: optional(LIST) }, 'selector');
     if (!controller.concurrency) {
-      throw mistake(this, 'the controller has concurrency: false, so nothing would enforce this. Remove that prop.');
+      throw propError(this, 'the controller has concurrency: false, so nothing would enforce this. Remove that prop.');
     }
     const stray = Object.keys(defaults).find((name) => !params.some((param) => param === name));
     if (stray !== undefined) {
-      throw mistake(this, `defaults has ${stray}, which is not in params, so it would never be used. Add it there.`);
+      throw propError(this, `defaults has ${stray}, which is not in params, so it would never be used. Add it there.`);
     }
     if (controller.admissionPolicies) return;
     const refuse = (prop: string) =>
-      mistake(this, `${prop} is for a policy, and the controller has admissionPolicies: false. Remove either prop.`);
+      propError(this, `${prop} is for a policy, and the controller has admissionPolicies: false. Remove either prop.`);
     const holds = controller.mutatingAdmissionPolicy && props.strategy?.spec.strategy === 'Queue';
     if (props.allowFinallyOutOfTurn === false) throw refuse('allowFinallyOutOfTurn: false');
     if (props.tektonUsername !== undefined && !holds) throw refuse('tektonUsername');

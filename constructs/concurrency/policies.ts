@@ -1,6 +1,13 @@
 import type { Validation } from 'kubernetes-types/admissionregistration/v1';
 import type { Construct } from 'constructs';
-import { CONTROL, KEY, NO_CONTROL, OK_TO_START, QUEUED, RECORD } from '../../lib/api/run-names';
+import {
+  CONTROL_LABEL,
+  KEY_LABEL,
+  NO_CONTROL,
+  OK_TO_START_LABEL,
+  QUEUED_LABEL,
+  RECORD_ANNOTATION,
+} from '../../lib/api/labels';
 import { PENDING } from '../../lib/api/tekton';
 import { labelsReadBy, policyName, type WrittenSpec } from '../../lib/concurrency/spec';
 import { type IWarmfleetController, usernameOf } from '../controller/reference';
@@ -20,12 +27,12 @@ export interface PolicyOptions {
 const isChild = (run: string) => `${run}.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'PipelineRun')`;
 const statusOf = (run: string) => `${run}.?spec.?status.orValue('')`;
 const labelsOf = (run: string) => `${run}.metadata.?labels.orValue({})`;
-const recordOf = (run: string) => `${run}.metadata.?annotations[?${cel(RECORD)}].orValue('')`;
+const recordOf = (run: string) => `${run}.metadata.?annotations[?${cel(RECORD_ANNOTATION)}].orValue('')`;
 
 /** Whether a Pending run with these labels is ours to start. */
 const isQueued = (labels: string) =>
-  `${cel([QUEUED, OK_TO_START])}.exists(k, ${labels}[?k].orValue('') == 'true') || ` +
-  `!(${labels}[?${cel(CONTROL)}].orValue('') in ${cel(['', NO_CONTROL])})`;
+  `${cel([QUEUED_LABEL, OK_TO_START_LABEL])}.exists(k, ${labels}[?k].orValue('') == 'true') || ` +
+  `!(${labels}[?${cel(CONTROL_LABEL)}].orValue('') in ${cel(['', NO_CONTROL])})`;
 
 /**
  * The admission policies of one control, which match its runs and no others. They have the control baked in: a policy
@@ -48,7 +55,7 @@ export function addPolicies(scope: Construct, options: PolicyOptions): void {
     const matchConstraints = {
       matchPolicy: 'Equivalent',
       namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
-      objectSelector: spec.selector ?? { matchLabels: { [CONTROL]: name } },
+      objectSelector: spec.selector ?? { matchLabels: { [CONTROL_LABEL]: name } },
       resourceRules: [{ ...runs, operations: [operation], scope: 'Namespaced' }],
     };
     const policy = { failurePolicy: 'Fail', matchConstraints, ...body };
@@ -96,8 +103,8 @@ function hold({ selector }: WrittenSpec) {
   const pend = `JSONPatch{op: 'add', path: '/spec/status', value: ${cel(PENDING)}}`;
   const mark =
     `has(object.metadata.labels) ` +
-    `? JSONPatch{op: 'add', path: '/metadata/labels/' + jsonpatch.escapeKey(${cel(QUEUED)}), value: 'true'} ` +
-    `: JSONPatch{op: 'add', path: '/metadata/labels', value: {${cel(QUEUED)}: 'true'}}`;
+    `? JSONPatch{op: 'add', path: '/metadata/labels/' + jsonpatch.escapeKey(${cel(QUEUED_LABEL)}), value: 'true'} ` +
+    `: JSONPatch{op: 'add', path: '/metadata/labels', value: {${cel(QUEUED_LABEL)}: 'true'}}`;
   return { patchType: 'JSONPatch', jsonPatch: { expression: selector ? `[${pend}, ${mark}]` : `[${pend}]` } };
 }
 
@@ -109,7 +116,7 @@ function createdPending({ controller, name, spec, tektonUsername }: PolicyOption
     refuseUnless(
       `${statusOf('object')} == 'Cancelled' || (${pending})`,
       `ConcurrencyControl ${name} queues this run, and Tekton cannot hold a run once it exists. ` +
-        `Add spec.status: ${PENDING}${spec.selector ? ` and the label ${QUEUED}: "true"` : ''}.`,
+        `Add spec.status: ${PENDING}${spec.selector ? ` and the label ${QUEUED_LABEL}: "true"` : ''}.`,
     ),
     refuseUnless(
       `!${isChild('object')}`,
@@ -120,7 +127,7 @@ function createdPending({ controller, name, spec, tektonUsername }: PolicyOption
 }
 
 function staysInGroup({ name, spec }: PolicyOptions): Validation[] {
-  const fixed = spec.selector ? labelsReadBy(spec) : [CONTROL, KEY];
+  const fixed = spec.selector ? labelsReadBy(spec) : [CONTROL_LABEL, KEY_LABEL];
   const unchanged = (key: string) => `variables.before[?${key}] == variables.after[?${key}]`;
   const labels = refuseUnless(
     `${cel(fixed)}.all(k, ${unchanged('k')})`,
@@ -128,12 +135,12 @@ function staysInGroup({ name, spec }: PolicyOptions): Validation[] {
       'Cancel the run and create another.',
   );
   const mark = refuseUnless(
-    `!(${cel(QUEUED)} in variables.before) || ${unchanged(cel(QUEUED))}`,
-    `The label ${QUEUED} keeps this run in line for ConcurrencyControl ${name}. Cancel the run to take it out.`,
+    `!(${cel(QUEUED_LABEL)} in variables.before) || ${unchanged(cel(QUEUED_LABEL))}`,
+    `The label ${QUEUED_LABEL} keeps this run in line for ConcurrencyControl ${name}. Cancel the run to take it out.`,
   );
   const record = refuseUnless(
     `${recordOf('oldObject')} == ${recordOf('object')} && !${isChild('object')}`,
-    `Changing the annotation ${RECORD}, or making a PipelineRun the owner, would take this run out of its group ` +
+    `Changing the annotation ${RECORD_ANNOTATION}, or making a PipelineRun the owner, would take this run out of its group ` +
       `in ConcurrencyControl ${name}. Cancel the run instead.`,
   );
   return [...(fixed.length > 0 ? [labels] : []), ...(spec.selector ? [mark] : []), record];

@@ -11,7 +11,7 @@ import {
 import type { Construct } from 'constructs';
 import type { ResourceRequirements, Toleration } from 'kubernetes-types/core/v1';
 import { Manifest } from '../core/manifest';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { canonicalResources } from '../core/resources';
 import { Wave } from '../core/wave';
 import type { Program } from './program';
@@ -89,7 +89,7 @@ export function deploy(
   const { name, namespace, concurrency } = controller;
   const { replicas = 2, args = [], resources = RESOURCES, tolerations = [], imagePullSecrets = [] } = options;
   if (!Number.isInteger(replicas) || replicas < 0) {
-    throw mistake(controller, `replicas is ${replicas}, which the API server would refuse. Use a whole number.`);
+    throw propError(controller, `replicas is ${replicas}, which the API server would refuse. Use a whole number.`);
   }
   const labels = podLabelsOf(controller);
   const flags = [`--namespace=${namespace}`, `--listen=:${PORT.number}`, ...(concurrency ? [] : ['--no-concurrency'])];

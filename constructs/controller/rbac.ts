@@ -1,8 +1,7 @@
 import { ApiObject, JsonPatch } from 'cdk8s';
 import { ClusterRole, ClusterRoleBinding, Role, RoleBinding, ServiceAccount } from 'cdk8s-plus-27';
 import type { Construct } from 'constructs';
-import { PERMISSIONS } from '../../lib/permissions/all';
-import type { Permission } from '../../lib/permissions/permission';
+import { type Permission, PERMISSIONS } from '../../lib/permissions';
 import { annotated, dropNamespace } from '../core/manifest';
 import { Wave } from '../core/wave';
 import { type IWarmfleetController, poolRoleOf } from './reference';

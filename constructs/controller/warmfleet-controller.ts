@@ -1,11 +1,11 @@
 import type { ApiObject, ApiObjectProps } from 'cdk8s';
 import { Construct } from 'constructs';
 import { CACHE_POOL_RESOURCE } from '../../lib/api/cache-pool';
-import { FLUX_PRUNE } from '../../lib/api/common-names';
+import { FLUX_PRUNE } from '../../lib/api/labels';
 import { CONCURRENCY_CONTROL_RESOURCE } from '../../lib/api/concurrency-control';
 import { definitionOf } from '../../lib/api/schema';
 import { Manifest } from '../core/manifest';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { nameOf, namespaceOf } from '../core/naming';
 import { checkProps, FLAG, type KnownProps, LIST, MAP, oneOf, optional } from '../core/props';
 import { Wave } from '../core/wave';
@@ -96,7 +96,7 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
 
     if (props.createNamespace ?? true) {
       if (/^(default$|kube-)/.test(this.namespace)) {
-        throw mistake(
+        throw propError(
           this,
           `namespace is "${this.namespace}", which is the cluster's own, and generating it would enforce the ` +
             '"restricted" level on every pod there. Set createNamespace to false, or use another namespace.',
@@ -125,20 +125,23 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
   private refuseContradictions({ image, nodeImage }: WarmfleetControllerProps): void {
     const other = this.node.root.node.findAll().find((each) => each instanceof WarmfleetController && each !== this);
     if (other) {
-      throw mistake(
+      throw propError(
         this,
         `${other.node.path} is a WarmfleetController too, and both would work on every pool and queue. ` +
           'Pass that one on, and keep each cluster in an App of its own.',
       );
     }
     if (image?.trim() === '') {
-      throw mistake(this, 'image is empty, so no pod could start. Name an image, or leave the prop out.');
+      throw propError(this, 'image is empty, so no pod could start. Name an image, or leave the prop out.');
     }
     if (image !== undefined && nodeImage !== undefined) {
-      throw mistake(this, 'both image and nodeImage are set, but nodeImage is used only without image. Remove one.');
+      throw propError(this, 'both image and nodeImage are set, but nodeImage is used only without image. Remove one.');
     }
     if (this.mutatingAdmissionPolicy && !this.concurrency) {
-      throw mistake(this, 'mutatingAdmissionPolicy is set, but with concurrency: false none is generated. Remove one.');
+      throw propError(
+        this,
+        'mutatingAdmissionPolicy is set, but with concurrency: false none is generated. Remove one.',
+      );
     }
   }
 }

@@ -1,7 +1,7 @@
 import { ApiObject, type ApiObjectMetadata, type ApiObjectProps } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { Scalar } from 'yaml';
-import { IGNORE_RULES, SYNC_OPTIONS, SYNC_WAVE } from '../../lib/api/common-names';
+import { IGNORE_RULES_ANNOTATION, SYNC_OPTIONS, SYNC_WAVE } from '../../lib/api/labels';
 import { isClusterScoped } from '../../lib/api/kinds';
 import { enableRules, renderOnce } from './validation';
 import { Wave } from './wave';
@@ -39,7 +39,7 @@ export function annotated(metadata: ApiObjectMetadata | undefined, options: Mani
   const annotations = {
     ...(wave !== Wave.SUPPORT && { [SYNC_WAVE]: String(wave) }),
     ...(syncOptions.length > 0 && { [SYNC_OPTIONS]: syncOptions.join(',') }),
-    ...(ignoreRules.length > 0 && { [IGNORE_RULES]: ignoreRules.join(',') }),
+    ...(ignoreRules.length > 0 && { [IGNORE_RULES_ANNOTATION]: ignoreRules.join(',') }),
     ...metadata?.annotations,
   };
   return { ...metadata, annotations };

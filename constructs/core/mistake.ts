@@ -6,6 +6,6 @@ import type { Construct } from 'constructs';
  *
  * @param place a construct, or the name of a call that comes before there is one
  */
-export function mistake(place: Construct | string, message: string): Error {
+export function propError(place: Construct | string, message: string): Error {
   return new Error(`${typeof place === 'string' ? place : place.node.path}: ${message}`);
 }

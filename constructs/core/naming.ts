@@ -1,7 +1,7 @@
 import { Chart } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isDnsLabel, isDnsSubdomain } from '../../lib/syntax';
-import { mistake } from './mistake';
+import { propError } from './mistake';
 import { type KnownProps, LIST, optional } from './props';
 
 export interface ObjectProps {
@@ -37,16 +37,19 @@ export const OBJECT_PROPS: KnownProps<ObjectProps> = {
 export function namespaceOf(construct: Construct, props: ObjectProps): string {
   const namespace = props.namespace ?? Chart.of(construct).namespace;
   if (namespace === undefined) {
-    throw mistake(construct, 'no namespace is set, so it is unknown where this belongs. Set one on the Chart or here.');
+    throw propError(
+      construct,
+      'no namespace is set, so it is unknown where this belongs. Set one on the Chart or here.',
+    );
   }
-  if (!isDnsLabel(namespace)) throw mistake(construct, refusal('namespace', namespace, 63));
+  if (!isDnsLabel(namespace)) throw propError(construct, refusal('namespace', namespace, 63));
   return namespace;
 }
 
 /** A name as people will type it: never hashed, and never rewritten to fit. */
 export function nameOf(construct: Construct, props: ObjectProps, fallback = construct.node.id): string {
   const name = props.name ?? fallback;
-  if (!isDnsSubdomain(name)) throw mistake(construct, refusal('name', name, 253));
+  if (!isDnsSubdomain(name)) throw propError(construct, refusal('name', name, 253));
   return name;
 }
 

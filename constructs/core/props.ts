@@ -3,10 +3,10 @@
 import type { Construct } from 'constructs';
 import { isMap, show } from '../../lib/rules/field';
 import { didYouMean, listed } from '../../lib/rules/spelling';
-import { mistake } from './mistake';
+import { propError } from './mistake';
 
 /** What a value must be. Most text and numbers need no form: the rules see them in the manifest. */
-export interface Form {
+export interface PropType {
   /** Completes "Write it as ...". */
   readonly example: string;
   fits(value: unknown): boolean;
@@ -14,7 +14,7 @@ export interface Form {
 
 export interface Prop<Required extends boolean> {
   readonly required: Required;
-  readonly form?: Form;
+  readonly form?: PropType;
 }
 
 /** Every prop. The compiler refuses a table that lacks one, has one too many, or is wrong about which are required. */
@@ -22,24 +22,27 @@ export type KnownProps<Props> = {
   readonly [Name in keyof Required<Props>]: Prop<undefined extends Props[Name] ? false : true>;
 };
 
-export const required = (form?: Form): Prop<true> => ({ required: true, form });
-export const optional = (form?: Form): Prop<false> => ({ required: false, form });
+export const required = (form?: PropType): Prop<true> => ({ required: true, form });
+export const optional = (form?: PropType): Prop<false> => ({ required: false, form });
 
 /** An object that has this member. With `instanceof`, a second copy of a library would have its values refused. */
-export function like(example: string, member?: string): Form {
+export function hasMember(example: string, member?: string): PropType {
   return { example: `in ${example}`, fits: (value) => isMap(value) && (member === undefined || member in value) };
 }
 
-export function oneOf(...words: string[]): Form {
+export function oneOf(...words: string[]): PropType {
   return { example: listed(words.map(show), 'or'), fits: (value) => words.some((word) => word === value) };
 }
 
-export const FLAG: Form = { example: 'true or false', fits: (value) => typeof value === 'boolean' };
-export const LIST: Form = { example: 'a list, in brackets', fits: Array.isArray };
-export const MAP: Form = { example: 'an object, in braces', fits: isMap };
-export const DURATION = like('Duration.minutes(10)', 'toMilliseconds');
-export const SIZE = like('Size.gibibytes(100)', 'toKibibytes');
-export const CONTROLLER = like('new WarmfleetController(chart, id) or WarmfleetController.existing()', 'concurrency');
+export const FLAG: PropType = { example: 'true or false', fits: (value) => typeof value === 'boolean' };
+export const LIST: PropType = { example: 'a list, in brackets', fits: Array.isArray };
+export const MAP: PropType = { example: 'an object, in braces', fits: isMap };
+export const DURATION = hasMember('Duration.minutes(10)', 'toMilliseconds');
+export const SIZE = hasMember('Size.gibibytes(100)', 'toKibibytes');
+export const CONTROLLER = hasMember(
+  'new WarmfleetController(chart, id) or WarmfleetController.existing()',
+  'concurrency',
+);
 
 /**
  * Refuses a prop that is unknown, missing or of the wrong form.
@@ -59,7 +62,7 @@ export function checkProps<Props extends object>(
   const whole = within ?? (typeof owner === 'string' ? owner : owner.constructor.name);
   const place = (name: string) => (within === undefined ? name : `${within}.${name}`);
   if (!isMap(given)) {
-    throw mistake(
+    throw propError(
       owner,
       `${whole} got ${sortOf(given)}, which it cannot use. Write an object of ${names().join(', ')}.`,
     );
@@ -67,16 +70,16 @@ export function checkProps<Props extends object>(
   for (const [name, value] of Object.entries(given)) {
     if (value === undefined || table.has(name)) continue;
     const remedy = didYouMean(name, names(), `The props are ${names().join(', ')}.`);
-    throw mistake(owner, `${name} is not a prop of ${whole}, so it would do nothing. ${remedy}`);
+    throw propError(owner, `${name} is not a prop of ${whole}, so it would do nothing. ${remedy}`);
   }
   for (const [name, { required: isRequired, form }] of table) {
     const value = given[name];
     if (isRequired && (value === undefined || value === null)) {
       const remedy = form ? `Write it as ${form.example}.` : 'Set it.';
-      throw mistake(owner, `${place(name)} is not set, and has no default. ${remedy}`);
+      throw propError(owner, `${place(name)} is not set, and has no default. ${remedy}`);
     }
     if (value === undefined || !form || form.fits(value)) continue;
-    throw mistake(
+    throw propError(
       owner,
       `${place(name)} is ${sortOf(value)}, which cannot be used there. Write it as ${form.example}.`,
     );

@@ -1,7 +1,7 @@
 import type { Construct } from 'constructs';
 import type { ResourceRequirements } from 'kubernetes-types/core/v1';
 import { canonicalQuantity } from '../../lib/quantity';
-import { mistake } from './mistake';
+import { propError } from './mistake';
 import { checkProps, type KnownProps, LIST, MAP, optional } from './props';
 
 const RESOURCES: KnownProps<ResourceRequirements> = {
@@ -18,7 +18,7 @@ export function canonicalResources(construct: Construct, resources: ResourceRequ
     const amounts = Object.entries(resources[side] ?? {}).map(([resource, amount]): [string, string] => {
       const quantity = canonicalQuantity(amount);
       if (quantity !== undefined) return [resource, quantity];
-      throw mistake(
+      throw propError(
         construct,
         `resources.${side}.${resource} is ${JSON.stringify(amount)}, which is not a quantity, so no pod could be ` +
           'created. Write it as in "500m" or "4Gi".',

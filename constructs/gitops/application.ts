@@ -1,7 +1,7 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { Manifest, type ManifestOptions } from '../core/manifest';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { nameOf, namespaceOf, OBJECT_PROPS, type ObjectProps } from '../core/naming';
 import { FLAG, type KnownProps, optional } from '../core/props';
 
@@ -65,7 +65,7 @@ export function application(owner: Construct, props: ApplicationProps, particula
   const { source, destinationNamespace, applicationOptions, ignoreDifferences, cascade, ...options } = particulars;
   for (const [prop, value] of Object.entries({ project, cluster })) {
     if (value?.trim() === '') {
-      throw mistake(owner, `${prop} is empty, so Argo CD would not sync. Name one, or leave ${prop} out.`);
+      throw propError(owner, `${prop} is empty, so Argo CD would not sync. Name one, or leave ${prop} out.`);
     }
   }
 

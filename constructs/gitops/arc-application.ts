@@ -1,8 +1,8 @@
 import type { ApiObject } from 'cdk8s';
 import { Construct } from 'constructs';
-import { TRACKING_LABELS } from '../../lib/api/common-names';
+import { TRACKING_LABELS } from '../../lib/api/labels';
 import { Field } from '../../lib/rules/field';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { checkProps, type KnownProps, MAP, optional } from '../core/props';
 import { Wave } from '../core/wave';
 import { application, APPLICATION_PROPS, type ApplicationProps } from './application';
@@ -65,7 +65,7 @@ export function arcApplication(
   // With a scheme, Argo CD would look for an artifact at this path and ignore `chart`.
   const repoURL = registry.replace(/^oci:\/\//, '');
   if (!/^\S+$/.test(repoURL) || repoURL.includes('://')) {
-    throw mistake(
+    throw propError(
       owner,
       `registry is ${JSON.stringify(registry)}, which is not the path of an OCI registry, so Argo CD would find no ` +
         'chart. Give a host and a path, such as "registry.example/charts".',
@@ -101,7 +101,7 @@ function refuseAnotherInstall(owner: Construct, install: Install, values: Field)
     [values.get('namespaceOverride'), 'namespace'],
   ] as const) {
     if (value.text === undefined || value.text === install[prop]) continue;
-    throw mistake(
+    throw propError(
       owner,
       `values.${value.place} is ${value.shown}, but scale sets grant their rights to "${install[prop]}", so ARC ` +
         `could start no runner. Leave it out, and set ${prop} on the ArcController.`,
@@ -110,7 +110,7 @@ function refuseAnotherInstall(owner: Construct, install: Install, values: Field)
   const tag = values.get('image', 'tag');
   const minor = /^\d+\.\d+\./.exec(tag.text ?? '')?.[0];
   if (minor !== undefined && !install.version.startsWith(minor)) {
-    throw mistake(
+    throw propError(
       owner,
       `values.image.tag is ${tag.shown}, but scale sets are stamped with ${install.version}, so that controller ` +
         'would delete every scale set. Leave it out, and set version on the ArcController.',

@@ -4,7 +4,7 @@ import { posix } from 'node:path';
 import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../lib/api/arc';
 import { groupOf } from '../../lib/api/kinds';
 import { Field } from '../../lib/rules/field';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { checkProps, FLAG, type KnownProps, optional, required } from '../core/props';
 import { plainJson } from '../core/validation';
 import { application, APPLICATION_PROPS, type ApplicationProps } from './application';
@@ -57,17 +57,17 @@ export class ArgoCdApplication extends Construct {
     checkProps(this, props, PROPS);
     const { repoUrl, path = 'manifests', revision = 'HEAD', cascade = false } = props;
     for (const [prop, value] of Object.entries({ repoUrl, path, revision })) {
-      if (!value?.trim()) throw mistake(this, `${prop} is empty, so Argo CD would find no manifests. Set ${prop}.`);
+      if (!value?.trim()) throw propError(this, `${prop} is empty, so Argo CD would find no manifests. Set ${prop}.`);
     }
     if (WITH_CREDENTIALS.test(repoUrl)) {
-      throw mistake(
+      throw propError(
         this,
         'repoUrl holds a password or a token, which would be committed with the manifests. ' +
           'Take it out, and give it to Argo CD in a repository Secret.',
       );
     }
     if (/^(\/|\.\.(\/|$))/.test(posix.normalize(path))) {
-      throw mistake(
+      throw propError(
         this,
         `path is ${JSON.stringify(path)}, which leads out of the repository, so Argo CD would refuse it. ` +
           'Give the folder from the root of the repository, such as "clusters/ci/manifests".',

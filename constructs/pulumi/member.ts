@@ -1,5 +1,5 @@
 import type { ApiObject } from 'cdk8s';
-import { SYNC_OPTIONS, SYNC_WAVE } from '../../lib/api/common-names';
+import { SYNC_OPTIONS, SYNC_WAVE } from '../../lib/api/labels';
 import { Subject } from '../../lib/rules/field';
 import { plainJson } from '../core/validation';
 import { Wave } from '../core/wave';

@@ -1,7 +1,7 @@
 import type { ApiObject, ApiObjectMetadata } from 'cdk8s';
 import type { PolicyRule, Subject } from 'kubernetes-types/rbac/v1';
 import { Manifest } from '../core/manifest';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import type { ContainerMode } from './container-mode';
 import { type Fleet, localName } from './fleet';
 import type { RunnerProps } from './props';
@@ -33,14 +33,14 @@ export interface Account extends Partial<Grant> {
 export function addAccount(fleet: Fleet, name: string, props: RunnerProps, mode: ContainerMode): Account {
   const { serviceAccount, identity, ignoreRules } = props;
   if (identity && mode.usesJobPods) {
-    throw mistake(
+    throw propError(
       fleet,
       `identity is set, but with ContainerMode.${mode.mode}() steps run in other pods, which would not have it. ` +
         "Use another container mode, or have the workflow log in with GitHub's OIDC token.",
     );
   }
   if (identity?.accountAnnotations && serviceAccount) {
-    throw mistake(
+    throw propError(
       fleet,
       `CloudIdentity.${identity.provider}() annotates the runners' own account, so it would be missing from the ` +
         `serviceAccount "${serviceAccount.name}". Remove serviceAccount, or annotate that account and remove identity.`,

@@ -1,7 +1,7 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isDnsLabel, isDnsSubdomain, isLabelValue } from '../../lib/syntax';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { checkProps, type KnownProps, optional, required } from '../core/props';
 import { arcApplication, type ArcApplicationProps } from '../gitops/arc-application';
 
@@ -63,7 +63,7 @@ export class ArcController {
     this.serviceAccountName = serviceAccountName ?? chartsAccountName(releaseName);
 
     if (!/^\d+\.\d+\.\d+(?:-|$)/.test(version) || !isLabelValue(version)) {
-      throw mistake(
+      throw propError(
         'ArcController',
         `version is ${JSON.stringify(version)}, which no controller would take for its own, so it ` +
           'would delete every scale set. Give the chart\'s version with no "v", as in "0.14.2".',
@@ -82,7 +82,7 @@ export class ArcController {
 
 function requireName(prop: string, name: string, isValid: (name: string) => boolean): void {
   if (isValid(name)) return;
-  throw mistake(
+  throw propError(
     'ArcController',
     `${prop} is ${JSON.stringify(name)}, which is not valid in Kubernetes, so the controller ` +
       'would get no rights to any scale set. Use lowercase letters, digits and inner dashes.',

@@ -2,7 +2,7 @@ import { type ApiObject, Duration } from 'cdk8s';
 import { AUTOSCALER, BUSY_METRIC, QUEUE_METRIC } from '../../lib/api/arc';
 import { formatDuration } from '../../lib/duration';
 import { wholeSeconds } from '../core/durations';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { Wave } from '../core/wave';
 import { addArcObject } from './arc-object';
 import type { Fleet } from './fleet';
@@ -54,12 +54,12 @@ function busyMetric({ scaleUpThreshold = 0.8, scaleDownThreshold = 0.3, ...steps
 
 function override(fleet: Fleet, { min, start, end, repeat, until }: ScheduledMinimum, prop: string) {
   if (until && !repeat) {
-    throw mistake(fleet, `${prop} has until but no repeat, so until would do nothing. Set repeat, or remove until.`);
+    throw propError(fleet, `${prop} has until but no repeat, so until would do nothing. Set repeat, or remove until.`);
   }
   // In UTC and whole seconds, which is how ARC writes a time back.
   const time = (field: string, date: Date) => {
     if (date instanceof Date && !Number.isNaN(date.getTime())) return date.toISOString().replace(/\.\d+Z$/, 'Z');
-    throw mistake(
+    throw propError(
       fleet,
       `${prop}.${field} is not a valid Date, so the window has no time. Write it as in new Date("2027-01-04T08:00Z").`,
     );

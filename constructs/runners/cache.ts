@@ -1,7 +1,7 @@
 import { RUNNER_ID, stockUserOf } from '../../lib/api/arc';
 import { CacheFolder } from '../cache/cache-folder';
 import { type CacheOptions, type CacheWiring, checkCacheOptions, wireCache } from '../cache/wiring';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import type { Fleet } from './fleet';
 import { platformOf } from './platform';
 import type { PodLayout } from './pod-layout';
@@ -13,7 +13,7 @@ export function cacheFor(fleet: Fleet, cache: CacheOptions, props: RunnerProps, 
   const { mode, image, max } = layout;
   const { securityContext: pod = {}, containerSecurityContext: own = {}, resources } = props;
   if (mode.usesJobPods) {
-    throw mistake(
+    throw propError(
       fleet,
       `cache is set, but with ContainerMode.${mode.mode}() steps run in job pods, which cannot see the runner's ` +
         'disk. Remove cache, or use ContainerMode.dockerSidecar().',
@@ -21,13 +21,13 @@ export function cacheFor(fleet: Fleet, cache: CacheOptions, props: RunnerProps, 
   }
   const { os } = platformOf(props);
   if (os.toLowerCase() !== 'linux') {
-    throw mistake(
+    throw propError(
       fleet,
       `cache is set, but the runners' OS is ${os}, where the disk cannot be prepared. Remove cache.`,
     );
   }
   if (pod.fsGroupChangePolicy === 'Always') {
-    throw mistake(
+    throw propError(
       fleet,
       'securityContext.fsGroupChangePolicy is "Always", so each job would re-own the whole cache, and change the ' +
         "files in Docker's images. Leave it out.",
@@ -36,7 +36,7 @@ export function cacheFor(fleet: Fleet, cache: CacheOptions, props: RunnerProps, 
 
   const { dockerd: sidecar } = layout;
   if (sidecar?.image?.includes('rootless') && cache.keep.includes(CacheFolder.DOCKER)) {
-    throw mistake(
+    throw propError(
       fleet,
       `cache.keep has CacheFolder.DOCKER, but the sidecar ${sidecar.image} is rootless and keeps its layers ` +
         'elsewhere, so nothing would be kept. Use an image that is not rootless, or leave the folder out.',

@@ -1,5 +1,5 @@
 import type { Container } from 'kubernetes-types/core/v1';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import type { DockerOptions, DockerSidecarOptions } from './container-mode';
 import type { Fleet } from './fleet';
 import { envList, type PodPart } from './pod-part';
@@ -11,10 +11,10 @@ const MIRROR = /^https?:\/\/[\w.:[\]-]+(?:\/[\w./~%-]*)?$/;
 /** These end up in arguments and variables, where no rule would see that dockerd cannot start with them. */
 export function checkDockerOptions(fleet: Fleet, { mtu, registryMirror }: DockerOptions): void {
   if (mtu !== undefined && !(Number.isInteger(mtu) && mtu >= 576 && mtu <= 65535)) {
-    throw mistake(fleet, `mtu is ${mtu}, with which Docker's network would not work. Give a whole 576 to 65535.`);
+    throw propError(fleet, `mtu is ${mtu}, with which Docker's network would not work. Give a whole 576 to 65535.`);
   }
   if (registryMirror !== undefined && !MIRROR.test(registryMirror)) {
-    throw mistake(
+    throw propError(
       fleet,
       'registryMirror is not a plain address, so dockerd would not start. ' +
         'Write it as in "https://mirror.example.com", with no user name or password.',

@@ -1,7 +1,7 @@
 import { ApiObject } from 'cdk8s';
 import type { IResource } from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { nameOf, namespaceOf, type ObjectProps } from '../core/naming';
 import { checkProps, type KnownProps } from '../core/props';
 
@@ -24,7 +24,7 @@ export abstract class Fleet extends Construct {
 export function localName(fleet: Fleet, prop: string, resource: IResource): string {
   if (typeof resource !== 'object') {
     // The value stays out of the message: it may be the credential itself.
-    throw mistake(
+    throw propError(
       fleet,
       `${prop} is a ${typeof resource}, but only a reference can go into a manifest. ` +
         'Pass a cdk8s-plus object, such as Secret.fromSecretName(chart, id, name).',
@@ -33,7 +33,7 @@ export function localName(fleet: Fleet, prop: string, resource: IResource): stri
   const object = resource.node.defaultChild;
   const namespace = object instanceof ApiObject ? object.metadata.namespace : undefined;
   if (namespace === undefined || namespace === fleet.namespace) return resource.name;
-  throw mistake(
+  throw propError(
     fleet,
     `${prop} is ${resource.node.path} in the namespace "${namespace}", where runners in "${fleet.namespace}" ` +
       `cannot use it. Create it in "${fleet.namespace}".`,
@@ -46,7 +46,7 @@ const CLASS_OF = { scaling: 'Scaling', containerMode: 'ContainerMode' };
 export function requireMode(fleet: Fleet, prop: keyof typeof CLASS_OF, given: { mode: string }, modes: string[]): void {
   if (modes.includes(given.mode)) return;
   const call = (mode: string) => `${CLASS_OF[prop]}.${mode}()`;
-  throw mistake(
+  throw propError(
     fleet,
     `${prop} is ${given.mode ? call(given.mode) : JSON.stringify(given)}, which ARC cannot do for this kind of ` +
       `runner. Use one of ${modes.map(call).join(', ')}.`,

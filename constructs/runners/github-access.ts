@@ -1,5 +1,5 @@
 import type { ConfigMapKeySelector, EnvVar } from 'kubernetes-types/core/v1';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { type Fleet, localName } from './fleet';
 import type { CaCertificate, GitHub, HttpProxy } from './github';
 import type { PodPart } from './pod-part';
@@ -11,7 +11,7 @@ const REPOSITORY = /^\w[\w-]*\/(?!\.\.?$)[\w.-]+$/;
 export function scopeName(fleet: Fleet, { scope, name }: GitHub): string {
   const [pattern, example] = scope === 'repository' ? [REPOSITORY, 'example-org/api'] : [ACCOUNT, 'example-org'];
   if (typeof name === 'string' && pattern.test(name) && !name.endsWith('.git')) return name;
-  throw mistake(
+  throw propError(
     fleet,
     `GitHub.${scope}(${JSON.stringify(name)}) is not a name that GitHub has, so no runner could register. ` +
       `Give the name alone, as in "${example}".`,
@@ -22,13 +22,13 @@ export function scopeName(fleet: Fleet, { scope, name }: GitHub): string {
 export function originOf(fleet: Fleet, prop: string, address: string): string {
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (address.includes('@')) {
-    throw mistake(
+    throw propError(
       fleet,
       `${prop} has a user name or password in it, which would end up in Git. Put them in a Secret, as credentials.`,
     );
   }
   if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return address.replace(/\/$/, '');
-  throw mistake(
+  throw propError(
     fleet,
     `${prop} is ${JSON.stringify(address)}, so it would not be reached. ` +
       'Give http:// or https://, the host and an optional port, with no path.',

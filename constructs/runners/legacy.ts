@@ -1,5 +1,5 @@
 import { wholeSeconds } from '../core/durations';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { addAccount } from './account';
 import { ContainerMode } from './container-mode';
 import { dockerSidecar } from './docker';
@@ -24,7 +24,7 @@ export function legacyRunner(fleet: Fleet, props: LegacyRunnerProps, parts: read
   requireMode(fleet, 'scaling', scaling, ['fixed', 'onWebhook', 'onQueuedRuns', 'onBusyRunners']);
   requireMode(fleet, 'containerMode', mode, ['none', 'dockerSidecar', 'dockerInRunner', 'kubernetes']);
   if (github.options.url !== undefined) {
-    throw mistake(
+    throw propError(
       fleet,
       "github has a url, but this kind has no field for it, so runners would register wherever ARC's credentials " +
         'say. Remove url, and put the address in the key github_enterprise_url of the credentials Secret.',

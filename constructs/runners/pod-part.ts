@@ -1,5 +1,5 @@
 import type { Container, EnvVar, EnvVarSource, Volume, VolumeMount } from 'kubernetes-types/core/v1';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import type { Fleet } from './fleet';
 
 /** Variables by name: text, or a source such as `{ secretKeyRef: { name, key } }`. */
@@ -41,7 +41,7 @@ export function withParts(
     for (const { name } of [...(part?.env ?? []), ...(part?.envFromArc ?? [])]) {
       const earlier = setBy.get(name);
       if (earlier !== undefined) {
-        throw mistake(fleet, `${earlier} and ${prop} both set ${name}, so one would have no effect. Remove one.`);
+        throw propError(fleet, `${earlier} and ${prop} both set ${name}, so one would have no effect. Remove one.`);
       }
       setBy.set(name, prop);
     }

@@ -1,7 +1,7 @@
 import type { Container, PodSpec, PodTemplateSpec } from 'kubernetes-types/core/v1';
 import { RUNNER_ID } from '../../lib/api/arc';
 import type { CacheWiring } from '../cache/wiring';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { canonicalResources } from '../core/resources';
 import { cacheFor } from './cache';
 import { checkDockerOptions, dockerSidecarPart } from './docker';
@@ -85,7 +85,7 @@ function labelsOf(fleet: Fleet, parts: readonly PodPart[]): Record<string, strin
   for (const { prop, labels = {} } of parts) {
     for (const [key, value] of Object.entries(labels)) {
       if ((merged.get(key) ?? value) !== value) {
-        throw mistake(fleet, `${prop} sets ${key} to "${value}", but the pod needs "${merged.get(key)}". Remove it.`);
+        throw propError(fleet, `${prop} sets ${key} to "${value}", but the pod needs "${merged.get(key)}". Remove it.`);
       }
       merged.set(key, value);
     }

@@ -14,7 +14,7 @@ import type {
 } from 'kubernetes-types/core/v1';
 import type { CacheOptions } from '../cache';
 import { OBJECT_PROPS, type ObjectProps } from '../core/naming';
-import { DURATION, type KnownProps, like, LIST, MAP, optional, required } from '../core/props';
+import { DURATION, type KnownProps, hasMember, LIST, MAP, optional, required } from '../core/props';
 import type { CloudIdentity } from './cloud-identity';
 import type { ContainerMode } from './container-mode';
 import type { GitHub } from './github';
@@ -230,9 +230,9 @@ export const RUNNER_PROPS: KnownProps<LegacyRunnerProps> = {
   containerSecurityContext: optional(MAP),
   env: optional(MAP),
   envFrom: optional(LIST),
-  github: required(like('GitHub.organization(name)', 'scope')),
+  github: required(hasMember('GitHub.organization(name)', 'scope')),
   gracefulStop: optional(DURATION),
-  identity: optional(like('CloudIdentity.aws(roleArn)', 'provider')),
+  identity: optional(hasMember('CloudIdentity.aws(roleArn)', 'provider')),
   image: optional(),
   imagePullPolicy: optional(),
   imagePullSecrets: optional(LIST),

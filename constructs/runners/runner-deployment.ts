@@ -1,7 +1,7 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { RUNNER_DEPLOYMENT } from '../../lib/api/arc';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { Wave } from '../core/wave';
 import { addArcObject } from './arc-object';
 import { addAutoscaler } from './autoscaler';
@@ -21,7 +21,7 @@ export class RunnerDeployment extends Fleet {
 
     const { config, pod, replicas } = legacyRunner(this, props);
     if (pod.spec.schedulingGates?.length) {
-      throw mistake(
+      throw propError(
         this,
         `cache.pool is ${props.cache?.pool.node.path}, whose placement is WARMEST_FIRST, but a RunnerDeployment ` +
           'cannot give its pods the scheduling gate that this needs. Use a RunnerSet or a RunnerScaleSet, or a ' +

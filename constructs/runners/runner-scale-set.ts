@@ -1,7 +1,7 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { SCALE_SET, VERSION_LABEL } from '../../lib/api/arc';
-import { type KnownProps, like, optional, required } from '../core/props';
+import { type KnownProps, hasMember, optional, required } from '../core/props';
 import { declareArcVersion } from '../core/validation';
 import { Wave } from '../core/wave';
 import type { ArcController } from './arc-controller';
@@ -45,7 +45,7 @@ export interface RunnerScaleSetProps extends RunnerProps {
 
 const PROPS: KnownProps<RunnerScaleSetProps> = {
   ...RUNNER_PROPS,
-  arc: required(like('new ArcController({ version })', 'serviceAccountName')),
+  arc: required(hasMember('new ArcController({ version })', 'serviceAccountName')),
   scaleSetName: optional(),
 };
 

@@ -1,5 +1,5 @@
 import type { Duration } from 'cdk8s';
-import { checkProps, DURATION, type KnownProps, like, LIST, MAP, optional, required } from '../core/props';
+import { checkProps, DURATION, type KnownProps, hasMember, LIST, MAP, optional, required } from '../core/props';
 
 export interface ScalingBounds {
   /**
@@ -132,8 +132,8 @@ export const SCALING_OPTIONS = {
     ...AUTOSCALING,
     scaleUpThreshold: optional(),
     scaleDownThreshold: optional(),
-    scaleUp: optional(like('{ factor: 1.3 } or { runners: 2 }')),
-    scaleDown: optional(like('{ factor: 0.7 } or { runners: 1 }')),
+    scaleUp: optional(hasMember('{ factor: 1.3 } or { runners: 2 }')),
+    scaleDown: optional(hasMember('{ factor: 0.7 } or { runners: 1 }')),
     queueFallback: optional(MAP),
   },
 };

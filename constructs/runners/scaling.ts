@@ -1,5 +1,5 @@
 import { show } from '../../lib/rules/field';
-import { mistake } from '../core/mistake';
+import { propError } from '../core/mistake';
 import { checkProps } from '../core/props';
 import {
   type AutoscalingOptions,
@@ -27,7 +27,7 @@ export class Scaling<Mode extends ScalingMode = ScalingMode> {
   /** Always this many runners. For every kind. */
   static fixed(runners: number): Scaling<'fixed'> {
     if (typeof runners !== 'number') {
-      throw mistake(
+      throw propError(
         'Scaling.fixed()',
         `the count is ${show(runners)}, so the number of runners is unknown. Give a number.`,
       );

@@ -1,5 +1,5 @@
 // What to do next about a group or a run. Nothing here has an effect, and the time is passed in.
-import { OK_TO_START, PIPELINE, QUEUED } from '../../lib/api/run-names';
+import { OK_TO_START_LABEL, PIPELINE_LABEL, QUEUED_LABEL } from '../../lib/api/labels';
 import { type Cancel, CANCELS } from '../../lib/api/tekton';
 import { CANCEL_OF } from '../../lib/concurrency/spec';
 import { formatDuration } from '../../lib/duration';
@@ -87,8 +87,9 @@ export function nextForRun(member: Member, now: number): Step {
   if (phase === 'ended') return member.livePods ? rest() : { action: 'read-pods', member };
   if (member.unplaced) return { action: 'read-pipeline', member };
   // Selectors may read a label that Tekton adds, so until then nobody can say that none covers the run.
-  const uncovered = phase === 'waiting' && seats.length === 0 && !run.child && !run.record && PIPELINE in run.labels;
-  const stray = (member.strayName && !run.record) || (uncovered && run.labels[QUEUED] === 'true');
+  const uncovered =
+    phase === 'waiting' && seats.length === 0 && !run.child && !run.record && PIPELINE_LABEL in run.labels;
+  const stray = (member.strayName && !run.record) || (uncovered && run.labels[QUEUED_LABEL] === 'true');
   if (stray && !notes.warned && phase !== 'stopping') return { action: 'explain-stray', member };
   const settlesAt = member.starting ? (notes.start?.at ?? 0) + START_SETTLED_AFTER : Infinity;
   if (now >= settlesAt) return { action: 'read-run', member };
@@ -105,7 +106,7 @@ export function nextForRun(member: Member, now: number): Step {
   }
   if (phase === 'aside' && seats.length > 0 && !asksToStart(run)) return { action: 'explain-pending', member };
   // Tekton's experimental webhook held every run, covered or not.
-  return uncovered && run.labels[OK_TO_START] === 'true' ? { action: 'release', member } : rest([settlesAt]);
+  return uncovered && run.labels[OK_TO_START_LABEL] === 'true' ? { action: 'release', member } : rest([settlesAt]);
 }
 
 /** It wants a slot or uses one, and can be written to. */

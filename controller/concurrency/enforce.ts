@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { RUN_NAME } from '../../lib/api/run-names';
+import { RUN_NAME_LABEL } from '../../lib/api/labels';
 import { failedWith } from '../kube/api-error';
 import { keyOf, PODS } from '../kube/resource';
 import type { Runtime } from '../kube/runtime';
@@ -23,7 +23,12 @@ export function enforceConcurrency(runtime: Runtime): void {
   const { client, events, leases } = runtime;
   // The enforcer waits for its own lists, so that pools need not.
   const runs = runtime.informer({ resource: RUNS, trim: trimRun, dispensable: true });
-  const pods = runtime.informer({ resource: PODS, labelSelector: RUN_NAME, trim: trimPod, indexes: INDEXES.pods });
+  const pods = runtime.informer({
+    resource: PODS,
+    labelSelector: RUN_NAME_LABEL,
+    trim: trimPod,
+    indexes: INDEXES.pods,
+  });
   const controls = runtime.informer({
     resource: CONTROLS,
     trim: trimControl,

@@ -1,4 +1,4 @@
-import { CONTROL, QUEUED, RUN_NAME } from '../../lib/api/run-names';
+import { CONTROL_LABEL, QUEUED_LABEL, RUN_NAME_LABEL } from '../../lib/api/labels';
 import { defaultsOf } from '../../lib/concurrency/params';
 import { policyName } from '../../lib/concurrency/spec';
 import { failedWith } from '../kube/api-error';
@@ -183,7 +183,7 @@ export class Enforcer {
         roster.note(uid, { warned: true });
         return 0;
       case 'explain-pending': {
-        const message = `Left Pending, as its author may want. Add the label ${QUEUED}=true to have it started in turn.`;
+        const message = `Left Pending, as its author may want. Add the label ${QUEUED_LABEL}=true to have it started in turn.`;
         world.tell(run, { type: 'Normal', reason: 'NotQueued', message });
         return undefined;
       }
@@ -193,14 +193,14 @@ export class Enforcer {
   private whyStray({ run, strayName: name, phase }: Member): string {
     const until = phase === 'running' ? 'The run is not limited by it' : 'The run stays Pending';
     if (!name)
-      return `This run has the label ${QUEUED}, but no ConcurrencyControl selects it. ${until} until one does.`;
+      return `This run has the label ${QUEUED_LABEL}, but no ConcurrencyControl selects it. ${until} until one does.`;
     const control = this.world.controls.get(keyOf({ namespace: run.namespace, name }));
     const fault = !control ? 'does not exist in this namespace' : control.flaw ? 'is not valid' : 'does not select it';
-    return `The label ${CONTROL} names ConcurrencyControl ${name}, which ${fault}. ${until} until that changes.`;
+    return `The label ${CONTROL_LABEL} names ConcurrencyControl ${name}, which ${fault}. ${until} until that changes.`;
   }
 
   private async hasLivePods(run: Run): Promise<boolean> {
-    const query = { namespace: run.namespace, labelSelector: `${RUN_NAME}=${run.name}` };
+    const query = { namespace: run.namespace, labelSelector: `${RUN_NAME_LABEL}=${run.name}` };
     for await (const { items } of this.world.client.pages(PODS, query)) {
       if (items.map(trimPod).some((pod) => pod?.live && belongsTo(run, pod))) return true;
     }

@@ -1,4 +1,4 @@
-import { OK_TO_START, QUEUED } from '../../lib/api/run-names';
+import { OK_TO_START_LABEL, QUEUED_LABEL } from '../../lib/api/labels';
 import { PENDING } from '../../lib/api/tekton';
 import type { Params } from '../../lib/concurrency/params';
 import type { Control, Pod, Run } from './observed';
@@ -76,7 +76,10 @@ export function memberOf(run: Run, notes: Notes, pods: readonly Pod[], controls:
 
 /** A selector also covers runs that their authors keep Pending, and those are not ours to start. */
 export function asksToStart(run: Run): boolean {
-  return (run.record ?? namedBy(run)) !== undefined || [QUEUED, OK_TO_START].some((key) => run.labels[key] === 'true');
+  return (
+    (run.record ?? namedBy(run)) !== undefined ||
+    [QUEUED_LABEL, OK_TO_START_LABEL].some((key) => run.labels[key] === 'true')
+  );
 }
 
 export function holdsSlot({ phase }: Member): boolean {

@@ -2,7 +2,14 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { ConcurrencyControlStatus } from '../../lib/api/concurrency-control';
 import { CONCURRENCY_CONTROL } from '../../lib/api/kinds';
-import { CONTROL, PIPELINE, RECORD, RUN_NAME, RUN_UID, TASK_RUN } from '../../lib/api/run-names';
+import {
+  CONTROL_LABEL,
+  PIPELINE_LABEL,
+  RECORD_ANNOTATION,
+  RUN_NAME_LABEL,
+  RUN_UID_LABEL,
+  TASK_RUN_LABEL,
+} from '../../lib/api/labels';
 import { PIPELINE_KIND, type PipelineSpec } from '../../lib/api/tekton';
 import { paramsIn } from '../../lib/concurrency/key';
 import { defaultsOf, type Params } from '../../lib/concurrency/params';
@@ -61,8 +68,8 @@ export function trimRun(raw: RawRun): Run {
   } = metadata;
   const pipeline = spec.pipelineRef?.resolver ? undefined : spec.pipelineRef?.name;
   // Tekton is about to add this label, and a group must not be chosen without it.
-  const labels: Labels = { ...metadata.labels, ...(pipeline && { [PIPELINE]: pipeline }) };
-  const record = parseRecord(annotations[RECORD], metadata.uid);
+  const labels: Labels = { ...metadata.labels, ...(pipeline && { [PIPELINE_LABEL]: pipeline }) };
+  const record = parseRecord(annotations[RECORD_ANNOTATION], metadata.uid);
   const outcome = outcomeOf(raw);
   const ranItsCourse = outcome === 'succeeded' || outcome === 'failed';
   const { tasks, finally: last = [] } = status.pipelineSpec ?? {};
@@ -77,7 +84,7 @@ export function trimRun(raw: RawRun): Run {
     status: spec.status ?? '',
     child: ownerReferences.some(({ kind }) => kind === RUNS.kind),
     pipeline,
-    ...((CONTROL in labels || record) && {
+    ...((CONTROL_LABEL in labels || record) && {
       params: new Map(spec.params?.map(({ name, value }) => [name, value])),
       defaults: pipelineSpec && defaultsOf(pipelineSpec),
     }),
@@ -101,11 +108,11 @@ export interface Pod extends Identity {
 
 export function trimPod(raw: Wire<V1Pod>): Pod | undefined {
   const { namespace = '', labels = {}, annotations = {} } = raw.metadata ?? {};
-  const { [RUN_NAME]: run, [RUN_UID]: runUid, [TASK_RUN]: taskRun } = labels;
+  const { [RUN_NAME_LABEL]: run, [RUN_UID_LABEL]: runUid, [TASK_RUN_LABEL]: taskRun } = labels;
   if (!run || isAffinityAssistant(labels)) return undefined;
   const succeeded = raw.status?.phase === 'Succeeded';
   const stopped = succeeded || raw.status?.phase === 'Failed';
-  const live = stopped ? undefined : { labels, record: parseRecord(annotations[RECORD], runUid) };
+  const live = stopped ? undefined : { labels, record: parseRecord(annotations[RECORD_ANNOTATION], runUid) };
   return { ...identityOf(raw), namespace, run, runUid, taskRun, succeeded, live };
 }
 

@@ -1,4 +1,4 @@
-import { FULL_KEY, KEY, REASON, RECORD } from '../../lib/api/run-names';
+import { FULL_KEY_ANNOTATION, KEY_LABEL, REASON_ANNOTATION, RECORD_ANNOTATION } from '../../lib/api/labels';
 import { keyLabel } from '../../lib/concurrency/key';
 import { formatDuration } from '../../lib/duration';
 import type { Patch } from '../kube/client';
@@ -19,7 +19,10 @@ export function patchFor(write: Write, now: number): Patch {
     case 'start': {
       // Not a removal, which Tekton can undo when it writes back its own copy of the annotations.
       const waited = formatDuration(1000 * Math.max(0, Math.floor((now - member.run.created) / 1000)));
-      return { metadata: { annotations: { [REASON]: `Started after waiting ${waited}.` } }, spec: { status: null } };
+      return {
+        metadata: { annotations: { [REASON_ANNOTATION]: `Started after waiting ${waited}.` } },
+        spec: { status: null },
+      };
     }
     case 'cancel': {
       const dropped = member.phase === 'waiting' || member.phase === 'aside' || undefined;
@@ -38,10 +41,10 @@ function metadataFor({ run, seats, arrival }: Member, place: Place, reason: stri
   const moved = comparePlaces(place, arrival) === 0 ? undefined : place;
   const record = formatRecord({ uid: run.uid, arrival, place: moved, groups, dropped });
   // A run that is on record keeps what it says, unless there is something new to say.
-  const annotations = { [RECORD]: record, [REASON]: reason ?? (run.record ? undefined : null) };
+  const annotations = { [RECORD_ANNOTATION]: record, [REASON_ANNOTATION]: reason ?? (run.record ? undefined : null) };
   const key = seats.find(({ control, title }) => control.key !== undefined && title !== undefined)?.title;
   if (key === undefined && run.record) return { annotations };
   const label = key === undefined ? null : keyLabel(key);
   const full = key === undefined || key === label ? null : key.slice(0, LONGEST_KEY);
-  return { labels: { [KEY]: label }, annotations: { ...annotations, [FULL_KEY]: full } };
+  return { labels: { [KEY_LABEL]: label }, annotations: { ...annotations, [FULL_KEY_ANNOTATION]: full } };
 }

@@ -1,4 +1,4 @@
-import { CONTROL, NO_CONTROL, PIPELINE } from '../../lib/api/run-names';
+import { CONTROL_LABEL, NO_CONTROL, PIPELINE_LABEL } from '../../lib/api/labels';
 import { digest, fillKey } from '../../lib/concurrency/key';
 import { type Params, unfit, valueOf } from '../../lib/concurrency/params';
 import { labelsReadBy } from '../../lib/concurrency/spec';
@@ -49,7 +49,7 @@ export function groupKey({ control, group }: Seat): string {
 }
 
 export function namedBy({ labels }: Run): string | undefined {
-  return labels[CONTROL] === NO_CONTROL ? undefined : labels[CONTROL] || undefined;
+  return labels[CONTROL_LABEL] === NO_CONTROL ? undefined : labels[CONTROL_LABEL] || undefined;
 }
 
 /** @param controls all those of the run's namespace */
@@ -76,10 +76,11 @@ function seatByLabels({ labels }: Run, control: Control, recorded: string | unde
   const title = control.by
     .map((key, at) => (values[at] === undefined ? `no ${key}` : `${key}=${values[at]}`))
     .join(', ');
-  const readsPipeline = () => labelsReadBy({ selector: control.selector, groupBy: control.by }).includes(PIPELINE);
+  const readsPipeline = () =>
+    labelsReadBy({ selector: control.selector, groupBy: control.by }).includes(PIPELINE_LABEL);
   if (recorded && stillMeans(recorded, control))
     seating.seats.push({ control, group: recorded, title: recorded === group ? title : '' });
-  else if (!(PIPELINE in labels) && readsPipeline()) seating.awaitsLabel = true;
+  else if (!(PIPELINE_LABEL in labels) && readsPipeline()) seating.awaitsLabel = true;
   else if (recorded || selects(control.selector ?? {}, labels)) seating.seats.push({ control, group, title });
 }
 

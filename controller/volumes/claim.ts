@@ -1,6 +1,5 @@
 import type { V1PersistentVolumeClaim } from '@kubernetes/client-node';
-import { RUN_NAME } from '../../lib/api/run-names';
-import { POOL, STATEFUL_SET } from '../../lib/api/volume-names';
+import { POOL_LABEL, RUN_NAME_LABEL, STATEFUL_SET_LABEL } from '../../lib/api/labels';
 import { parseQuantity } from '../../lib/quantity';
 import { type Identity, identityOf, type Metadata, type Resource, type Wire } from '../kube/resource';
 import { isAffinityAssistant } from '../runs';
@@ -61,7 +60,7 @@ export function trimClaim(raw: Wire<V1PersistentVolumeClaim>): Claim {
 function originOf(metadata: Metadata): Origin | undefined {
   const { name = '', labels = {}, ownerReferences = [] } = metadata;
   const owner = ownerReferences.find(({ controller }) => controller);
-  const pool = labels[POOL];
+  const pool = labels[POOL_LABEL];
   if (owner?.kind === 'Pod') return { kind: 'Pod', uid: owner.uid };
   if (pool && owner?.kind === 'PipelineRun' && owner.apiVersion.startsWith('tekton.dev/')) {
     return { kind: 'PipelineRun', name: owner.name, uid: owner.uid, pool };
@@ -69,10 +68,10 @@ function originOf(metadata: Metadata): Origin | undefined {
   // What follows are claims of StatefulSets with one replica, which have no owner.
   if (!name.endsWith('-0')) return undefined;
   if (copiedFromSelector(metadata, RUNNER_SET_NAME) && labels['runner-template-hash']) {
-    return { kind: 'RunnerSet', statefulSet: labels[STATEFUL_SET] };
+    return { kind: 'RunnerSet', statefulSet: labels[STATEFUL_SET_LABEL] };
   }
-  const run = labels[RUN_NAME];
-  if (pool && run && isAffinityAssistant(labels) && copiedFromSelector(metadata, RUN_NAME)) {
+  const run = labels[RUN_NAME_LABEL];
+  if (pool && run && isAffinityAssistant(labels) && copiedFromSelector(metadata, RUN_NAME_LABEL)) {
     return { kind: 'PipelineRun', name: run, pool };
   }
   return undefined;

@@ -1,4 +1,4 @@
-import { CACHE_GATE } from '../../lib/api/volume-names';
+import { CACHE_GATE } from '../../lib/api/labels';
 import { failedWith } from '../kube/api-error';
 import { keyOf, PODS } from '../kube/resource';
 import { ASK_AGAIN } from './census';

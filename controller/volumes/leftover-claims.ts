@@ -1,4 +1,4 @@
-import { STATEFUL_SET } from '../../lib/api/volume-names';
+import { STATEFUL_SET_LABEL } from '../../lib/api/labels';
 import { keyOf } from '../kube/resource';
 import { RUNS } from '../runs';
 import { STATEFUL_SETS, trimStatefulSet, trimUnfinishedRun } from './caches';
@@ -74,7 +74,7 @@ export function freeLeftoverClaims({ runtime, caches, census, rights, leads }: C
     if (!leads(owner.pool)) return undefined;
 
     const write = {
-      mark: () => claims.patch(claim, { metadata: { labels: { [STATEFUL_SET]: statefulSet } } }),
+      mark: () => claims.patch(claim, { metadata: { labels: { [STATEFUL_SET_LABEL]: statefulSet } } }),
       delete: () => client.delete(CLAIMS, claim),
       unprotect: () =>
         claims.patch(claim, { metadata: { finalizers: claim.heldBy?.filter((name) => name !== PROTECTION) } }),

@@ -1,4 +1,4 @@
-import { POOL } from '../../lib/api/volume-names';
+import { POOL_LABEL } from '../../lib/api/labels';
 import type { Caches } from './caches';
 import { isDraining, type Pool, type StorageClass } from './pool';
 import type { Volume } from './volume';
@@ -27,11 +27,11 @@ export function classProblem(
     return { reason: 'ClassMissing', message: `StorageClass ${className} does not exist. Create it.` };
   }
   if (storageClass.pool !== name && rival) {
-    const message = `StorageClass ${className} is also named by pool ${rival.name}, and its label ${POOL} does not name this one. Give each pool its own class.`;
+    const message = `StorageClass ${className} is also named by pool ${rival.name}, and its label ${POOL_LABEL} does not name this one. Give each pool its own class.`;
     return { reason: 'ClassShared', message };
   }
   if (storageClass.pool !== name) {
-    const message = `StorageClass ${className} is not handed to this pool. Give it the label ${POOL}=${name}.`;
+    const message = `StorageClass ${className} is not handed to this pool. Give it the label ${POOL_LABEL}=${name}.`;
     return { reason: 'ClassNotLabelled', message };
   }
   if (storageClass.reclaimPolicy !== 'Retain') {

@@ -1,5 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { CACHE_GATE } from '../../lib/api/volume-names';
+import { CACHE_GATE } from '../../lib/api/labels';
 import { type Identity, identityOf, keyOf, type Wire } from '../kube/resource';
 import type { Constraints } from './reach';
 

@@ -1,7 +1,7 @@
 import type { V1StorageClass } from '@kubernetes/client-node';
 import type { CachePoolSpec, CachePoolStatus } from '../../lib/api/cache-pool';
 import { CACHE_POOL } from '../../lib/api/kinds';
-import { POOL } from '../../lib/api/volume-names';
+import { POOL_LABEL } from '../../lib/api/labels';
 import { parseDuration } from '../../lib/duration';
 import { parseQuantity } from '../../lib/quantity';
 import { type ApiObject, type Identity, identityOf, type Resource, type Wire } from '../kube/resource';
@@ -77,7 +77,7 @@ export interface StorageClass extends Identity {
 }
 
 export function trimClass(raw: Wire<V1StorageClass>): StorageClass {
-  return { ...identityOf(raw), pool: raw.metadata?.labels?.[POOL], reclaimPolicy: raw.reclaimPolicy };
+  return { ...identityOf(raw), pool: raw.metadata?.labels?.[POOL_LABEL], reclaimPolicy: raw.reclaimPolicy };
 }
 
 export function leaseOf(pool: string): string {

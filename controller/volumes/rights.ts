@@ -1,5 +1,5 @@
 import type { V1SelfSubjectAccessReview } from '@kubernetes/client-node';
-import { VOLUME_PERMISSIONS } from '../../lib/permissions/volumes';
+import { VOLUME_PERMISSIONS } from '../../lib/permissions';
 import { failedWith } from '../kube/api-error';
 import { backoff } from '../kube/backoff';
 import type { Client } from '../kube/client';

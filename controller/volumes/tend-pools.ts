@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { DISKS_FINALIZER } from '../../lib/api/volume-names';
+import { DISKS_FINALIZER } from '../../lib/api/labels';
 import { ASK_AGAIN } from './census';
 import { at, type Context, type Reconciler } from './context';
 import { classProblem, ownerOf, type Problem, whyNotOurs } from './ownership';

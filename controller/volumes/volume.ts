@@ -1,5 +1,12 @@
 import type { V1NodeSelectorTerm, V1PersistentVolume } from '@kubernetes/client-node';
-import { DISCARD, EPOCH, LAST_USED, POOL, RESERVED_FOR, RETIRED } from '../../lib/api/volume-names';
+import {
+  DISCARD_ANNOTATION,
+  EPOCH_ANNOTATION,
+  LAST_USED_ANNOTATION,
+  POOL_LABEL,
+  RESERVED_FOR_ANNOTATION,
+  RETIRED_ANNOTATION,
+} from '../../lib/api/labels';
 import { parseQuantity } from '../../lib/quantity';
 import { type Identity, identityOf, keyOf, type Resource, type Wire } from '../kube/resource';
 
@@ -70,7 +77,7 @@ export function trimVolume(raw: Wire<V1PersistentVolume>): Volume | undefined {
   const namespace = claimRef?.namespace ?? '';
   const created = Date.parse(metadata.creationTimestamp ?? '');
   const since = Date.parse(status.lastPhaseTransitionTime ?? '') || created;
-  const noted = Date.parse(annotations[LAST_USED] ?? '');
+  const noted = Date.parse(annotations[LAST_USED_ANNOTATION] ?? '');
   // We drop the binder's mark as we note the time, so with the mark a job has come and gone since, and ARC unbound it.
   const usedSince = claimRef?.uid ?? annotations[BOUND_BY_CONTROLLER];
   const current = !usedSince && noted >= created - CLOCK_SKEW && noted < since + CLOCK_SKEW;
@@ -95,12 +102,12 @@ export function trimVolume(raw: Wire<V1PersistentVolume>): Volume | undefined {
     driver: spec.csi?.driver,
     mountedDirectly: Boolean(spec.local ?? spec.hostPath ?? spec.nfs),
     topology: spec.nodeAffinity?.required?.nodeSelectorTerms,
-    stamp: labels[POOL],
-    epoch: annotations[EPOCH],
+    stamp: labels[POOL_LABEL],
+    epoch: annotations[EPOCH_ANNOTATION],
     markedByArc: PENDING_CLEANUP in labels,
-    discarded: annotations[DISCARD] === 'true',
-    retired: RETIRED in annotations,
-    reservedFor: annotations[RESERVED_FOR],
+    discarded: annotations[DISCARD_ANNOTATION] === 'true',
+    retired: RETIRED_ANNOTATION in annotations,
+    reservedFor: annotations[RESERVED_FOR_ANNOTATION],
   };
 }
 

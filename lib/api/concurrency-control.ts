@@ -2,7 +2,7 @@ import { type Static, Type } from '@sinclair/typebox';
 import { VARIABLE } from '../concurrency/key';
 import { DEFAULT_STRATEGY, OPERATORS, STRATEGIES } from '../concurrency/spec';
 import { CONCURRENCY_CONTROL } from './kinds';
-import { CONTROL, NO_CONTROL } from './run-names';
+import { CONTROL_LABEL, NO_CONTROL } from './labels';
 import { commonStatus, type CustomResource, duration, oneOf, READY_COLUMN, stringMap, validations } from './schema';
 
 /** The bounds that let the API server estimate the cost of the rules. */
@@ -56,7 +56,7 @@ const Spec = Type.Object(
         minLength: 1,
         maxLength: MOST.key,
         description:
-          `Covers the runs whose label ${CONTROL} names this control. Runs form a group when they agree on ` +
+          `Covers the runs whose label ${CONTROL_LABEL} names this control. Runs form a group when they agree on ` +
           'every param that the key uses, as in $(params.repo)-$(params.branch).',
       }),
     ),

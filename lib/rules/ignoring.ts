@@ -1,11 +1,11 @@
-import { IGNORE_RULES } from '../api/common-names';
+import { IGNORE_RULES_ANNOTATION } from '../api/labels';
 import { show, type Subject } from './field';
 import { each, type Rule } from './rule';
 import { didYouMean } from './spelling';
 
 /** The ids of the rules that are switched off for an object. */
 export function ignoredBy(subject: Subject): string[] {
-  return subject.metadata.get('annotations', IGNORE_RULES).text?.match(/[^\s,]+/g) ?? [];
+  return subject.metadata.get('annotations', IGNORE_RULES_ANNOTATION).text?.match(/[^\s,]+/g) ?? [];
 }
 
 /** The rule that knows the other rules. */
@@ -15,7 +15,7 @@ export function unknownRule(others: readonly Rule[]): Rule {
   return {
     id,
     severity: 'warning',
-    summary: `The annotation \`${IGNORE_RULES}\` names a rule that does not exist.`,
+    summary: `The annotation \`${IGNORE_RULES_ANNOTATION}\` names a rule that does not exist.`,
     check: each(
       ({ all }) => all,
       (subject) =>
@@ -23,7 +23,7 @@ export function unknownRule(others: readonly Rule[]): Rule {
           .filter((ignored) => !ids.has(ignored))
           .map((ignored) =>
             subject.metadata
-              .get('annotations', IGNORE_RULES)
+              .get('annotations', IGNORE_RULES_ANNOTATION)
               .fault(
                 `names ${show(ignored)}, which is no rule, so it switches nothing off.`,
                 didYouMean(ignored, ids, 'Use the id that ends a finding.'),

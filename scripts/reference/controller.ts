@@ -7,7 +7,7 @@ import { jsonLog } from '../../controller/kube/log';
 import { Runtime } from '../../controller/kube/runtime';
 import { loadKubeconfig } from '../../controller/kubeconfig';
 import { managePools } from '../../controller/volumes/manage';
-import { PERMISSIONS } from '../../lib/permissions/all';
+import { PERMISSIONS } from '../../lib/permissions';
 import { code, table } from './markdown';
 
 export interface Metric {

@@ -1,14 +1,12 @@
 import { FLAGS } from '../../controller/flags';
-import * as commonNames from '../../lib/api/common-names';
-import * as runNames from '../../lib/api/run-names';
-import * as volumeNames from '../../lib/api/volume-names';
+import * as labels from '../../lib/api/labels';
 import { TOPICS } from '../../lib/rules/table';
 import { ALERTS, readMetrics } from './controller';
 import type { Export } from './exports';
 
 /** One line for each thing that users may have written down, so that a diff shows what a change would break. */
 export function apiReport(exports: readonly Export[]): string {
-  const names: unknown[] = Object.values({ ...commonNames, ...runNames, ...volumeNames });
+  const names: unknown[] = Object.values(labels);
   const sections = {
     Exports: exports.flatMap(({ entry, name, heading, bases, members }) => [
       `${entry} ${name}: ${heading}`,
@@ -17,7 +15,7 @@ export function apiReport(exports: readonly Export[]): string {
     ]),
     'Flags of the controller': Object.keys(FLAGS).map((name) => `--${name}`),
     Rules: Object.values(TOPICS).flatMap((rules) => rules.map(({ id }) => id)),
-    Metrics: readMetrics().map(({ name, labels }) => `${name}{${labels}}`),
+    Metrics: readMetrics().map((metric) => `${metric.name}{${metric.labels}}`),
     Alerts: ALERTS.map(({ alert }) => alert),
     'Labels, annotations, gates and finalizers': names.map(String).filter((name) => name.includes('/')),
   };

@@ -1,4 +1,4 @@
-import { IGNORE_RULES } from '../../lib/api/common-names';
+import { IGNORE_RULES_ANNOTATION } from '../../lib/api/labels';
 import { TOPICS } from '../../lib/rules/table';
 import { code, table } from './markdown';
 
@@ -16,7 +16,7 @@ finding names:
 \`\`\`yaml
 metadata:
   annotations:
-    ${IGNORE_RULES}: platform-labels-missing,schedule-not-utc
+    ${IGNORE_RULES_ANNOTATION}: platform-labels-missing,schedule-not-utc
 \`\`\`
 `;
 

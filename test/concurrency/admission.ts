@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { App, Chart } from 'cdk8s';
 import { ConcurrencyControl } from '../../constructs';
-import { RECORD } from '../../lib/api/run-names';
+import { RECORD_ANNOTATION } from '../../lib/api/labels';
 import type { Cluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
 import type { Tekton } from '../support/tekton';
@@ -21,9 +21,12 @@ export async function guardedScene(cluster: Cluster, tekton: Tekton, props, cove
   // The guard is applied last. A run that is created cancelled passes every policy and takes no slot.
   await scene.run('probe', { control: '', labels, spec: { status: 'Cancelled' } });
   await eventually(() =>
-    assert.rejects(scene.patch('probe', { metadata: { annotations: { [RECORD]: String(Math.random()) } } }), {
-      code: 403,
-    }),
+    assert.rejects(
+      scene.patch('probe', { metadata: { annotations: { [RECORD_ANNOTATION]: String(Math.random()) } } }),
+      {
+        code: 403,
+      },
+    ),
   );
   await scene.done('probe');
   return { ...scene, control, objects, applied, dryRun };

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { ConcurrencyStrategy, WarmfleetController } from '../../constructs';
-import { CONTROL, KEY, QUEUED, RECORD } from '../../lib/api/run-names';
+import { CONTROL_LABEL, KEY_LABEL, QUEUED_LABEL, RECORD_ANNOTATION } from '../../lib/api/labels';
 import { PENDING } from '../../lib/api/tekton';
 import { pathOf } from '../support/cluster';
 import { startControlPlane } from '../support/control-plane';
@@ -57,7 +57,7 @@ describe('the policies of a control', { concurrency: true }, () => {
       other.dryRun(web()),
       /Add spec.status: PipelineRunPending and the label warmfleet.dev\/queued: "true"/,
     );
-    await other.dryRun(web({ [QUEUED]: 'true' }));
+    await other.dryRun(web({ [QUEUED_LABEL]: 'true' }));
   });
 
   test('leave the runs of other controls and namespaces alone', async () => {
@@ -65,7 +65,7 @@ describe('the policies of a control', { concurrency: true }, () => {
     await s.dryRun({ control: 'other', pending: false });
     await cluster.create(runObject('default', 'dry', { pending: false }), { dryRun: true });
     await s.run('free', { control: '' });
-    await s.patch('free', { metadata: { labels: { [KEY]: 'any' } }, spec: { status: null } });
+    await s.patch('free', { metadata: { labels: { [KEY_LABEL]: 'any' } }, spec: { status: null } });
     await s.started('free');
   });
 
@@ -101,18 +101,18 @@ describe('the policies of a control', { concurrency: true }, () => {
   test('refuse every edit that would take a run out of its group', async () => {
     const [s, other] = [await keyed(), await selected()];
     await s.run('a');
-    await other.run('a', web({ [QUEUED]: 'true', pr: '1' }));
+    await other.run('a', web({ [QUEUED_LABEL]: 'true', pr: '1' }));
     await Promise.all([s.recorded('a'), other.recorded('a')]);
     const edits = [
-      [s, { labels: { [CONTROL]: null } }],
-      [s, { labels: { [CONTROL]: 'other' } }],
-      [s, { labels: { [KEY]: 'other' } }],
-      [s, { annotations: { [RECORD]: null } }],
+      [s, { labels: { [CONTROL_LABEL]: null } }],
+      [s, { labels: { [CONTROL_LABEL]: 'other' } }],
+      [s, { labels: { [KEY_LABEL]: 'other' } }],
+      [s, { annotations: { [RECORD_ANNOTATION]: null } }],
       [s, { ownerReferences }],
       [other, { labels: { app: null } }],
       [other, { labels: { skip: 'yes' } }],
       [other, { labels: { pr: '2' } }],
-      [other, { labels: { [QUEUED]: null } }],
+      [other, { labels: { [QUEUED_LABEL]: null } }],
     ] as const;
     for (const [scene, metadata] of edits)
       await assert.rejects(scene.patch('a', { metadata }), { code: 403 }, JSON.stringify(metadata));

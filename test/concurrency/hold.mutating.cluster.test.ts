@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { ConcurrencyStrategy } from '../../constructs';
-import { QUEUED } from '../../lib/api/run-names';
+import { QUEUED_LABEL } from '../../lib/api/labels';
 import { PENDING } from '../../lib/api/tekton';
 import { startControlPlane } from '../support/control-plane';
 import { installController, startController } from '../support/controller';
@@ -52,8 +52,8 @@ test('runs that opt in are made Pending as they are created, and take turns', as
 
 test('a selector holds and marks a run, even one without labels, but not one that its author holds', async () => {
   const s = await scene({ selector: {} });
-  assert.equal((await s.run('kept', { control: '' })).metadata.labels?.[QUEUED], undefined);
-  assert.equal((await s.run('a', { ...unheld, control: '' })).metadata.labels[QUEUED], 'true');
+  assert.equal((await s.run('kept', { control: '' })).metadata.labels?.[QUEUED_LABEL], undefined);
+  assert.equal((await s.run('a', { ...unheld, control: '' })).metadata.labels[QUEUED_LABEL], 'true');
   await s.run('b', { ...unheld, control: '', labels: { app: 'web' } });
   await s.oneAtATime('a', 'b');
   assert.equal((await s.get('kept')).spec.status, PENDING);

@@ -4,7 +4,7 @@ import { trimControl, trimPod, trimRun } from '../../controller/concurrency/obse
 import { ApiError } from '../../controller/kube/api-error';
 import { identityOf } from '../../controller/kube/resource';
 import { Store } from '../../controller/kube/store';
-import { RUN_NAME } from '../../lib/api/run-names';
+import { RUN_NAME_LABEL } from '../../lib/api/labels';
 
 function merge(target, patch) {
   if (typeof patch !== 'object' || Array.isArray(patch)) return patch;
@@ -143,7 +143,7 @@ export class Replica {
       get: ({ plural }, { name }) => read(() => cluster.objects[plural].get(name)),
       async *pages({ plural }, { labelSelector }) {
         const matches = ({ metadata }) =>
-          !labelSelector || labelSelector === `${RUN_NAME}=${metadata.labels[RUN_NAME]}`;
+          !labelSelector || labelSelector === `${RUN_NAME_LABEL}=${metadata.labels[RUN_NAME_LABEL]}`;
         yield await read(() => ({ items: [...cluster.objects[plural].values()].filter(matches) }));
       },
     };

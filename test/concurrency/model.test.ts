@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { ApiError } from '../../controller/kube/api-error';
-import { CONTROL } from '../../lib/api/run-names';
+import { CONTROL_LABEL } from '../../lib/api/labels';
 import { PENDING } from '../../lib/api/tekton';
 import { Simulation } from './simulation';
 
@@ -104,7 +104,7 @@ test("a paused leader's start and an older run that joins late do not both get t
   const first = simulation.create({ env: 'a', held: true });
   const paused = simulation.failOver();
   await simulation.drive(isStart);
-  simulation.cluster.put('pipelineruns', late.name, { metadata: { labels: { [CONTROL]: 'env' } } });
+  simulation.cluster.put('pipelineruns', late.name, { metadata: { labels: { [CONTROL_LABEL]: 'env' } } });
   simulation.failOver(simulation.addReplica());
   await simulation.drive(({ sender }) => sender === paused);
   await simulation.calm(false);

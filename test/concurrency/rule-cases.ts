@@ -1,4 +1,4 @@
-import { CONTROL, QUEUED } from '../../lib/api/run-names';
+import { CONTROL_LABEL, QUEUED_LABEL } from '../../lib/api/labels';
 import type { Case, Cases } from '../rules/findings';
 
 const KEYED = { params: [{ name: 'branch' }], key: '$(params.branch)', strategy: 'Cancel' };
@@ -14,10 +14,10 @@ const object = (apiVersion: string, kind: string, name: string, spec: object, la
 });
 const control = (spec: object = KEYED, name = 'checks') =>
   object('tekton.dev/v1alpha1', 'ConcurrencyControl', name, spec);
-const run = (spec: object = branch(), labels: object = { [CONTROL]: 'checks' }) =>
+const run = (spec: object = branch(), labels: object = { [CONTROL_LABEL]: 'checks' }) =>
   object('tekton.dev/v1', 'PipelineRun', 'run', spec, labels);
 const pipeline = (params: object[], name = 'checks') =>
-  object('tekton.dev/v1', 'Pipeline', 'build', { params }, { [CONTROL]: name });
+  object('tekton.dev/v1', 'Pipeline', 'build', { params }, { [CONTROL_LABEL]: name });
 const templateSpec = (made: object) => ({ params: [{ name: 'ref' }], resourcetemplates: [made] });
 const triggers = (kind: string, spec: object) => object('triggers.tekton.dev/v1beta1', kind, 'push', spec);
 const template = (made: object) => triggers('TriggerTemplate', templateSpec(made));
@@ -67,12 +67,17 @@ export const TEKTON_CASES: Cases = {
     ),
   ],
   'run-unknown-control': [
-    beside(KEYED, run(branch(), { [CONTROL]: 'check' }), run(branch(), { [CONTROL]: 'true' }), /Did you mean checks\?/),
+    beside(
+      KEYED,
+      run(branch(), { [CONTROL_LABEL]: 'check' }),
+      run(branch(), { [CONTROL_LABEL]: 'true' }),
+      /Did you mean checks\?/,
+    ),
     doubtful(
       beside(
         KEYED,
-        template(run(branch(), { [CONTROL]: 'other' })),
-        template(run(branch(), { [CONTROL]: '$(tt.params.ref)' })),
+        template(run(branch(), { [CONTROL_LABEL]: 'other' })),
+        template(run(branch(), { [CONTROL_LABEL]: '$(tt.params.ref)' })),
         /resourcetemplates\[0\]/,
       ),
     ),
@@ -80,7 +85,7 @@ export const TEKTON_CASES: Cases = {
     beside(
       { selector: { matchLabels: { app: 'web' } } },
       run(),
-      run({}, { [CONTROL]: 'checks', app: 'web' }),
+      run({}, { [CONTROL_LABEL]: 'checks', app: 'web' }),
       /selector does not match/,
     ),
   ],
@@ -118,7 +123,7 @@ export const TEKTON_CASES: Cases = {
     beside(
       { selector: {}, strategy: 'Queue' },
       run(PENDING, {}),
-      run(PENDING, { [QUEUED]: 'true' }),
+      run(PENDING, { [QUEUED_LABEL]: 'true' }),
       /without the label/,
     ),
     { trips: [control(QUEUE), run()], nearMiss: [control(QUEUE), run(), holdPolicy] },

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
-import { CONTROL, REASON, RECORD } from '../../lib/api/run-names';
+import { CONTROL_LABEL, REASON_ANNOTATION, RECORD_ANNOTATION } from '../../lib/api/labels';
 import { PENDING } from '../../lib/api/tekton';
 import type { Cluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
@@ -35,7 +35,7 @@ export function runObject(namespace: string, name: string, options: Record<strin
     metadata: {
       name,
       namespace,
-      labels: { ...(control && { [CONTROL]: control }), ...Object(labels) },
+      labels: { ...(control && { [CONTROL_LABEL]: control }), ...Object(labels) },
       annotations,
       ...Object(metadata),
     },
@@ -79,7 +79,7 @@ export async function openScene(cluster: Cluster, tekton: Tekton, controls = {},
     recorded: (name: string) =>
       eventually(async () => {
         const run = await scene.get(name);
-        assert.equal(JSON.parse(run.metadata.annotations[RECORD]).uid, run.metadata.uid);
+        assert.equal(JSON.parse(run.metadata.annotations[RECORD_ANNOTATION]).uid, run.metadata.uid);
         return run;
       }),
     /** Waits until a run has this `spec.status` and gives this reason. */
@@ -87,7 +87,7 @@ export async function openScene(cluster: Cluster, tekton: Tekton, controls = {},
       eventually(async () => {
         const run = await scene.get(name);
         assert.equal(run.spec.status, status);
-        assert.match(run.metadata.annotations[REASON], reason);
+        assert.match(run.metadata.annotations[REASON_ANNOTATION], reason);
         return run;
       }),
     waits: (name: string, ahead: string) => scene.is(name, PENDING, new RegExp(`^Waiting .* behind ${ahead}\\.$`)),

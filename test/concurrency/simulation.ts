@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { setImmediate as settle } from 'node:timers/promises';
 import { ApiError } from '../../controller/kube/api-error';
-import { CONTROL, REASON, RUN_NAME, RUN_UID, TASK_RUN } from '../../lib/api/run-names';
+import { CONTROL_LABEL, REASON_ANNOTATION, RUN_NAME_LABEL, RUN_UID_LABEL, TASK_RUN_LABEL } from '../../lib/api/labels';
 import { PENDING } from '../../lib/api/tekton';
 import { isDone } from '../support/tekton';
 import { ModelCluster, Replica } from './model-cluster';
@@ -57,7 +57,7 @@ export class Simulation {
           (other) => isBefore(other, run) && this.runOf(other)?.spec.status === PENDING && !passedOver.has(other.name),
         );
         if (limit === 1) assert.equal(skipped?.name, undefined, `${run.name} started out of turn`);
-      } else if (strategy !== 'Queue' && metadata.annotations[REASON]?.startsWith('Superseded')) {
+      } else if (strategy !== 'Queue' && metadata.annotations[REASON_ANNOTATION]?.startsWith('Superseded')) {
         assert.ok(group.filter((other) => !isBefore(other, run)).length >= limit, `an older run cancelled ${run.name}`);
       }
     }
@@ -77,7 +77,7 @@ export class Simulation {
     const copied = this.random() < 0.2 ? this.pick(this.cluster.objects.pipelineruns.values())?.metadata : undefined;
     this.truths.set(name, { name, index, env, team, held, started: !held, writes: 0, second: this.cluster.timestamp });
     this.cluster.put('pipelineruns', name, {
-      metadata: { labels: { ...copied?.labels, [CONTROL]: control, team }, annotations: copied?.annotations },
+      metadata: { labels: { ...copied?.labels, [CONTROL_LABEL]: control, team }, annotations: copied?.annotations },
       spec: { params: [{ name: 'env', value: env }], status: held ? PENDING : undefined },
     });
     return this.truths.get(name);
@@ -93,7 +93,12 @@ export class Simulation {
     if (run.spec.status === PENDING) return !run.status && report('Unknown');
     if (run.spec.status === 'Cancelled') return report('False', { completionTime: cluster.timestamp });
     if (!pod) {
-      const labels = { ...run.metadata.labels, [RUN_NAME]: name, [RUN_UID]: run.metadata.uid, [TASK_RUN]: name };
+      const labels = {
+        ...run.metadata.labels,
+        [RUN_NAME_LABEL]: name,
+        [RUN_UID_LABEL]: run.metadata.uid,
+        [TASK_RUN_LABEL]: name,
+      };
       return cluster.put('pods', `${name}-pod`, {
         metadata: { labels, annotations: run.metadata.annotations },
         status: { phase: 'Running' },

@@ -3,7 +3,15 @@ import { after, before, describe, test } from 'node:test';
 import { Type } from '@sinclair/typebox';
 import { CONCURRENCY_CONTROL } from '../../lib/api/kinds';
 import { definitionOf } from '../../lib/api/schema';
-import { CONTROL, FULL_KEY, KEY, OK_TO_START, QUEUED, REASON, RECORD } from '../../lib/api/run-names';
+import {
+  CONTROL_LABEL,
+  FULL_KEY_ANNOTATION,
+  KEY_LABEL,
+  OK_TO_START_LABEL,
+  QUEUED_LABEL,
+  REASON_ANNOTATION,
+  RECORD_ANNOTATION,
+} from '../../lib/api/labels';
 import { PENDING } from '../../lib/api/tekton';
 import { startControlPlane } from '../support/control-plane';
 import { installController, startController } from '../support/controller';
@@ -16,7 +24,7 @@ const scene = (controls = {}) => openScene(cluster, tekton, controls);
 const CANCEL = { ...BY_ENV, strategy: 'Cancel' };
 const lingers = { annotations: { [LINGER]: 'true' } };
 const unheld = { pending: false };
-const selected = (labels = {}) => ({ control: '', labels: { [QUEUED]: 'true', ...labels } });
+const selected = (labels = {}) => ({ control: '', labels: { [QUEUED_LABEL]: 'true', ...labels } });
 
 before(async () => {
   cluster = await startControlPlane({ apiOnly: true });
@@ -53,7 +61,7 @@ describe('with the controller running', { concurrency: 6 }, () => {
       await s.run('one', { params: { a: 'x-y', b: 'z' } });
       await s.run('two', { params: { a: 'x', b: 'y-z' } });
       await s.started('one', 'two');
-      for (const name of ['one', 'two']) assert.equal((await s.get(name)).metadata.labels[KEY], 'x-y-z');
+      for (const name of ['one', 'two']) assert.equal((await s.get(name)).metadata.labels[KEY_LABEL], 'x-y-z');
     });
 
     test('keys that no label can hold still group runs (pipelines-as-code f369f4fda)', async () => {
@@ -61,8 +69,8 @@ describe('with the controller running', { concurrency: 6 }, () => {
       for (const [index, env] of ['refs/heads/x', 'main-', 'k'.repeat(200)].entries()) {
         await s.runs([`old-${index}`, `new-${index}`], { params: { env }, ...unheld });
         const { metadata } = await s.is(`old-${index}`, 'Cancelled', new RegExp(`Superseded by new-${index}`));
-        assert.equal(metadata.annotations[FULL_KEY], env);
-        assert.match(metadata.labels[KEY], /^(refs-heads-x|main|k{52})-[0-9a-f]{10}$/);
+        assert.equal(metadata.annotations[FULL_KEY_ANNOTATION], env);
+        assert.match(metadata.labels[KEY_LABEL], /^(refs-heads-x|main|k{52})-[0-9a-f]{10}$/);
       }
     });
 
@@ -86,7 +94,7 @@ describe('with the controller running', { concurrency: 6 }, () => {
       await s.run('named', { params: {}, spec: named });
       await s.run('control', { params: {} });
       await s.started('run', 'inline', 'named', 'control');
-      for (const name of s.order()) assert.equal((await s.get(name)).metadata.labels[KEY], name);
+      for (const name of s.order()) assert.equal((await s.get(name)).metadata.labels[KEY_LABEL], name);
     });
 
     test('a run that names a Pipeline which cannot exist holds up no other', async () => {
@@ -101,9 +109,9 @@ describe('with the controller running', { concurrency: 6 }, () => {
       const s = await scene({ deploys: QUEUE });
       await s.runs(['holder', 'blank', 'slashed', 'next']);
       for (const [name, control] of Object.entries({ blank: '', slashed: 'a/b' })) {
-        const record = JSON.parse((await s.recorded(name)).metadata.annotations[RECORD]);
+        const record = JSON.parse((await s.recorded(name)).metadata.annotations[RECORD_ANNOTATION]);
         record.groups[control] = 'group';
-        await s.patch(name, { metadata: { annotations: { [RECORD]: JSON.stringify(record) } } });
+        await s.patch(name, { metadata: { annotations: { [RECORD_ANNOTATION]: JSON.stringify(record) } } });
         await s.done(name);
       }
       await s.oneAtATime('holder', 'next');
@@ -127,7 +135,7 @@ describe('with the controller running', { concurrency: 6 }, () => {
       await s.is('checks-1', 'Cancelled', /Superseded by checks-2/);
       await s.create({
         kind: 'Pipeline',
-        metadata: { name: 'ship', labels: { [CONTROL]: 'deploys' } },
+        metadata: { name: 'ship', labels: { [CONTROL_LABEL]: 'deploys' } },
         spec: ONE_TASK,
       });
       await s.runs(['old', 'new'], { control: '', ...unheld, spec: { pipelineRef: { name: 'ship' } } });
@@ -152,7 +160,7 @@ describe('with the controller running', { concurrency: 6 }, () => {
       const { labels, annotations } = (await s.waits('second', 'first')).metadata;
       await s.run('rerun', { labels, annotations, params: { env: 'staging' } });
       await s.started('first', 'rerun');
-      assert.equal((await s.get('rerun')).metadata.labels[KEY], 'staging');
+      assert.equal((await s.get('rerun')).metadata.labels[KEY_LABEL], 'staging');
     });
 
     test('a run that its author keeps Pending stays so under a selector (tekton-kueue#540)', async () => {
@@ -162,14 +170,14 @@ describe('with the controller running', { concurrency: 6 }, () => {
       await s.finish('queued');
       assert.match((await s.event('kept', 'NotQueued')).message, /warmfleet.dev\/queued=true/);
       await s.stillPending('kept');
-      await s.patch('kept', { metadata: { labels: { [QUEUED]: 'true' } } });
+      await s.patch('kept', { metadata: { labels: { [QUEUED_LABEL]: 'true' } } });
       await s.started('queued', 'kept');
     });
 
     test('runs that the experimental webhook left held are started', async () => {
       const s = await scene({ deploys: { selector: { matchLabels: { app: 'web' } } } });
-      await s.run('covered', { control: '', labels: { [OK_TO_START]: 'true', app: 'web' } });
-      await s.run('uncovered', { control: '', labels: { [OK_TO_START]: 'true' } });
+      await s.run('covered', { control: '', labels: { [OK_TO_START_LABEL]: 'true', app: 'web' } });
+      await s.run('uncovered', { control: '', labels: { [OK_TO_START_LABEL]: 'true' } });
       await s.started('covered', 'uncovered');
     });
 
@@ -193,10 +201,10 @@ describe('with the controller running', { concurrency: 6 }, () => {
       await s.runs(['keyed-1', 'keyed-2']);
       await s.runs(['selected-1', 'selected-2'], selected({ app: 'web', pr: '1' }));
       await Promise.all([s.waits('keyed-2', 'keyed-1'), s.waits('selected-2', 'selected-1')]);
-      await s.patch('keyed-1', { metadata: { labels: { [CONTROL]: null } } });
-      await s.patch('keyed-2', { metadata: { labels: { [CONTROL]: 'nothing', [KEY]: 'other' } } });
+      await s.patch('keyed-1', { metadata: { labels: { [CONTROL_LABEL]: null } } });
+      await s.patch('keyed-2', { metadata: { labels: { [CONTROL_LABEL]: 'nothing', [KEY_LABEL]: 'other' } } });
       await s.patch('selected-1', { metadata: { labels: { app: null } } });
-      await s.patch('selected-2', { metadata: { labels: { pr: '2', [QUEUED]: null } } });
+      await s.patch('selected-2', { metadata: { labels: { pr: '2', [QUEUED_LABEL]: null } } });
       await s.stillPending('keyed-2', 'selected-2');
       await Promise.all([s.finish('keyed-1'), s.finish('selected-1')]);
       await s.started('keyed-1', 'keyed-2', 'selected-1', 'selected-2');
@@ -206,7 +214,7 @@ describe('with the controller running', { concurrency: 6 }, () => {
       const s = await scene({ deploys: QUEUE });
       const records = ['{', 'null', '[]', '{"uid":1,"arrival":[0,"x"],"groups":7}'];
       for (const [index, record] of records.entries())
-        await s.run(`run-${index}`, { annotations: { [RECORD]: record } });
+        await s.run(`run-${index}`, { annotations: { [RECORD_ANNOTATION]: record } });
       await s.oneAtATime('run-0', 'run-1', 'run-2', 'run-3');
     });
 
@@ -470,7 +478,7 @@ describe('with the controller running', { concurrency: 6 }, () => {
         await push('refs/heads/feature/x'),
       ];
       const { metadata } = await s.is(old, 'Cancelled', new RegExp(`Superseded by ${newer}`));
-      assert.equal(metadata.annotations[FULL_KEY], 'shop/storefront-refs/heads/feature/x');
+      assert.equal(metadata.annotations[FULL_KEY_ANNOTATION], 'shop/storefront-refs/heads/feature/x');
       assert.equal((await s.recorded(other)).spec.status, undefined);
     });
 
@@ -498,7 +506,7 @@ describe('with the controller running', { concurrency: 6 }, () => {
       const s = await scene({ [control.metadata.name]: control.spec });
       const { name } = (await s.create(run)).metadata;
       const { metadata } = await s.is(name, 'Cancelled', /param env has no value and the param targets is an array/);
-      assert.equal((await s.event(name, 'BadParam')).message, metadata.annotations[REASON]);
+      assert.equal((await s.event(name, 'BadParam')).message, metadata.annotations[REASON_ANNOTATION]);
     });
   });
 });
@@ -521,7 +529,7 @@ test('an old control with an empty spec cancels nothing, and says what it needs'
   assert.equal((await s.get('one')).spec.status, undefined);
   await s.control('old', {
     strategy: 'Cancel',
-    selector: { matchExpressions: [{ key: CONTROL, operator: 'DoesNotExist' }] },
+    selector: { matchExpressions: [{ key: CONTROL_LABEL, operator: 'DoesNotExist' }] },
   });
   await s.is('one', 'Cancelled', /Superseded by two/);
 });

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { CONTROL } from '../../lib/api/run-names';
+import { CONTROL_LABEL } from '../../lib/api/labels';
 import { PENDING } from '../../lib/api/tekton';
 import { startControlPlane } from '../support/control-plane';
 import { installController, startController } from '../support/controller';
@@ -31,7 +31,7 @@ test("a finished or cancelled run's workspace is freed, and never under a live p
   const s = await openScene(cluster, tekton, { builds: { key: 'all', strategy: 'Cancel' } }, 'gradle');
   const [{ spec }] = fixture('warm-workspace');
   async function build(name: string, more = {}) {
-    const metadata = { name, labels: { [CONTROL]: 'builds' }, annotations: { [LINGER]: 'true' } };
+    const metadata = { name, labels: { [CONTROL_LABEL]: 'builds' }, annotations: { [LINGER]: 'true' } };
     await s.create({ kind: 'PipelineRun', metadata, spec: { ...spec, ...more } });
     const pod = await eventually(async () => (await cluster.get('Pod', s.key(`${name}-task-pod`))) ?? false);
     const { claimName } = pod.spec.volumes.find((volume) => volume.name === 'cache').persistentVolumeClaim;

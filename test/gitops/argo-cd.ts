@@ -1,6 +1,6 @@
 // What Argo CD does with a folder of manifests, as far as its order and options go.
 import assert from 'node:assert/strict';
-import { SYNC_OPTIONS, SYNC_WAVE } from '../../lib/api/common-names';
+import { SYNC_OPTIONS, SYNC_WAVE } from '../../lib/api/labels';
 import { isClusterScoped } from '../../lib/api/kinds';
 import { type Cluster, keyOf, pathOf } from '../support/cluster';
 import { eventually } from '../support/eventually';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { POOL } from '../../lib/api/volume-names';
+import { POOL_LABEL } from '../../lib/api/labels';
 import { startControlPlane } from '../support/control-plane';
 import { installController, startController } from '../support/controller';
 import { startFaultProxy } from '../support/fault-proxy';
@@ -83,7 +83,7 @@ export async function startSoak(seed: string) {
       const volumes = (await cluster.list('PersistentVolume')).filter(isOurs);
       const idle = ({ spec, status }) =>
         status.phase === 'Available' && !spec.claimRef && spec.persistentVolumeReclaimPolicy === 'Retain';
-      const count = (name: string) => volumes.filter(({ metadata }) => metadata.labels?.[POOL] === name).length;
+      const count = (name: string) => volumes.filter(({ metadata }) => metadata.labels?.[POOL_LABEL] === name).length;
       const left = {
         strandedRuns: names((await cluster.list('PipelineRun')).filter((run) => !isDone(run))),
         leakedClaims: names(await cluster.list('PersistentVolumeClaim')),

@@ -1,4 +1,4 @@
-import { POOL } from '../../lib/api/volume-names';
+import { POOL_LABEL } from '../../lib/api/labels';
 import type { Cluster } from '../support/cluster';
 import { claimTemplate, poolObjects } from '../support/pools';
 import { ATTACHING_DRIVER, DRIVER } from '../support/provisioner';
@@ -62,7 +62,7 @@ function released(
 const FOREIGN_OBJECTS = [
   { kind: 'StorageClass', metadata: { name: 'other' }, provisioner: DRIVER, reclaimPolicy: 'Retain' },
   released('class', 'other'),
-  released('stamped', 'other', { labels: { [POOL]: 'plain' } }),
+  released('stamped', 'other', { labels: { [POOL_LABEL]: 'plain' } }),
   released('namespace', 'plain', { namespace: 'default' }),
   released('policy', 'plain', { policy: 'Delete' }),
   {

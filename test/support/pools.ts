@@ -1,4 +1,4 @@
-import { CACHE_GATE, POOL } from '../../lib/api/volume-names';
+import { CACHE_GATE, POOL_LABEL } from '../../lib/api/labels';
 import type { Cluster } from './cluster';
 import { eventually } from './eventually';
 import { DRIVER, HOSTNAME, ZONE } from './provisioner';
@@ -35,7 +35,7 @@ export function poolObjects(name: string, spec = {}, { driver = DRIVER, paramete
     },
     storageClass: {
       kind: 'StorageClass',
-      metadata: { name, labels: { [POOL]: name } },
+      metadata: { name, labels: { [POOL_LABEL]: name } },
       provisioner: driver,
       parameters,
       reclaimPolicy: 'Retain',
@@ -50,7 +50,7 @@ export const addPool = (cluster: Cluster, ...args: Parameters<typeof poolObjects
 
 export function claimTemplate(pool: string, { size = '1Gi', accessMode = 'ReadWriteOnce' } = {}) {
   return {
-    metadata: { labels: { [POOL]: pool } },
+    metadata: { labels: { [POOL_LABEL]: pool } },
     spec: { storageClassName: pool, accessModes: [accessMode], resources: { requests: { storage: size } } },
   };
 }

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { trimClaim } from '../../controller/volumes/claim';
 import { nextClaimStep } from '../../controller/volumes/leftover-claims';
-import { POOL } from '../../lib/api/volume-names';
+import { POOL_LABEL } from '../../lib/api/labels';
 import { ago, pool } from './samples';
 
 const ownerReferences = [
@@ -11,7 +11,7 @@ const ownerReferences = [
 
 function step(metadata, users = {}) {
   const claim = trimClaim({
-    metadata: { namespace: 'ci', labels: { [POOL]: 'builds' }, ownerReferences, ...metadata },
+    metadata: { namespace: 'ci', labels: { [POOL_LABEL]: 'builds' }, ownerReferences, ...metadata },
   });
   return nextClaimStep(claim, pool(), { statefulSet: undefined, run: undefined, pods: 0, ...users });
 }
@@ -21,7 +21,7 @@ test('a workspace waits for its own run, and not for a later run of the same nam
 });
 
 test('a workspace is left alone outside the pool’s namespaces, or when its label names another pool', () => {
-  assert.deepEqual([step({ namespace: 'other' }), step({ labels: { [POOL]: 'other' } })], ['wait', 'wait']);
+  assert.deepEqual([step({ namespace: 'other' }), step({ labels: { [POOL_LABEL]: 'other' } })], ['wait', 'wait']);
 });
 
 test('a deleted workspace loses its protection only with no live pod, and waits for other finalizers', () => {

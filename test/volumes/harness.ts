@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { POOL } from '../../lib/api/volume-names';
+import { POOL_LABEL } from '../../lib/api/labels';
 import { type ControlPlane, startControlPlane } from '../support/control-plane';
 import { type Controller, installController, startController } from '../support/controller';
 import { eventually } from '../support/eventually';
@@ -51,7 +51,7 @@ export const annotate = (name: string, annotations) =>
 
 export const changePool = (pool: string, spec) => cluster.patch('CachePool', pool, { spec });
 
-export const isStamped = (name: string) => eventually(async () => POOL in (await volumeOf(name)).metadata.labels);
+export const isStamped = (name: string) => eventually(async () => POOL_LABEL in (await volumeOf(name)).metadata.labels);
 
 /** The pool's status, once it describes the present spec and its Ready condition has this reason. */
 export const statusWhen = (pool: string, reason = 'Ready') =>

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { App, Chart, Size } from 'cdk8s';
 import { CachePool, DiskType, Placement, WarmfleetController } from '../../constructs';
-import { DISCARD } from '../../lib/api/volume-names';
+import { DISCARD_ANNOTATION } from '../../lib/api/labels';
 import { eventually } from '../support/eventually';
 import { claimTemplate, startJob } from '../support/pools';
 import { DRIVER } from '../support/provisioner';
@@ -25,7 +25,7 @@ scenario('under its isolation policies, a generated pool reserves, retires and i
   await eventually(() => assert.rejects(cluster.create(foreign, { dryRun: true }), { code: 403 }));
 
   const [discarded, colder, warmest] = await idleDisks(name, {}, {}, {});
-  await annotate(discarded, { [DISCARD]: 'true' });
+  await annotate(discarded, { [DISCARD_ANNOTATION]: 'true' });
   await isDeleted(discarded);
   const job = await startJob(cluster, name, { gated: true });
   assert.equal(job.volume, warmest);

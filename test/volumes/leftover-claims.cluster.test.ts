@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe } from 'node:test';
-import { STATEFUL_SET } from '../../lib/api/volume-names';
+import { STATEFUL_SET_LABEL } from '../../lib/api/labels';
 import { eventually } from '../support/eventually';
 import { claimTemplate, poolObjects, scheduledJob } from '../support/pools';
 import { installCrds } from '../support/upstream-crds';
@@ -41,7 +41,7 @@ describe('the claim of a RunnerSet', { concurrency: 4 }, () => {
     await eventually(async () =>
       assert.deepEqual((await claimOf(runner.claim)).metadata.labels, {
         ...RUNNER_LABELS,
-        [STATEFUL_SET]: 'builder-a',
+        [STATEFUL_SET_LABEL]: 'builder-a',
       }),
     );
     await runner.end();
@@ -56,7 +56,9 @@ describe('the claim of a RunnerSet', { concurrency: 4 }, () => {
     await runner.scheduled();
     await cluster.patch('StatefulSet', `${pool}/builder-a`, { spec: { replicas: 0 } });
     await isGone('Pod', `${pool}/builder-a-0`);
-    await cluster.patch('PersistentVolumeClaim', runner.claim, { metadata: { labels: { [STATEFUL_SET]: 'other' } } });
+    await cluster.patch('PersistentVolumeClaim', runner.claim, {
+      metadata: { labels: { [STATEFUL_SET_LABEL]: 'other' } },
+    });
     await assertKept(runner.claim, pool);
   });
 
@@ -96,7 +98,7 @@ describe('a claim is never deleted', { concurrency: 4 }, () => {
   scenario('when a person made it, even as a copy of a runner’s', async (pool) => {
     await readyPool(pool);
     const { metadata, spec } = claimTemplate(pool);
-    const labels = { ...metadata.labels, ...RUNNER_LABELS, [STATEFUL_SET]: 'builder-a' };
+    const labels = { ...metadata.labels, ...RUNNER_LABELS, [STATEFUL_SET_LABEL]: 'builder-a' };
     const name = 'cache-builder-a-0';
     await cluster.create({ kind: 'PersistentVolumeClaim', metadata: { name, namespace: pool, labels }, spec });
     await assertKept(`${pool}/${name}`, pool);

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, describe } from 'node:test';
-import { DISCARD, LAST_USED, POOL } from '../../lib/api/volume-names';
+import { DISCARD_ANNOTATION, LAST_USED_ANNOTATION, POOL_LABEL } from '../../lib/api/labels';
 import { type Controller, startController } from '../support/controller';
 import { eventually } from '../support/eventually';
 import { startFaultProxy } from '../support/fault-proxy';
@@ -105,7 +105,7 @@ describe('across restarts', () => {
     const later = new Date(Date.now() + 3_600_000).toISOString();
     for (const disk of burst) {
       await cluster.patch('PersistentVolume', disk, { status: { lastPhaseTransitionTime: later } });
-      await annotate(disk, { [LAST_USED]: later });
+      await annotate(disk, { [LAST_USED_ANNOTATION]: later });
     }
     await cluster.patch('CachePool', pool, { status: { demand: [{ disks: 2, until: later }] } });
     await changePool(pool, { idleTimeout: '1s' });
@@ -147,7 +147,7 @@ describe('while the watches of pods, attachments, nodes, StatefulSets and runs a
     await purgeClaim(job.claim);
     await reaches(job.volume, 'Released');
     await sentinel(pool);
-    await annotate(job.volume, { [DISCARD]: 'true' });
+    await annotate(job.volume, { [DISCARD_ANNOTATION]: 'true' });
     await sentinel(pool);
     assert.equal(await phaseOf(job.volume), 'Released');
     await job.end();
@@ -238,6 +238,6 @@ describe('the controller’s requests', () => {
     const before = lists().length;
     await eventually(() => lists().length > before + 1);
     assert.ok(await cluster.get('CachePool', pool));
-    assert.ok(!(await volumeOf(job.volume)).metadata.labels?.[POOL]);
+    assert.ok(!(await volumeOf(job.volume)).metadata.labels?.[POOL_LABEL]);
   });
 });

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe } from 'node:test';
-import { CACHE_GATE } from '../../lib/api/volume-names';
+import { CACHE_GATE } from '../../lib/api/labels';
 import { eventually } from '../support/eventually';
 import { addNode, addPool, claimTemplate, jobPod, poolObjects, scheduledJob, startJob } from '../support/pools';
 import { ATTACHING_DRIVER, ZONE } from '../support/provisioner';

@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import { trimClaim } from '../../controller/volumes/claim';
 import { nextGateStep } from '../../controller/volumes/placement';
 import { admits, trimNode } from '../../controller/volumes/reach';
-import { DISCARD } from '../../lib/api/volume-names';
+import { DISCARD_ANNOTATION } from '../../lib/api/labels';
 import { inventoryOf, NOW, pool, volume } from './samples';
 
 const node = (spec = {}) => trimNode({ metadata: { name: 'node-a', labels: { zone: 'a' } }, spec });
@@ -20,7 +20,7 @@ function step(inventory, { after = 0, leading = true, spec = {}, wants = {}, tak
 }
 
 test('the warmest disk is passed over when another pod is taking it, or it is about to be retired', () => {
-  const discarded = volume('discarded', { idle: 0, annotations: { [DISCARD]: 'true' } });
+  const discarded = volume('discarded', { idle: 0, annotations: { [DISCARD_ANNOTATION]: 'true' } });
   const inventory = inventoryOf([volume('cold', { idle: 3 }), volume('warm'), discarded]);
   assert.equal(step(inventory), 'warm');
   assert.equal(step(inventory, { taken: ['warm'] }), 'cold');

@@ -1,6 +1,13 @@
 import assert from 'node:assert/strict';
 import { describe } from 'node:test';
-import { DISCARD, EPOCH, LAST_USED, POOL, RESERVED_FOR, RETIRED } from '../../lib/api/volume-names';
+import {
+  DISCARD_ANNOTATION,
+  EPOCH_ANNOTATION,
+  LAST_USED_ANNOTATION,
+  POOL_LABEL,
+  RESERVED_FOR_ANNOTATION,
+  RETIRED_ANNOTATION,
+} from '../../lib/api/labels';
 import { eventually } from '../support/eventually';
 import { claimTemplate, jobPod, poolObjects, scheduledJob, startJob } from '../support/pools';
 import { ATTACHING_DRIVER, DRIVER } from '../support/provisioner';
@@ -83,7 +90,7 @@ describe('a volume whose job has ended', { concurrency: 4 }, () => {
     const before = writes().length;
     await cluster.patch('PersistentVolumeClaim', job.claim, { metadata: { finalizers: null } });
     await reaches(job.volume, 'Available');
-    assert.deepEqual((await volumeOf(job.volume)).metadata.labels, { [POOL]: pool });
+    assert.deepEqual((await volumeOf(job.volume)).metadata.labels, { [POOL_LABEL]: pool });
     await eventually(() => assert.equal(writes().length - before, 1));
   });
 
@@ -98,7 +105,13 @@ describe('a volume whose job has ended', { concurrency: 4 }, () => {
     await readyPool(pool, { epoch: '1', idleTimeout: '96h' });
     const job = await startJob(cluster, pool);
     await isStamped(job.volume);
-    const junk = { [LAST_USED]: '0', [EPOCH]: '{', [DISCARD]: 'maybe', [RETIRED]: '?', [RESERVED_FOR]: '' };
+    const junk = {
+      [LAST_USED_ANNOTATION]: '0',
+      [EPOCH_ANNOTATION]: '{',
+      [DISCARD_ANNOTATION]: 'maybe',
+      [RETIRED_ANNOTATION]: '?',
+      [RESERVED_FOR_ANNOTATION]: '',
+    };
     await annotate(job.volume, junk);
     await job.end();
     await reaches(job.volume, 'Available');

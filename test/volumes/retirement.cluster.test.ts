@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe } from 'node:test';
-import { DISCARD, DISKS_FINALIZER, POOL } from '../../lib/api/volume-names';
+import { DISCARD_ANNOTATION, DISKS_FINALIZER, POOL_LABEL } from '../../lib/api/labels';
 import { eventually } from '../support/eventually';
 import { addNode, addPool, poolObjects, startJob } from '../support/pools';
 import { HOSTNAME } from '../support/provisioner';
@@ -85,9 +85,9 @@ describe('a disk is deleted by its driver', { concurrency: 5 }, () => {
     async (pool) => {
       await readyPool(pool);
       const job = await startJob(cluster, pool, { zone: 'a' });
-      await annotate(job.volume, { [DISCARD]: 'true' });
+      await annotate(job.volume, { [DISCARD_ANNOTATION]: 'true' });
       const [idle] = await sentinel(pool);
-      await annotate(idle, { [DISCARD]: 'true' });
+      await annotate(idle, { [DISCARD_ANNOTATION]: 'true' });
       await isDeleted(idle);
       const told = () => controller.logs.filter(({ msg }) => msg.includes(job.volume)).map(({ reason }) => reason);
       assert.deepEqual(told(), []);
@@ -183,7 +183,7 @@ describe('a pool is not Ready', { concurrency: 5 }, () => {
 
   scenario('until it is handed its class, and then counts the disks that come with it as needed', async (pool) => {
     const handTo = (name: string | null) =>
-      cluster.patch('StorageClass', pool, { metadata: { labels: { [POOL]: name } } });
+      cluster.patch('StorageClass', pool, { metadata: { labels: { [POOL_LABEL]: name } } });
     await readyPool(pool);
     await idleDisks(pool, {}, {});
     await handTo(null);
@@ -195,7 +195,7 @@ describe('a pool is not Ready', { concurrency: 5 }, () => {
 
   for (const [reason, change] of Object.entries({
     ClassNotRetain: () => ({ reclaimPolicy: 'Delete' }),
-    ClassNotLabelled: (name: string) => ({ metadata: { name, labels: { [POOL]: 'another' } } }),
+    ClassNotLabelled: (name: string) => ({ metadata: { name, labels: { [POOL_LABEL]: 'another' } } }),
   })) {
     scenario(`and says ${reason}`, async (pool) => {
       const objects = poolObjects(pool);

@@ -2,7 +2,7 @@
 import { type DiskState, Inventory } from '../../controller/volumes/inventory';
 import { trimPool } from '../../controller/volumes/pool';
 import { trimVolume } from '../../controller/volumes/volume';
-import { POOL } from '../../lib/api/volume-names';
+import { POOL_LABEL } from '../../lib/api/labels';
 
 export const NOW = Date.parse('2030-06-01T00:00:00Z');
 export const HOUR = 3_600_000;
@@ -23,7 +23,7 @@ export function volume(
   { phase = 'Available', age = 200, idle = 1, annotations = {}, labels = undefined, spec = {} } = {},
 ) {
   return trimVolume({
-    metadata: { name, creationTimestamp: ago(age), labels: labels ?? { [POOL]: 'builds' }, annotations },
+    metadata: { name, creationTimestamp: ago(age), labels: labels ?? { [POOL_LABEL]: 'builds' }, annotations },
     spec: {
       storageClassName: 'builds',
       persistentVolumeReclaimPolicy: 'Retain',

@@ -2,7 +2,13 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { homeOf } from '../../controller/volumes/reach';
 import { nextStep, STUCK_AFTER } from '../../controller/volumes/volume-step';
-import { DISCARD, EPOCH, LAST_USED, POOL, RETIRED } from '../../lib/api/volume-names';
+import {
+  DISCARD_ANNOTATION,
+  EPOCH_ANNOTATION,
+  LAST_USED_ANNOTATION,
+  POOL_LABEL,
+  RETIRED_ANNOTATION,
+} from '../../lib/api/labels';
 import { ago, HOUR, NOW, pool, volume } from './samples';
 
 const NOTHING = { claim: undefined, pod: undefined, node: undefined, homeless: false };
@@ -28,7 +34,7 @@ test('an idle disk is looked at again when its first limit is reached, and retir
 });
 
 test('whatever still holds a Released disk outranks every reason to retire it, and is reported in the end', () => {
-  const disk = volume('a', { phase: 'Released', idle: 0, annotations: { [DISCARD]: 'true' } });
+  const disk = volume('a', { phase: 'Released', idle: 0, annotations: { [DISCARD_ANNOTATION]: 'true' } });
   const deleted = pool({ whenDeleted: 'Delete' }, { metadata: { deletionTimestamp: ago(1) } });
   for (const around of [{ pod: 'job' }, { node: 'node-a' }, { claim: { uid: 'claim', name: 'cache' } }]) {
     assert.deepEqual(step(disk, deleted, around), { do: 'wait', until: NOW + STUCK_AFTER });
@@ -49,7 +55,7 @@ test('a disk in use is only stamped, however overdue', () => {
 });
 
 test('ARC’s label is dropped from a disk that a pod’s own claim holds, but not from one that ARC is freeing', () => {
-  const marked = volume('a', { phase: 'Bound', labels: { [POOL]: 'builds', 'pending-cleanup': 'runner' } });
+  const marked = volume('a', { phase: 'Bound', labels: { [POOL_LABEL]: 'builds', 'pending-cleanup': 'runner' } });
   const heldBy = (kind: string) => step(marked, pool(), { pod: 'job', claim: { origin: { kind } } }).do;
   assert.deepEqual([heldBy('Pod'), heldBy('RunnerSet')], ['stamp', 'wait']);
 });
@@ -69,7 +75,7 @@ test('a deleted pool whose class is gone takes only stamped disks with it', () =
 
 test('a retired disk that ARC has unbound is retired again, and a person’s Delete volume is not', () => {
   const spec = { persistentVolumeReclaimPolicy: 'Delete' };
-  assert.equal(step(volume('a', { spec, annotations: { [RETIRED]: 'TooOld' } })).do, 'retire');
+  assert.equal(step(volume('a', { spec, annotations: { [RETIRED_ANNOTATION]: 'TooOld' } })).do, 'retire');
   assert.equal(step(volume('a', { spec })).do, 'report');
 });
 
@@ -80,7 +86,7 @@ test('the epoch of a disk is judged by its annotation and its age together', () 
   const editedUnseen = pool({ epoch: '2' }, { metadata: { generation: 2 } });
   const madeAgain = pool({ epoch: '2' }, { metadata: { creationTimestamp: ago(10) } });
   const isOld = (of, age: number, epoch?: string) =>
-    step(volume('a', { phase: 'Released', age, annotations: { [EPOCH]: epoch } }), of).do === 'retire';
+    step(volume('a', { phase: 'Released', age, annotations: { [EPOCH_ANNOTATION]: epoch } }), of).do === 'retire';
   assert.deepEqual(
     [isOld(noted, 11), isOld(noted, 11, '1'), isOld(unnoted, 1), isOld(editedUnseen, 1), isOld(madeAgain, 11, '1')],
     [true, true, true, true, true],
@@ -93,9 +99,9 @@ test('the epoch of a disk is judged by its annotation and its age together', () 
 
 test('the noted last use counts unless it cannot be true, or ARC has freed the disk since', () => {
   const lastUsed = (annotations) => (NOW - volume('a', { annotations }).lastUsed) / HOUR;
-  assert.equal(lastUsed({ [LAST_USED]: ago(50) }), 50);
-  for (const text of ['', 'soon', '0', ago(201), ago(-5)]) assert.equal(lastUsed({ [LAST_USED]: text }), 1);
-  assert.equal(lastUsed({ [LAST_USED]: ago(50), 'pv.kubernetes.io/bound-by-controller': 'yes' }), 1);
+  assert.equal(lastUsed({ [LAST_USED_ANNOTATION]: ago(50) }), 50);
+  for (const text of ['', 'soon', '0', ago(201), ago(-5)]) assert.equal(lastUsed({ [LAST_USED_ANNOTATION]: text }), 1);
+  assert.equal(lastUsed({ [LAST_USED_ANNOTATION]: ago(50), 'pv.kubernetes.io/bound-by-controller': 'yes' }), 1);
 });
 
 test('only a disk that is tied to one node has a home', () => {

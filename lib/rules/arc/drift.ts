@@ -1,5 +1,5 @@
 import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../api/arc';
-import { SYNC_OPTIONS, TRACKING_LABELS } from '../../api/common-names';
+import { SYNC_OPTIONS, TRACKING_LABELS } from '../../api/labels';
 import { canonicalQuantity } from '../../quantity';
 import type { Field } from '../field';
 import type { Manifests } from '../manifests';

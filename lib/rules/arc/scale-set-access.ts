@@ -1,5 +1,5 @@
 import { CLEANUP, CLEANUP_FINALIZER, SCALE_SET } from '../../api/arc';
-import { SYNC_WAVE } from '../../api/common-names';
+import { SYNC_WAVE } from '../../api/labels';
 import type { Field, KindName, Subject } from '../field';
 import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT } from '../kinds';
 import { groupBy, type Manifests, repeats, view } from '../manifests';

@@ -1,5 +1,5 @@
 import { CACHE_POOL } from '../../api/kinds';
-import { POOL } from '../../api/volume-names';
+import { POOL_LABEL } from '../../api/labels';
 import { type Container, type Fleet, fleets } from '../arc/fleet';
 import type { Field, Subject } from '../field';
 import { STORAGE_CLASS } from '../kinds';
@@ -29,11 +29,13 @@ export const poolsByClass = view((manifests) =>
 export const retains = (storageClass: Subject) => storageClass.get('reclaimPolicy').text === 'Retain';
 
 /** The pool that a class's label hands it to. */
-export const poolLabelOf = (storageClass: Subject) => storageClass.metadata.get('labels', POOL);
+export const poolLabelOf = (storageClass: Subject) => storageClass.metadata.get('labels', POOL_LABEL);
 
 export function isPooled({ pool, labels, storageClass }: Claim): boolean {
   return (
-    pool !== undefined || labels.get(POOL).isSet || (storageClass !== undefined && poolLabelOf(storageClass).isSet)
+    pool !== undefined ||
+    labels.get(POOL_LABEL).isSet ||
+    (storageClass !== undefined && poolLabelOf(storageClass).isSet)
   );
 }
 

@@ -1,5 +1,5 @@
 import { CACHE_POOL } from '../../api/kinds';
-import { CACHE_GATE, POOL } from '../../api/volume-names';
+import { CACHE_GATE, POOL_LABEL } from '../../api/labels';
 import { parseDuration } from '../../duration';
 import { fleets } from '../arc/fleet';
 import { show } from '../field';
@@ -49,7 +49,7 @@ export const POOL_RULES: readonly Rule[] = [
   {
     id: 'pool-class',
     severity: 'error',
-    summary: `A CachePool's class is not Retain, lacks the label \`${POOL}\` with the pool's name, or is another pool's too. A warning if the class is not in the input.`,
+    summary: `A CachePool's class is not Retain, lacks the label \`${POOL_LABEL}\` with the pool's name, or is another pool's too. A warning if the class is not in the input.`,
     check: each(pools, function* (pool, manifests) {
       const name = pool.spec.get('storageClassName');
       if (name.text === undefined) return;
@@ -67,7 +67,7 @@ export const POOL_RULES: readonly Rule[] = [
       if (!storageClass) {
         if (pool.isLive) return;
         yield name.fault(
-          `is ${name.shown}, which is not here. Unless it is defined elsewhere, with reclaimPolicy Retain and the label ${POOL}: ${pool.name}, every job starts cold.`,
+          `is ${name.shown}, which is not here. Unless it is defined elsewhere, with reclaimPolicy Retain and the label ${POOL_LABEL}: ${pool.name}, every job starts cold.`,
           'Add the class, or check both objects together.',
           { doubtful: true },
         );
@@ -117,9 +117,9 @@ export const POOL_RULES: readonly Rule[] = [
   {
     id: 'claim-names-other-pool',
     severity: 'warning',
-    summary: `A claim's label \`${POOL}\` names a pool that does not own the claim's class.`,
+    summary: `A claim's label \`${POOL_LABEL}\` names a pool that does not own the claim's class.`,
     check: each(claims, function* ({ labels, className, fleet }, manifests) {
-      const label = labels.get(POOL);
+      const label = labels.get(POOL_LABEL);
       const own = manifests.find(CACHE_POOL, label.text, fleet.subject)?.spec.get('storageClassName').text;
       if (own === undefined || own === className.text) return;
       yield className.fault(

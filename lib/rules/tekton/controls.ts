@@ -1,5 +1,5 @@
 import { CONCURRENCY_CONTROL } from '../../api/kinds';
-import { CONTROL, NO_CONTROL, PIPELINE } from '../../api/run-names';
+import { CONTROL_LABEL, NO_CONTROL, PIPELINE_LABEL } from '../../api/labels';
 import { paramsIn } from '../../concurrency/key';
 import { type Flaw, flawsInForm, flawsInKey, labelsReadBy, type WrittenSpec } from '../../concurrency/spec';
 import { type Fault, isMap, type Subject } from '../field';
@@ -53,7 +53,7 @@ export const CONTROL_RULES: readonly Rule[] = [
       if (spec.key === undefined || (subject.name !== NO_CONTROL && subject.name.length <= 63)) return;
       const name = subject.metadata.get('name');
       yield name.fault(
-        `is ${name.shown}, which a run cannot name in the label ${CONTROL}, so the API server refuses the control.`,
+        `is ${name.shown}, which a run cannot name in the label ${CONTROL_LABEL}, so the API server refuses the control.`,
         `Use at most 63 characters, and not "${NO_CONTROL}".`,
       );
     }),
@@ -86,11 +86,11 @@ export const CONTROL_RULES: readonly Rule[] = [
     severity: 'warning',
     summary: 'A queue selects on `tekton.dev/pipeline`, which Tekton adds only after admission.',
     check: each(controlsIn, function* ({ subject, spec: { strategy, selector } }) {
-      if (strategy !== 'Queue' || !labelsReadBy({ selector }).includes(PIPELINE)) return;
+      if (strategy !== 'Queue' || !labelsReadBy({ selector }).includes(PIPELINE_LABEL)) return;
       yield subject.spec
         .get('selector')
         .fault(
-          `reads ${PIPELINE}, which no run has yet when it is created, so no policy can hold a run for this queue.`,
+          `reads ${PIPELINE_LABEL}, which no run has yet when it is created, so no policy can hold a run for this queue.`,
           'Select on a label that you set on the run.',
         );
     }),

@@ -1,4 +1,4 @@
-import { CONTROL, OK_TO_START, QUEUED } from '../../api/run-names';
+import { CONTROL_LABEL, OK_TO_START_LABEL, QUEUED_LABEL } from '../../api/labels';
 import { PENDING, PIPELINE_KIND } from '../../api/tekton';
 import { paramsIn } from '../../concurrency/key';
 import { defaultsOf, type Params, unfit, valueOf } from '../../concurrency/params';
@@ -81,7 +81,7 @@ function queuesOf({ run, namespace }: RunTemplate, manifests: Manifests): Contro
   const labels = run.get('metadata', 'labels').textMap;
   return controlsFor(manifests, namespace).filter(
     ({ subject, spec: { strategy, selector } }) =>
-      strategy === 'Queue' && (selector ? selects(selector, labels) : subject.name === labels[CONTROL]),
+      strategy === 'Queue' && (selector ? selects(selector, labels) : subject.name === labels[CONTROL_LABEL]),
   );
 }
 
@@ -133,7 +133,8 @@ export const RUN_RULES: readonly Rule[] = [
         const status = template.run.get('spec', 'status');
         const labels = template.run.get('metadata', 'labels');
         const marked =
-          [QUEUED, OK_TO_START].some((key) => labels.get(key).text === 'true') || controlLabelOf(template.run);
+          [QUEUED_LABEL, OK_TO_START_LABEL].some((key) => labels.get(key).text === 'true') ||
+          controlLabelOf(template.run);
         if (status.text === 'Cancelled' || isFilledInLater(status.text) || (status.text === PENDING && marked))
           continue;
         for (const { subject, spec } of queuesOf(template, manifests)) {
@@ -142,9 +143,9 @@ export const RUN_RULES: readonly Rule[] = [
               .length > 0;
           if (has('MutatingAdmissionPolicy', 'hold')) continue;
           yield status.fault(
-            `is ${status.shown}${status.text === PENDING ? ` without the label ${QUEUED}` : ''}, so the run cannot ` +
+            `is ${status.shown}${status.text === PENDING ? ` without the label ${QUEUED_LABEL}` : ''}, so the run cannot ` +
               `take its turn in ConcurrencyControl ${subject.name}.`,
-            `Create it with status: ${PENDING}${spec.selector ? ` and the label ${QUEUED}: "true"` : ''}.`,
+            `Create it with status: ${PENDING}${spec.selector ? ` and the label ${QUEUED_LABEL}: "true"` : ''}.`,
             { doubtful: !has('ValidatingAdmissionPolicy', 'pending') },
           );
         }

@@ -1,6 +1,6 @@
 // The runs that a set of manifests will make.
 import { PIPELINE_RUN } from '../../api/kinds';
-import { CONTROL, NO_CONTROL } from '../../api/run-names';
+import { CONTROL_LABEL, NO_CONTROL } from '../../api/labels';
 import { PIPELINE_KIND } from '../../api/tekton';
 import type { Field, Subject } from '../field';
 import { type Manifests, view } from '../manifests';
@@ -55,6 +55,6 @@ export function isFilledInLater(text: string | undefined): boolean {
 
 /** The label by which a run or a Pipeline names a control, if it names one. */
 export function controlLabelOf(object: Field | undefined): Field | undefined {
-  const label = object?.get('metadata', 'labels', CONTROL);
+  const label = object?.get('metadata', 'labels', CONTROL_LABEL);
   return label?.text === undefined || label.text === NO_CONTROL || isFilledInLater(label.text) ? undefined : label;
 }

@@ -1,4 +1,44 @@
-import type { Permission } from './permission';
+/** One RBAC rule of the controller. The generated roles and the table in the security page both come from these. */
+export interface Permission {
+  /** `pool` is each namespace that a pool names, `own` is the controller's namespace. */
+  readonly where: 'cluster' | 'pool' | 'own';
+  readonly group: string;
+  readonly resource: string;
+  readonly verbs: readonly ('get' | 'list' | 'watch' | 'create' | 'patch' | 'delete')[];
+  /** Needed only for Tekton, so `concurrency: false` leaves it out. */
+  readonly tekton?: true;
+  /** What the controller does with it. */
+  readonly why: string;
+  /** What someone who took over the controller could do with it. */
+  readonly risk: string;
+}
+
+const RUNTIME_PERMISSIONS: readonly Permission[] = [
+  {
+    where: 'own',
+    group: 'coordination.k8s.io',
+    resource: 'leases',
+    verbs: ['list', 'watch', 'create', 'patch'],
+    why: 'Elect one replica for each pool, and one for concurrency.',
+    risk: "Stall any leader election in the controller's namespace.",
+  },
+  {
+    where: 'cluster',
+    group: 'apiextensions.k8s.io',
+    resource: 'customresourcedefinitions',
+    verbs: ['list', 'watch'],
+    why: 'Notice when Tekton or our own resources are installed, without polling.',
+    risk: 'See which CRDs the cluster has.',
+  },
+  {
+    where: 'cluster',
+    group: '',
+    resource: 'events',
+    verbs: ['create'],
+    why: 'Tell people what happened to a disk or a run.',
+    risk: 'Write misleading events.',
+  },
+];
 
 export const VOLUME_PERMISSIONS: readonly Permission[] = [
   {
@@ -115,3 +155,53 @@ export const VOLUME_PERMISSIONS: readonly Permission[] = [
     risk: "Delete any claim in a pool's namespace.",
   },
 ];
+
+const CONCURRENCY_PERMISSIONS: readonly Permission[] = [
+  {
+    where: 'cluster',
+    group: 'tekton.dev',
+    resource: 'concurrencycontrols',
+    verbs: ['get', 'list', 'watch'],
+    tekton: true,
+    why: 'Know the limits, and make sure that a control is gone before cancelling its waiting runs.',
+    risk: 'Read the limits.',
+  },
+  {
+    where: 'cluster',
+    group: 'tekton.dev',
+    resource: 'concurrencycontrols/status',
+    verbs: ['patch'],
+    tekton: true,
+    why: 'Report how many runs are running and waiting.',
+    risk: 'Report wrong numbers.',
+  },
+  {
+    where: 'cluster',
+    group: 'tekton.dev',
+    resource: 'pipelineruns',
+    verbs: ['get', 'list', 'watch', 'patch'],
+    tekton: true,
+    why: 'Start and cancel runs, and note on each its group and why it waits.',
+    risk: "Read any run's params, and start, cancel or relabel it. Tekton's webhook refuses other changes to its spec.",
+  },
+  {
+    where: 'cluster',
+    group: 'tekton.dev',
+    resource: 'pipelines',
+    verbs: ['get'],
+    tekton: true,
+    why: 'Read the default of a param that a run leaves out.',
+    risk: 'Read a Pipeline whose name is known.',
+  },
+  {
+    where: 'cluster',
+    group: '',
+    resource: 'pods',
+    verbs: ['list', 'watch'],
+    tekton: true,
+    why: "Keep a run's slot taken until its pods have stopped.",
+    risk: 'Read pod specs, with any values written into their environment.',
+  },
+];
+
+export const PERMISSIONS = [...RUNTIME_PERMISSIONS, ...VOLUME_PERMISSIONS, ...CONCURRENCY_PERMISSIONS];
