@@ -1,28 +1,52 @@
 #!/usr/bin/env node
 
+interface Command {
+  readonly arguments: string;
+  readonly summary: string;
+  /** Each command loads its own code, so that the controller does not carry the rules in memory. */
+  run(args: string[]): Promise<number> | undefined;
+}
+
+const COMMANDS: Readonly<Record<string, Command>> = {
+  check: {
+    arguments: 'FILE|DIR|- ...',
+    summary: 'find mistakes in runner, cache and concurrency manifests',
+    run: async (args) => (await import('./check/run.js')).runCheck(args),
+  },
+  controller: {
+    arguments: '',
+    summary: 'run the controller against the current kubeconfig',
+    run() {
+      // The same bundle as in the cluster, where its flags come first.
+      process.argv.splice(2, 1);
+      require('#controller');
+    },
+  },
+  '--version': {
+    arguments: '',
+    summary: 'print the version',
+    run() {
+      const manifest: unknown = require('warmfleet/package.json');
+      console.log(Reflect.get(Object(manifest), 'version'));
+    },
+  },
+};
+
 const USAGE = `Usage: warmfleet <command> [flags]
 
-  check FILE|DIR|- ...   find mistakes in runner, cache and concurrency manifests
-  controller             run the controller against the current kubeconfig
-  --version              print the version
+${Object.entries(COMMANDS)
+  .map(([name, command]) => `  ${`${name} ${command.arguments}`.padEnd(23)}${command.summary}`)
+  .join('\n')}
 
 Each command takes --help.`;
 
-const [command, ...args] = process.argv.slice(2);
+const [name, ...args] = process.argv.slice(2);
 
-if (command === 'check') {
-  // Loaded on demand, so that the controller does not carry the rules in memory.
-  void import('./check/run.js').then(async ({ runCheck }) => (process.exitCode = await runCheck(args)));
-} else if (command === 'controller') {
-  // The same bundle as in the cluster, where its flags come first.
-  process.argv.splice(2, 1);
-  require('#controller');
-} else if (command === '--version') {
-  const manifest: unknown = require('warmfleet/package.json');
-  console.log(Reflect.get(Object(manifest), 'version'));
-} else if (command === '--help' || command === '-h') {
+if (name !== undefined && Object.hasOwn(COMMANDS, name)) {
+  void COMMANDS[name]?.run(args)?.then((code) => (process.exitCode = code));
+} else if (name === '--help' || name === '-h') {
   console.log(USAGE);
 } else {
-  console.error(command === undefined ? USAGE : `warmfleet: there is no command "${command}".\n\n${USAGE}`);
+  console.error(name === undefined ? USAGE : `warmfleet: there is no command "${name}".\n\n${USAGE}`);
   process.exitCode = 2;
 }

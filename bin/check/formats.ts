@@ -2,7 +2,7 @@ import { explain } from '../../lib/rules';
 import type { Notice, Report } from './report';
 
 /** What to print on standard output, and on standard error. */
-export type Format = (report: Report) => { readonly out: string[]; readonly err: string[] };
+export type OutputFormat = (report: Report) => { readonly out: string[]; readonly err: string[] };
 
 type Line = Omit<Notice, 'id'> & { readonly id: string };
 
@@ -38,7 +38,7 @@ function asAnnotation({ file, line, column, severity, id, message }: Line): stri
 
 const closing = (report: Report) => (report.checked > 0 ? [summary(report)] : []);
 
-export const FORMATS = new Map<string, Format>([
+export const OUTPUT_FORMATS = new Map<string, OutputFormat>([
   [
     'text',
     (report) => ({ out: findingLines(report).map(asText), err: [...report.notices.map(asText), ...closing(report)] }),

@@ -2,11 +2,11 @@ import { parseArgs } from 'node:util';
 import { ARC_VERSION } from '../../lib/api/arc';
 import { isArcVersion } from '../../lib/rules/arc/scale-set';
 import { listed } from '../../lib/rules/spelling';
-import { FORMATS } from './formats';
+import { OUTPUT_FORMATS } from './formats';
 import { inspect } from './inspect';
 import type { Report } from './report';
 
-const FORMAT_NAMES = listed([...FORMATS.keys()], 'or');
+const FORMAT_NAMES = listed([...OUTPUT_FORMATS.keys()], 'or');
 
 const USAGE = `Usage: warmfleet check [flags] FILE|DIR|- ...
 
@@ -39,7 +39,7 @@ export async function runCheck(args: string[], output: Pick<Console, 'log' | 'er
     output.log(USAGE);
     return 0;
   }
-  const format = FORMATS.get(flags.format);
+  const format = OUTPUT_FORMATS.get(flags.format);
   const version = flags['arc-version'];
   if (!format) return refuse(`there is no format "${flags.format}". Use ${FORMAT_NAMES}.`);
   if (version !== undefined && !isArcVersion(version)) {

@@ -2,7 +2,7 @@ import type { ApiObject, ApiObjectMetadata } from 'cdk8s';
 import type { Kind } from '../../lib/api/kinds';
 import { canonicalQuantity } from '../../lib/quantity';
 import { Manifest, type ManifestOptions } from '../core/manifest';
-import type { Fleet } from './fleet';
+import type { RunnerBase } from './base';
 
 interface ArcObject extends ManifestOptions {
   readonly metadata?: ApiObjectMetadata;
@@ -10,7 +10,7 @@ interface ArcObject extends ManifestOptions {
 }
 
 /** One of ARC's objects, named after the fleet. */
-export function addArcObject(fleet: Fleet, id: string, { apiVersion, kind }: Kind, object: ArcObject): ApiObject {
+export function addArcObject(fleet: RunnerBase, id: string, { apiVersion, kind }: Kind, object: ArcObject): ApiObject {
   const metadata = { ...object.metadata, name: fleet.name, namespace: fleet.namespace };
   return new Manifest(fleet, id, { apiVersion, kind, metadata, spec: canonical(object.spec) }, object);
 }

@@ -1,5 +1,5 @@
-export { ArcController, type ArcControllerProps } from './arc-controller';
-export { CloudIdentity, type TokenOptions } from './cloud-identity';
+export { ArcController, type ArcControllerProps } from './options/arc-controller';
+export { CloudIdentity, type TokenOptions } from './options/cloud-identity';
 export {
   ContainerMode,
   type ContainerModeName,
@@ -7,14 +7,20 @@ export {
   type DockerOptions,
   type DockerSidecarOptions,
   type WorkVolumeOptions,
-} from './container-mode';
-export { type CaCertificate, GitHub, type GitHubGroupOptions, type GitHubOptions, type HttpProxy } from './github';
-export type { Environment } from './pod-part';
+} from './options/container-mode';
+export {
+  type CaCertificate,
+  GitHub,
+  type GitHubGroupOptions,
+  type GitHubOptions,
+  type HttpProxy,
+} from './options/github';
+export type { Environment } from './pod/parts';
 export type { LegacyRunnerProps, RunnerProps } from './props';
 export { RunnerDeployment } from './runner-deployment';
 export { RunnerScaleSet, type RunnerScaleSetProps } from './runner-scale-set';
 export { RunnerSet } from './runner-set';
-export { Scaling, type ScalingMode } from './scaling';
+export { Scaling, type ScalingMode } from './options/scaling';
 export type {
   AutoscalingOptions,
   BusyRunnersOptions,
@@ -24,4 +30,4 @@ export type {
   ScalingStep,
   ScheduledMinimum,
   WebhookOptions,
-} from './scaling-options';
+} from './options/scaling-options';

@@ -15,11 +15,11 @@ import type {
 import type { CacheOptions } from '../cache';
 import { OBJECT_PROPS, type ObjectProps } from '../core/naming';
 import { DURATION, type KnownProps, hasMember, LIST, MAP, optional, required } from '../core/props';
-import type { CloudIdentity } from './cloud-identity';
-import type { ContainerMode } from './container-mode';
-import type { GitHub } from './github';
-import type { Environment } from './pod-part';
-import type { Scaling } from './scaling';
+import type { CloudIdentity } from './options/cloud-identity';
+import type { ContainerMode } from './options/container-mode';
+import type { GitHub } from './options/github';
+import type { Environment } from './pod/parts';
+import type { Scaling } from './options/scaling';
 
 /** What every kind of runner takes, with the same meaning. */
 export interface RunnerProps extends ObjectProps {

@@ -4,13 +4,13 @@ import { RUNNER_DEPLOYMENT } from '../../lib/api/arc';
 import { propError } from '../core/mistake';
 import { Wave } from '../core/wave';
 import { addArcObject } from './arc-object';
-import { addAutoscaler } from './autoscaler';
-import { Fleet } from './fleet';
-import { legacyRunner } from './legacy';
+import { addAutoscaler } from './legacy/autoscaler';
+import { RunnerBase } from './base';
+import { legacyRunner } from './legacy/spec';
 import { type LegacyRunnerProps, RUNNER_PROPS } from './props';
 
 /** Runners of ARC's legacy controller. Unlike a RunnerSet, it lets running jobs finish when its pod changes. */
-export class RunnerDeployment extends Fleet {
+export class RunnerDeployment extends RunnerBase {
   /** The RunnerDeployment. */
   readonly apiObject: ApiObject;
   /** The HorizontalRunnerAutoscaler, unless the count is fixed. */

@@ -4,18 +4,18 @@ import { SCALE_SET, VERSION_LABEL } from '../../lib/api/arc';
 import { type KnownProps, hasMember, optional, required } from '../core/props';
 import { declareArcVersion } from '../core/validation';
 import { Wave } from '../core/wave';
-import type { ArcController } from './arc-controller';
+import type { ArcController } from './options/arc-controller';
 import { addArcObject } from './arc-object';
-import { ContainerMode } from './container-mode';
-import { Fleet, localName, requireMode } from './fleet';
-import type { GitHub, HttpProxy } from './github';
-import { certificateRef, originOf, scopeName } from './github-access';
-import { distinctLabels } from './platform';
-import { runnerPod } from './pod';
+import { ContainerMode } from './options/container-mode';
+import { RunnerBase, localName, requireMode } from './base';
+import type { GitHub, HttpProxy } from './options/github';
+import { certificateRef, originOf, scopeName } from './pod/github-access';
+import { distinctLabels } from './pod/platform';
+import { runnerPod } from './pod/template';
 import { RUNNER_PROPS, type RunnerProps } from './props';
-import { scaleSetLayout } from './scale-set-pod';
-import { addScaleSetRbac } from './scale-set-rbac';
-import { Scaling } from './scaling';
+import { scaleSetLayout } from './scale-set/pod';
+import { addScaleSetRbac } from './scale-set/rbac';
+import { Scaling } from './options/scaling';
 
 export interface RunnerScaleSetProps extends RunnerProps {
   /** The controller that runs it. */
@@ -50,7 +50,7 @@ const PROPS: KnownProps<RunnerScaleSetProps> = {
 };
 
 /** Runners of ARC's scale-set controller: an AutoscalingRunnerSet with its roles and account, and no Helm. */
-export class RunnerScaleSet extends Fleet {
+export class RunnerScaleSet extends RunnerBase {
   /** The AutoscalingRunnerSet. */
   readonly apiObject: ApiObject;
 
@@ -67,7 +67,7 @@ export class RunnerScaleSet extends Fleet {
     const layout = scaleSetLayout(this, props, mode);
     const spec = {
       ...connection(this, github),
-      // ARC would fill it in, and a diff would show that.
+      // Left out, the name is filled in by ARC, and a GitOps tool would report that as drift.
       runnerScaleSetName: scaleSetName,
       runnerScaleSetLabels: distinctLabels([scaleSetName, ...labels]).slice(1),
       minRunners: scaling.min,
@@ -86,7 +86,7 @@ export class RunnerScaleSet extends Fleet {
   }
 }
 
-function connection(fleet: Fleet, github: GitHub) {
+function connection(fleet: RunnerBase, github: GitHub) {
   const { url = 'https://github.com', credentials, runnerGroup, caCertificate, proxy } = github.options;
   const path = `${github.scope === 'enterprise' ? 'enterprises/' : ''}${scopeName(fleet, github)}`;
   return {
@@ -98,7 +98,7 @@ function connection(fleet: Fleet, github: GitHub) {
   };
 }
 
-function proxyConfig(fleet: Fleet, { url, credentials, noProxy }: HttpProxy) {
+function proxyConfig(fleet: RunnerBase, { url, credentials, noProxy }: HttpProxy) {
   const server = {
     url: originOf(fleet, 'proxy.url', url),
     credentialSecretRef: credentials && localName(fleet, 'proxy.credentials', credentials),

@@ -1,15 +1,16 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { RUNNER_SET } from '../../lib/api/arc';
+import { RUNNER_SET_NAME_LABEL } from '../../lib/api/labels';
 import { Wave } from '../core/wave';
 import { addArcObject } from './arc-object';
-import { addAutoscaler } from './autoscaler';
-import { Fleet } from './fleet';
-import { legacyRunner } from './legacy';
+import { addAutoscaler } from './legacy/autoscaler';
+import { RunnerBase } from './base';
+import { legacyRunner } from './legacy/spec';
 import { type LegacyRunnerProps, RUNNER_PROPS } from './props';
 
 /** Runners of ARC's legacy controller, each in a StatefulSet of its own. */
-export class RunnerSet extends Fleet {
+export class RunnerSet extends RunnerBase {
   /** The RunnerSet. */
   readonly apiObject: ApiObject;
   /** The HorizontalRunnerAutoscaler, unless the count is fixed. */
@@ -19,14 +20,14 @@ export class RunnerSet extends Fleet {
     super(scope, id, props, RUNNER_PROPS);
 
     // ARC puts this label on the pods anyway, so it selects this fleet and no other.
-    const matchLabels = { 'runnerset-name': this.name };
+    const matchLabels = { [RUNNER_SET_NAME_LABEL]: this.name };
     const { config, pod, replicas } = legacyRunner(this, props, [{ prop: 'name', labels: matchLabels }]);
     const spec = {
       ...config,
       replicas,
       selector: { matchLabels },
       serviceName: this.name,
-      // In Kubernetes mode this one overwrites the pod's, even when it is empty.
+      // In Kubernetes mode ARC overwrites the pod's serviceAccountName with this field, even when it is empty.
       serviceAccountName: config.containerMode && pod.spec.serviceAccountName,
       template: pod,
     };

@@ -1,20 +1,19 @@
-import { wholeSeconds } from '../core/durations';
-import { propError } from '../core/mistake';
-import { addAccount } from './account';
-import { ContainerMode } from './container-mode';
-import { dockerSidecar } from './docker';
-import { type Fleet, localName, requireMode } from './fleet';
-import type { GitHub } from './github';
-import { proxyEnv, scopeName } from './github-access';
-import { distinctLabels, platformOf } from './platform';
-import { runnerPod } from './pod';
-import { type PodLayout, SECONDS_TO_CANCEL, workClaim } from './pod-layout';
-import type { PodPart } from './pod-part';
-import type { LegacyRunnerProps } from './props';
-import { Scaling } from './scaling';
+import { wholeSeconds } from '../../core/durations';
+import { propError } from '../../core/mistake';
+import { addServiceAccount } from '../service-account';
+import { ContainerMode } from '../options/container-mode';
+import { dockerSidecar } from '../pod/docker';
+import { type RunnerBase, localName, requireMode } from '../base';
+import type { GitHub } from '../options/github';
+import { proxyEnv, scopeName } from '../pod/github-access';
+import { distinctLabels, platformOf } from '../pod/platform';
+import { runnerPod } from '../pod/template';
+import { type PodLayout, type PodPart, SECONDS_TO_CANCEL, workClaim } from '../pod/parts';
+import type { LegacyRunnerProps } from '../props';
+import { Scaling } from '../options/scaling';
 
 /** What a RunnerSet and a RunnerDeployment have in common. Each puts these pieces in its own places. */
-export function legacyRunner(fleet: Fleet, props: LegacyRunnerProps, parts: readonly PodPart[] = []) {
+export function legacyRunner(fleet: RunnerBase, props: LegacyRunnerProps, parts: readonly PodPart[] = []) {
   const {
     github,
     labels = [],
@@ -32,7 +31,7 @@ export function legacyRunner(fleet: Fleet, props: LegacyRunnerProps, parts: read
   }
 
   const needsAccount = props.serviceAccount ?? props.identity ?? mode.workVolume;
-  const account = needsAccount && addAccount(fleet, `${fleet.name}-runner`, props, mode);
+  const account = needsAccount && addServiceAccount(fleet, `${fleet.name}-runner`, props, mode);
   const { os, architecture } = platformOf(props);
   const config = {
     [github.scope]: scopeName(fleet, github),
@@ -54,15 +53,15 @@ export function legacyRunner(fleet: Fleet, props: LegacyRunnerProps, parts: read
     parts: [...layout.parts, ...parts],
     spec: { ...layout.spec, serviceAccountName: account?.name },
   });
-  // Not even 0 or null beside an autoscaler: every sync would reset its count.
+  // With an autoscaler `replicas` is left out. Even 0 or null would reset the autoscaler's count at every sync.
   return { config, pod, replicas: scaling.autoscaling ? undefined : scaling.max };
 }
 
-function legacyLayout(fleet: Fleet, props: LegacyRunnerProps, mode: ContainerMode): Omit<PodLayout, 'max'> {
+function legacyLayout(fleet: RunnerBase, props: LegacyRunnerProps, mode: ContainerMode): Omit<PodLayout, 'max'> {
   const { github, gracefulStop, imagePullPolicy = 'Always' } = props;
   const inRunner = mode.mode === 'dockerInRunner';
   const flavour = `${inRunner ? '-dind' : ''}${mode.docker?.rootless ? '-rootless' : ''}`;
-  // ARC's own default is a deprecated tag. From "22.04" in a name, every release of it knows the docker group.
+  // ARC's default image has a deprecated tag. Every ARC release picks the right docker group for a tag with "22.04".
   const stock = `summerwind/actions-runner${flavour}:ubuntu-22.04`;
   const stop = gracefulStop && wholeSeconds(gracefulStop);
   const onBoth = [
@@ -82,6 +81,6 @@ function legacyLayout(fleet: Fleet, props: LegacyRunnerProps, mode: ContainerMod
   };
 }
 
-export function legacyCredentials(fleet: Fleet, { options: { credentials } }: GitHub) {
+export function legacyCredentials(fleet: RunnerBase, { options: { credentials } }: GitHub) {
   return credentials && { secretRef: { name: localName(fleet, 'credentials', credentials) } };
 }

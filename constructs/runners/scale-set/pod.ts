@@ -1,12 +1,11 @@
 import type { Container, Lifecycle } from 'kubernetes-types/core/v1';
-import { wholeSeconds } from '../core/durations';
-import type { ContainerMode, DockerSidecarOptions } from './container-mode';
-import { dockerSidecar } from './docker';
-import type { Fleet } from './fleet';
-import { proxyEnv } from './github-access';
-import { type PodLayout, SECONDS_TO_CANCEL, workClaim } from './pod-layout';
-import { envList } from './pod-part';
-import type { RunnerProps } from './props';
+import { wholeSeconds } from '../../core/durations';
+import type { ContainerMode, DockerSidecarOptions } from '../options/container-mode';
+import { dockerSidecar } from '../pod/docker';
+import type { RunnerBase } from '../base';
+import { proxyEnv } from '../pod/github-access';
+import { envList, type PodLayout, SECONDS_TO_CANCEL, workClaim } from '../pod/parts';
+import type { RunnerProps } from '../props';
 
 /** These runners cannot update themselves, so under a fixed tag the set would go Outdated within weeks. */
 const IMAGE = 'ghcr.io/actions/actions-runner:latest';
@@ -22,7 +21,7 @@ type ModeLayout = Pick<PodLayout, 'runner' | 'dockerd' | 'initContainers' | 'vol
 type RunnerImage = Pick<PodLayout, 'image' | 'imagePullPolicy'>;
 
 /** The scale-set controller runs a pod as it is given, so everything that a mode needs is written out here. */
-export function scaleSetLayout(fleet: Fleet, props: RunnerProps, mode: ContainerMode): Omit<PodLayout, 'max'> {
+export function scaleSetLayout(fleet: RunnerBase, props: RunnerProps, mode: ContainerMode): Omit<PodLayout, 'max'> {
   const { github, gracefulStop, image = IMAGE, imagePullPolicy = 'Always' } = props;
   const { proxy } = github.options;
   const stop = gracefulStop && wholeSeconds(gracefulStop);

@@ -1,11 +1,11 @@
 import type { ApiObject } from 'cdk8s';
 import type { PolicyRule } from 'kubernetes-types/rbac/v1';
-import { CLEANUP, CLEANUP_FINALIZER } from '../../lib/api/arc';
-import { addAccount, grant } from './account';
-import type { ArcController } from './arc-controller';
-import type { ContainerMode } from './container-mode';
-import type { Fleet } from './fleet';
-import type { RunnerProps } from './props';
+import { CLEANUP, CLEANUP_FINALIZER } from '../../../lib/api/arc';
+import { addServiceAccount, grantRole } from '../service-account';
+import type { ArcController } from '../options/arc-controller';
+import type { ContainerMode } from '../options/container-mode';
+import type { RunnerBase } from '../base';
+import type { RunnerProps } from '../props';
 
 const EDIT = ['create', 'delete', 'get', 'patch', 'update'];
 
@@ -25,19 +25,20 @@ interface Dependent {
   readonly protect?: true;
 }
 
-/** Adds a scale set's accounts and roles, under the chart's names. The annotations go on the set. */
-export function addScaleSetRbac(fleet: Fleet, arc: ArcController, props: RunnerProps, mode: ContainerMode) {
-  const manager = grant(fleet, 'manager', {
+/** Adds a scale set's ServiceAccount and RBAC, under the chart's names. Returns the annotations for the scale set. */
+export function addScaleSetRbac(fleet: RunnerBase, arc: ArcController, props: RunnerProps, mode: ContainerMode) {
+  const manager = grantRole(fleet, 'manager', {
     metadata: { name: `${fleet.name}-gha-rs-manager`, namespace: fleet.namespace },
     rules: props.github.options.caCertificate ? [...MANAGER_RULES, READ_CERTIFICATE] : MANAGER_RULES,
     subject: { name: arc.serviceAccountName, namespace: arc.namespace },
     ignoreRules: props.ignoreRules,
   });
   const suffix = mode.usesJobPods ? 'kube-mode' : 'no-permission';
-  const account = addAccount(fleet, `${fleet.name}-gha-rs-${suffix}`, props, mode);
+  const account = addServiceAccount(fleet, `${fleet.name}-gha-rs-${suffix}`, props, mode);
 
-  // ARC removes its finalizer only while the set is being deleted. So only what it needs for that, and what no change
-  // of props can prune, is protected. The rest is named all the same: adopted from Helm, it may carry the finalizer.
+  // ARC removes its cleanup finalizer only while the scale set is being deleted, so a ServiceAccount that a change of
+  // props prunes would stay Terminating. Only the manager's Role and RoleBinding, which ARC needs for the deletion, get
+  // the finalizer. The annotations name the other objects too, since those adopted from Helm may already carry it.
   const dependents: Dependent[] = [
     { object: manager.role, ...CLEANUP.managerRole, protect: true },
     { object: manager.binding, ...CLEANUP.managerBinding, protect: true },

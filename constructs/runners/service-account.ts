@@ -2,8 +2,8 @@ import type { ApiObject, ApiObjectMetadata } from 'cdk8s';
 import type { PolicyRule, Subject } from 'kubernetes-types/rbac/v1';
 import { Manifest } from '../core/manifest';
 import { propError } from '../core/mistake';
-import type { ContainerMode } from './container-mode';
-import { type Fleet, localName } from './fleet';
+import type { ContainerMode } from './options/container-mode';
+import { type RunnerBase, localName } from './base';
 import type { RunnerProps } from './props';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -23,14 +23,19 @@ export interface Grant {
   readonly binding: ApiObject;
 }
 
-/** The account that runner pods use, and the objects that were made for it. */
-export interface Account extends Partial<Grant> {
+/** The ServiceAccount that runner pods use, and the Role and RoleBinding that were made for it. */
+export interface RunnerServiceAccount extends Partial<Grant> {
   readonly name: string;
   readonly created?: ApiObject;
 }
 
-/** Gives the runners an account with their identity and their mode's rights. What it creates is called `name`. */
-export function addAccount(fleet: Fleet, name: string, props: RunnerProps, mode: ContainerMode): Account {
+/** Gives the runners a ServiceAccount with their cloud identity and the RBAC of their container mode, all called `name`. */
+export function addServiceAccount(
+  fleet: RunnerBase,
+  name: string,
+  props: RunnerProps,
+  mode: ContainerMode,
+): RunnerServiceAccount {
   const { serviceAccount, identity, ignoreRules } = props;
   if (identity && mode.usesJobPods) {
     throw propError(
@@ -63,7 +68,10 @@ export function addAccount(fleet: Fleet, name: string, props: RunnerProps, mode:
   if (!mode.usesJobPods) return account;
   const rules = mode.workVolume ? [...JOB_POD_RULES, JOB_RULE] : JOB_POD_RULES;
   const subject = { name: account.name, namespace };
-  return { ...account, ...grant(fleet, 'job-pods', { metadata: { name, namespace }, rules, subject, ignoreRules }) };
+  return {
+    ...account,
+    ...grantRole(fleet, 'job-pods', { metadata: { name, namespace }, rules, subject, ignoreRules }),
+  };
 }
 
 interface GrantOptions {
@@ -73,8 +81,12 @@ interface GrantOptions {
   readonly ignoreRules?: readonly string[];
 }
 
-/** A Role, and its binding to one service account. */
-export function grant(fleet: Fleet, id: string, { metadata, rules, subject, ignoreRules }: GrantOptions): Grant {
+/** A Role, and a RoleBinding that grants it to one ServiceAccount. */
+export function grantRole(
+  fleet: RunnerBase,
+  id: string,
+  { metadata, rules, subject, ignoreRules }: GrantOptions,
+): Grant {
   const add = (suffix: string, kind: string, body: object) =>
     new Manifest(fleet, `${id}-${suffix}`, { apiVersion: `${RBAC}/v1`, kind, metadata, ...body }, { ignoreRules });
   return {

@@ -1,20 +1,20 @@
 import { type ApiObject, Duration } from 'cdk8s';
-import { AUTOSCALER, BUSY_METRIC, QUEUE_METRIC } from '../../lib/api/arc';
-import { formatDuration } from '../../lib/duration';
-import { wholeSeconds } from '../core/durations';
-import { propError } from '../core/mistake';
-import { Wave } from '../core/wave';
-import { addArcObject } from './arc-object';
-import type { Fleet } from './fleet';
-import { legacyCredentials } from './legacy';
-import type { LegacyRunnerProps } from './props';
-import type { BusyRunnersOptions, ScheduledMinimum } from './scaling-options';
+import { AUTOSCALER, BUSY_METRIC, QUEUE_METRIC } from '../../../lib/api/arc';
+import { formatDuration } from '../../../lib/duration';
+import { wholeSeconds } from '../../core/durations';
+import { propError } from '../../core/mistake';
+import { Wave } from '../../core/wave';
+import { addArcObject } from '../arc-object';
+import type { RunnerBase } from '../base';
+import { legacyCredentials } from './spec';
+import type { LegacyRunnerProps } from '../props';
+import type { BusyRunnersOptions, ScheduledMinimum } from '../options/scaling-options';
 
 /** As long as GitHub lets a job run by default. After ARC's own 10 minutes, a longer job would lose its capacity. */
 const RESERVATION = Duration.hours(6);
 
 /** The HorizontalRunnerAutoscaler of a legacy kind, unless its count is fixed. */
-export function addAutoscaler(fleet: Fleet, target: ApiObject, props: LegacyRunnerProps): ApiObject | undefined {
+export function addAutoscaler(fleet: RunnerBase, target: ApiObject, props: LegacyRunnerProps): ApiObject | undefined {
   const { scaling, github, ignoreRules } = props;
   if (!scaling?.autoscaling) return undefined;
   const { webhook, busy, queue, scaleDownDelay, schedule } = scaling.autoscaling;
@@ -52,7 +52,7 @@ function busyMetric({ scaleUpThreshold = 0.8, scaleDownThreshold = 0.3, ...steps
   };
 }
 
-function override(fleet: Fleet, { min, start, end, repeat, until }: ScheduledMinimum, prop: string) {
+function override(fleet: RunnerBase, { min, start, end, repeat, until }: ScheduledMinimum, prop: string) {
   if (until && !repeat) {
     throw propError(fleet, `${prop} has until but no repeat, so until would do nothing. Set repeat, or remove until.`);
   }

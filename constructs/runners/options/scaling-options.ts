@@ -1,5 +1,5 @@
 import type { Duration } from 'cdk8s';
-import { checkProps, DURATION, type KnownProps, hasMember, LIST, MAP, optional, required } from '../core/props';
+import { checkProps, DURATION, type KnownProps, hasMember, LIST, MAP, optional, required } from '../../core/props';
 
 export interface ScalingBounds {
   /**

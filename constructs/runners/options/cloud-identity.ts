@@ -1,5 +1,5 @@
-import { checkProps, optional, required } from '../core/props';
-import type { PodPart } from './pod-part';
+import { checkProps, optional, required } from '../../core/props';
+import type { PodPart } from '../pod/parts';
 
 export interface TokenOptions {
   /** Whom the token is for, as that service expects to find it. */

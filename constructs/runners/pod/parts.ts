@@ -1,6 +1,16 @@
-import type { Container, EnvVar, EnvVarSource, Volume, VolumeMount } from 'kubernetes-types/core/v1';
-import { propError } from '../core/mistake';
-import type { Fleet } from './fleet';
+import { Size } from 'cdk8s';
+import type {
+  Container,
+  EnvVar,
+  EnvVarSource,
+  PersistentVolumeClaimSpec,
+  PodSpec,
+  Volume,
+  VolumeMount,
+} from 'kubernetes-types/core/v1';
+import { propError } from '../../core/mistake';
+import type { ContainerMode, WorkVolumeOptions } from '../options/container-mode';
+import type { RunnerBase } from '../base';
 
 /** Variables by name: text, or a source such as `{ secretKeyRef: { name, key } }`. */
 export type Environment = Readonly<Record<string, string | EnvVarSource>>;
@@ -24,14 +34,14 @@ export interface PodPart {
 
 export function envList(env: Environment = {}): EnvVar[] {
   return Object.entries(env).map(([name, value]) =>
-    // The server drops an empty value, and a diff would show that.
+    // The API server drops an empty value, which a GitOps tool would report as drift.
     typeof value === 'object' ? { name, valueFrom: value } : { name, value: value === '' ? undefined : value },
   );
 }
 
 /** The container with every part's additions. A part may replace the container's own variables, not another part's. */
 export function withParts(
-  fleet: Fleet,
+  fleet: RunnerBase,
   container: Container,
   side: 'runner' | 'dockerd',
   parts: readonly PodPart[],
@@ -52,4 +62,28 @@ export function withParts(
     env: [...env.filter(({ name }) => !setBy.has(name)), ...parts.flatMap((part) => part[side]?.env ?? [])],
     volumeMounts: [...volumeMounts, ...parts.flatMap((part) => part[side]?.volumeMounts ?? [])],
   };
+}
+
+/** Left after a job's time is up, for the runner to cancel it and tell GitHub before the pod is killed. */
+export const SECONDS_TO_CANCEL = 30;
+
+/** What one kind of runner makes of a container mode. The props that all kinds share are added to it. */
+export interface PodLayout {
+  readonly mode: ContainerMode;
+  /** The most runners at once. */
+  readonly max: number;
+  readonly image: string;
+  readonly imagePullPolicy: string;
+  readonly runner?: Partial<Container>;
+  /** One with a restart policy is a native sidecar, and goes among the init containers. */
+  readonly dockerd?: Container;
+  readonly initContainers?: readonly Container[];
+  readonly volumes?: readonly Volume[];
+  readonly parts: readonly PodPart[];
+  readonly spec: Pick<PodSpec, 'restartPolicy' | 'serviceAccountName' | 'terminationGracePeriodSeconds'>;
+}
+
+export function workClaim(options: WorkVolumeOptions): PersistentVolumeClaimSpec {
+  const { storageClassName, size = Size.gibibytes(10), accessMode = 'ReadWriteOnce' } = options;
+  return { storageClassName, accessModes: [accessMode], resources: { requests: { storage: size.asString() } } };
 }

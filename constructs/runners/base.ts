@@ -5,8 +5,8 @@ import { propError } from '../core/mistake';
 import { nameOf, namespaceOf, type ObjectProps } from '../core/naming';
 import { checkProps, type KnownProps } from '../core/props';
 
-/** Runners of any kind. */
-export abstract class Fleet extends Construct {
+/** What a RunnerSet, a RunnerDeployment and a RunnerScaleSet have in common. One of them is called a fleet. */
+export abstract class RunnerBase extends Construct {
   /** The object's name, which the runners also answer to in `runs-on`. */
   readonly name: string;
   /** The namespace that the runners are in. */
@@ -20,8 +20,8 @@ export abstract class Fleet extends Construct {
   }
 }
 
-/** The name of a Secret, ConfigMap or account. A reference has no namespace, so a wrong one would not show later. */
-export function localName(fleet: Fleet, prop: string, resource: IResource): string {
+/** The name of a Secret, ConfigMap or ServiceAccount. A reference has no namespace, so a wrong one would not show later. */
+export function localName(fleet: RunnerBase, prop: string, resource: IResource): string {
   if (typeof resource !== 'object') {
     // The value stays out of the message: it may be the credential itself.
     throw propError(
@@ -43,7 +43,12 @@ export function localName(fleet: Fleet, prop: string, resource: IResource): stri
 const CLASS_OF = { scaling: 'Scaling', containerMode: 'ContainerMode' };
 
 /** Types keep a kind's unsupported modes out, but tsx and plain JavaScript run without checking them. */
-export function requireMode(fleet: Fleet, prop: keyof typeof CLASS_OF, given: { mode: string }, modes: string[]): void {
+export function requireMode(
+  fleet: RunnerBase,
+  prop: keyof typeof CLASS_OF,
+  given: { mode: string },
+  modes: string[],
+): void {
   if (modes.includes(given.mode)) return;
   const call = (mode: string) => `${CLASS_OF[prop]}.${mode}()`;
   throw propError(

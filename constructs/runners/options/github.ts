@@ -1,5 +1,5 @@
 import type { IConfigMap, ISecret } from 'cdk8s-plus-27';
-import { checkProps, type KnownProps, LIST, MAP, optional, required } from '../core/props';
+import { checkProps, type KnownProps, LIST, MAP, optional, required } from '../../core/props';
 
 /** The certificate of a private authority, in PEM format. */
 export interface CaCertificate {

@@ -1,14 +1,14 @@
 import type { ConfigMapKeySelector, EnvVar } from 'kubernetes-types/core/v1';
-import { propError } from '../core/mistake';
-import { type Fleet, localName } from './fleet';
-import type { CaCertificate, GitHub, HttpProxy } from './github';
-import type { PodPart } from './pod-part';
+import { propError } from '../../core/mistake';
+import { type RunnerBase, localName } from '../base';
+import type { CaCertificate, GitHub, HttpProxy } from '../options/github';
+import type { PodPart } from './parts';
 
 const ACCOUNT = /^\w[\w-]*$/;
 const REPOSITORY = /^\w[\w-]*\/(?!\.\.?$)[\w.-]+$/;
 
 /** The scope's name. It becomes part of a URL, where a stray slash would make an organization a repository. */
-export function scopeName(fleet: Fleet, { scope, name }: GitHub): string {
+export function scopeName(fleet: RunnerBase, { scope, name }: GitHub): string {
   const [pattern, example] = scope === 'repository' ? [REPOSITORY, 'example-org/api'] : [ACCOUNT, 'example-org'];
   if (typeof name === 'string' && pattern.test(name) && !name.endsWith('.git')) return name;
   throw propError(
@@ -19,7 +19,7 @@ export function scopeName(fleet: Fleet, { scope, name }: GitHub): string {
 }
 
 /** The scheme, host and port of an address that has nothing else. */
-export function originOf(fleet: Fleet, prop: string, address: string): string {
+export function originOf(fleet: RunnerBase, prop: string, address: string): string {
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (address.includes('@')) {
     throw propError(
@@ -35,16 +35,16 @@ export function originOf(fleet: Fleet, prop: string, address: string): string {
   );
 }
 
-export function certificateRef(fleet: Fleet, { configMap, key = 'ca.crt' }: CaCertificate): ConfigMapKeySelector {
+export function certificateRef(fleet: RunnerBase, { configMap, key = 'ca.crt' }: CaCertificate): ConfigMapKeySelector {
   return { name: localName(fleet, 'caCertificate.configMap', configMap), key };
 }
 
-export function trustPart(fleet: Fleet, certificate: CaCertificate): PodPart {
+export function trustPart(fleet: RunnerBase, certificate: CaCertificate): PodPart {
   const { name, key } = certificateRef(fleet, certificate);
   const mount = { name: 'github-server-tls-cert', subPath: 'ca.crt', readOnly: true };
   // run.sh adds this folder to the system's bundle, for git and curl. It reads only files that end in .crt.
   const forJobs = { ...mount, mountPath: '/usr/local/share/ca-certificates/github-server.crt' };
-  // dockerd, and a legacy runner's registration, start before that. Both read every file in this folder.
+  // dockerd, and a legacy runner's registration, start before run.sh does so. Both read every file in this folder.
   const forDaemons = { ...mount, mountPath: '/etc/ssl/certs/github-server-ca.pem' };
   return {
     prop: 'github.caCertificate',
@@ -60,7 +60,7 @@ export function trustPart(fleet: Fleet, certificate: CaCertificate): PodPart {
   };
 }
 
-export function proxyEnv(fleet: Fleet, { url, noProxy = [], credentials }: HttpProxy): EnvVar[] {
+export function proxyEnv(fleet: RunnerBase, { url, noProxy = [], credentials }: HttpProxy): EnvVar[] {
   const origin = originOf(fleet, 'proxy.url', url);
   const secret = credentials && localName(fleet, 'proxy.credentials', credentials);
   const login = ['username', 'password'].map((key) => ({

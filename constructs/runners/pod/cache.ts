@@ -1,14 +1,14 @@
-import { RUNNER_ID, stockUserOf } from '../../lib/api/arc';
-import { CacheFolder } from '../cache/cache-folder';
-import { type CacheOptions, type CacheWiring, checkCacheOptions, wireCache } from '../cache/wiring';
-import { propError } from '../core/mistake';
-import type { Fleet } from './fleet';
+import { RUNNER_ID, stockUserOf } from '../../../lib/api/arc';
+import { CacheFolder } from '../../cache/cache-folder';
+import { type CacheOptions, type CacheWiring, checkCacheOptions, wireCache } from '../../cache/wiring';
+import { propError } from '../../core/mistake';
+import type { RunnerBase } from '../base';
 import { platformOf } from './platform';
-import type { PodLayout } from './pod-layout';
-import type { RunnerProps } from './props';
+import type { PodLayout } from './parts';
+import type { RunnerProps } from '../props';
 
 /** The cache's pieces for this pod, if it can work there. */
-export function cacheFor(fleet: Fleet, cache: CacheOptions, props: RunnerProps, layout: PodLayout): CacheWiring {
+export function cacheFor(fleet: RunnerBase, cache: CacheOptions, props: RunnerProps, layout: PodLayout): CacheWiring {
   checkCacheOptions(fleet, cache);
   const { mode, image, max } = layout;
   const { securityContext: pod = {}, containerSecurityContext: own = {}, resources } = props;

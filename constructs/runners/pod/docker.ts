@@ -1,15 +1,15 @@
 import type { Container } from 'kubernetes-types/core/v1';
-import { propError } from '../core/mistake';
-import type { DockerOptions, DockerSidecarOptions } from './container-mode';
-import type { Fleet } from './fleet';
-import { envList, type PodPart } from './pod-part';
-import type { RunnerProps } from './props';
+import { propError } from '../../core/mistake';
+import type { DockerOptions, DockerSidecarOptions } from '../options/container-mode';
+import type { RunnerBase } from '../base';
+import { envList, type PodPart } from './parts';
+import type { RunnerProps } from '../props';
 
 /** ARC's Docker-in-runner image pastes the mirror into a shell script, so nothing that a shell reads may be in it. */
 const MIRROR = /^https?:\/\/[\w.:[\]-]+(?:\/[\w./~%-]*)?$/;
 
 /** These end up in arguments and variables, where no rule would see that dockerd cannot start with them. */
-export function checkDockerOptions(fleet: Fleet, { mtu, registryMirror }: DockerOptions): void {
+export function checkDockerOptions(fleet: RunnerBase, { mtu, registryMirror }: DockerOptions): void {
   if (mtu !== undefined && !(Number.isInteger(mtu) && mtu >= 576 && mtu <= 65535)) {
     throw propError(fleet, `mtu is ${mtu}, with which Docker's network would not work. Give a whole 576 to 65535.`);
   }

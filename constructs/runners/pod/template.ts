@@ -1,18 +1,21 @@
 import type { Container, PodSpec, PodTemplateSpec } from 'kubernetes-types/core/v1';
-import { RUNNER_ID } from '../../lib/api/arc';
-import type { CacheWiring } from '../cache/wiring';
-import { propError } from '../core/mistake';
-import { canonicalResources } from '../core/resources';
+import { RUNNER_ID } from '../../../lib/api/arc';
+import type { CacheWiring } from '../../cache/wiring';
+import { propError } from '../../core/mistake';
+import { canonicalResources } from '../../core/resources';
 import { cacheFor } from './cache';
 import { checkDockerOptions, dockerSidecarPart } from './docker';
-import { type Fleet, localName } from './fleet';
+import { type RunnerBase, localName } from '../base';
 import { trustPart } from './github-access';
-import type { PodLayout } from './pod-layout';
-import { envList, type PodPart, withParts } from './pod-part';
-import type { RunnerProps } from './props';
+import { envList, type PodLayout, type PodPart, withParts } from './parts';
+import type { RunnerProps } from '../props';
 
 /** The pod of every kind of runner. It sets only fields that a RunnerDeployment has too, but for `schedulingGates`. */
-export function runnerPod(fleet: Fleet, props: RunnerProps, layout: PodLayout): PodTemplateSpec & { spec: PodSpec } {
+export function runnerPod(
+  fleet: RunnerBase,
+  props: RunnerProps,
+  layout: PodLayout,
+): PodTemplateSpec & { spec: PodSpec } {
   const { mode, image, imagePullPolicy } = layout;
   if (mode.docker) checkDockerOptions(fleet, mode.docker);
   const cache = props.cache && cacheFor(fleet, props.cache, props, layout);
@@ -60,7 +63,7 @@ export function runnerPod(fleet: Fleet, props: RunnerProps, layout: PodLayout): 
 }
 
 /** The user's own variables come last, so that they can refer to any other as `$(NAME)`. */
-function partsOf(fleet: Fleet, props: RunnerProps, layout: PodLayout, cache?: CacheWiring): PodPart[] {
+function partsOf(fleet: RunnerBase, props: RunnerProps, layout: PodLayout, cache?: CacheWiring): PodPart[] {
   const { github, identity, env, volumes, volumeMounts, podLabels } = props;
   const { caCertificate } = github.options;
   const parts: (PodPart | undefined)[] = [
@@ -80,7 +83,7 @@ function partsOf(fleet: Fleet, props: RunnerProps, layout: PodLayout, cache?: Ca
   return parts.filter((part) => part !== undefined);
 }
 
-function labelsOf(fleet: Fleet, parts: readonly PodPart[]): Record<string, string> {
+function labelsOf(fleet: RunnerBase, parts: readonly PodPart[]): Record<string, string> {
   const merged = new Map<string, string>();
   for (const { prop, labels = {} } of parts) {
     for (const [key, value] of Object.entries(labels)) {

@@ -1,7 +1,7 @@
 import type { Size } from 'cdk8s';
 import type { ResourceRequirements, VolumeMount } from 'kubernetes-types/core/v1';
-import { checkProps, FLAG, type KnownProps, LIST, MAP, optional, required, SIZE } from '../core/props';
-import type { Environment } from './pod-part';
+import { checkProps, FLAG, type KnownProps, LIST, MAP, optional, required, SIZE } from '../../core/props';
+import type { Environment } from '../pod/parts';
 
 export interface DockerOptions {
   /**

@@ -1,4 +1,4 @@
-import type { RunnerProps } from './props';
+import type { RunnerProps } from '../props';
 
 const SYSTEMS = ['linux', 'windows', 'macos'];
 const ARCHITECTURES = ['x64', 'arm64', 'arm'];
