@@ -1,8 +1,8 @@
 import type { Metafile } from 'esbuild';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Field } from '../lib/rules/field';
-import { groupBy } from '../lib/rules/manifests';
+import { Field } from '../lib/manifest/field';
+import { groupBy } from '../lib/manifest/manifests';
 
 const PACKAGE_FOLDER = /^.*node_modules\/(?:@[^/]+\/)?[^/]+/;
 

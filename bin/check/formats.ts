@@ -1,10 +1,11 @@
+import type { InputNotice } from '../../lib/manifest/yaml/notice';
 import { explain } from '../../lib/rules';
-import type { Notice, Report } from './report';
+import type { Report } from './report';
 
 /** What to print on standard output, and on standard error. */
 export type OutputFormat = (report: Report) => { readonly out: string[]; readonly err: string[] };
 
-type Line = Omit<Notice, 'id'> & { readonly id: string };
+type Line = Omit<InputNotice, 'id'> & { readonly id: string };
 
 function findingLines({ findings }: Report): Line[] {
   return findings.map((finding) => {

@@ -1,27 +1,29 @@
 import { basename, dirname, relative, resolve } from 'node:path';
+import { Field } from '../../lib/manifest/field';
+import { SUPPORTING_KINDS } from '../../lib/manifest/kinds';
+import { ManifestObject } from '../../lib/manifest/object';
+import { type Entry, readDocuments } from '../../lib/manifest/yaml/documents';
+import type { InputNotice } from '../../lib/manifest/yaml/notice';
+import { readSources, type Source, STDIN } from '../../lib/manifest/yaml/sources';
 import { check } from '../../lib/rules';
-import { Field, Subject } from '../../lib/rules/field';
-import { SUPPORTING_KINDS } from '../../lib/rules/kinds';
-import { isJudged } from '../../lib/rules/shape/rules';
-import { TEKTON_GROUPS } from '../../lib/rules/tekton';
-import { type Entry, readDocuments } from './documents';
-import type { Notice, Report } from './report';
-import { readSources, type Source, STDIN } from './sources';
+import { isChecked } from '../../lib/rules/shape/rules';
+import { TEKTON_GROUPS } from '../../lib/rules/table';
+import type { Report } from './report';
 
 interface Contents {
   readonly source: Pick<Source, 'file' | 'found'>;
   /** The objects that some rule reads. */
   readonly entries: Entry[];
-  readonly notices: Notice[];
+  readonly notices: InputNotice[];
   /** How many of those the rules are about, and how many objects there are in all. */
-  readonly counts: { judged: number; objects: number };
+  readonly counts: { checked: number; objects: number };
 }
 
-/** Reads everything that the paths name, and judges it as one set. */
+/** Reads everything that the paths name, and checks it as one set. */
 export async function inspect(paths: readonly string[], arcVersions: readonly string[]): Promise<Report> {
   const all: Contents[] = [];
   const patches = new Set<string>();
-  const unreadable: Notice[] = [];
+  const unreadable: InputNotice[] = [];
   for await (const source of readSources(paths)) {
     if ('id' in source) unreadable.push(source);
     else {
@@ -43,14 +45,14 @@ export async function inspect(paths: readonly string[], arcVersions: readonly st
 
   const notices = [...unreadable, ...files.flatMap((file) => file.notices)];
   const total = (key: keyof Contents['counts']) => files.reduce((sum, { counts }) => sum + counts[key], 0);
-  const checked = total('judged');
+  const checked = total('checked');
   if (checked === 0 && !notices.some(({ severity }) => severity === 'error'))
     notices.push(nothingToCheck(total('objects')));
   return { checked, findings, notices };
 }
 
 function contentsOf({ file, text, found }: Source): Contents {
-  const contents: Contents = { source: { file, found }, entries: [], notices: [], counts: { judged: 0, objects: 0 } };
+  const contents: Contents = { source: { file, found }, entries: [], notices: [], counts: { checked: 0, objects: 0 } };
   // JSON with comments, a README that a shell's * took in: only YAML is expected to be well-formed whatever it holds.
   if (file !== STDIN && !/\.ya?ml$/i.test(file) && !text.includes('apiVersion') && (found || !/\.json$/i.test(file)))
     return contents;
@@ -59,15 +61,15 @@ function contentsOf({ file, text, found }: Source): Contents {
       contents.notices.push(item);
       continue;
     }
-    const subject = new Subject(item.value, 0, '');
-    const judged = isJudged(subject) || subject.group.endsWith('tekton.dev');
-    if (subject.kind !== '' || judged) contents.counts.objects++;
-    if (judged) contents.counts.judged++;
-    const supports = TEKTON_GROUPS.includes(subject.group) || SUPPORTING_KINDS.some((kind) => subject.is(kind));
-    if (judged || supports) contents.entries.push(item);
+    const object = new ManifestObject(item.value, 0, '');
+    const checked = isChecked(object) || object.group.endsWith('tekton.dev');
+    if (object.kind !== '' || checked) contents.counts.objects++;
+    if (checked) contents.counts.checked++;
+    const supports = TEKTON_GROUPS.includes(object.group) || SUPPORTING_KINDS.some((kind) => object.is(kind));
+    if (checked || supports) contents.entries.push(item);
   }
   // A key that is there twice is no business of ours in other people's kinds.
-  const notices = contents.notices.filter(({ severity }) => severity === 'error' || contents.counts.judged > 0);
+  const notices = contents.notices.filter(({ severity }) => severity === 'error' || contents.counts.checked > 0);
   return { ...contents, notices };
 }
 
@@ -89,7 +91,7 @@ function originOf(file: string): string {
 }
 
 /** No object at all is what a command that failed leaves in a pipe, so that is an error. */
-function nothingToCheck(objects: number): Notice {
+function nothingToCheck(objects: number): InputNotice {
   const kinds = "ARC's runners and autoscalers, CachePools and Tekton's objects";
   const found =
     objects === 0 ? 'the input holds no Kubernetes object' : `the rules are about ${kinds}, and the input has none`;

@@ -1,7 +1,7 @@
 import { parseArgs } from 'node:util';
 import { ARC_VERSION } from '../../lib/api/arc';
+import { listed } from '../../lib/manifest/spelling';
 import { isArcVersion } from '../../lib/rules/arc/scale-set';
-import { listed } from '../../lib/rules/spelling';
 import { OUTPUT_FORMATS } from './formats';
 import { inspect } from './inspect';
 import type { Report } from './report';

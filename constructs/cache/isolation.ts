@@ -1,7 +1,7 @@
 import type { Construct } from 'constructs';
 import type { ValidatingAdmissionPolicySpec } from 'kubernetes-types/admissionregistration/v1';
-import { cel } from '../core/cel';
 import { Manifest, type ManifestOptions } from '../core/manifest';
+import { cel } from '../core/values';
 
 const API_VERSION = 'admissionregistration.k8s.io/v1';
 

@@ -1,5 +1,5 @@
 import type { Construct } from 'constructs';
-import { propError } from '../core/mistake';
+import { propError } from '../core/props';
 import { CacheFolder, HOME, type Mount } from './cache-folder';
 import { DOCKER_START } from './docker-guard';
 

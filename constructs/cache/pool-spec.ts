@@ -4,9 +4,9 @@ import type { CachePoolSpec } from '../../lib/api/cache-pool';
 import { formatDuration } from '../../lib/duration';
 import { canonicalQuantity } from '../../lib/quantity';
 import { isDnsLabel } from '../../lib/syntax';
-import { millisecondsOf } from '../core/durations';
-import { propError } from '../core/mistake';
 import { namespaceOf } from '../core/naming';
+import { propError } from '../core/props';
+import { millisecondsOf } from '../core/values';
 import { Placement } from './placement';
 import type { CachePoolProps } from './pool-props';
 

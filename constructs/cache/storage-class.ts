@@ -2,7 +2,7 @@ import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { FLUX_FORCE, POOL_LABEL } from '../../lib/api/labels';
 import { Manifest } from '../core/manifest';
-import { propError } from '../core/mistake';
+import { propError } from '../core/props';
 import type { CachePoolProps } from './pool-props';
 
 /**

@@ -9,9 +9,8 @@ import type {
   VolumeMount,
 } from 'kubernetes-types/core/v1';
 import { CACHE_GATE } from '../../lib/api/labels';
-import { show } from '../../lib/rules/field';
-import { propError } from '../core/mistake';
-import { checkProps, hasMember, LIST, required } from '../core/props';
+import { show } from '../../lib/manifest/field';
+import { checkProps, hasMember, LIST, propError, required } from '../core/props';
 import { CacheFolder } from './cache-folder';
 import type { CachePool } from './cache-pool';
 import { DOCKER_START, type DockerGuard, RUNNER_GUARD, SIDECAR_GUARD } from './docker-guard';

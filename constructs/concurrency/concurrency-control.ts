@@ -8,9 +8,19 @@ import { variableFor } from '../../lib/concurrency/key';
 import type { WrittenSpec } from '../../lib/concurrency/spec';
 import type { IWarmfleetController } from '../controller/reference';
 import { Manifest } from '../core/manifest';
-import { propError } from '../core/mistake';
 import { nameOf, namespaceOf, OBJECT_PROPS, type ObjectProps } from '../core/naming';
-import { checkProps, CONTROLLER, FLAG, type KnownProps, hasMember, LIST, MAP, optional, required } from '../core/props';
+import {
+  checkProps,
+  CONTROLLER,
+  FLAG,
+  hasMember,
+  type KnownProps,
+  LIST,
+  MAP,
+  optional,
+  propError,
+  required,
+} from '../core/props';
 import { Wave } from '../core/wave';
 import { addPolicies } from './policies';
 import { ConcurrencyStrategy } from './strategy';

@@ -11,8 +11,8 @@ import {
 import { PENDING } from '../../lib/api/tekton';
 import { labelsReadBy, policyName, type WrittenSpec } from '../../lib/concurrency/spec';
 import { type IWarmfleetController, usernameOf } from '../controller/reference';
-import { cel } from '../core/cel';
 import { Manifest } from '../core/manifest';
+import { cel } from '../core/values';
 
 export interface PolicyOptions {
   readonly controller: IWarmfleetController;

@@ -1,8 +1,8 @@
 import type { Duration } from 'cdk8s';
 import type { ConcurrencyControlSpec } from '../../lib/api/concurrency-control';
 import { formatDuration } from '../../lib/duration';
-import { millisecondsOf } from '../core/durations';
 import { checkProps, DURATION, type KnownProps, optional } from '../core/props';
+import { millisecondsOf } from '../core/values';
 
 export interface CancelStrategyOptions {
   /**

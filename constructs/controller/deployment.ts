@@ -11,8 +11,8 @@ import {
 import type { Construct } from 'constructs';
 import type { ResourceRequirements, Toleration } from 'kubernetes-types/core/v1';
 import { Manifest } from '../core/manifest';
-import { propError } from '../core/mistake';
-import { canonicalResources } from '../core/resources';
+import { propError } from '../core/props';
+import { canonicalResources } from '../core/values';
 import { Wave } from '../core/wave';
 import type { Program } from './program';
 import type { IWarmfleetController } from './reference';

@@ -1,13 +1,12 @@
 import type { ApiObject, ApiObjectProps } from 'cdk8s';
 import { Construct } from 'constructs';
 import { CACHE_POOL_RESOURCE } from '../../lib/api/cache-pool';
-import { FLUX_PRUNE } from '../../lib/api/labels';
 import { CONCURRENCY_CONTROL_RESOURCE } from '../../lib/api/concurrency-control';
+import { FLUX_PRUNE } from '../../lib/api/labels';
 import { definitionOf } from '../../lib/api/schema';
 import { Manifest } from '../core/manifest';
-import { propError } from '../core/mistake';
 import { nameOf, namespaceOf } from '../core/naming';
-import { checkProps, FLAG, type KnownProps, LIST, MAP, oneOf, optional } from '../core/props';
+import { checkProps, FLAG, type KnownProps, LIST, MAP, oneOf, optional, propError } from '../core/props';
 import { Wave } from '../core/wave';
 import { type ControllerDeploymentOptions, deploy } from './deployment';
 import { monitor, type MonitoringOptions } from './monitoring';

@@ -1,8 +1,7 @@
 import { Chart } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isDnsLabel, isDnsSubdomain } from '../../lib/syntax';
-import { propError } from './mistake';
-import { type KnownProps, LIST, optional } from './props';
+import { type KnownProps, LIST, optional, propError } from './props';
 
 export interface ObjectProps {
   /**

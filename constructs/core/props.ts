@@ -1,9 +1,18 @@
 // tsx and plain JavaScript run without checking types. There, a misspelt prop would be silently ignored, a missing one
 // would end in a TypeError, and a string in place of a list would be taken letter by letter.
 import type { Construct } from 'constructs';
-import { isMap, show } from '../../lib/rules/field';
-import { didYouMean, listed } from '../../lib/rules/spelling';
-import { propError } from './mistake';
+import { isMap, show } from '../../lib/manifest/field';
+import { didYouMean, listed } from '../../lib/manifest/spelling';
+
+/**
+ * An error for props that cannot be turned into a manifest at all. The message gives the value, the consequence
+ * and the remedy. Whatever shows in the finished manifest is left to the rules, which also see overrides.
+ *
+ * @param place a construct, or the name of a call that comes before there is one
+ */
+export function propError(place: Construct | string, message: string): Error {
+  return new Error(`${typeof place === 'string' ? place : place.node.path}: ${message}`);
+}
 
 /** What a value must be. Most text and numbers need no form: the rules see them in the manifest. */
 export interface PropType {

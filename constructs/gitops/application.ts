@@ -1,9 +1,8 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { Manifest, type ManifestOptions } from '../core/manifest';
-import { propError } from '../core/mistake';
 import { nameOf, namespaceOf, OBJECT_PROPS, type ObjectProps } from '../core/naming';
-import { FLAG, type KnownProps, optional } from '../core/props';
+import { FLAG, type KnownProps, optional, propError } from '../core/props';
 
 /** What every Argo CD Application that warmfleet generates takes. */
 export interface ApplicationProps extends ObjectProps {

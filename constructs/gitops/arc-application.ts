@@ -1,9 +1,8 @@
 import type { ApiObject } from 'cdk8s';
 import { Construct } from 'constructs';
 import { TRACKING_LABELS } from '../../lib/api/labels';
-import { Field } from '../../lib/rules/field';
-import { propError } from '../core/mistake';
-import { checkProps, type KnownProps, MAP, optional } from '../core/props';
+import { Field } from '../../lib/manifest/field';
+import { checkProps, type KnownProps, MAP, optional, propError } from '../core/props';
 import { Wave } from '../core/wave';
 import { application, APPLICATION_PROPS, type ApplicationProps } from './application';
 

@@ -3,9 +3,8 @@ import { Construct } from 'constructs';
 import { posix } from 'node:path';
 import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../lib/api/arc';
 import { groupOf } from '../../lib/api/kinds';
-import { Field } from '../../lib/rules/field';
-import { propError } from '../core/mistake';
-import { checkProps, FLAG, type KnownProps, optional, required } from '../core/props';
+import { Field } from '../../lib/manifest/field';
+import { checkProps, FLAG, type KnownProps, optional, propError, required } from '../core/props';
 import { plainJson } from '../core/validation';
 import { application, APPLICATION_PROPS, type ApplicationProps } from './application';
 

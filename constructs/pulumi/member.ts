@@ -1,11 +1,11 @@
 import type { ApiObject } from 'cdk8s';
 import { SYNC_OPTIONS, SYNC_WAVE } from '../../lib/api/labels';
-import { Subject } from '../../lib/rules/field';
+import { ManifestObject } from '../../lib/manifest/object';
 import { plainJson } from '../core/validation';
 import { Wave } from '../core/wave';
 
 /** One object of an app, as its finished manifest describes it. */
-export class Member extends Subject {
+export class Member extends ManifestObject {
   /** Such as `RunnerSet/ci/builder` or `CachePool/ci-builds`. */
   readonly id = [this.kind, this.namespace, this.name].filter(Boolean).join('/');
 

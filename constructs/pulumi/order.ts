@@ -1,6 +1,6 @@
 import { Chart } from 'cdk8s';
 import type { IConstruct } from 'constructs';
-import { groupBy } from '../../lib/rules/manifests';
+import { groupBy } from '../../lib/manifest/manifests';
 import { Wave } from '../core/wave';
 import type { Member } from './member';
 

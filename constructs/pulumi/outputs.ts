@@ -1,6 +1,6 @@
 import * as pulumi from '@pulumi/pulumi';
 import type { IResolver } from 'cdk8s';
-import type { Field } from '../../lib/rules/field';
+import type { Field } from '../../lib/manifest/field';
 
 const PLACEHOLDER = /(warmfleet-output-\d+-end)/;
 

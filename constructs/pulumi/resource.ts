@@ -1,6 +1,6 @@
 import * as kubernetes from '@pulumi/kubernetes';
 import * as pulumi from '@pulumi/pulumi';
-import { isMap } from '../../lib/rules/field';
+import { isMap } from '../../lib/manifest/field';
 import type { Member } from './member';
 
 /** The Pulumi resource of one object. `instanceof` with a class of `@pulumi/kubernetes` gives its other outputs. */

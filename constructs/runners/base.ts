@@ -1,9 +1,8 @@
 import { ApiObject } from 'cdk8s';
 import type { IResource } from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
-import { propError } from '../core/mistake';
 import { nameOf, namespaceOf, type ObjectProps } from '../core/naming';
-import { checkProps, type KnownProps } from '../core/props';
+import { checkProps, type KnownProps, propError } from '../core/props';
 
 /** What a RunnerSet, a RunnerDeployment and a RunnerScaleSet have in common. One of them is called a fleet. */
 export abstract class RunnerBase extends Construct {

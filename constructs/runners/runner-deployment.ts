@@ -1,7 +1,7 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { RUNNER_DEPLOYMENT } from '../../lib/api/arc';
-import { propError } from '../core/mistake';
+import { propError } from '../core/props';
 import { Wave } from '../core/wave';
 import { addArcObject } from './arc-object';
 import { addAutoscaler } from './legacy/autoscaler';

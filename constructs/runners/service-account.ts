@@ -1,9 +1,9 @@
 import type { ApiObject, ApiObjectMetadata } from 'cdk8s';
 import type { PolicyRule, Subject } from 'kubernetes-types/rbac/v1';
 import { Manifest } from '../core/manifest';
-import { propError } from '../core/mistake';
+import { propError } from '../core/props';
+import { localName, type RunnerBase } from './base';
 import type { ContainerMode } from './options/container-mode';
-import { type RunnerBase, localName } from './base';
 import type { RunnerProps } from './props';
 
 const RBAC = 'rbac.authorization.k8s.io';

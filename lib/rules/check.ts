@@ -1,6 +1,6 @@
-import { Subject } from './field';
+import { Manifests } from '../manifest/manifests';
+import { ManifestObject } from '../manifest/object';
 import { ignoredBy } from './ignoring';
-import { Manifests } from './manifests';
 import type { Finding } from './rule';
 import { RULES } from './table';
 
@@ -12,22 +12,22 @@ export interface CheckOptions {
 }
 
 /** Judges finished manifests, alone and against each other. Findings come in the order of the objects. */
-export function check(objects: readonly unknown[], { arcVersions = [], origins = [] }: CheckOptions = {}): Finding[] {
-  const subjects = objects.map((object, index) => new Subject(object, index, origins[index] ?? ''));
-  const manifests = new Manifests(subjects, arcVersions);
+export function check(values: readonly unknown[], { arcVersions = [], origins = [] }: CheckOptions = {}): Finding[] {
+  const objects = values.map((value, index) => new ManifestObject(value, index, origins[index] ?? ''));
+  const manifests = new Manifests(objects, arcVersions);
   const findings: Finding[] = [];
   for (const rule of RULES) {
-    for (const { at, problem, remedy, doubtful } of rule.check(manifests)) {
-      const subject = at.root;
-      if (!(subject instanceof Subject) || ignoredBy(subject).includes(rule.id)) continue;
-      const { index, kind, name, namespace } = subject;
+    for (const { at, problem, remedy, warningOnly } of rule.check(manifests)) {
+      const object = at.root;
+      if (!(object instanceof ManifestObject) || ignoredBy(object).includes(rule.id)) continue;
+      const { index, kind, name, namespace } = object;
       findings.push({
         rule: rule.id,
-        severity: doubtful ? 'warning' : rule.severity,
+        severity: warningOnly ? 'warning' : rule.severity,
         object: { index, kind, name, namespace },
         path: at.path,
         field: at.place,
-        message: `${at.place || subject.title} ${problem}`,
+        message: `${at.place || object.title} ${problem}`,
         remedy,
       });
     }

@@ -1,11 +1,12 @@
 import { IGNORE_RULES_ANNOTATION } from '../api/labels';
-import { show, type Subject } from './field';
+import { show } from '../manifest/field';
+import type { ManifestObject } from '../manifest/object';
+import { didYouMean } from '../manifest/spelling';
 import { each, type Rule } from './rule';
-import { didYouMean } from './spelling';
 
 /** The ids of the rules that are switched off for an object. */
-export function ignoredBy(subject: Subject): string[] {
-  return subject.metadata.get('annotations', IGNORE_RULES_ANNOTATION).text?.match(/[^\s,]+/g) ?? [];
+export function ignoredBy(object: ManifestObject): string[] {
+  return object.metadata.get('annotations', IGNORE_RULES_ANNOTATION).text?.match(/[^\s,]+/g) ?? [];
 }
 
 /** The rule that knows the other rules. */
@@ -18,11 +19,11 @@ export function unknownRule(others: readonly Rule[]): Rule {
     summary: `The annotation \`${IGNORE_RULES_ANNOTATION}\` names a rule that does not exist.`,
     check: each(
       ({ all }) => all,
-      (subject) =>
-        ignoredBy(subject)
+      (object) =>
+        ignoredBy(object)
           .filter((ignored) => !ids.has(ignored))
           .map((ignored) =>
-            subject.metadata
+            object.metadata
               .get('annotations', IGNORE_RULES_ANNOTATION)
               .fault(
                 `names ${show(ignored)}, which is no rule, so it switches nothing off.`,

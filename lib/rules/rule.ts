@@ -1,5 +1,5 @@
-import type { Fault, Key } from './field';
-import type { Manifests } from './manifests';
+import type { Fault, Key } from '../manifest/field';
+import type { Manifests } from '../manifest/manifests';
 
 /** An error will not work. A warning works badly, or depends on something that the input does not show. */
 export type Severity = 'error' | 'warning';
@@ -35,10 +35,10 @@ export interface Finding {
 /** A rule that looks at each of some things in turn. */
 export function each<Item>(
   select: (manifests: Manifests) => Iterable<Item>,
-  judge: (item: Item, manifests: Manifests) => Iterable<Fault>,
+  check: (item: Item, manifests: Manifests) => Iterable<Fault>,
 ): Rule['check'] {
   return function* (manifests) {
-    for (const item of select(manifests)) yield* judge(item, manifests);
+    for (const item of select(manifests)) yield* check(item, manifests);
   };
 }
 

@@ -1,3 +1,4 @@
+import { groupOf, PIPELINE_RUN } from '../api/kinds';
 import { CREDENTIAL_RULES } from './arc/credentials';
 import { DOCKER_RULES } from './arc/docker';
 import { DRIFT_RULES } from './arc/drift';
@@ -16,10 +17,12 @@ import { WEBHOOK_RULES } from './arc/webhooks';
 import { unknownRule } from './ignoring';
 import type { Rule } from './rule';
 import { SHAPE_RULES } from './shape/rules';
-import { VOLUME_RULES } from './storage/volumes';
 import { POOL_RULES } from './storage/pools';
 import { SHARING_RULES } from './storage/sharing';
-import { TEKTON_RULES } from './tekton';
+import { VOLUME_RULES } from './storage/volumes';
+import { CONTROL_RULES } from './tekton/controls';
+import { POLICIES, RUN_RULES } from './tekton/runs';
+import { TRIGGERS } from './tekton/templates';
 
 const BY_TOPIC = {
   'Fields and names': [...SHAPE_RULES, ...NAME_RULES],
@@ -31,7 +34,7 @@ const BY_TOPIC = {
   Credentials: CREDENTIAL_RULES,
   Drift: DRIFT_RULES,
   Storage: [...VOLUME_RULES, ...SHARING_RULES, ...POOL_RULES],
-  Tekton: TEKTON_RULES,
+  Tekton: [...CONTROL_RULES, ...RUN_RULES],
 };
 
 /** Every rule, under the heading that it has in the docs. */
@@ -41,3 +44,6 @@ export const TOPICS: Readonly<Record<string, readonly Rule[]>> = {
 };
 
 export const RULES: readonly Rule[] = Object.values(TOPICS).flat();
+
+/** The API groups whose objects the Tekton rules read. */
+export const TEKTON_GROUPS = [PIPELINE_RUN.apiVersion, TRIGGERS, POLICIES].map(groupOf);

@@ -42,7 +42,7 @@ const beside = (spec: object, trips: object, nearMiss: object, says: RegExp) => 
 const expression = (values?: string[]) => ({
   selector: { matchExpressions: [{ key: 'app', operator: 'In', values }] },
 });
-const doubtful = (found: Case) => ({ ...found, severity: 'warning' });
+const asWarning = (found: Case) => ({ ...found, severity: 'warning' });
 const byName = { pipelineRef: { name: 'build' } };
 
 export const TEKTON_CASES: Cases = {
@@ -73,7 +73,7 @@ export const TEKTON_CASES: Cases = {
       run(branch(), { [CONTROL_LABEL]: 'true' }),
       /Did you mean checks\?/,
     ),
-    doubtful(
+    asWarning(
       beside(
         KEYED,
         template(run(branch(), { [CONTROL_LABEL]: 'other' })),
@@ -128,5 +128,5 @@ export const TEKTON_CASES: Cases = {
     ),
     { trips: [control(QUEUE), run()], nearMiss: [control(QUEUE), run(), holdPolicy] },
     { trips: [control(QUEUE), pipeline([{ name: 'branch' }])], nearMiss: [control(), pipeline([{ name: 'branch' }])] },
-  ].map(doubtful),
+  ].map(asWarning),
 };

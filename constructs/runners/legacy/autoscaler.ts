@@ -1,14 +1,14 @@
 import { type ApiObject, Duration } from 'cdk8s';
 import { AUTOSCALER, BUSY_METRIC, QUEUE_METRIC } from '../../../lib/api/arc';
 import { formatDuration } from '../../../lib/duration';
-import { wholeSeconds } from '../../core/durations';
-import { propError } from '../../core/mistake';
+import { propError } from '../../core/props';
+import { wholeSeconds } from '../../core/values';
 import { Wave } from '../../core/wave';
 import { addArcObject } from '../arc-object';
 import type { RunnerBase } from '../base';
-import { legacyCredentials } from './spec';
-import type { LegacyRunnerProps } from '../props';
 import type { BusyRunnersOptions, ScheduledMinimum } from '../options/scaling-options';
+import type { LegacyRunnerProps } from '../props';
+import { legacyCredentials } from './spec';
 
 /** As long as GitHub lets a job run by default. After ARC's own 10 minutes, a longer job would lose its capacity. */
 const RESERVATION = Duration.hours(6);

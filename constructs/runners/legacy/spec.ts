@@ -1,16 +1,16 @@
-import { wholeSeconds } from '../../core/durations';
-import { propError } from '../../core/mistake';
-import { addServiceAccount } from '../service-account';
+import { propError } from '../../core/props';
+import { wholeSeconds } from '../../core/values';
+import { localName, requireMode, type RunnerBase } from '../base';
 import { ContainerMode } from '../options/container-mode';
-import { dockerSidecar } from '../pod/docker';
-import { type RunnerBase, localName, requireMode } from '../base';
 import type { GitHub } from '../options/github';
+import { Scaling } from '../options/scaling';
+import { dockerSidecar } from '../pod/docker';
 import { proxyEnv, scopeName } from '../pod/github-access';
+import { type PodLayout, type PodPart, SECONDS_TO_CANCEL, workClaim } from '../pod/parts';
 import { distinctLabels, platformOf } from '../pod/platform';
 import { runnerPod } from '../pod/template';
-import { type PodLayout, type PodPart, SECONDS_TO_CANCEL, workClaim } from '../pod/parts';
 import type { LegacyRunnerProps } from '../props';
-import { Scaling } from '../options/scaling';
+import { addServiceAccount } from '../service-account';
 
 /** What a RunnerSet and a RunnerDeployment have in common. Each puts these pieces in its own places. */
 export function legacyRunner(fleet: RunnerBase, props: LegacyRunnerProps, parts: readonly PodPart[] = []) {

@@ -1,8 +1,7 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isDnsLabel, isDnsSubdomain, isLabelValue } from '../../../lib/syntax';
-import { propError } from '../../core/mistake';
-import { checkProps, type KnownProps, optional, required } from '../../core/props';
+import { checkProps, type KnownProps, optional, propError, required } from '../../core/props';
 import { arcApplication, type ArcApplicationProps } from '../../gitops/arc-application';
 
 export interface ArcControllerProps {

@@ -1,6 +1,5 @@
-import { show } from '../../../lib/rules/field';
-import { propError } from '../../core/mistake';
-import { checkProps } from '../../core/props';
+import { show } from '../../../lib/manifest/field';
+import { checkProps, propError } from '../../core/props';
 import {
   type AutoscalingOptions,
   type BusyRunnersOptions,

@@ -1,11 +1,11 @@
 import { RUNNER_ID, stockUserOf } from '../../../lib/api/arc';
 import { CacheFolder } from '../../cache/cache-folder';
 import { type CacheOptions, type CacheWiring, checkCacheOptions, wireCache } from '../../cache/wiring';
-import { propError } from '../../core/mistake';
+import { propError } from '../../core/props';
 import type { RunnerBase } from '../base';
-import { platformOf } from './platform';
-import type { PodLayout } from './parts';
 import type { RunnerProps } from '../props';
+import type { PodLayout } from './parts';
+import { platformOf } from './platform';
 
 /** The cache's pieces for this pod, if it can work there. */
 export function cacheFor(fleet: RunnerBase, cache: CacheOptions, props: RunnerProps, layout: PodLayout): CacheWiring {

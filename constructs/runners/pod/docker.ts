@@ -1,9 +1,9 @@
 import type { Container } from 'kubernetes-types/core/v1';
-import { propError } from '../../core/mistake';
-import type { DockerOptions, DockerSidecarOptions } from '../options/container-mode';
+import { propError } from '../../core/props';
 import type { RunnerBase } from '../base';
-import { envList, type PodPart } from './parts';
+import type { DockerOptions, DockerSidecarOptions } from '../options/container-mode';
 import type { RunnerProps } from '../props';
+import { envList, type PodPart } from './parts';
 
 /** ARC's Docker-in-runner image pastes the mirror into a shell script, so nothing that a shell reads may be in it. */
 const MIRROR = /^https?:\/\/[\w.:[\]-]+(?:\/[\w./~%-]*)?$/;

@@ -1,6 +1,6 @@
 import type { ConfigMapKeySelector, EnvVar } from 'kubernetes-types/core/v1';
-import { propError } from '../../core/mistake';
-import { type RunnerBase, localName } from '../base';
+import { propError } from '../../core/props';
+import { localName, type RunnerBase } from '../base';
 import type { CaCertificate, GitHub, HttpProxy } from '../options/github';
 import type { PodPart } from './parts';
 

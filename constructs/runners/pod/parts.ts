@@ -8,9 +8,9 @@ import type {
   Volume,
   VolumeMount,
 } from 'kubernetes-types/core/v1';
-import { propError } from '../../core/mistake';
-import type { ContainerMode, WorkVolumeOptions } from '../options/container-mode';
+import { propError } from '../../core/props';
 import type { RunnerBase } from '../base';
+import type { ContainerMode, WorkVolumeOptions } from '../options/container-mode';
 
 /** Variables by name: text, or a source such as `{ secretKeyRef: { name, key } }`. */
 export type Environment = Readonly<Record<string, string | EnvVarSource>>;

@@ -1,14 +1,14 @@
 import type { Container, PodSpec, PodTemplateSpec } from 'kubernetes-types/core/v1';
 import { RUNNER_ID } from '../../../lib/api/arc';
 import type { CacheWiring } from '../../cache/wiring';
-import { propError } from '../../core/mistake';
-import { canonicalResources } from '../../core/resources';
+import { propError } from '../../core/props';
+import { canonicalResources } from '../../core/values';
+import { localName, type RunnerBase } from '../base';
+import type { RunnerProps } from '../props';
 import { cacheFor } from './cache';
 import { checkDockerOptions, dockerSidecarPart } from './docker';
-import { type RunnerBase, localName } from '../base';
 import { trustPart } from './github-access';
 import { envList, type PodLayout, type PodPart, withParts } from './parts';
-import type { RunnerProps } from '../props';
 
 /** The pod of every kind of runner. It sets only fields that a RunnerDeployment has too, but for `schedulingGates`. */
 export function runnerPod(

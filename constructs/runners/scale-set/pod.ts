@@ -1,8 +1,8 @@
 import type { Container, Lifecycle } from 'kubernetes-types/core/v1';
-import { wholeSeconds } from '../../core/durations';
+import { wholeSeconds } from '../../core/values';
+import type { RunnerBase } from '../base';
 import type { ContainerMode, DockerSidecarOptions } from '../options/container-mode';
 import { dockerSidecar } from '../pod/docker';
-import type { RunnerBase } from '../base';
 import { proxyEnv } from '../pod/github-access';
 import { envList, type PodLayout, SECONDS_TO_CANCEL, workClaim } from '../pod/parts';
 import type { RunnerProps } from '../props';

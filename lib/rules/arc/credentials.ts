@@ -1,8 +1,9 @@
-import type { Fault, Field, Subject } from '../field';
-import { SECRET, SERVICE_ACCOUNT } from '../kinds';
+import type { Fault, Field } from '../../manifest/field';
+import { fleets, type RunnerView, scaleSets } from '../../manifest/fleet';
+import { SECRET, SERVICE_ACCOUNT } from '../../manifest/kinds';
+import type { ManifestObject } from '../../manifest/object';
+import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
-import { listed } from '../spelling';
-import { type Fleet, fleets, scaleSets } from './fleet';
 import { accountOf } from './kubernetes-mode';
 
 const TOKEN = 'github_token';
@@ -10,23 +11,23 @@ const [APP_ID, INSTALLATION_ID] = ['github_app_id', 'github_app_installation_id'
 const APP_KEYS = [APP_ID, INSTALLATION_ID, 'github_app_private_key'];
 
 /** The name of the Secret with a fleet's GitHub credentials. With a vault, `githubConfigSecret` is a key in that. */
-function credentialsOf({ isScaleSet, config }: Fleet): Field | undefined {
+function credentialsOf({ isScaleSet, config }: RunnerView): Field | undefined {
   if (!isScaleSet) return config.get('githubAPICredentialsFrom', 'secretRef', 'name');
   return config.get('vaultConfig').isSet ? undefined : config.get('githubConfigSecret');
 }
 
 /** A key of a Secret, if it holds anything. No message may quote it. */
-function entry(secret: Subject, key: string): Field | undefined {
+function entry(secret: ManifestObject, key: string): Field | undefined {
   return [secret.get('stringData', key), secret.get('data', key)].find(({ isSet, value }) => isSet && value !== '');
 }
 
 /** One without any key is filled in by something else. */
-const isFilled = (secret: Subject) => !secret.get('data').isEmpty || !secret.get('stringData').isEmpty;
+const isFilled = (secret: ManifestObject) => !secret.get('data').isEmpty || !secret.get('stringData').isEmpty;
 
-function* credentialFaults(secret: Subject, { isScaleSet, subject }: Fleet): Iterable<Fault> {
+function* credentialFaults(secret: ManifestObject, { isScaleSet, object }: RunnerView): Iterable<Fault> {
   const missing = APP_KEYS.filter((key) => !entry(secret, key));
   const token = entry(secret, TOKEN);
-  const consequence = `so ${subject.title} cannot sign in to GitHub.`;
+  const consequence = `so ${object.title} cannot sign in to GitHub.`;
   if (!token && missing.length > 0) {
     yield secret.fault(
       `has no ${TOKEN}, and for an App lacks ${listed(missing, 'and')}, ${consequence}`,
@@ -76,20 +77,20 @@ export const CREDENTIAL_RULES: readonly Rule[] = [
     *check(manifests) {
       const seen = new Set<string>();
       /** Many fleets may share a Secret, which is reported once for each use. */
-      const once = (name: Field | undefined, { subject }: Fleet, use: string): Subject[] => {
-        const secret = manifests.find(SECRET, name?.text, subject);
+      const once = (name: Field | undefined, { object }: RunnerView, use: string): ManifestObject[] => {
+        const secret = manifests.find(SECRET, name?.text, object);
         if (!secret || !isFilled(secret) || seen.has(`${secret.index} ${use}`)) return [];
         seen.add(`${secret.index} ${use}`);
         return [secret];
       };
       for (const fleet of fleets(manifests)) {
-        for (const secret of once(credentialsOf(fleet), fleet, fleet.subject.group))
+        for (const secret of once(credentialsOf(fleet), fleet, fleet.object.group))
           yield* credentialFaults(secret, fleet);
         const proxies = ['http', 'https'].map((scheme) => fleet.config.get('proxy', scheme, 'credentialSecretRef'));
         for (const secret of proxies.flatMap((name) => once(name, fleet, 'proxy'))) {
           if (entry(secret, 'username')) continue;
           yield secret.fault(
-            `has no username, so ${fleet.subject.title} cannot sign in to its proxy.`,
+            `has no username, so ${fleet.object.title} cannot sign in to its proxy.`,
             'Use the keys username and password.',
           );
         }
@@ -101,17 +102,17 @@ export const CREDENTIAL_RULES: readonly Rule[] = [
     severity: 'warning',
     summary: "The input has a fleet's Secret or service account only in another namespace.",
     check: each(fleets, function* (fleet, manifests) {
-      const { subject } = fleet;
+      const { object } = fleet;
       for (const [kind, name] of [
         [SECRET, credentialsOf(fleet)],
         [SERVICE_ACCOUNT, accountOf(fleet)],
       ] as const) {
-        if (name?.text === undefined || name.text === 'default' || manifests.find(kind, name.text, subject)) continue;
+        if (name?.text === undefined || name.text === 'default' || manifests.find(kind, name.text, object)) continue;
         const [elsewhere] = manifests.named(kind, name.text);
         if (!elsewhere) continue;
         yield name.fault(
-          `is ${name.shown}, which is here only as ${elsewhere.title}. Unless ${subject.namespace} has one too, no runner starts.`,
-          `Create it in ${subject.namespace}.`,
+          `is ${name.shown}, which is here only as ${elsewhere.title}. Unless ${object.namespace} has one too, no runner starts.`,
+          `Create it in ${object.namespace}.`,
         );
       }
     }),

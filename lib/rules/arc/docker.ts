@@ -1,20 +1,20 @@
-import { show } from '../field';
-import { NAMESPACE } from '../kinds';
+import { ceilingOf } from '../../manifest/autoscaler';
+import { show } from '../../manifest/field';
+import { fleets, isPrivileged, LAYER_STORE, legacyFleets, pathOf, type RunnerView } from '../../manifest/fleet';
+import { NAMESPACE } from '../../manifest/kinds';
 import { each, type Rule } from '../rule';
-import { ceilingOf } from './autoscaler';
-import { type Fleet, fleets, isPrivileged, LAYER_STORE, legacyFleets, pathOf } from './fleet';
 import { hasRunnerVolume } from './legacy';
 
 const POD_SECURITY = 'pod-security.kubernetes.io/enforce';
 const IMAGE_WITHOUT_DOCKERD = /(summerwind|actions-runner-controller)\/actions-runner([:@]|$)/;
 
 /** Sysbox, Kata and user namespaces can run dockerd without privilege. */
-function isSandboxed({ pod }: Fleet): boolean {
+function isSandboxed({ pod }: RunnerView): boolean {
   return pod.get('runtimeClassName').isSet || pod.get('hostUsers').value === false;
 }
 
 /** Whether ARC makes a container privileged without being asked. */
-function privilegedByArc({ isScaleSet, mode, dockerd, pod }: Fleet): boolean {
+function privilegedByArc({ isScaleSet, mode, dockerd, pod }: RunnerView): boolean {
   if (isScaleSet || pod.get('securityContext', 'seLinuxOptions').isSet) return false;
   return mode === 'dockerInRunner' || (mode === 'sidecar' && !dockerd?.declared?.get('securityContext').isSet);
 }
@@ -25,13 +25,13 @@ export const DOCKER_RULES: readonly Rule[] = [
     severity: 'error',
     summary: "Docker needs a privileged container, and the namespace's Pod Security level forbids one.",
     check: each(fleets, function* (fleet, manifests) {
-      const { subject, pod, containers } = fleet;
-      const level = manifests.find(NAMESPACE, subject.namespace, subject)?.metadata.get('labels', POD_SECURITY).text;
+      const { object, pod, containers } = fleet;
+      const level = manifests.find(NAMESPACE, object.namespace, object)?.metadata.get('labels', POD_SECURITY).text;
       if (level !== 'baseline' && level !== 'restricted') return;
       const asked = containers.find(isPrivileged)?.declared?.get('securityContext', 'privileged');
       if (!asked && !privilegedByArc(fleet)) return;
       yield (asked ?? pod).fault(
-        `${asked ? 'is true' : 'gets a privileged container for Docker'}, but the namespace ${subject.namespace} enforces the level ${level}, so no pod is created.`,
+        `${asked ? 'is true' : 'gets a privileged container for Docker'}, but the namespace ${object.namespace} enforces the level ${level}, so no pod is created.`,
         `Turn Docker off, use Kubernetes mode, or set the namespace's label ${POD_SECURITY} to privileged.`,
       );
     }),
@@ -64,13 +64,13 @@ export const DOCKER_RULES: readonly Rule[] = [
           .fault(
             `is ${own.get('privileged').shown}, ${isScaleSet ? '' : "and this securityContext replaces ARC's, "}so dockerd cannot start.`,
             'Set it to true.',
-            { doubtful: seLinux.isSet || own.get('capabilities', 'add').texts.includes('SYS_ADMIN') },
+            { warningOnly: seLinux.isSet || own.get('capabilities', 'add').texts.includes('SYS_ADMIN') },
           );
       } else {
         yield seLinux.fault(
           'is set, so ARC does not make the container privileged, and dockerd starts only if this SELinux type allows it.',
           `Remove it, or set privileged on the container ${dockerd.name}.`,
-          { doubtful: true },
+          { warningOnly: true },
         );
       }
     }),
@@ -85,7 +85,7 @@ export const DOCKER_RULES: readonly Rule[] = [
       yield image.fault(
         `is ${image.shown}, and ARC's ${image.text === undefined ? 'default' : 'plain'} runner image starts no dockerd, so with dockerdWithinRunnerContainer every Docker step fails.`,
         'Use an image that does, such as summerwind/actions-runner-dind.',
-        { doubtful: image.text === undefined },
+        { warningOnly: image.text === undefined },
       );
     }),
   },
@@ -136,7 +136,7 @@ export const DOCKER_RULES: readonly Rule[] = [
       yield shared.fault(
         `gives ${shared === host ? 'the runners on a node' : 'every runner'} the same ${LAYER_STORE}, which two daemons cannot share, so only the first starts.`,
         `Make ${show(name)} an ephemeral volume from a CachePool, which gives each runner a disk of its own.`,
-        { doubtful: shared === host },
+        { warningOnly: shared === host },
       );
     }),
   },

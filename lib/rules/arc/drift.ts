@@ -1,14 +1,14 @@
 import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../api/arc';
 import { SYNC_OPTIONS, TRACKING_LABELS } from '../../api/labels';
+import { autoscalerOf, autoscalers } from '../../manifest/autoscaler';
+import type { Field } from '../../manifest/field';
+import { fleets, legacyFleets, scaleSets } from '../../manifest/fleet';
+import type { Manifests } from '../../manifest/manifests';
 import { canonicalQuantity } from '../../quantity';
-import type { Field } from '../field';
-import type { Manifests } from '../manifests';
 import { each, type Rule } from '../rule';
-import { autoscalerOf, autoscalers } from './autoscaler';
-import { fleets, legacyFleets, scaleSets } from './fleet';
 
 /** In an object read back from a cluster, it is ARC that wrote the fields which a manifest must not have. */
-const writtenFleets = (manifests: Manifests) => legacyFleets(manifests).filter(({ subject }) => !subject.isLive);
+const writtenFleets = (manifests: Manifests) => legacyFleets(manifests).filter(({ object }) => !object.isLive);
 
 function quantitiesIn(pod: Field): Field[] {
   const containers = ['containers', 'initContainers', 'sidecarContainers'].flatMap((key) => pod.get(key).items);
@@ -34,14 +34,14 @@ export const DRIFT_RULES: readonly Rule[] = [
     id: 'replicas-with-autoscaler',
     severity: 'error',
     summary: "An autoscaler's target sets `replicas`, even to 0 or null.",
-    check: each(writtenFleets, function* ({ subject }, manifests) {
-      const replicas = subject.spec.get('replicas');
-      const autoscaler = autoscalerOf(subject, manifests)?.subject;
+    check: each(writtenFleets, function* ({ object }, manifests) {
+      const replicas = object.spec.get('replicas');
+      const autoscaler = autoscalerOf(object, manifests)?.object;
       if (!autoscaler || replicas.value === undefined) return;
       yield replicas.fault(
         `is ${replicas.shown}, but ${autoscaler.title} writes it too, so every sync resets the fleet and stops runners.`,
         'Remove it.',
-        { doubtful: autoscaler.origin !== subject.origin && manifests.named(subject, subject.name).length > 1 },
+        { warningOnly: autoscaler.origin !== object.origin && manifests.named(object, object.name).length > 1 },
       );
     }),
   },
@@ -50,8 +50,8 @@ export const DRIFT_RULES: readonly Rule[] = [
     severity: 'error',
     summary: 'A manifest sets `effectiveTime` or `capacityReservations`.',
     *check(manifests) {
-      for (const { subject } of writtenFleets(manifests)) {
-        const time = subject.spec.get('effectiveTime');
+      for (const { object } of writtenFleets(manifests)) {
+        const time = object.spec.get('effectiveTime');
         if (!time.isSet) continue;
         yield time.fault(
           `is ${time.shown}, but the autoscaler writes it, and with an old time ARC waits up to 10 minutes to replace a runner.`,
@@ -75,24 +75,24 @@ export const DRIFT_RULES: readonly Rule[] = [
       "Argo CD's `Replace=true` is set on an autoscaled fleet, or on an autoscaler with a trigger. A warning on a scale set.",
     *check(manifests) {
       const objects = [
-        ...fleets(manifests).map(({ subject, isScaleSet }) => ({
-          subject,
+        ...fleets(manifests).map(({ object, isScaleSet }) => ({
+          object,
           lost: isScaleSet
             ? "ARC's finalizer and the set's id"
-            : autoscalerOf(subject, manifests) && 'the count of runners',
-          doubtful: isScaleSet,
+            : autoscalerOf(object, manifests) && 'the count of runners',
+          warningOnly: isScaleSet,
         })),
-        ...autoscalers(manifests).map(({ subject, triggers }) => ({
-          subject,
+        ...autoscalers(manifests).map(({ object, triggers }) => ({
+          object,
           lost: triggers.length > 0 && 'the count of jobs',
-          doubtful: false,
+          warningOnly: false,
         })),
       ];
-      for (const { subject, lost, doubtful } of objects) {
-        const options = subject.metadata.get('annotations', SYNC_OPTIONS);
+      for (const { object, lost, warningOnly } of objects) {
+        const options = object.metadata.get('annotations', SYNC_OPTIONS);
         if (!lost || !options.text?.split(',').some((option) => option.trim() === 'Replace=true')) continue;
         yield options.fault(`has Replace=true, so every sync erases ${lost}.`, 'Use ServerSideApply=true instead.', {
-          doubtful,
+          warningOnly,
         });
       }
     },
@@ -101,7 +101,7 @@ export const DRIFT_RULES: readonly Rule[] = [
     id: 'tracking-label-copied',
     severity: 'warning',
     summary: 'An Argo CD tracking label is on a scale set, or in the selector of a RunnerSet with claim templates.',
-    check: each(fleets, function* ({ subject: { metadata, spec }, isScaleSet }) {
+    check: each(fleets, function* ({ object: { metadata, spec }, isScaleSet }) {
       if (!isScaleSet && spec.get('volumeClaimTemplates').isEmpty) return;
       const labels = isScaleSet ? metadata.get('labels') : spec.get('selector', 'matchLabels');
       for (const label of TRACKING_LABELS.map((key) => labels.get(key)).filter(({ isSet }) => isSet)) {
@@ -118,8 +118,8 @@ export const DRIFT_RULES: readonly Rule[] = [
     id: 'commit-in-label',
     severity: 'warning',
     summary: 'A label of a scale set holds a commit hash.',
-    check: each(scaleSets, function* ({ subject }) {
-      for (const label of subject.metadata.get('labels').members) {
+    check: each(scaleSets, function* ({ object }) {
+      for (const label of object.metadata.get('labels').members) {
         if (!/^[0-9a-f]{40}$/.test(label.text ?? '')) continue;
         yield label.fault(
           `is ${label.shown}, and any change of a label recreates the listener, so every commit interrupts it.`,

@@ -1,8 +1,8 @@
 import { BUSY_METRIC, QUEUE_METRIC } from '../../api/arc';
-import type { Fault, Field } from '../field';
+import { type Autoscaler, autoscalers } from '../../manifest/autoscaler';
+import type { Fault, Field } from '../../manifest/field';
+import { legacyFleets, type RunnerView } from '../../manifest/fleet';
 import type { Rule } from '../rule';
-import { type Autoscaler, autoscalers } from './autoscaler';
-import { type Fleet, legacyFleets } from './fleet';
 
 const SIDECAR_SHORTHANDS = ['dockerEnv', 'dockerVolumeMounts', 'dockerdContainerResources'];
 
@@ -24,7 +24,7 @@ function ignored(field: Field | undefined, because: string, remedy = 'Remove it.
   return [field.fault(`is ${value}, but ${because}, so it has no effect.`, remedy)];
 }
 
-function* inFleet(fleet: Fleet): Iterable<Fault> {
+function* inFleet(fleet: RunnerView): Iterable<Fault> {
   const { config, mode, runner, image } = fleet;
   if (fleet.scope?.startsWith('repository')) {
     yield* ignored(
@@ -47,14 +47,14 @@ function* inFleet(fleet: Fleet): Iterable<Fault> {
   else yield* inRunnerSet(fleet);
 }
 
-function* inRunnerSet({ config, pod, mode }: Fleet): Iterable<Fault> {
+function* inRunnerSet({ config, pod, mode }: RunnerView): Iterable<Fault> {
   if (mode !== 'kubernetes' && config.get('serviceAccountName').text !== pod.get('serviceAccountName').text) {
     yield* ignored(config.get('serviceAccountName'), 'it is read only in Kubernetes mode', `Move it to ${pod.place}.`);
   }
   if (pod.get('restartPolicy').text !== 'Always') yield* ignored(pod.get('restartPolicy'), 'ARC overwrites it');
 }
 
-function* inDockerSettings({ config, pod, mode, isDeployment }: Fleet): Iterable<Fault> {
+function* inDockerSettings({ config, pod, mode, isDeployment }: RunnerView): Iterable<Fault> {
   if (mode === 'sidecar') return;
   for (const key of [...(isDeployment ? SIDECAR_SHORTHANDS : []), 'dockerVarRunVolumeSizeLimit']) {
     yield* ignored(config.get(key), 'there is no Docker sidecar');
@@ -69,7 +69,7 @@ function* inDockerSettings({ config, pod, mode, isDeployment }: Fleet): Iterable
   yield* ignored(pod.get('containers').named('docker'), because);
 }
 
-function* inShorthands({ pod, mode, runner, containers }: Fleet): Iterable<Fault> {
+function* inShorthands({ pod, mode, runner, containers }: RunnerView): Iterable<Fault> {
   if (pod.get('containers').isEmpty) return;
   for (const [shorthand, name, filled] of SHORTHANDS) {
     if (name === 'docker' && mode !== 'sidecar') continue;

@@ -1,15 +1,15 @@
-import type { Subject } from '../field';
-import { CLUSTER_ROLE_BINDING, ROLE_BINDING, SERVICE_ACCOUNT } from '../kinds';
-import { type Manifests, view } from '../manifests';
+import { fleets, legacyFleets, type RunnerView } from '../../manifest/fleet';
+import { CLUSTER_ROLE_BINDING, ROLE_BINDING, SERVICE_ACCOUNT } from '../../manifest/kinds';
+import { type Manifests, memoize } from '../../manifest/manifests';
+import type { ManifestObject } from '../../manifest/object';
 import { each, type Rule } from '../rule';
-import { type Fleet, fleets, legacyFleets } from './fleet';
 
 const inThisMode = (manifests: Manifests) => fleets(manifests).filter(({ mode }) => mode === 'kubernetes');
 const legacyInThisMode = (manifests: Manifests) => inThisMode(manifests).filter(({ isScaleSet }) => !isScaleSet);
 
 /** The accounts in the input that some binding in the input names. */
-const boundAccounts = view((manifests) => {
-  const bound = new Set<Subject | undefined>();
+const boundAccounts = memoize((manifests) => {
+  const bound = new Set<ManifestObject | undefined>();
   for (const binding of [ROLE_BINDING, CLUSTER_ROLE_BINDING].flatMap((kind) => manifests.ofKind(kind))) {
     for (const subject of binding.get('subjects').items) {
       if (subject.get('kind').text !== SERVICE_ACCOUNT.kind) continue;
@@ -21,7 +21,7 @@ const boundAccounts = view((manifests) => {
 });
 
 /** The field that decides which account the runner's pod has. */
-export function accountOf({ isScaleSet, mode, config, pod }: Fleet) {
+export function accountOf({ isScaleSet, mode, config, pod }: RunnerView) {
   return (!isScaleSet && mode === 'kubernetes' ? config : pod).get('serviceAccountName');
 }
 
@@ -37,7 +37,7 @@ export const KUBERNETES_MODE_RULES: readonly Rule[] = [
       yield field.fault(
         `is ${field.shown}, which ARC ignores, so the pod ${mode === 'none' ? 'can run no containers' : 'runs Docker, privileged'}.`,
         harmless ? 'Remove it.' : 'Did you mean kubernetes? That is the only value.',
-        { doubtful: harmless },
+        { warningOnly: harmless },
       );
     }),
   },
@@ -84,14 +84,14 @@ export const KUBERNETES_MODE_RULES: readonly Rule[] = [
     summary:
       "In Kubernetes mode, a RunnerSet's account is set on the pod, where ARC erases it. A warning if no account is set, or nothing binds it.",
     check: each(inThisMode, function* (fleet, manifests) {
-      const { subject, pod, isDeployment } = fleet;
+      const { object, pod, isDeployment } = fleet;
       const [account, ofPod] = [accountOf(fleet), pod.get('serviceAccountName')];
       const consequence = 'so the runner may not be allowed to create job pods';
       if (ofPod.text !== undefined && ofPod.text !== account.text) {
         yield ofPod.fault(
           `is ${ofPod.shown}, but in Kubernetes mode ARC overwrites it with ${account.place}, which is ${account.shown}, ${consequence}.`,
           `Move it to ${account.place}.`,
-          { doubtful: account.text !== undefined },
+          { warningOnly: account.text !== undefined },
         );
       } else if (account.text === undefined) {
         yield account.fault(
@@ -101,15 +101,15 @@ export const KUBERNETES_MODE_RULES: readonly Rule[] = [
           isDeployment
             ? 'Name an account, or install ARC with rbac.allowGrantingKubernetesContainerModePermissions.'
             : 'Name an account that may manage pods, jobs and secrets.',
-          { doubtful: true },
+          { warningOnly: true },
         );
       } else {
-        const declared = manifests.find(SERVICE_ACCOUNT, account.text, subject);
+        const declared = manifests.find(SERVICE_ACCOUNT, account.text, object);
         if (!declared || boundAccounts(manifests).has(declared)) return;
         yield account.fault(
           `is ${account.shown}, which no binding here names, ${consequence}.`,
           'Bind it to a Role that manages pods, jobs and secrets.',
-          { doubtful: true },
+          { warningOnly: true },
         );
       }
     }),

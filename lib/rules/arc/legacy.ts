@@ -1,7 +1,7 @@
-import { type Field, show } from '../field';
+import { type Field, show } from '../../manifest/field';
+import { legacyFleets, pathOf, type RunnerView, SCOPES, variable } from '../../manifest/fleet';
+import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
-import { listed } from '../spelling';
-import { type Fleet, legacyFleets, pathOf, SCOPES, variable } from './fleet';
 
 /** The variables that ARC appends to the runner's own, with the field that sets each. */
 const SET_BY_ARC = new Map([
@@ -23,12 +23,12 @@ const DEFAULT_GRACE_SECONDS = 30;
 const RUNNER_IMAGE = /(^|\/)actions-runner(-dind(-rootless)?)?([:@]|$)/;
 
 /** `volumeSizeLimit: 0` is how ARC is told to leave its `runner` volume out. */
-export function hasRunnerVolume({ config }: Fleet): boolean {
+export function hasRunnerVolume({ config }: RunnerView): boolean {
   return config.get('volumeSizeLimit').amount !== 0;
 }
 
 /** The volumes that ARC adds to a legacy pod, and where it mounts them. */
-export function arcVolumes(fleet: Fleet): Map<string, string> {
+export function arcVolumes(fleet: RunnerView): Map<string, string> {
   const { isScaleSet, mode, config } = fleet;
   const volumes = new Map<string, string>();
   if (isScaleSet) return volumes;
@@ -87,7 +87,7 @@ export const LEGACY_RULES: readonly Rule[] = [
       yield name.fault(
         `is ${name.shown}, and no container is named runner, so this one gets no token and ARC adds a runner beside it.`,
         'Name it runner. If it is a sidecar, put a container named runner before it.',
-        { doubtful: !meant },
+        { warningOnly: !meant },
       );
     }),
   },
@@ -143,7 +143,7 @@ export const LEGACY_RULES: readonly Rule[] = [
         const field = name === 'DOCKER_HOST' && mode === 'sidecar' ? 'dockerEnabled' : SET_BY_ARC.get(name);
         if (field !== undefined) {
           const remedy = `Remove it, and use ${config.get(field).place}.`;
-          yield at.fault(`is ${name}, which ARC sets after it, so this value is lost.`, remedy, { doubtful: true });
+          yield at.fault(`is ${name}, which ARC sets after it, so this value is lost.`, remedy, { warningOnly: true });
         } else if (['RUNNER_NAME', 'RUNNER_TOKEN'].includes(name) && !entry.get('valueFrom', 'fieldRef').isSet) {
           yield at.fault(
             `is ${name}, which ARC then leaves alone, so all runners share one value and cannot register as themselves.`,

@@ -1,10 +1,10 @@
 import { BUSY_METRIC, QUEUE_METRIC } from '../../api/arc';
-import type { Field } from '../field';
-import type { Manifests } from '../manifests';
+import { autoscalers, measuresBusyRunners, metricOf } from '../../manifest/autoscaler';
+import type { Field } from '../../manifest/field';
+import type { Manifests } from '../../manifest/manifests';
+import { didYouMean } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
 import { parseDecimal } from '../shape/formats';
-import { didYouMean } from '../spelling';
-import { autoscalers, measuresBusyRunners, metricOf } from './autoscaler';
 
 const STOPS = 'so ARC stops scaling this fleet.';
 const DEFAULT_THRESHOLDS = { up: 0.8, down: 0.3 };
@@ -71,7 +71,7 @@ export const METRIC_RULES: readonly Rule[] = [
         yield name.fault(
           `is ${name.shown}, but ARC puts the organization before it and finds no such repository, ${STOPS}`,
           'Leave the owner out.',
-          { doubtful: scope === undefined },
+          { warningOnly: scope === undefined },
         );
       }
     }),

@@ -1,9 +1,9 @@
 import { RUNNER_SET } from '../../api/arc';
+import { fleets, type RunnerView } from '../../manifest/fleet';
 import { each, type Rule } from '../rule';
-import { type Fleet, fleets } from './fleet';
 
 /** The longest name that works, and what happens beyond it. */
-function limitOf({ isScaleSet, isDeployment, mode }: Fleet): [limit: number, consequence: string] {
+function limitOf({ isScaleSet, isDeployment, mode }: RunnerView): [limit: number, consequence: string] {
   const collision = "job pods keep only the start of their runner's name, so parallel jobs collide";
   if (isScaleSet) {
     return mode === 'kubernetes'
@@ -24,7 +24,7 @@ export const NAME_RULES: readonly Rule[] = [
     summary:
       'A name is longer than 46 characters on a RunnerSet, 63 on a RunnerDeployment or 45 on a scale set. In Kubernetes mode the last two are 42 and 35.',
     check: each(fleets, function* (fleet) {
-      const { name, metadata } = fleet.subject;
+      const { name, metadata } = fleet.object;
       const [limit, consequence] = limitOf(fleet);
       if (name.length <= limit) return;
       yield metadata

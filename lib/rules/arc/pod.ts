@@ -1,8 +1,8 @@
-import { type Field, show } from '../field';
-import { repeats } from '../manifests';
+import { type Field, show } from '../../manifest/field';
+import { fleets, pathOf, type RunnerView } from '../../manifest/fleet';
+import { repeats } from '../../manifest/manifests';
+import { didYouMean } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
-import { didYouMean } from '../spelling';
-import { type Fleet, fleets, pathOf } from './fleet';
 import { arcVolumes } from './legacy';
 
 const NO_POD = 'so no pod is created.';
@@ -11,13 +11,13 @@ const MOST_SUGGESTED = 50;
 
 const nameOf = (field: Field) => field.get('name').text;
 
-function volumeNames(fleet: Fleet): Set<string> {
-  const templates = fleet.subject.spec.get('volumeClaimTemplates').items.map((template) => template.get('metadata'));
+function volumeNames(fleet: RunnerView): Set<string> {
+  const templates = fleet.object.spec.get('volumeClaimTemplates').items.map((template) => template.get('metadata'));
   const names = [...fleet.pod.get('volumes').items, ...templates].flatMap((volume) => nameOf(volume) ?? []);
   return new Set([...names, ...arcVolumes(fleet).keys()]);
 }
 
-function resourcesOf({ pod, containers }: Fleet): Field[] {
+function resourcesOf({ pod, containers }: RunnerView): Field[] {
   const own = containers.flatMap(({ declared }) => declared?.get('resources') ?? []);
   return [...own, pod.get('resources'), pod.get('dockerdContainerResources')];
 }
@@ -27,9 +27,9 @@ export const POD_RULES: readonly Rule[] = [
     id: 'container-without-image',
     severity: 'error',
     summary: 'A container has no image, and is not one for which ARC has a default.',
-    check: each(fleets, function* ({ containers, isScaleSet, runner, dockerd, subject }) {
+    check: each(fleets, function* ({ containers, isScaleSet, runner, dockerd, object }) {
       const defaulted = isScaleSet ? [] : [runner, dockerd];
-      const ofListener = subject.spec.get('listenerTemplate', 'spec', 'containers').items;
+      const ofListener = object.spec.get('listenerTemplate', 'spec', 'containers').items;
       const declared = [
         ...containers.flatMap((container) => (defaulted.includes(container) ? [] : (container.declared ?? []))),
         ...ofListener.filter((container) => nameOf(container) !== 'listener'),
@@ -68,7 +68,7 @@ export const POD_RULES: readonly Rule[] = [
     id: 'duplicate-in-pod',
     severity: 'error',
     summary: 'Two containers or volumes have one name, or two mounts of a container have one path.',
-    check: each(fleets, function* ({ pod, containers, subject }) {
+    check: each(fleets, function* ({ pod, containers, object }) {
       const clashes = [
         ...repeats(
           containers.flatMap(({ declared }) => declared?.get('name') ?? []),
@@ -79,7 +79,7 @@ export const POD_RULES: readonly Rule[] = [
           ({ text }) => text,
         ),
         ...repeats(
-          subject.spec.get('volumeClaimTemplates').items.map((claim) => claim.get('metadata', 'name')),
+          object.spec.get('volumeClaimTemplates').items.map((claim) => claim.get('metadata', 'name')),
           ({ text }) => text,
         ),
         ...containers.flatMap(({ mounts }) => [
@@ -130,7 +130,7 @@ export const POD_RULES: readonly Rule[] = [
           yield memory.fault(
             `is ${memory.shown}, which means ${bytes} bytes, so ${side === 'limits' ? 'the container cannot start' : 'the pod is placed as if it needed none'}.`,
             'Write it with Mi or Gi, such as 512Mi.',
-            { doubtful: side === 'requests' },
+            { warningOnly: side === 'requests' },
           );
         }
       }

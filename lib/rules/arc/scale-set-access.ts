@@ -1,11 +1,12 @@
 import { CLEANUP, CLEANUP_FINALIZER, SCALE_SET } from '../../api/arc';
 import { SYNC_WAVE } from '../../api/labels';
-import type { Field, KindName, Subject } from '../field';
-import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT } from '../kinds';
-import { groupBy, type Manifests, repeats, view } from '../manifests';
+import type { Field } from '../../manifest/field';
+import { scaleSets } from '../../manifest/fleet';
+import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT } from '../../manifest/kinds';
+import { groupBy, type Manifests, memoize, repeats } from '../../manifest/manifests';
+import type { KindName, ManifestObject } from '../../manifest/object';
+import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
-import { listed } from '../spelling';
-import { scaleSets } from './fleet';
 
 type Right = readonly [group: string, resource: string, verb: string];
 
@@ -20,7 +21,7 @@ const MANAGER_RIGHTS = [
 ];
 const TLS_RIGHTS = [...MANAGER_RIGHTS, ...rights('', 'configmaps', 'get')];
 
-function lacking(role: Subject, needed: readonly Right[]): Right[] {
+function lacking(role: ManifestObject, needed: readonly Right[]): Right[] {
   const rules = role
     .get('rules')
     .items.map((rule) => ['apiGroups', 'resources', 'verbs'].map((key) => rule.get(key).texts));
@@ -32,9 +33,9 @@ function lacking(role: Subject, needed: readonly Right[]): Right[] {
 const ANYWHERE = '*';
 
 /** For each list of rights, the namespaces in which some binding grants it. */
-const managed = view((manifests) => {
+const managed = memoize((manifests) => {
   const bindings = [ROLE_BINDING, CLUSTER_ROLE_BINDING].flatMap((kind) => manifests.ofKind(kind));
-  const roleOf = (binding: Subject) => {
+  const roleOf = (binding: ManifestObject) => {
     const reference = binding.get('roleRef');
     return manifests.find(
       reference.get('kind').text === ROLE.kind ? ROLE : CLUSTER_ROLE,
@@ -59,12 +60,12 @@ const managed = view((manifests) => {
 
 const PROTECTABLE: readonly KindName[] = [ROLE, ROLE_BINDING, SERVICE_ACCOUNT, SECRET];
 
-function finalizerOf(subject: Subject): Field | undefined {
-  return subject.metadata.get('finalizers').items.find(({ text }) => text === CLEANUP_FINALIZER);
+function finalizerOf(object: ManifestObject): Field | undefined {
+  return object.metadata.get('finalizers').items.find(({ text }) => text === CLEANUP_FINALIZER);
 }
 
 /** Each object in the input that a scale set's cleanup annotation names. */
-const cleanups = view((manifests) =>
+const cleanups = memoize((manifests) =>
   manifests.ofKind(SCALE_SET).flatMap((scaleSet) =>
     Object.values(CLEANUP).flatMap(({ kind, annotation }) => {
       const at = scaleSet.metadata.get('annotations', annotation);
@@ -77,7 +78,7 @@ const cleanups = view((manifests) =>
 );
 
 /** Each protected object that no scale set names, with the scale set that seems to be its own. */
-function* unnamed(manifests: Manifests): Iterable<[Field, Subject, Subject | undefined]> {
+function* unnamed(manifests: Manifests): Iterable<[Field, ManifestObject, ManifestObject | undefined]> {
   const named = new Set(cleanups(manifests).map(({ object }) => object.title));
   const byNamespace = groupBy(manifests.ofKind(SCALE_SET), ({ namespace }) => namespace ?? '');
   for (const object of manifests.all) {
@@ -93,7 +94,7 @@ function* unnamed(manifests: Manifests): Iterable<[Field, Subject, Subject | und
   }
 }
 
-const waveOf = ({ metadata }: Subject) => Number(metadata.get('annotations', SYNC_WAVE).text ?? 0);
+const waveOf = ({ metadata }: ManifestObject) => Number(metadata.get('annotations', SYNC_WAVE).text ?? 0);
 
 export const SCALE_SET_ACCESS_RULES: readonly Rule[] = [
   {
@@ -101,30 +102,30 @@ export const SCALE_SET_ACCESS_RULES: readonly Rule[] = [
     severity: 'error',
     summary:
       "A scale set's manager Role lacks a right that the controller needs. A warning if the input has no such Role and binding.",
-    check: each(scaleSets, function* ({ subject, config }, manifests) {
+    check: each(scaleSets, function* ({ object, config }, manifests) {
       const needed = config.get('githubServerTLS').isSet ? TLS_RIGHTS : MANAGER_RIGHTS;
       const namespaces = managed(manifests).get(needed) ?? new Set();
       if (
         namespaces.has(ANYWHERE) ||
-        (subject.namespace === undefined ? namespaces.size > 0 : namespaces.has(subject.namespace))
+        (object.namespace === undefined ? namespaces.size > 0 : namespaces.has(object.namespace))
       )
         return;
       const name =
-        subject.metadata.get('annotations', CLEANUP.managerRole.annotation).text ?? `${subject.name}-gha-rs-manager`;
-      const role = manifests.find(ROLE, name, subject);
+        object.metadata.get('annotations', CLEANUP.managerRole.annotation).text ?? `${object.name}-gha-rs-manager`;
+      const role = manifests.find(ROLE, name, object);
       const missing = role ? lacking(role, needed).map(([, resource, verb]) => `${verb} ${resource}`) : [];
       if (role && missing.length > 0) {
         yield role
           .get('rules')
           .fault(
-            `does not let the controller ${listed(missing, 'or')}, so ${subject.title} starts no runner.`,
+            `does not let the controller ${listed(missing, 'or')}, so ${object.title} starts no runner.`,
             'Add those rights.',
           );
-      } else if (!subject.isLive) {
-        yield subject.fault(
+      } else if (!object.isLive) {
+        yield object.fault(
           "has no Role and RoleBinding here that give ARC's controller access to its namespace. Unless they are defined elsewhere, no listener starts.",
           "Bind the controller's service account to a Role that manages pods, secrets, serviceaccounts, roles and rolebindings.",
-          { doubtful: true },
+          { warningOnly: true },
         );
       }
     }),
@@ -144,7 +145,7 @@ export const SCALE_SET_ACCESS_RULES: readonly Rule[] = [
       yield finalizer.fault(
         `is ${CLEANUP_FINALIZER}, but ${scaleSet ? `no annotation of ${scaleSet.title}` : 'no scale set here'} names this ${object.kind}, so ARC never takes it off, and deleting hangs for ever.`,
         `${remedy} the finalizer.`,
-        { doubtful: !scaleSet && annotations.length > 0 },
+        { warningOnly: !scaleSet && annotations.length > 0 },
       );
     }),
   },

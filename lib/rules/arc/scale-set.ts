@@ -1,8 +1,8 @@
 import { ARC_VERSION, isGitHubsImage, VERSION_LABEL } from '../../api/arc';
-import { type Manifests, repeats } from '../manifests';
+import { distinctFleets, type RunnerView, scaleSets } from '../../manifest/fleet';
+import { type Manifests, repeats } from '../../manifest/manifests';
+import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
-import { listed } from '../spelling';
-import { distinctFleets, type Fleet, scaleSets } from './fleet';
 
 /** The metadata blocks whose absent annotations some builds of the controller write into. */
 const FRAGILE_METADATA = [
@@ -33,7 +33,7 @@ function keeps(controller: string, label = ''): boolean {
 }
 
 /** What is wrong with a scale set's address, and the remedy. */
-function addressFault({ address }: Fleet): [problem: string, remedy: string] | undefined {
+function addressFault({ address }: RunnerView): [problem: string, remedy: string] | undefined {
   const forms = 'Write https://github.com/ followed by ORG, ORG/REPO or enterprises/NAME.';
   const [first = '', second = ''] = address?.path ?? [];
   if (!address || first === '' || address.path.length > 2 || address.host === 'api.github.com') {
@@ -47,8 +47,8 @@ function addressFault({ address }: Fleet): [problem: string, remedy: string] | u
 }
 
 /** What GitHub knows a scale set by. It ignores case. */
-function registration({ address, config, subject }: Fleet): string | undefined {
-  const name = config.get('runnerScaleSetName').text ?? subject.name;
+function registration({ address, config, object }: RunnerView): string | undefined {
+  const name = config.get('runnerScaleSetName').text ?? object.name;
   return address && JSON.stringify([address, config.get('runnerGroup').text ?? 'default', name]).toLowerCase();
 }
 
@@ -63,17 +63,17 @@ export const SCALE_SET_RULES: readonly Rule[] = [
     id: 'scale-set-version',
     severity: 'error',
     summary: `The label \`${VERSION_LABEL}\` is missing, or differs from the controller's version before the patch number.`,
-    check: each(scaleSets, function* ({ subject }, { arcVersions }) {
-      const label = subject.metadata.get('labels', VERSION_LABEL);
+    check: each(scaleSets, function* ({ object }, { arcVersions }) {
+      const label = object.metadata.get('labels', VERSION_LABEL);
       const controllers = arcVersions.length > 0 ? arcVersions : [ARC_VERSION];
       if (controllers.some((version) => keeps(version, label.text))) return;
       const versions = listed(controllers, 'or');
       // Had the cluster's controller disagreed with the label, there would have been nothing to read back.
-      const doubtful = subject.isLive && label.isSet && arcVersions.length === 0;
+      const warningOnly = object.isLive && label.isSet && arcVersions.length === 0;
       yield label.fault(
         `is ${label.shown}, so a controller of version ${versions} deletes this scale set, without an event.`,
         `Set it to ${versions}, or give your controller's version (ArcController's version, or --arc-version).`,
-        { doubtful },
+        { warningOnly },
       );
     }),
   },
@@ -92,10 +92,10 @@ export const SCALE_SET_RULES: readonly Rule[] = [
     id: 'scale-set-registered-twice',
     severity: 'error',
     summary: 'Two scale sets have the same URL, runner group and scale-set name.',
-    check: each(rivals, function* ([{ subject }, first]) {
-      const name = subject.spec.get('runnerScaleSetName');
-      yield (name.isSet ? name : subject.metadata.get('name')).fault(
-        `gives it the name, runner group and URL of ${first.subject.title}, so one listener is locked out, and deleting either removes both from GitHub.`,
+    check: each(rivals, function* ([{ object }, first]) {
+      const name = object.spec.get('runnerScaleSetName');
+      yield (name.isSet ? name : object.metadata.get('name')).fault(
+        `gives it the name, runner group and URL of ${first.object.title}, so one listener is locked out, and deleting either removes both from GitHub.`,
         'Give it another runnerScaleSetName or runnerGroup.',
       );
     }),
@@ -122,7 +122,7 @@ export const SCALE_SET_RULES: readonly Rule[] = [
               ? 'is not set, and this image starts no runner by itself, so the pod exits at once.'
               : "is not set, so the pod exits at once unless the image starts the runner by itself, which GitHub's does not.",
             'Set it to [/home/runner/run.sh].',
-            { doubtful: !stock },
+            { warningOnly: !stock },
           );
       }
     }),
@@ -137,7 +137,7 @@ export const SCALE_SET_RULES: readonly Rule[] = [
       yield policy.fault(
         `is ${policy.isSet ? policy.shown : 'not set, which means Always'}, so a runner can restart in place with credentials that it has used up.`,
         'Set it to Never.',
-        { doubtful: policy.text !== 'Always' },
+        { warningOnly: policy.text !== 'Always' },
       );
     }),
   },

@@ -1,12 +1,12 @@
 import { RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../api/arc';
-import { show } from '../field';
-import { repeats } from '../manifests';
+import { type Autoscaler, autoscalerOf, autoscalers } from '../../manifest/autoscaler';
+import { show } from '../../manifest/field';
+import { repeats } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';
-import { type Autoscaler, autoscalerOf, autoscalers } from './autoscaler';
 
-function targetAddress({ subject, spec, targetKind }: Autoscaler): string | undefined {
+function targetAddress({ object, spec, targetKind }: Autoscaler): string | undefined {
   const name = spec.get('scaleTargetRef', 'name').text;
-  return name && JSON.stringify([targetKind.kind, subject.namespace, name]);
+  return name && JSON.stringify([targetKind.kind, object.namespace, name]);
 }
 
 export const SCALING_RULES: readonly Rule[] = [
@@ -15,7 +15,7 @@ export const SCALING_RULES: readonly Rule[] = [
     severity: 'error',
     summary:
       'An autoscaler names no target, or has the wrong kind or namespace for the one in the input. A warning if the input has nothing of that name.',
-    check: each(autoscalers, function* ({ subject, spec, target, targetKind }, manifests) {
+    check: each(autoscalers, function* ({ object, spec, target, targetKind }, manifests) {
       if (target) return;
       const [kind, name] = [spec.get('scaleTargetRef', 'kind'), spec.get('scaleTargetRef', 'name')];
       const consequence = "nothing is scaled, and ARC's webhook server fails for every organization's fleets";
@@ -23,14 +23,14 @@ export const SCALING_RULES: readonly Rule[] = [
         yield name.fault(`is not set, so ${consequence}.`, 'Name a RunnerDeployment or RunnerSet.');
         return;
       }
-      const otherKind = manifests.find(targetKind === RUNNER_SET ? RUNNER_DEPLOYMENT : RUNNER_SET, name.text, subject);
-      const scaleSet = manifests.find(SCALE_SET, name.text, subject);
+      const otherKind = manifests.find(targetKind === RUNNER_SET ? RUNNER_DEPLOYMENT : RUNNER_SET, name.text, object);
+      const scaleSet = manifests.find(SCALE_SET, name.text, object);
       const [elsewhere] = manifests.named(targetKind, name.text);
       if (otherKind) {
         yield kind.fault(
           `is ${kind.shown}, so ARC looks for a ${targetKind.kind} and never finds ${otherKind.title}: ${consequence}.`,
           `Set it to ${otherKind.kind}.`,
-          { doubtful: autoscalerOf(otherKind, manifests) !== undefined },
+          { warningOnly: autoscalerOf(otherKind, manifests) !== undefined },
         );
       } else if (scaleSet) {
         yield name.fault(
@@ -39,15 +39,15 @@ export const SCALING_RULES: readonly Rule[] = [
         );
       } else if (elsewhere && !autoscalerOf(elsewhere, manifests) && !elsewhere.spec.get('replicas').isSet) {
         yield name.fault(
-          `is ${name.shown}, but ARC looks only in ${subject.namespace} and never finds ${elsewhere.title}, so ${consequence}.`,
+          `is ${name.shown}, but ARC looks only in ${object.namespace} and never finds ${elsewhere.title}, so ${consequence}.`,
           'Put both in one namespace.',
-          { doubtful: elsewhere.origin !== subject.origin },
+          { warningOnly: elsewhere.origin !== object.origin },
         );
       } else {
         yield name.fault(
           `is ${name.shown}, but there is no such ${targetKind.kind} here. Unless it is defined elsewhere, ${consequence}.`,
           'Correct the name, check both objects together, or remove the autoscaler.',
-          { doubtful: true },
+          { warningOnly: true },
         );
       }
     }),
@@ -57,14 +57,14 @@ export const SCALING_RULES: readonly Rule[] = [
     severity: 'error',
     summary: 'Two autoscalers have one target.',
     *check(manifests) {
-      for (const [{ subject, spec }, first] of repeats(autoscalers(manifests), targetAddress)) {
-        if (subject.name === first.subject.name) continue;
+      for (const [{ object, spec }, first] of repeats(autoscalers(manifests), targetAddress)) {
+        if (object.name === first.object.name) continue;
         yield spec
           .get('scaleTargetRef')
           .fault(
-            `is also the target of ${first.subject.title}, so each undoes the other's count.`,
+            `is also the target of ${first.object.title}, so each undoes the other's count.`,
             'Merge the two autoscalers.',
-            { doubtful: subject.origin !== first.subject.origin },
+            { warningOnly: object.origin !== first.object.origin },
           );
       }
     },
@@ -130,7 +130,7 @@ export const SCALING_RULES: readonly Rule[] = [
       const own = spec.get('githubAPICredentialsFrom');
       if (!target || secret === undefined || own.isSet || metrics.length + triggers.length === 0) return;
       yield own.fault(
-        `is not set, but ${target.subject.title} uses the Secret ${show(secret)}, so the autoscaler asks GitHub with the controller's credentials, which may not see these runners.`,
+        `is not set, but ${target.object.title} uses the Secret ${show(secret)}, so the autoscaler asks GitHub with the controller's credentials, which may not see these runners.`,
         'Name that Secret here too.',
       );
     }),

@@ -1,8 +1,8 @@
-import type { Field } from '../field';
-import type { Manifests } from '../manifests';
+import { autoscalers } from '../../manifest/autoscaler';
+import type { Field } from '../../manifest/field';
+import type { Manifests } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';
 import { parseTime } from '../shape/formats';
-import { autoscalers } from './autoscaler';
 
 const DAY = 24 * 3_600_000;
 

@@ -1,29 +1,29 @@
+import { autoscalerOf, ceilingOf, measuresBusyRunners } from '../../manifest/autoscaler';
+import { selectorIn } from '../../manifest/field';
+import { distinctFleets, legacyFleets, runnerSets, type RunnerView } from '../../manifest/fleet';
+import { groupBy, type Manifests } from '../../manifest/manifests';
 import { type Labels, selects } from '../../selector';
-import { groupBy, type Manifests } from '../manifests';
 import { each, type Rule } from '../rule';
-import { selectorIn } from '../selectors';
-import { autoscalerOf, ceilingOf, measuresBusyRunners } from './autoscaler';
-import { distinctFleets, type Fleet, legacyFleets, runnerSets } from './fleet';
 
 const OWNER_LABEL = 'runner-statefulset-name';
 const MOST_STATEFUL_SETS = 1000;
 
 /** The template's labels, and the one that ARC adds. */
-function podLabels({ subject, isDeployment }: Fleet): Labels {
-  const own = subject.spec.get('template', 'metadata', 'labels').textMap;
-  return { ...own, [isDeployment ? 'runner-deployment-name' : 'runnerset-name']: subject.name };
+function podLabels({ object, isDeployment }: RunnerView): Labels {
+  const own = object.spec.get('template', 'metadata', 'labels').textMap;
+  return { ...own, [isDeployment ? 'runner-deployment-name' : 'runnerset-name']: object.name };
 }
 
 /** Each RunnerSet whose selector picks the pods of another fleet, with the first such fleet. */
-function* overlaps(manifests: Manifests): Iterable<[Fleet, Fleet]> {
+function* overlaps(manifests: Manifests): Iterable<[RunnerView, RunnerView]> {
   const legacy = [...distinctFleets(manifests)].filter(({ isScaleSet }) => !isScaleSet);
   const pods = legacy.map((fleet) => ({ fleet, labels: podLabels(fleet) }));
-  for (const neighbours of groupBy(pods, ({ fleet }) => fleet.subject.namespace ?? '').values()) {
+  for (const neighbours of groupBy(pods, ({ fleet }) => fleet.object.namespace ?? '').values()) {
     const entries = neighbours.flatMap((pod) => Object.entries(pod.labels).map((pair) => ({ ...pod, pair })));
     const byLabel = groupBy(entries, ({ pair }) => pair.join('='));
     const having = (key: string, value: string) => byLabel.get(`${key}=${value}`) ?? [];
     for (const { fleet } of neighbours) {
-      const field = fleet.subject.spec.get('selector');
+      const field = fleet.object.spec.get('selector');
       if (fleet.isDeployment || !field.isSet) continue;
       const selector = selectorIn(field);
       const { matchLabels = {}, matchExpressions = [] } = selector;
@@ -50,7 +50,7 @@ export const STATEFUL_SET_RULES: readonly Rule[] = [
     severity: 'error',
     summary: "`selector` does not pick the labels of the fleet's own template.",
     check: each(legacyFleets, function* (fleet) {
-      const selector = fleet.subject.spec.get('selector');
+      const selector = fleet.object.spec.get('selector');
       if (selects(selectorIn(selector), podLabels(fleet))) return;
       const problem = 'does not match spec.template.metadata.labels, so';
       yield fleet.isDeployment
@@ -62,14 +62,14 @@ export const STATEFUL_SET_RULES: readonly Rule[] = [
     id: 'selector-overlap',
     severity: 'error',
     summary: "A RunnerSet's selector also picks another fleet's pods. A warning unless it scales on busy runners.",
-    check: each(overlaps, function* ([{ subject }, other], manifests) {
-      yield subject.spec
+    check: each(overlaps, function* ([{ object }, other], manifests) {
+      yield object.spec
         .get('selector')
         .fault(
-          `also matches the pods of ${other.subject.title}, so the busy metric counts those runners as its own.`,
-          `Add runnerset-name: ${subject.name} to its matchLabels.`,
+          `also matches the pods of ${other.object.title}, so the busy metric counts those runners as its own.`,
+          `Add runnerset-name: ${object.name} to its matchLabels.`,
           {
-            doubtful: !measuresBusyRunners(autoscalerOf(subject, manifests)) || other.subject.origin !== subject.origin,
+            warningOnly: !measuresBusyRunners(autoscalerOf(object, manifests)) || other.object.origin !== object.origin,
           },
         );
     }),

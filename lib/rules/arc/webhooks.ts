@@ -1,25 +1,25 @@
 import { QUEUE_METRIC } from '../../api/arc';
 import { parseDuration } from '../../duration';
-import { groupBy, type Manifests } from '../manifests';
+import { autoscalerOf, autoscalers, measuresBusyRunners } from '../../manifest/autoscaler';
+import { distinctFleets, legacyFleets, type RunnerView } from '../../manifest/fleet';
+import { groupBy, type Manifests } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';
-import { autoscalerOf, autoscalers, measuresBusyRunners } from './autoscaler';
-import { distinctFleets, type Fleet, legacyFleets } from './fleet';
 
 const DEFAULT_DURATION = 10 * 60_000;
 const PLATFORM = { 'operating system': ['linux', 'windows', 'macos'], architecture: ['x64', 'arm64', 'arm', 'x86'] };
 
 /** The labels as the webhook server compares them. */
-function labelsOf({ config }: Fleet): Set<string> {
+function labelsOf({ config }: RunnerView): Set<string> {
   const labels = config.get('labels').texts.map((label) => label.toLowerCase());
   return new Set(labels.filter((label) => label !== 'self-hosted').sort());
 }
 
 /** Each fleet scaled by webhook whose every label another in its scope has too, with that other. */
-function* shadowed(manifests: Manifests): Iterable<{ fleet: Fleet; other: Fleet; equal: boolean }> {
+function* shadowed(manifests: Manifests): Iterable<{ fleet: RunnerView; other: RunnerView; equal: boolean }> {
   const scaled = [...distinctFleets(manifests)]
-    .filter(({ subject }) => autoscalerOf(subject, manifests)?.triggers.length)
+    .filter(({ object }) => autoscalerOf(object, manifests)?.triggers.length)
     .map((fleet) => ({ fleet, labels: labelsOf(fleet) }));
-  const audience = ({ scope, config }: Fleet) =>
+  const audience = ({ scope, config }: RunnerView) =>
     scope?.startsWith('repository') ? scope : scope?.concat(' ', config.get('group').text ?? '');
 
   for (const rivals of groupBy(scaled, ({ fleet }) => audience(fleet)).values()) {
@@ -73,7 +73,7 @@ export const WEBHOOK_RULES: readonly Rule[] = [
         .fault(
           `is set beside scaleUpTriggers, and ARC adds the two up, so ${busy ? 'each count feeds the next until the fleet is at its maximum' : 'every job counts twice'}.`,
           'Keep one of them.',
-          { doubtful: !busy },
+          { warningOnly: !busy },
         );
     }),
   },
@@ -97,13 +97,13 @@ export const WEBHOOK_RULES: readonly Rule[] = [
     severity: 'error',
     summary:
       'Two fleets scaled by webhook in one scope and group have the same labels. A warning if one has all those of the other.',
-    check: each(shadowed, function* ({ fleet: { config, subject }, other, equal }) {
+    check: each(shadowed, function* ({ fleet: { config, object }, other, equal }) {
       yield config
         .get('labels')
         .fault(
-          `${equal ? 'are the same as' : 'are all among'} those of ${other.subject.title}, and ARC scales the first fleet that matches, so a job can scale the wrong one.`,
+          `${equal ? 'are the same as' : 'are all among'} those of ${other.object.title}, and ARC scales the first fleet that matches, so a job can scale the wrong one.`,
           'Give each fleet a label of its own, and use it in runs-on.',
-          { doubtful: !equal || other.subject.origin !== subject.origin },
+          { warningOnly: !equal || other.object.origin !== object.origin },
         );
     }),
   },
@@ -112,7 +112,7 @@ export const WEBHOOK_RULES: readonly Rule[] = [
     severity: 'warning',
     summary: 'A fleet that scales on webhooks or on the queue has no label for its operating system or architecture.',
     check: each(legacyFleets, function* (fleet, manifests) {
-      const autoscaler = autoscalerOf(fleet.subject, manifests);
+      const autoscaler = autoscalerOf(fleet.object, manifests);
       if (!autoscaler?.triggers.length && autoscaler?.metrics[0]?.get('type').text !== QUEUE_METRIC) return;
       const labels = labelsOf(fleet);
       const missing = Object.entries(PLATFORM).filter(([, names]) => !names.some((name) => labels.has(name)));

@@ -1,13 +1,13 @@
-import type { Shape } from '../../api/arc/shape';
+import type { Schema } from '../../api/arc-schema/schema';
+import { type Fault, type Field, isMap, show } from '../../manifest/field';
+import { repeats } from '../../manifest/manifests';
+import { didYouMean, listed } from '../../manifest/spelling';
 import { isLabelKey } from '../../syntax';
-import { type Fault, type Field, isMap, show } from '../field';
-import { repeats } from '../manifests';
-import { didYouMean, listed } from '../spelling';
-import { FORMATS } from './formats';
+import { TEXT_FORMATS } from './formats';
 import { hintFor } from './hints';
 import type { ShapedKind } from './kinds';
 
-export type Departure = 'unknown' | 'missing' | 'type' | 'value';
+export type ViolationKind = 'unknown' | 'missing' | 'type' | 'value';
 
 const REFUSED = 'Kubernetes refuses it';
 
@@ -26,9 +26,9 @@ const TYPES: Readonly<Record<string, { readonly name: string; fits(value: unknow
 
 /** Holds objects against their kinds' shapes, and keeps what it finds by the sort of departure. */
 export class Conformance {
-  readonly faults: Record<Departure, Fault[]> = { unknown: [], missing: [], type: [], value: [] };
+  readonly faults: Record<ViolationKind, Fault[]> = { unknown: [], missing: [], type: [], value: [] };
 
-  visit(field: Field, shape: Shape, kind: ShapedKind): void {
+  visit(field: Field, shape: Schema, kind: ShapedKind): void {
     const { value } = field;
     const type = TYPES[shape['x-kubernetes-int-or-string'] ? 'intOrString' : (shape.type ?? '')];
     if (type && !type.fits(value)) {
@@ -40,7 +40,7 @@ export class Conformance {
     else this.visitMap(field, shape, kind);
   }
 
-  private visitMap(field: Field, shape: Shape, kind: ShapedKind): void {
+  private visitMap(field: Field, shape: Schema, kind: ShapedKind): void {
     const { properties, additionalProperties: values, required = [] } = shape;
     const { members } = field;
     this.bound(field, members.length, undefined, shape.maxProperties, ' entries');
@@ -67,7 +67,7 @@ export class Conformance {
     }
   }
 
-  private visitList(field: Field, shape: Shape, kind: ShapedKind): void {
+  private visitList(field: Field, shape: Schema, kind: ShapedKind): void {
     const { items } = field;
     this.bound(field, items.length, shape.minItems, shape.maxItems, ' entries');
     for (const item of items) this.visit(item, shape.items ?? {}, kind);
@@ -81,10 +81,10 @@ export class Conformance {
     }
   }
 
-  private visitText(field: Field, text: string, shape: Shape): void {
+  private visitText(field: Field, text: string, shape: Schema): void {
     const refuse = (what: string, remedy: string, consequence = REFUSED) =>
       this.faults.value.push(field.fault(`is ${field.shown}, which is not ${what}, so ${consequence}.`, remedy));
-    const format = FORMATS.get(shape.format ?? shape.pattern ?? '');
+    const format = TEXT_FORMATS.get(shape.format ?? shape.pattern ?? '');
     if (shape.enum && !shape.enum.includes(text)) {
       const words = shape.enum.map(String).filter((word) => word !== '');
       refuse('one of its values', didYouMean(text, words, `Use ${listed(words, 'or')}.`));
@@ -102,16 +102,16 @@ export class Conformance {
   }
 }
 
-function isValidKey(key: string, { format }: Shape): boolean {
+function isValidKey(key: string, { format }: Schema): boolean {
   if (format === 'annotations') return isLabelKey(key.toLowerCase());
   return format !== 'labels' || isLabelKey(key);
 }
 
 /** How to write a value so that it has the type of its field. */
-function retyped(value: unknown, shape: Shape, wanted: string): string {
+function retyped(value: unknown, shape: Schema, wanted: string): string {
   const takesText = shape.type === 'string' || shape['x-kubernetes-int-or-string'];
   if (takesText && typeof value === 'number') {
-    const format = FORMATS.get(shape.format ?? shape.pattern ?? '');
+    const format = TEXT_FORMATS.get(shape.format ?? shape.pattern ?? '');
     return format && !format.accepts(String(value)) ? format.remedy : `Did you mean "${value}", in quotes?`;
   }
   if (takesText && typeof value === 'boolean') {

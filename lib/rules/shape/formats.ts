@@ -2,7 +2,7 @@ import { GO_DURATION } from '../../duration';
 import { parseQuantity } from '../../quantity';
 import { isDnsLabel, isDnsSubdomain, isLabelValue } from '../../syntax';
 
-export interface Format {
+export interface TextFormat {
   accepts(text: string): boolean;
   /** Completes "which is not ...". */
   readonly name: string;
@@ -28,15 +28,15 @@ export function parseDecimal(text = ''): number | undefined {
   return /^[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/.test(text) ? Number(text) : undefined;
 }
 
-const DURATION: Format = {
+const DURATION: TextFormat = {
   accepts: (text) => GO_DURATION.test(text),
   name: 'a Go duration',
   remedy: 'Write it in h, m or s, such as 24h or 90m: there is no unit for days.',
 };
 
 /** By a shape's `format`, or by its `pattern` for those of our own patterns that have a better explanation. */
-export const FORMATS: ReadonlyMap<string, Format> = new Map(
-  Object.entries<Format>({
+export const TEXT_FORMATS: ReadonlyMap<string, TextFormat> = new Map(
+  Object.entries<TextFormat>({
     [GO_DURATION.source]: DURATION,
     'go-duration': {
       ...DURATION,

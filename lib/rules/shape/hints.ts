@@ -1,8 +1,8 @@
 import { distance } from 'fastest-levenshtein';
-import type { Shape } from '../../api/arc/shape';
-import type { Field } from '../field';
-import { groupBy } from '../manifests';
-import { likeliest, listed } from '../spelling';
+import type { Schema } from '../../api/arc-schema/schema';
+import type { Field } from '../../manifest/field';
+import { groupBy } from '../../manifest/manifests';
+import { likeliest, listed } from '../../manifest/spelling';
 import { SHAPED_KINDS, type ShapedKind } from './kinds';
 
 /** Values of ARC's Helm charts that people expect to find on the objects too. */
@@ -16,31 +16,31 @@ const CHART_VALUES = new Map([
 
 const MOST_FIELDS_LISTED = 8;
 
-interface Home {
+interface FieldLocation {
   readonly kind: string;
   readonly name: string;
   /** Such as `spec.metrics[].type`. */
   readonly place: string;
 }
 
-function* homesIn(kind: string, shape: Shape, prefix: string): Iterable<Home> {
-  if (shape.items) yield* homesIn(kind, shape.items, `${prefix}[]`);
+function* locationsIn(kind: string, shape: Schema, prefix: string): Iterable<FieldLocation> {
+  if (shape.items) yield* locationsIn(kind, shape.items, `${prefix}[]`);
   for (const [name, child] of Object.entries(shape.properties ?? {})) {
     const place = prefix === '' ? name : `${prefix}.${name}`;
     yield { kind, name, place };
-    yield* homesIn(kind, child, place);
+    yield* locationsIn(kind, child, place);
   }
 }
 
-let homesByName: ReadonlyMap<string, Home[]> | undefined;
+let locationsByName: ReadonlyMap<string, FieldLocation[]> | undefined;
 
 /** Every place where a field of this name is at home. Most checks never ask, so the index is made on demand. */
-function homesOf(name: string): readonly Home[] {
-  homesByName ??= groupBy(
-    SHAPED_KINDS.flatMap(({ kind, shape }) => [...homesIn(kind, shape, '')]),
+function locationsOf(name: string): readonly FieldLocation[] {
+  locationsByName ??= groupBy(
+    SHAPED_KINDS.flatMap(({ kind, shape }) => [...locationsIn(kind, shape, '')]),
     (home) => home.name,
   );
-  return homesByName.get(name) ?? [];
+  return locationsByName.get(name) ?? [];
 }
 
 /** How many levels a field would have to move, up and then down. */
@@ -54,7 +54,7 @@ function stepsBetween(from: string, to: string): number {
 export function hintFor(field: Field, siblings: readonly string[], { kind }: ShapedKind): string {
   const name = String(field.key);
   const from = field.place.replaceAll(/\[\d+\]/g, '[]');
-  const homes = homesOf(name)
+  const homes = locationsOf(name)
     .map((home) => ({ ...home, steps: stepsBetween(from, home.place) }))
     .filter(({ steps }) => steps <= 3)
     .sort((a, b) => a.steps - b.steps);

@@ -1,17 +1,17 @@
 import { AUTOSCALER, RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../api/arc';
-import { objectMetadata } from '../../api/arc/meta-shapes';
-import { anything, object, type Shape, text } from '../../api/arc/shape';
-import { AUTOSCALER_SPEC, RUNNER_DEPLOYMENT_SPEC, RUNNER_SET_SPEC, SCALE_SET_SPEC } from '../../api/arc/spec-shapes';
+import { objectMetadata } from '../../api/arc-schema/meta';
+import { anything, object, type Schema, text } from '../../api/arc-schema/schema';
+import { AUTOSCALER_SPEC, RUNNER_DEPLOYMENT_SPEC, RUNNER_SET_SPEC, SCALE_SET_SPEC } from '../../api/arc-schema/spec';
 import { CACHE_POOL_RESOURCE } from '../../api/cache-pool';
 import { CONCURRENCY_CONTROL_RESOURCE } from '../../api/concurrency-control';
-import type { KindName } from '../field';
+import type { KindName } from '../../manifest/object';
 
 export interface ShapedKind extends KindName {
-  readonly shape: Shape;
+  readonly shape: Schema;
 }
 
 /** A status is never applied, so whatever it holds is harmless. */
-function shaped({ apiVersion, kind }: KindName, spec: Shape = anything): ShapedKind {
+function shaped({ apiVersion, kind }: KindName, spec: Schema = anything): ShapedKind {
   const shape = object({ 'apiVersion kind': text, metadata: objectMetadata, 'spec!': spec, status: anything });
   return { apiVersion, kind, shape };
 }

@@ -1,18 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import { RUNNER_SET, SCALE_SET } from '../../api/arc';
 import { CACHE_POOL, groupOf } from '../../api/kinds';
+import { type Manifests, memoize, repeats } from '../../manifest/manifests';
+import type { KindName, ManifestObject } from '../../manifest/object';
+import { didYouMean, likeliest, listed } from '../../manifest/spelling';
 import { isDnsLabel, isDnsSubdomain } from '../../syntax';
-import type { KindName, Subject } from '../field';
-import { type Manifests, repeats, view } from '../manifests';
 import { each, type Rule } from '../rule';
-import { didYouMean, likeliest, listed } from '../spelling';
 import { Conformance } from './conformance';
 import { SHAPED_KINDS } from './kinds';
 
-const conformance = view((manifests) => {
+const conformance = memoize((manifests) => {
   const result = new Conformance();
-  for (const kind of SHAPED_KINDS)
-    for (const subject of manifests.ofKind(kind)) result.visit(subject, kind.shape, kind);
+  for (const kind of SHAPED_KINDS) for (const object of manifests.ofKind(kind)) result.visit(object, kind.shape, kind);
   return result;
 });
 
@@ -29,7 +28,7 @@ const KINDS: readonly KindName[] = [
 const GROUPS = [RUNNER_SET, SCALE_SET, CACHE_POOL].map(({ apiVersion }) => groupOf(apiVersion));
 
 /** Whether an object is of one of ARC's kinds or ours, or is meant to be. */
-export function isJudged({ kind, group }: Subject): boolean {
+export function isChecked({ kind, group }: ManifestObject): boolean {
   if (GROUPS.includes(group)) return true;
   const known = SHAPED_KINDS.find((shaped) => shaped.kind === kind);
   return known !== undefined && (group === '' || likeliest(group, [groupOf(known.apiVersion)]) !== undefined);
@@ -41,17 +40,17 @@ export const SHAPE_RULES: readonly Rule[] = [
     severity: 'error',
     summary: "The `kind` or `apiVersion` of one of ARC's objects, or of warmfleet's, is misspelt.",
     check: each(
-      ({ all }) => all.filter(isJudged),
-      function* (subject) {
-        const known = KINDS.find(({ kind }) => kind === subject.kind);
-        const [kind, version] = [subject.get('kind'), subject.get('apiVersion')];
+      ({ all }) => all.filter(isChecked),
+      function* (object) {
+        const known = KINDS.find(({ kind }) => kind === object.kind);
+        const [kind, version] = [object.get('kind'), object.get('apiVersion')];
         if (!known) {
-          const kinds = KINDS.filter(({ apiVersion }) => groupOf(apiVersion) === subject.group).map((k) => k.kind);
+          const kinds = KINDS.filter(({ apiVersion }) => groupOf(apiVersion) === object.group).map((k) => k.kind);
           yield kind.fault(
-            `is ${kind.shown}, which ${subject.group} does not have, so the API server refuses the object.`,
-            didYouMean(subject.kind, kinds, `Use ${listed(kinds, 'or')}.`),
+            `is ${kind.shown}, which ${object.group} does not have, so the API server refuses the object.`,
+            didYouMean(object.kind, kinds, `Use ${listed(kinds, 'or')}.`),
           );
-        } else if (known.apiVersion !== subject.apiVersion) {
+        } else if (known.apiVersion !== object.apiVersion) {
           yield version.fault(
             `is ${version.shown}, which has no ${known.kind}, so the API server refuses the object.`,
             `Did you mean ${known.apiVersion}?`,
@@ -89,19 +88,17 @@ export const SHAPE_RULES: readonly Rule[] = [
     id: 'invalid-name',
     severity: 'error',
     summary: 'An object has no name, or a name or namespace that Kubernetes does not accept.',
-    check: each(shapedObjects, function* (subject) {
-      const [name, namespace] = [subject.metadata.get('name'), subject.metadata.get('namespace')];
-      const generated = !name.isSet && subject.metadata.get('generateName').isSet;
-      if (!generated && !isDnsSubdomain(subject.name)) {
-        const elsewhere = subject.is(SCALE_SET)
-          ? ' The name in runs-on can differ: it is spec.runnerScaleSetName.'
-          : '';
+    check: each(shapedObjects, function* (object) {
+      const [name, namespace] = [object.metadata.get('name'), object.metadata.get('namespace')];
+      const generated = !name.isSet && object.metadata.get('generateName').isSet;
+      if (!generated && !isDnsSubdomain(object.name)) {
+        const elsewhere = object.is(SCALE_SET) ? ' The name in runs-on can differ: it is spec.runnerScaleSetName.' : '';
         yield name.fault(
           `is ${name.shown}, so the API server refuses the object.`,
           `Name it with lowercase letters, digits and inner dashes.${elsewhere}`,
         );
       }
-      if (subject.namespace !== undefined && !isDnsLabel(subject.namespace)) {
+      if (object.namespace !== undefined && !isDnsLabel(object.namespace)) {
         yield namespace.fault(
           `is ${namespace.shown}, which no namespace can be called, so the API server refuses the object.`,
           'Use at most 63 lowercase letters, digits and inner dashes.',
@@ -115,24 +112,24 @@ export const SHAPE_RULES: readonly Rule[] = [
     summary:
       'Two objects have the same kind, namespace and name. A warning if they are in different folders, or are exact copies of a built-in kind.',
     *check({ all }) {
-      const identity = ({ group, name, title }: Subject) => (name === '' ? undefined : `${group} ${title}`);
+      const identity = ({ group, name, title }: ManifestObject) => (name === '' ? undefined : `${group} ${title}`);
       const copies = [...repeats(all, identity)];
-      const local = new Set<Subject>();
-      for (const [subject] of repeats(new Set(copies.flatMap((pair) => pair.toReversed())), (one) =>
+      const local = new Set<ManifestObject>();
+      for (const [object] of repeats(new Set(copies.flatMap((pair) => pair.toReversed())), (one) =>
         identity(one)?.concat(' ', one.origin),
       ))
-        local.add(subject);
-      for (const [subject, first] of copies) {
-        const apart = !local.has(subject);
-        const doubtful = apart || (!isJudged(subject) && isDeepStrictEqual(subject.value, first.value));
-        const name = subject.metadata.get('name');
+        local.add(object);
+      for (const [object, first] of copies) {
+        const apart = !local.has(object);
+        const warningOnly = apart || (!isChecked(object) && isDeepStrictEqual(object.value, first.value));
+        const name = object.metadata.get('name');
         const where = apart
-          ? `another ${subject.kind} in ${first.origin}, so on one cluster`
-          : `an earlier ${subject.kind}, so`;
+          ? `another ${object.kind} in ${first.origin}, so on one cluster`
+          : `an earlier ${object.kind}, so`;
         yield name.fault(
           `is ${name.shown}, like that of ${where} whichever is applied last replaces the other.`,
           'Rename or remove one of them.',
-          { doubtful },
+          { warningOnly },
         );
       }
     },

@@ -1,12 +1,12 @@
 import { CACHE_POOL } from '../../api/kinds';
 import { CACHE_GATE, POOL_LABEL } from '../../api/labels';
 import { parseDuration } from '../../duration';
-import { fleets } from '../arc/fleet';
-import { show } from '../field';
-import { STORAGE_CLASS } from '../kinds';
-import type { Manifests } from '../manifests';
+import { claims, isPooled, poolLabelOf, poolsByClass, retains } from '../../manifest/claim';
+import { show } from '../../manifest/field';
+import { fleets } from '../../manifest/fleet';
+import { STORAGE_CLASS } from '../../manifest/kinds';
+import type { Manifests } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';
-import { claims, isPooled, poolLabelOf, poolsByClass, retains } from './claim';
 
 const LONGEST_NAME = 63;
 const LONGEST_DETACH_WAIT = 10_000;
@@ -56,11 +56,11 @@ export const POOL_RULES: readonly Rule[] = [
       const storageClass = manifests.find(STORAGE_CLASS, name.text, pool);
       const [first = pool] = poolsByClass(manifests).get(name.text) ?? [];
       if (first.name !== pool.name) {
-        const doubtful = first.origin !== pool.origin;
+        const warningOnly = first.origin !== pool.origin;
         yield name.fault(
           `is ${name.shown}, which ${first.title} names too, ${IDLE}`,
           'Give each pool a class of its own.',
-          { doubtful },
+          { warningOnly },
         );
         return;
       }
@@ -69,7 +69,7 @@ export const POOL_RULES: readonly Rule[] = [
         yield name.fault(
           `is ${name.shown}, which is not here. Unless it is defined elsewhere, with reclaimPolicy Retain and the label ${POOL_LABEL}: ${pool.name}, every job starts cold.`,
           'Add the class, or check both objects together.',
-          { doubtful: true },
+          { warningOnly: true },
         );
         return;
       }
@@ -92,12 +92,12 @@ export const POOL_RULES: readonly Rule[] = [
     id: 'claim-outside-pool',
     severity: 'error',
     summary: "A fleet claims a pool's disks from a namespace that the pool does not list.",
-    check: each(claims, function* ({ fleet: { subject }, pool, className }) {
-      if (!pool || subject.namespace === undefined || pool.spec.get('namespaces').texts.includes(subject.namespace))
+    check: each(claims, function* ({ fleet: { object }, pool, className }) {
+      if (!pool || object.namespace === undefined || pool.spec.get('namespaces').texts.includes(object.namespace))
         return;
       yield className.fault(
-        `is ${className.shown}, but ${pool.title} does not serve the namespace ${subject.namespace}, so the claim is refused, or its disk is never reused or deleted.`,
-        `Add ${subject.namespace} to the pool's namespaces, or use another pool.`,
+        `is ${className.shown}, but ${pool.title} does not serve the namespace ${object.namespace}, so the claim is refused, or its disk is never reused or deleted.`,
+        `Add ${object.namespace} to the pool's namespaces, or use another pool.`,
       );
     }),
   },
@@ -120,7 +120,7 @@ export const POOL_RULES: readonly Rule[] = [
     summary: `A claim's label \`${POOL_LABEL}\` names a pool that does not own the claim's class.`,
     check: each(claims, function* ({ labels, className, fleet }, manifests) {
       const label = labels.get(POOL_LABEL);
-      const own = manifests.find(CACHE_POOL, label.text, fleet.subject)?.spec.get('storageClassName').text;
+      const own = manifests.find(CACHE_POOL, label.text, fleet.object)?.spec.get('storageClassName').text;
       if (own === undefined || own === className.text) return;
       yield className.fault(
         `is ${className.shown}, but the claim is labelled for the pool ${label.shown}, whose class is ${show(own)}, so it gets none of that pool's disks.`,

@@ -1,11 +1,11 @@
-import { distinctFleets, type Fleet, LAYER_STORE, pathOf } from '../arc/fleet';
-import { type Field, show } from '../field';
-import { groupBy, type Manifests, view } from '../manifests';
+import { type Claim, claims, isKept } from '../../manifest/claim';
+import { type Field, show } from '../../manifest/field';
+import { distinctFleets, LAYER_STORE, pathOf, type RunnerView } from '../../manifest/fleet';
+import { groupBy, type Manifests, memoize } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';
-import { type Claim, claims, isKept } from './claim';
 
 /** The claims that can be given each other's disks, class by class. */
-const sharers = view((manifests) => {
+const sharers = memoize((manifests) => {
   const kept = claims(manifests).filter((claim) => isKept(claim) && distinctFleets(manifests).has(claim.fleet));
   return [...groupBy(kept, ({ className }) => className.text).values()];
 });
@@ -28,27 +28,27 @@ function foldersOf(claim: Claim): Folder[] {
 }
 
 /** For each class, and each folder on its disks, the claims that use that folder. */
-const folders = view((manifests) =>
+const folders = memoize((manifests) =>
   sharers(manifests).flatMap((group) => [...groupBy(group.flatMap(foldersOf), ({ subPath }) => subPath).values()]),
 );
 
 /** The work folder is at home in a different place in each kind of runner. */
 const contentOf = (path: string) => (path.endsWith('/_work') ? '_work' : path);
 
-const userOf = ({ user }: Fleet) => user;
+const userOf = ({ user }: RunnerView) => user;
 
 /** Each claim whose fleet differs in some respect from the first of its group of which that is known. */
-function* differing<Value>(groups: readonly (readonly Claim[])[], read: (fleet: Fleet) => Value | undefined) {
+function* differing<Value>(groups: readonly (readonly Claim[])[], read: (fleet: RunnerView) => Value | undefined) {
   for (const group of groups) {
     const known = group
       .map((claim) => ({ claim, value: read(claim.fleet) }))
       .filter(({ value }) => value !== undefined);
     const [first] = known;
-    const reported = new Set<Fleet>();
+    const reported = new Set<RunnerView>();
     for (const { claim, value } of known) {
       if (!first || value === first.value || reported.has(claim.fleet)) continue;
       reported.add(claim.fleet);
-      yield { claim, value, other: first.claim.fleet.subject, otherValue: first.value };
+      yield { claim, value, other: first.claim.fleet.object, otherValue: first.value };
     }
   }
 }
@@ -69,15 +69,15 @@ export const SHARING_RULES: readonly Rule[] = [
     check: each(folders, function* ([first, ...rest]) {
       if (!first) return;
       const contents = new Set(first.paths.map(contentOf));
-      const owner = first.claim.fleet.subject;
+      const owner = first.claim.fleet.object;
       for (const { claim, subPath, paths } of rest) {
         if (paths.some((path) => contents.has(contentOf(path)))) continue;
-        const { subject } = claim.fleet;
+        const { object } = claim.fleet;
         yield claim.className.fault(
-          `is ${claim.className.shown} for ${show(paths[0])}, and ${subject === owner ? 'also' : `in ${owner.title}`} for ${show(first.paths[0])}` +
+          `is ${claim.className.shown} for ${show(paths[0])}, and ${object === owner ? 'also' : `in ${owner.title}`} for ${show(first.paths[0])}` +
             `${subPath === '' ? '' : `, both with the subPath ${show(subPath)}`}, so a disk that was filled as one comes back as the other.`,
           'Give each cache a class of its own, or a subPath of its own on one volume.',
-          { doubtful: subject.origin !== owner.origin },
+          { warningOnly: object.origin !== owner.origin },
         );
       }
     }),
@@ -113,7 +113,7 @@ export const SHARING_RULES: readonly Rule[] = [
         yield claim.className.fault(
           `${sharedWith(claim.className, other.title)}, but as uid ${otherValue} and not ${value}, so neither can write to a cache that the other filled.`,
           'Run both as one user, or give each its own pool.',
-          { doubtful: index >= clashes.length || other.origin !== claim.fleet.subject.origin },
+          { warningOnly: index >= clashes.length || other.origin !== claim.fleet.object.origin },
         );
       }
     },
@@ -123,12 +123,12 @@ export const SHARING_RULES: readonly Rule[] = [
     severity: 'error',
     summary: 'Pods with different `fsGroup`s, or with and without one, draw on one pool or class.',
     *check(manifests) {
-      const fsGroup = ({ pod }: Fleet) => pod.get('securityContext', 'fsGroup').shown;
+      const fsGroup = ({ pod }: RunnerView) => pod.get('securityContext', 'fsGroup').shown;
       for (const { claim, value, other, otherValue } of differing(sharers(manifests), fsGroup)) {
         yield claim.className.fault(
           `${sharedWith(claim.className, other.title)}, but its fsGroup is ${otherValue} and this one's is ${value}, so the group and mode of every cached file change when a disk passes between them.`,
           'Give both the same fsGroup, or each its own pool.',
-          { doubtful: other.origin !== claim.fleet.subject.origin },
+          { warningOnly: other.origin !== claim.fleet.object.origin },
         );
       }
     },

@@ -1,12 +1,12 @@
-import { type Fleet, LAYER_STORE, pathOf, variable } from '../arc/fleet';
-import { show } from '../field';
+import { claims, isKept, isPooled, retains } from '../../manifest/claim';
+import { show } from '../../manifest/field';
+import { LAYER_STORE, pathOf, type RunnerView, variable } from '../../manifest/fleet';
 import { each, type Rule } from '../rule';
-import { claims, isKept, isPooled, retains } from './claim';
 
-const fsGroupOf = ({ pod }: Fleet) => pod.get('securityContext', 'fsGroup');
+const fsGroupOf = ({ pod }: RunnerView) => pod.get('securityContext', 'fsGroup');
 
 /** Whether the runner can write to a folder that belongs to root, or takes it over when it starts. */
-function helpsItself({ runner, user, isScaleSet }: Fleet, path: string): boolean {
+function helpsItself({ runner, user, isScaleSet }: RunnerView, path: string): boolean {
   const start = ['command', 'args'].flatMap((key) => runner.declared?.get(key).texts ?? []);
   const hook = runner.declared?.get('lifecycle', 'postStart').isSet ?? false;
   // ARC's own images take over /runner.
@@ -51,7 +51,7 @@ export const VOLUME_RULES: readonly Rule[] = [
           ? `is ${className.shown}, whose reclaimPolicy is Delete, and ${race}.`
           : `is ${className.shown}, ${unknown}. Unless its reclaimPolicy is Retain, ${race}.`,
         'For a cache use a Retain class. For scratch space use an ephemeral volume.',
-        { doubtful: !storageClass },
+        { warningOnly: !storageClass },
       );
     }),
   },
@@ -125,7 +125,7 @@ export const VOLUME_RULES: readonly Rule[] = [
       yield mount.fault(
         `keeps ${show(pathOf(mount))} for the runner, but in Kubernetes mode the steps run in a job pod that does not get this mount, so they never see the cache.`,
         'Remove the cache, or use a Docker sidecar.',
-        { doubtful: !isPooled(claim) },
+        { warningOnly: !isPooled(claim) },
       );
     }),
   },

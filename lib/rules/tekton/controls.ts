@@ -2,24 +2,24 @@ import { CONCURRENCY_CONTROL } from '../../api/kinds';
 import { CONTROL_LABEL, NO_CONTROL, PIPELINE_LABEL } from '../../api/labels';
 import { paramsIn } from '../../concurrency/key';
 import { type Flaw, flawsInForm, flawsInKey, labelsReadBy, type WrittenSpec } from '../../concurrency/spec';
-import { type Fault, isMap, type Subject } from '../field';
-import { type Manifests, view } from '../manifests';
+import { type Fault, isMap, selectorIn } from '../../manifest/field';
+import { type Manifests, memoize } from '../../manifest/manifests';
+import type { ManifestObject } from '../../manifest/object';
 import { each, type Rule } from '../rule';
-import { selectorIn } from '../selectors';
 
 export interface Control {
-  readonly subject: Subject;
+  readonly object: ManifestObject;
   readonly spec: WrittenSpec;
 }
 
-export const controlsIn = view((manifests: Manifests): Control[] =>
+export const controlsIn = memoize((manifests: Manifests): Control[] =>
   manifests
     .ofKind(CONCURRENCY_CONTROL)
     .filter(({ spec }) => isMap(spec.value))
-    .map((subject) => ({ subject, spec: specOf(subject) })),
+    .map((object) => ({ object, spec: specOf(object) })),
 );
 
-function specOf({ spec }: Subject): WrittenSpec {
+function specOf({ spec }: ManifestObject): WrittenSpec {
   const [params, selector, groupBy] = [spec.get('params'), spec.get('selector'), spec.get('groupBy')];
   const declared = params.items.map((item) => ({
     name: item.get('name').text ?? '',
@@ -36,7 +36,7 @@ function specOf({ spec }: Subject): WrittenSpec {
   };
 }
 
-function faultsOf({ spec }: Subject, flaws: Iterable<Flaw>): Fault[] {
+function faultsOf({ spec }: ManifestObject, flaws: Iterable<Flaw>): Fault[] {
   return [...flaws].map(({ path, problem, remedy }) =>
     spec.get(...path).fault(`${problem}, so the control would limit nothing.`, remedy),
   );
@@ -48,10 +48,10 @@ export const CONTROL_RULES: readonly Rule[] = [
     severity: 'error',
     summary:
       'A ConcurrencyControl has both forms or neither, a selector that no run can meet, a queue setting without `Queue`, or a name that no run can give.',
-    check: each(controlsIn, function* ({ subject, spec }) {
-      yield* faultsOf(subject, flawsInForm(spec));
-      if (spec.key === undefined || (subject.name !== NO_CONTROL && subject.name.length <= 63)) return;
-      const name = subject.metadata.get('name');
+    check: each(controlsIn, function* ({ object, spec }) {
+      yield* faultsOf(object, flawsInForm(spec));
+      if (spec.key === undefined || (object.name !== NO_CONTROL && object.name.length <= 63)) return;
+      const name = object.metadata.get('name');
       yield name.fault(
         `is ${name.shown}, which a run cannot name in the label ${CONTROL_LABEL}, so the API server refuses the control.`,
         `Use at most 63 characters, and not "${NO_CONTROL}".`,
@@ -62,17 +62,17 @@ export const CONTROL_RULES: readonly Rule[] = [
     id: 'key-undeclared-param',
     severity: 'error',
     summary: "A ConcurrencyControl's `key` uses a param that it does not declare.",
-    check: each(controlsIn, ({ subject, spec }) => faultsOf(subject, flawsInKey(spec))),
+    check: each(controlsIn, ({ object, spec }) => faultsOf(object, flawsInKey(spec))),
   },
   {
     id: 'key-unused-param',
     severity: 'warning',
     summary: 'A ConcurrencyControl declares a param that its `key` does not use.',
-    check: each(controlsIn, function* ({ subject, spec }) {
+    check: each(controlsIn, function* ({ object, spec }) {
       const [misspelt] = flawsInKey(spec);
       if (spec.key === undefined || misspelt) return;
       const used = paramsIn(spec.key);
-      for (const name of subject.spec.get('params').items.map((item) => item.get('name'))) {
+      for (const name of object.spec.get('params').items.map((item) => item.get('name'))) {
         if (name.text === undefined || used.includes(name.text)) continue;
         yield name.fault(
           `is ${name.shown}, which the key does not use, so runs that differ only in it share a group.`,
@@ -85,9 +85,9 @@ export const CONTROL_RULES: readonly Rule[] = [
     id: 'queue-selects-late-label',
     severity: 'warning',
     summary: 'A queue selects on `tekton.dev/pipeline`, which Tekton adds only after admission.',
-    check: each(controlsIn, function* ({ subject, spec: { strategy, selector } }) {
+    check: each(controlsIn, function* ({ object, spec: { strategy, selector } }) {
       if (strategy !== 'Queue' || !labelsReadBy({ selector }).includes(PIPELINE_LABEL)) return;
-      yield subject.spec
+      yield object.spec
         .get('selector')
         .fault(
           `reads ${PIPELINE_LABEL}, which no run has yet when it is created, so no policy can hold a run for this queue.`,

@@ -3,17 +3,17 @@ import { PENDING, PIPELINE_KIND } from '../../api/tekton';
 import { paramsIn } from '../../concurrency/key';
 import { defaultsOf, type Params, unfit, valueOf } from '../../concurrency/params';
 import { policyName } from '../../concurrency/spec';
+import type { Fault, Field } from '../../manifest/field';
+import { groupBy, type Manifests, memoize } from '../../manifest/manifests';
+import { didYouMean, likeliest } from '../../manifest/spelling';
 import { selects } from '../../selector';
-import type { Fault, Field } from '../field';
-import { groupBy, type Manifests, view } from '../manifests';
 import { each, type Rule } from '../rule';
-import { didYouMean, likeliest } from '../spelling';
 import { type Control, controlsIn } from './controls';
 import { controlLabelOf, isFilledInLater, pipelineNameOf, runsIn, type RunTemplate } from './templates';
 
 export const POLICIES = 'admissionregistration.k8s.io/v1';
 
-const byNamespace = view((manifests) => groupBy(controlsIn(manifests), ({ subject }) => subject.namespace ?? ''));
+const byNamespace = memoize((manifests) => groupBy(controlsIn(manifests), ({ object }) => object.namespace ?? ''));
 const pipelinesIn = (manifests: Manifests) => manifests.ofKind(PIPELINE_KIND);
 
 /** An object without a namespace may be applied to any. */
@@ -23,7 +23,7 @@ function controlsFor(manifests: Manifests, namespace: string | undefined): reado
 }
 
 function named(manifests: Manifests, namespace: string | undefined, label: Field | undefined): Control | undefined {
-  return label && controlsFor(manifests, namespace).find(({ subject }) => subject.name === label.text);
+  return label && controlsFor(manifests, namespace).find(({ object }) => object.name === label.text);
 }
 
 function paramsOf(list: Field, field: 'value' | 'default'): Params {
@@ -41,11 +41,11 @@ function* judgeName(object: Field, namespace: string | undefined, manifests: Man
     yield label.fault(`is ${label.shown}, a control whose selector does not match, ${outcome}.`, remedy);
   }
   if (named(manifests, namespace, label)) return;
-  const names = controlsFor(manifests, namespace).map(({ subject }) => subject.name);
+  const names = controlsFor(manifests, namespace).map(({ object }) => object.name);
   yield label.fault(
     `is ${label.shown}, but this namespace has no ConcurrencyControl of that name, ${outcome}.`,
     didYouMean(label.text, names, 'Create that control in this namespace, or name one that is there.'),
-    { doubtful: likeliest(label.text, names) === undefined },
+    { warningOnly: likeliest(label.text, names) === undefined },
   );
 }
 
@@ -56,7 +56,7 @@ function* judgeRunParams(template: RunTemplate, manifests: Manifests): Generator
   const list = run.get('spec', 'params');
   const given = paramsOf(list, 'value');
   const defaults = paramsOf((pipeline?.spec ?? run.get('spec', 'pipelineSpec')).get('params'), 'default');
-  const outcome = `so ConcurrencyControl ${control.subject.name} would cancel the run`;
+  const outcome = `so ConcurrencyControl ${control.object.name} would cancel the run`;
   for (const name of paramsIn(control.spec.key ?? '')) {
     const value = valueOf(name, given, defaults, defaultsOf(control.spec));
     const at = list.named(name)?.get('value') ?? list;
@@ -64,7 +64,9 @@ function* judgeRunParams(template: RunTemplate, manifests: Manifests): Generator
     if (unfit(value)) {
       const unseenDefault = value === undefined && !near && !pipeline && pipelineNameOf(run) !== undefined;
       const remedy = near ? `Rename ${near} to ${name}.` : `Give ${name} a string value.`;
-      yield at.fault(`does not fit the key: ${name} ${unfit(value)}, ${outcome}.`, remedy, { doubtful: unseenDefault });
+      yield at.fault(`does not fit the key: ${name} ${unfit(value)}, ${outcome}.`, remedy, {
+        warningOnly: unseenDefault,
+      });
     }
     for (const [variable, param = ''] of at.text?.matchAll(/\$\(tt\.params\.([^)]*)\)/g) ?? []) {
       if (!templateParams || templateParams.named(param)) continue;
@@ -80,8 +82,8 @@ function* judgeRunParams(template: RunTemplate, manifests: Manifests): Generator
 function queuesOf({ run, namespace }: RunTemplate, manifests: Manifests): Control[] {
   const labels = run.get('metadata', 'labels').textMap;
   return controlsFor(manifests, namespace).filter(
-    ({ subject, spec: { strategy, selector } }) =>
-      strategy === 'Queue' && (selector ? selects(selector, labels) : subject.name === labels[CONTROL_LABEL]),
+    ({ object, spec: { strategy, selector } }) =>
+      strategy === 'Queue' && (selector ? selects(selector, labels) : object.name === labels[CONTROL_LABEL]),
   );
 }
 
@@ -117,7 +119,7 @@ export const RUN_RULES: readonly Rule[] = [
           param && (param.get('type').text ?? 'string') === 'string' && !unfit(param.get('default').value ?? '');
         if (param ? isText : defaultsOf(control.spec).get(name) !== undefined) continue;
         yield (param ?? list).fault(
-          `has no string param ${name}, so ConcurrencyControl ${control.subject.name} would cancel this Pipeline's runs.`,
+          `has no string param ${name}, so ConcurrencyControl ${control.object.name} would cancel this Pipeline's runs.`,
           `Declare ${name} with the type string.`,
         );
       }
@@ -137,16 +139,16 @@ export const RUN_RULES: readonly Rule[] = [
           controlLabelOf(template.run);
         if (status.text === 'Cancelled' || isFilledInLater(status.text) || (status.text === PENDING && marked))
           continue;
-        for (const { subject, spec } of queuesOf(template, manifests)) {
+        for (const { object, spec } of queuesOf(template, manifests)) {
           const has = (kind: string, role: 'hold' | 'pending') =>
-            manifests.named({ apiVersion: POLICIES, kind }, policyName(subject.namespace ?? '', subject.name, role))
+            manifests.named({ apiVersion: POLICIES, kind }, policyName(object.namespace ?? '', object.name, role))
               .length > 0;
           if (has('MutatingAdmissionPolicy', 'hold')) continue;
           yield status.fault(
             `is ${status.shown}${status.text === PENDING ? ` without the label ${QUEUED_LABEL}` : ''}, so the run cannot ` +
-              `take its turn in ConcurrencyControl ${subject.name}.`,
+              `take its turn in ConcurrencyControl ${object.name}.`,
             `Create it with status: ${PENDING}${spec.selector ? ` and the label ${QUEUED_LABEL}: "true"` : ''}.`,
-            { doubtful: !has('ValidatingAdmissionPolicy', 'pending') },
+            { warningOnly: !has('ValidatingAdmissionPolicy', 'pending') },
           );
         }
       }
@@ -154,7 +156,7 @@ export const RUN_RULES: readonly Rule[] = [
         const label = controlLabelOf(pipeline);
         if (!label || named(manifests, pipeline.namespace, label)?.spec.strategy !== 'Queue') continue;
         const problem = `is ${label.shown}, a queue, but a run gets its Pipeline's labels only once it has started.`;
-        yield label.fault(problem, 'Put the label on the runs instead.', { doubtful: true });
+        yield label.fault(problem, 'Put the label on the runs instead.', { warningOnly: true });
       }
     },
   },

@@ -2,45 +2,46 @@
 import { PIPELINE_RUN } from '../../api/kinds';
 import { CONTROL_LABEL, NO_CONTROL } from '../../api/labels';
 import { PIPELINE_KIND } from '../../api/tekton';
-import type { Field, Subject } from '../field';
-import { type Manifests, view } from '../manifests';
+import type { Field } from '../../manifest/field';
+import { type Manifests, memoize } from '../../manifest/manifests';
+import type { ManifestObject } from '../../manifest/object';
 
 export const TRIGGERS = 'triggers.tekton.dev/v1beta1';
 
 /** A PipelineRun, on its own or inside a Trigger's template. */
 export interface RunTemplate {
   readonly run: Field;
-  readonly subject: Subject;
+  readonly object: ManifestObject;
   readonly namespace: string | undefined;
   /** The params that its template declares, if it is in one. */
   readonly templateParams?: Field;
   /** The Pipeline that it names, if that is in the input. */
-  readonly pipeline?: Subject;
+  readonly pipeline?: ManifestObject;
 }
 
-export const runsIn = view((manifests: Manifests): RunTemplate[] => {
+export const runsIn = memoize((manifests: Manifests): RunTemplate[] => {
   const of = (kind: string) => manifests.ofKind({ apiVersion: TRIGGERS, kind });
   const templates = [
-    ...of('TriggerTemplate').map((subject) => ({ subject, spec: subject.spec })),
-    ...of('Trigger').map((subject) => ({ subject, spec: subject.spec.get('template', 'spec') })),
-    ...of('EventListener').flatMap((subject) =>
-      subject.spec.get('triggers').items.map((trigger) => ({ subject, spec: trigger.get('template', 'spec') })),
+    ...of('TriggerTemplate').map((object) => ({ object, spec: object.spec })),
+    ...of('Trigger').map((object) => ({ object, spec: object.spec.get('template', 'spec') })),
+    ...of('EventListener').flatMap((object) =>
+      object.spec.get('triggers').items.map((trigger) => ({ object, spec: trigger.get('template', 'spec') })),
     ),
   ];
-  const templated = templates.flatMap(({ subject, spec }) =>
+  const templated = templates.flatMap(({ object, spec }) =>
     spec
       .get('resourcetemplates')
       .items.filter((run) => run.get('kind').text === PIPELINE_RUN.kind)
-      .map((run) => ({ run, subject, templateParams: spec.get('params') })),
+      .map((run) => ({ run, object, templateParams: spec.get('params') })),
   );
   // One that was read back from a cluster has already been dealt with.
-  const plain = manifests.ofKind(PIPELINE_RUN).flatMap((subject) => (subject.isLive ? [] : { run: subject, subject }));
+  const plain = manifests.ofKind(PIPELINE_RUN).flatMap((object) => (object.isLive ? [] : { run: object, object }));
   return [...plain, ...templated].flatMap((template) => {
-    const { run, subject } = template;
-    const namespace = run.get('metadata', 'namespace').text ?? subject.namespace;
+    const { run, object } = template;
+    const namespace = run.get('metadata', 'namespace').text ?? object.namespace;
     if (isFilledInLater(namespace)) return [];
-    const name = namespace === subject.namespace ? pipelineNameOf(run) : undefined;
-    return { ...template, namespace, pipeline: manifests.find(PIPELINE_KIND, name, subject) };
+    const name = namespace === object.namespace ? pipelineNameOf(run) : undefined;
+    return { ...template, namespace, pipeline: manifests.find(PIPELINE_KIND, name, object) };
   });
 });
 

@@ -3,7 +3,7 @@ import { extname, join, resolve } from 'node:path';
 import type { Readable } from 'node:stream';
 import { getSystemErrorMap } from 'node:util';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import type { Notice } from './report';
+import type { InputNotice } from './notice';
 
 export interface Source {
   readonly file: string;
@@ -25,10 +25,10 @@ class TooLarge extends Error {
 }
 
 /** The text of each file that the arguments name, and of the YAML and JSON files below each folder. None is read twice. */
-export async function* readSources(paths: readonly string[]): AsyncIterable<Source | Notice> {
+export async function* readSources(paths: readonly string[]): AsyncIterable<Source | InputNotice> {
   const seen = new Set<string>();
 
-  async function* read(path: string, found: boolean): AsyncIterable<Source | Notice> {
+  async function* read(path: string, found: boolean): AsyncIterable<Source | InputNotice> {
     const file = path === '-' && !found ? STDIN : path;
     const wanted = !found || EXTENSIONS.has(extname(path).toLowerCase());
     try {

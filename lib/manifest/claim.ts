@@ -1,13 +1,14 @@
-import { CACHE_POOL } from '../../api/kinds';
-import { POOL_LABEL } from '../../api/labels';
-import { type Container, type Fleet, fleets } from '../arc/fleet';
-import type { Field, Subject } from '../field';
-import { STORAGE_CLASS } from '../kinds';
-import { groupBy, type Manifests, view } from '../manifests';
+import { CACHE_POOL } from '../api/kinds';
+import { POOL_LABEL } from '../api/labels';
+import type { Field } from './field';
+import { type Container, fleets, type RunnerView } from './fleet';
+import { STORAGE_CLASS } from './kinds';
+import { groupBy, type Manifests, memoize } from './manifests';
+import type { ManifestObject } from './object';
 
 /** A template from which each of a fleet's pods gets a disk. */
 export interface Claim {
-  readonly fleet: Fleet;
+  readonly fleet: RunnerView;
   /** The name of the pod's volume. */
   readonly name: string;
   readonly spec: Field;
@@ -16,20 +17,20 @@ export interface Claim {
   readonly recycledByArc: boolean;
   readonly className: Field;
   /** These two are absent if they are not in the input. */
-  readonly storageClass?: Subject;
-  readonly pool?: Subject;
+  readonly storageClass?: ManifestObject;
+  readonly pool?: ManifestObject;
   readonly mounts: readonly { readonly container: Container; readonly mount: Field }[];
 }
 
-export const poolsByClass = view((manifests) =>
+export const poolsByClass = memoize((manifests) =>
   groupBy(manifests.ofKind(CACHE_POOL), ({ spec }) => spec.get('storageClassName').text),
 );
 
 /** A class deletes its volumes unless it says otherwise. */
-export const retains = (storageClass: Subject) => storageClass.get('reclaimPolicy').text === 'Retain';
+export const retains = (storageClass: ManifestObject) => storageClass.get('reclaimPolicy').text === 'Retain';
 
 /** The pool that a class's label hands it to. */
-export const poolLabelOf = (storageClass: Subject) => storageClass.metadata.get('labels', POOL_LABEL);
+export const poolLabelOf = (storageClass: ManifestObject) => storageClass.metadata.get('labels', POOL_LABEL);
 
 export function isPooled({ pool, labels, storageClass }: Claim): boolean {
   return (
@@ -44,11 +45,11 @@ export function isKept(claim: Claim): boolean {
   return claim.recycledByArc || isPooled(claim) || (claim.storageClass !== undefined && retains(claim.storageClass));
 }
 
-function claimsOf(fleet: Fleet, manifests: Manifests): Claim[] {
-  const { subject, pod, config, containers, mode } = fleet;
+function claimsOf(fleet: RunnerView, manifests: Manifests): Claim[] {
+  const { object, pod, config, containers, mode } = fleet;
   const work = config.get('workVolumeClaimTemplate');
   const templates = [
-    ...subject.spec
+    ...object.spec
       .get('volumeClaimTemplates')
       .items.map((template) => ({ template, name: template.get('metadata', 'name').text })),
     ...pod.get('volumes').items.map((volume) => ({
@@ -74,11 +75,11 @@ function claimsOf(fleet: Fleet, manifests: Manifests): Claim[] {
       labels: template.get('metadata', 'labels'),
       recycledByArc: template.parent?.key === 'volumeClaimTemplates',
       className,
-      storageClass: manifests.find(STORAGE_CLASS, className.text, subject),
-      pool: pools?.[0] && manifests.find(CACHE_POOL, pools[0].name, subject),
+      storageClass: manifests.find(STORAGE_CLASS, className.text, object),
+      pool: pools?.[0] && manifests.find(CACHE_POOL, pools[0].name, object),
       mounts: mounts.get(name) ?? [],
     };
   });
 }
 
-export const claims = view((manifests) => fleets(manifests).flatMap((fleet) => claimsOf(fleet, manifests)));
+export const claims = memoize((manifests) => fleets(manifests).flatMap((fleet) => claimsOf(fleet, manifests)));

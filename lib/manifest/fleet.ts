@@ -1,6 +1,7 @@
-import { RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET, stockUserOf } from '../../api/arc';
-import type { Field, Subject } from '../field';
-import { groupBy, type Manifests, view } from '../manifests';
+import { RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET, stockUserOf } from '../api/arc';
+import type { Field } from './field';
+import { groupBy, type Manifests, memoize } from './manifests';
+import type { ManifestObject } from './object';
 
 /** A container as it will run, with what ARC copies into it from elsewhere in the spec. */
 export interface Container {
@@ -19,7 +20,7 @@ export const SCOPES = ['repository', 'organization', 'enterprise'] as const;
 export const LAYER_STORE = '/var/lib/docker';
 
 /** A RunnerDeployment, RunnerSet or scale set, read so that one rule can serve all three. */
-export class Fleet {
+export class RunnerView {
   readonly isScaleSet: boolean;
   readonly isDeployment: boolean;
   /** The pod spec, or what a RunnerDeployment has in its place. */
@@ -30,11 +31,11 @@ export class Fleet {
   readonly containers: readonly Container[];
   readonly runner: Container;
 
-  constructor(readonly subject: Subject) {
-    this.isScaleSet = subject.is(SCALE_SET);
-    this.isDeployment = subject.is(RUNNER_DEPLOYMENT);
-    this.pod = subject.spec.get('template', 'spec');
-    this.config = this.isDeployment ? this.pod : subject.spec;
+  constructor(readonly object: ManifestObject) {
+    this.isScaleSet = object.is(SCALE_SET);
+    this.isDeployment = object.is(RUNNER_DEPLOYMENT);
+    this.pod = object.spec.get('template', 'spec');
+    this.config = this.isDeployment ? this.pod : object.spec;
     const main = this.isScaleSet ? this.pod.get('containers').items.map(asDeclared) : this.legacyContainers();
     this.containers = [
       ...main,
@@ -155,11 +156,11 @@ export function isPrivileged({ declared }: Container): boolean {
   return declared?.get('securityContext', 'privileged').value === true;
 }
 
-export const fleets = view((manifests) =>
+export const fleets = memoize((manifests) =>
   [RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET]
     .flatMap((kind) => manifests.ofKind(kind))
     .sort((a, b) => a.index - b.index)
-    .map((subject) => new Fleet(subject)),
+    .map((object) => new RunnerView(object)),
 );
 
 export const legacyFleets = (manifests: Manifests) => fleets(manifests).filter(({ isScaleSet }) => !isScaleSet);
@@ -167,9 +168,9 @@ export const scaleSets = (manifests: Manifests) => fleets(manifests).filter(({ i
 export const runnerSets = (manifests: Manifests) => legacyFleets(manifests).filter(({ isDeployment }) => !isDeployment);
 
 /** For rules that compare fleets: a second copy of one object is reported as that, and is not a rival of the first. */
-export const distinctFleets = view(
+export const distinctFleets = memoize(
   (manifests) =>
     new Set(
-      [...groupBy(fleets(manifests), ({ subject }) => subject.title).values()].flatMap((copies) => copies.slice(0, 1)),
+      [...groupBy(fleets(manifests), ({ object }) => object.title).values()].flatMap((copies) => copies.slice(0, 1)),
     ),
 );

@@ -1,37 +1,37 @@
 import { groupOf } from '../api/kinds';
-import type { KindName, Subject } from './field';
+import type { KindName, ManifestObject } from './object';
 
 /** The objects of one kind. */
-interface Shelf {
-  readonly all: readonly Subject[];
+interface KindIndex {
+  readonly all: readonly ManifestObject[];
   /** Made on the first look-up, which most kinds never get. */
-  byName?: ReadonlyMap<string, Subject[]>;
+  byName?: ReadonlyMap<string, ManifestObject[]>;
 }
 
 /** Everything under judgement, indexed so that no rule has to compare each object with every other. */
 export class Manifests {
-  private readonly shelves = new Map<string, Shelf>();
+  private readonly indexes = new Map<string, KindIndex>();
   /** For the names that several objects have: the first in each namespace, and in each namespace and origin. */
-  private readonly namesakes = new Map<readonly Subject[], Map<string, Subject>>();
+  private readonly namesakes = new Map<readonly ManifestObject[], Map<string, ManifestObject>>();
 
   constructor(
-    readonly all: readonly Subject[],
+    readonly all: readonly ManifestObject[],
     /** The versions of the scale-set controllers that will see these objects, if they are known. */
     readonly arcVersions: readonly string[],
   ) {
-    for (const [key, subjects] of groupBy(all, ({ group, kind }) => `${group}/${kind}`))
-      this.shelves.set(key, { all: subjects });
+    for (const [key, objects] of groupBy(all, ({ group, kind }) => `${group}/${kind}`))
+      this.indexes.set(key, { all: objects });
   }
 
   /** The objects of a kind, in any version of its group. */
-  ofKind(kind: KindName): readonly Subject[] {
+  ofKind(kind: KindName): readonly ManifestObject[] {
     return this.shelf(kind).all;
   }
 
   /** The objects of a kind that have this name, in any namespace. */
-  named(kind: KindName, name: string): readonly Subject[] {
+  named(kind: KindName, name: string): readonly ManifestObject[] {
     const shelf = this.shelf(kind);
-    shelf.byName ??= groupBy(shelf.all, (subject) => subject.name);
+    shelf.byName ??= groupBy(shelf.all, (object) => object.name);
     return shelf.byName.get(name) ?? [];
   }
 
@@ -39,7 +39,11 @@ export class Manifests {
    * The object that `from` means by a name: one in its namespace, or in none, and of its own origin if there is a
    * choice. An object without a namespace may be applied to any.
    */
-  find(kind: KindName, name: string | undefined, from: Pick<Subject, 'namespace' | 'origin'>): Subject | undefined {
+  find(
+    kind: KindName,
+    name: string | undefined,
+    from: Pick<ManifestObject, 'namespace' | 'origin'>,
+  ): ManifestObject | undefined {
     const candidates = name === undefined ? [] : this.named(kind, name);
     const [first] = candidates;
     const within = (namespace?: string) => {
@@ -50,16 +54,16 @@ export class Manifests {
     return within(from.namespace) ?? (from.namespace === undefined ? first : within());
   }
 
-  private shelf({ apiVersion, kind }: KindName): Shelf {
-    return this.shelves.get(`${groupOf(apiVersion)}/${kind}`) ?? { all: [] };
+  private shelf({ apiVersion, kind }: KindName): KindIndex {
+    return this.indexes.get(`${groupOf(apiVersion)}/${kind}`) ?? { all: [] };
   }
 
-  private placesOf(candidates: readonly Subject[]): ReadonlyMap<string, Subject> {
+  private placesOf(candidates: readonly ManifestObject[]): ReadonlyMap<string, ManifestObject> {
     let places = this.namesakes.get(candidates);
     if (!places) {
-      this.namesakes.set(candidates, (places = new Map<string, Subject>()));
-      for (const subject of candidates.toReversed()) {
-        places.set(subject.namespace ?? '', subject).set(`${subject.namespace ?? ''}/${subject.origin}`, subject);
+      this.namesakes.set(candidates, (places = new Map<string, ManifestObject>()));
+      for (const object of candidates.toReversed()) {
+        places.set(object.namespace ?? '', object).set(`${object.namespace ?? ''}/${object.origin}`, object);
       }
     }
     return places;
@@ -95,7 +99,7 @@ export function* repeats<Item>(
 }
 
 /** A reading of the manifests that several rules share, worked out once for each check. */
-export function view<View extends object>(read: (manifests: Manifests) => View): (manifests: Manifests) => View {
+export function memoize<View extends object>(read: (manifests: Manifests) => View): (manifests: Manifests) => View {
   const views = new WeakMap<Manifests, View>();
   return (manifests) => {
     const result = views.get(manifests) ?? read(manifests);

@@ -1,7 +1,7 @@
-import { amounts, containers, ephemeralContainers, resources, securityFields } from './container-shapes';
-import { labelSelector, reference, templateMetadata } from './meta-shapes';
-import { choice, count, flag, formatted, integer, labels, listOf, object, objects, text, texts } from './shape';
-import { volumes } from './volume-shapes';
+import { amounts, containers, ephemeralContainers, resources, securityFields } from './container';
+import { labelSelector, reference, templateMetadata } from './meta';
+import { choice, count, flag, formatted, integer, labels, listOf, object, objects, text, texts } from './schema';
+import { volumes } from './volume';
 
 const nodeTerm = object({
   'matchExpressions matchFields': objects({

@@ -12,7 +12,7 @@ import {
   quantity,
   text,
   texts,
-} from './shape';
+} from './schema';
 
 export const amounts = mapOf(quantity);
 export const resources = object({ 'limits requests': amounts, claims: objects({ 'name! request': text }) });

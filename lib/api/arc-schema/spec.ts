@@ -1,7 +1,7 @@
 // The specs of ARC's kinds. They refuse more than the CRDs do only where ARC or the API server would fail later.
-import { containers, env, envFrom, keyReference, pullPolicy, resources, volumeMounts } from './container-shapes';
-import { labelSelector, templateMetadata } from './meta-shapes';
-import { commonPodFields, podTemplate } from './pod-shapes';
+import { containers, env, envFrom, keyReference, pullPolicy, resources, volumeMounts } from './container';
+import { labelSelector, templateMetadata } from './meta';
+import { commonPodFields, podTemplate } from './pod';
 import {
   annotations,
   anything,
@@ -20,8 +20,8 @@ import {
   text,
   texts,
   time,
-} from './shape';
-import { accessModes, claimResources, claimSpec } from './volume-shapes';
+} from './schema';
+import { accessModes, claimResources, claimSpec } from './volume';
 
 const githubAPICredentialsFrom = object({ secretRef: object({ 'name!': text }) });
 

@@ -1,5 +1,5 @@
 import { type Alias, isAlias, isMap, isScalar, type ParsedNode, Scalar, type YAMLMap, type YAMLSeq } from 'yaml';
-import type { Key } from '../../lib/rules/field';
+import type { Key } from '../field';
 import { plainScalar } from './scalars';
 
 /** A value as kubectl would read it, and where each part of it is written. */

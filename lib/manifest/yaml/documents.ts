@@ -1,6 +1,6 @@
 import { Composer, type Document, LineCounter, visit } from 'yaml';
-import { isMap, type Key, show } from '../../lib/rules/field';
-import type { Notice, Position } from './report';
+import { isMap, type Key, show } from '../field';
+import type { InputNotice, Position } from './notice';
 import { LARGEST_DOCUMENT_MIB, tokensOf } from './tokens';
 import { offsetOf, type Tree, TreeReader, Unreadable } from './tree';
 
@@ -31,7 +31,7 @@ const TOO_LARGE =
  * The objects in a file's text, one document at a time, and what is wrong with the text. A document that cannot be
  * read does not keep the others from being read.
  */
-export function* readDocuments(file: string, source: string): Iterable<Entry | Notice> {
+export function* readDocuments(file: string, source: string): Iterable<Entry | InputNotice> {
   // A carriage return alone ends a line for kubectl, and not for our parser.
   const text = source.replaceAll(/\r(?!\n)/g, '\n');
   const lines = linesOf(text);

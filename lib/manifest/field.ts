@@ -1,5 +1,5 @@
-import { groupOf, isClusterScoped, type Kind } from '../api/kinds';
 import { parseQuantity } from '../quantity';
+import type { Selector } from '../selector';
 
 export type Key = string | number;
 
@@ -9,7 +9,7 @@ export interface Fault {
   readonly problem: string;
   readonly remedy: string;
   /** Makes it a warning, whatever the rule's severity. */
-  readonly doubtful?: boolean;
+  readonly warningOnly?: boolean;
 }
 
 export function isMap(value: unknown): value is Readonly<Record<string, unknown>> {
@@ -120,9 +120,9 @@ export class Field {
   /**
    * @param problem completes a sentence that opens with this field's place: its value, then the consequence
    * @param remedy a sentence that says what to do
-   * @param options `doubtful` if it may work after all, because of something that the input does not show
+   * @param options `warningOnly` if it may work after all, because of something that the input does not show
    */
-  fault(problem: string, remedy: string, options?: Pick<Fault, 'doubtful'>): Fault {
+  fault(problem: string, remedy: string, options?: Pick<Fault, 'warningOnly'>): Fault {
     return { at: this, problem, remedy, ...options };
   }
 }
@@ -132,41 +132,14 @@ function childOf(value: unknown, key: Key): unknown {
   return isMap(value) && Object.hasOwn(value, key) ? value[key] : undefined;
 }
 
-export type KindName = Pick<Kind, 'apiVersion' | 'kind'>;
-
-/** A whole manifest. */
-export class Subject extends Field {
-  readonly apiVersion = this.get('apiVersion').text ?? '';
-  readonly group = groupOf(this.apiVersion);
-  readonly kind = this.get('kind').text ?? '';
-  readonly metadata = this.get('metadata');
-  readonly spec = this.get('spec');
-  readonly name = this.metadata.get('name').text ?? '';
-  /** Absent from a cluster-scoped object, and from one that leaves it to whoever applies it. */
-  readonly namespace = isClusterScoped(this.kind) ? undefined : this.metadata.get('namespace').text;
-
-  constructor(
-    value: unknown,
-    /** Its position in the input. */
-    readonly index: number,
-    /** Objects of different origins may be meant for different clusters. */
-    readonly origin: string,
-  ) {
-    super(value);
-  }
-
-  is({ apiVersion, kind }: KindName): boolean {
-    return this.kind === kind && this.group === groupOf(apiVersion);
-  }
-
-  /** Whether it was read back from a cluster, and so holds what controllers wrote as well as what a person did. */
-  get isLive(): boolean {
-    const stamped = ['uid', 'resourceVersion', 'creationTimestamp'].some((key) => this.metadata.get(key).isSet);
-    return stamped || this.get('status').members.length > 0;
-  }
-
-  /** Such as `RunnerSet ci/builder`. */
-  get title(): string {
-    return `${this.kind} ${this.namespace === undefined ? '' : `${this.namespace}/`}${this.name}`.trim();
-  }
+/** The label selector in a field, with whatever is malformed left out. */
+export function selectorIn(field: Field): Selector {
+  return {
+    matchLabels: field.get('matchLabels').textMap,
+    matchExpressions: field.get('matchExpressions').items.map((expression) => ({
+      key: expression.get('key').text ?? '',
+      operator: expression.get('operator').text ?? '',
+      values: expression.get('values').texts,
+    })),
+  };
 }

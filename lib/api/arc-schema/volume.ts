@@ -1,5 +1,5 @@
-import { amounts, downwardFields, pullPolicy } from './container-shapes';
-import { labelSelector, reference, templateMetadata } from './meta-shapes';
+import { amounts, downwardFields, pullPolicy } from './container';
+import { labelSelector, reference, templateMetadata } from './meta';
 import {
   choice,
   dnsLabel,
@@ -13,7 +13,7 @@ import {
   text,
   textMap,
   texts,
-} from './shape';
+} from './schema';
 
 export const accessModes = listOf(choice('ReadWriteOnce ReadWriteOncePod ReadWriteMany ReadOnlyMany'));
 export const claimResources = object({ 'limits requests': amounts });

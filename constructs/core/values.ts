@@ -1,8 +1,23 @@
+// Turns the values in props into what a manifest holds.
+import type { Duration } from 'cdk8s';
 import type { Construct } from 'constructs';
 import type { ResourceRequirements } from 'kubernetes-types/core/v1';
 import { canonicalQuantity } from '../../lib/quantity';
-import { propError } from './mistake';
-import { checkProps, type KnownProps, LIST, MAP, optional } from './props';
+import { checkProps, type KnownProps, LIST, MAP, optional, propError } from './props';
+
+/** A CEL literal for a string or a list of strings. CEL reads every escape that JSON writes. */
+export function cel(value: string | readonly string[]): string {
+  return JSON.stringify(value);
+}
+
+export function millisecondsOf(duration: Duration): number {
+  return Math.round(duration.toMilliseconds({ integral: false }));
+}
+
+/** ARC and the kubelet count in seconds, so a fraction is rounded up. */
+export function wholeSeconds(duration: Duration): number {
+  return Math.ceil(millisecondsOf(duration) / 1000);
+}
 
 const RESOURCES: KnownProps<ResourceRequirements> = {
   requests: optional(MAP),

@@ -1,12 +1,12 @@
 /** The part of a CRD's schema language that says what may stand where. Our own kinds' schemas fit it too. */
-export interface Shape {
+export interface Schema {
   readonly type?: string;
   readonly description?: string;
   /** An object with neither this nor `additionalProperties` may hold anything. */
-  readonly properties?: Readonly<Record<string, Shape>>;
+  readonly properties?: Readonly<Record<string, Schema>>;
   readonly required?: readonly string[];
-  readonly additionalProperties?: Shape | boolean;
-  readonly items?: Shape;
+  readonly additionalProperties?: Schema | boolean;
+  readonly items?: Schema;
   readonly enum?: readonly unknown[];
   readonly pattern?: string;
   readonly format?: string;
@@ -22,28 +22,28 @@ export interface Shape {
   readonly 'x-kubernetes-list-map-keys'?: readonly string[];
 }
 
-export const text: Shape = { type: 'string' };
-export const flag: Shape = { type: 'boolean' };
-export const integer: Shape = { type: 'integer' };
-export const count: Shape = { type: 'integer', minimum: 0 };
-export const anything: Shape = { type: 'object' };
-export const intOrText: Shape = { 'x-kubernetes-int-or-string': true };
-export const quantity: Shape = { ...intOrText, format: 'quantity', minimum: 0 };
-export const formatted = (format: string): Shape => ({ type: 'string', format });
+export const text: Schema = { type: 'string' };
+export const flag: Schema = { type: 'boolean' };
+export const integer: Schema = { type: 'integer' };
+export const count: Schema = { type: 'integer', minimum: 0 };
+export const anything: Schema = { type: 'object' };
+export const intOrText: Schema = { 'x-kubernetes-int-or-string': true };
+export const quantity: Schema = { ...intOrText, format: 'quantity', minimum: 0 };
+export const formatted = (format: string): Schema => ({ type: 'string', format });
 export const time = formatted('date-time');
-export const listOf = (items: Shape): Shape => ({ type: 'array', items });
-export const mapOf = (values: Shape): Shape => ({ type: 'object', additionalProperties: values });
+export const listOf = (items: Schema): Schema => ({ type: 'array', items });
+export const mapOf = (values: Schema): Schema => ({ type: 'object', additionalProperties: values });
 export const texts = listOf(text);
 export const textMap = mapOf(text);
-export const labels: Shape = { ...mapOf(formatted('label-value')), format: 'labels' };
-export const annotations: Shape = { ...textMap, format: 'annotations' };
-export const dnsLabel: Shape = { ...formatted('dns-label'), minLength: 1 };
+export const labels: Schema = { ...mapOf(formatted('label-value')), format: 'labels' };
+export const annotations: Schema = { ...textMap, format: 'annotations' };
+export const dnsLabel: Schema = { ...formatted('dns-label'), minLength: 1 };
 
 /** One of some words, which are separated by spaces. Go reads an empty string as the default. */
-export const choice = (words: string): Shape => ({ type: 'string', enum: ['', ...words.split(' ')] });
+export const choice = (words: string): Schema => ({ type: 'string', enum: ['', ...words.split(' ')] });
 
 /** Each key names the fields that have its shape, separated by spaces. `!` marks a required one. */
-export function object(fields: Readonly<Record<string, Shape>>): Shape {
+export function object(fields: Readonly<Record<string, Schema>>): Schema {
   const entries = Object.entries(fields).flatMap(([names, shape]) =>
     names.split(' ').map((marked) => ({ name: marked.replace('!', ''), required: marked.endsWith('!'), shape })),
   );
@@ -54,4 +54,4 @@ export function object(fields: Readonly<Record<string, Shape>>): Shape {
   };
 }
 
-export const objects = (fields: Readonly<Record<string, Shape>>): Shape => listOf(object(fields));
+export const objects = (fields: Readonly<Record<string, Schema>>): Schema => listOf(object(fields));

@@ -1,4 +1,4 @@
-import { annotations, anything, choice, integer, labels, listOf, object, objects, text, texts } from './shape';
+import { annotations, anything, choice, integer, labels, listOf, object, objects, text, texts } from './schema';
 
 const templateFields = { 'name namespace': text, labels, annotations, finalizers: texts };
 

@@ -1,1 +1,0 @@
-export { TEKTON_GROUPS, TEKTON_RULES } from './table';
