@@ -4,19 +4,24 @@ import { spawnSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { met, NEEDS } from './support/tools';
+import { kindsWithoutCrd } from './support/upstream-crds';
 
 const words = process.argv.slice(2);
 const tagsOf = (file: string) => basename(file).split('.').slice(1, -2);
-const lacking = (file: string) => tagsOf(file).filter((tag) => tag !== 'upstream' && !met(tag));
+const lacking = (file: string) => tagsOf(file).filter((tag) => !met(tag));
 const files = readdirSync('test', { recursive: true, encoding: 'utf8' })
   .map((file) => join('test', file))
-  .filter((file) => file.endsWith('.test.ts') && (words.length === 0 || words.some((word) => file.includes(word))))
-  // Without other projects' CRDs there is nothing for these to compare with, and the others use stand-ins.
-  .filter((file) => process.env.WARMFLEET_UPSTREAM_CRDS || !tagsOf(file).includes('upstream'));
+  .filter((file) => file.endsWith('.test.ts') && (words.length === 0 || words.some((word) => file.includes(word))));
 
 function run(wrapper: string[], concurrency: number, chosen: string[]) {
   if (chosen.length === 0) return true;
-  const flags = ['--import=tsx', '--test', '--test-reporter=spec', `--test-concurrency=${concurrency}`];
+  const flags = [
+    '--import=tsx',
+    '--import=./test/support/seed.ts',
+    '--test',
+    '--test-reporter=spec',
+    `--test-concurrency=${concurrency}`,
+  ];
   const [program, ...args] = [...wrapper, process.execPath, ...flags, ...chosen];
   return spawnSync(program, args, { stdio: 'inherit' }).status === 0;
 }
@@ -34,12 +39,14 @@ const passed = [
 ];
 
 if (files.length === 0) console.log(`No test file matches ${words.join(' or ')}.`);
-if (!process.env.WARMFLEET_UPSTREAM_CRDS) {
-  console.log("ARC's and Tekton's CRDs were stand-ins. To use their own, set WARMFLEET_UPSTREAM_CRDS to their folder.");
+const openSchemas = kindsWithoutCrd();
+if (openSchemas.length > 0) {
+  console.log(`NOT CHECKED against their own CRDs, which WARMFLEET_UPSTREAM_CRDS lacks: ${openSchemas.join(', ')}.`);
 }
 if (skipped.length > 0) {
   const needs = [...new Set(skipped.flatMap(lacking))].map((need) => `"${need}" needs ${NEEDS[need].how}`);
-  console.log(`Skipped ${skipped.length} of ${files.length} test files: ${needs.join('; ')}.`);
+  console.log(`SKIPPED ${skipped.length} of ${files.length} test files: ${needs.join('; ')}.`);
 }
-process.exitCode =
-  files.length === 0 || passed.includes(false) || (skipped.length > 0 && process.env.CI === 'true') ? 1 : 0;
+// CI can install every need but other projects' CRDs, which are not in the repository.
+const avoidableSkip = skipped.flatMap(lacking).some((need) => need !== 'upstream');
+process.exitCode = files.length === 0 || passed.includes(false) || (avoidableSkip && process.env.CI === 'true') ? 1 : 0;

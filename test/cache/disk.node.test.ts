@@ -23,7 +23,7 @@ const withCoreutils = (template, folders = {}) => {
 after(() => cluster.agent.destroy());
 
 describe('a disk in real pods', { concurrency: true }, () => {
-  test('report 15: uid 1001 writes to a fresh and to a reused disk, which is not re-owned file by file', async () => {
+  test('uid 1001 writes to a fresh and to a reused disk, which is not re-owned file by file', async () => {
     const { disk, pool, job } = await diskIn('owner', { level: 'baseline' });
     const runner = localRunner(pool, [NPM, GO, TOOLS]);
     const first = await job(
@@ -46,7 +46,7 @@ describe('a disk in real pods', { concurrency: true }, () => {
   };
   for (const [resource, fill] of Object.entries(FILL)) {
     for (const [tools, inImage] of Object.entries({ busybox: (pod) => pod, coreutils: withCoreutils })) {
-      test(`report 18: a disk out of ${resource} is emptied before the job, with a line in the log (${tools})`, async () => {
+      test(`a disk out of ${resource} is emptied before the job, with a line in the log (${tools})`, async () => {
         const { disk, pool, job } = await diskIn(`full-${resource}-${tools}`);
         disk.run(`mkdir -p npm old/locked ./-rf; touch .hidden ..dots old/locked/a; chown -R 1001 npm old`);
         disk.run(`chmod -R a-w old; ${fill}`);

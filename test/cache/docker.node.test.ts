@@ -42,7 +42,7 @@ after(() => cluster.agent.destroy());
 
 describe("Docker's store in real pods", { concurrency: true }, () => {
   for (const fsGroup of [undefined, 121]) {
-    test(`report 16: owners and modes in its layers survive reuse ${fsGroup ? 'with' : 'without'} fsGroup`, async () => {
+    test(`owners and modes in its layers survive reuse ${fsGroup ? 'with' : 'without'} fsGroup`, async () => {
       const { disk, pool, job } = await diskIn(`layers-${fsGroup}`);
       const runner = withSidecar(pool, { securityContext: { fsGroup } });
       const first = await job(runner, 'touch $npm_config_cache/a');
@@ -65,7 +65,7 @@ describe("Docker's store in real pods", { concurrency: true }, () => {
     assert.equal(disk.run(LAYER), INTACT);
   });
 
-  test('report 19: a store on which dockerd cannot start fails one pod, and the next gets a new store', async () => {
+  test('a store on which dockerd cannot start fails one pod, and the next gets a new store', async () => {
     const { disk, pool, job } = await diskIn('corrupt');
     disk.run(CORRUPT);
     const runner = withSidecar(pool);
@@ -77,7 +77,7 @@ describe("Docker's store in real pods", { concurrency: true }, () => {
     assert.equal(disk.run(LAYER), INTACT);
   });
 
-  test('report 19: a sidecar that restarts recovers within its pod', async () => {
+  test('a sidecar that restarts recovers within its pod', async () => {
     const { disk, pool, job } = await diskIn('corrupt-restart');
     disk.run(CORRUPT);
     const logs = await job(withSidecar(pool, {}, 'OnFailure'), 'true');
@@ -86,7 +86,7 @@ describe("Docker's store in real pods", { concurrency: true }, () => {
     assert.equal(disk.run(LAYER), INTACT);
   });
 
-  test('report 19: a dockerd inside the runner recovers too, and keeps a store on which it came up', async () => {
+  test('a dockerd inside the runner recovers too, and keeps a store on which it came up', async () => {
     const { disk, pool, job } = await diskIn('corrupt-inside');
     disk.run(CORRUPT);
     const runner = withDocker(localRunner(pool, [DOCKER], { containerMode: ContainerMode.dockerInRunner() }));

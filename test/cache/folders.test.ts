@@ -92,7 +92,7 @@ test('only warmest-first pods wait at the gate', () => {
   assert.deepEqual(schedulingGates, [{ name: 'warmfleet.dev/cache' }]);
 });
 
-test('report 14: no pod has its disk re-owned at every start', () => {
+test('no pod has its disk re-owned at every start', () => {
   const contexts = [podWith([NPM]), podWith([NPM], { securityContext: { fsGroup: 5 } })].map((p) => p.securityContext);
   const policy = { fsGroupChangePolicy: 'OnRootMismatch' };
   assert.deepEqual(contexts, [policy, { ...policy, fsGroup: 5 }]);

@@ -113,7 +113,7 @@ describe("a pool's policies", { concurrency: true }, () => {
       spec: { containers: [{ name: 'a', image: 'a' }], volumes: [{ name: 'a', ephemeral: { volumeClaimTemplate } }] },
     });
     await eventAbout('ephemeral', REFUSED.message);
-    assert.equal(await cluster.get('PersistentVolumeClaim', 'other/ephemeral-a'), undefined);
+    assert.equal(await cluster.get('PersistentVolumeClaim', 'other/ephemeral-a'), null);
   });
 
   test('a claim of any class that names a volume, even as already bound, does not get it', async () => {
@@ -138,7 +138,7 @@ describe("a pool's policies", { concurrency: true }, () => {
     await assert.rejects(reserve('reserved', 'other/a'), NOT_ITS_VOLUME);
   });
 
-  test("report 22: one pool's namespace cannot use another pool", async () => {
+  test("one pool's namespace cannot use another pool", async () => {
     await install('trusted');
     await cluster.apply(objectsOf('pull-requests', { namespaces: ['other'] }));
     await assert.rejects(cluster.create(claim('other/trusted', { storageClassName: 'trusted' })), REFUSED);
@@ -173,7 +173,7 @@ describe("a pool's policies", { concurrency: true }, () => {
     await cluster.delete('PersistentVolumeClaim', 'other/older');
     await phaseIs('PersistentVolume', 'older-disk', 'Released');
     await cluster.delete('PersistentVolume', 'older-disk');
-    await eventually(async () => (await cluster.get('PersistentVolume', 'older-disk')) === undefined);
+    await eventually(async () => (await cluster.get('PersistentVolume', 'older-disk')) === null);
   });
 
   test('the controller can still retire an idle disk', async () => {

@@ -10,7 +10,7 @@ after(() => cluster.agent.destroy());
 
 describe('with the generated Deployment running', { concurrency: true }, () => {
   for (const placement of [Placement.SCHEDULER, Placement.WARMEST_FIRST]) {
-    test(`report 1: the second job reads what the first wrote as uid 1001 (${placement})`, async () => {
+    test(`the second job reads what the first wrote as uid 1001 (${placement})`, async () => {
       const namespace = `reuse-${placement.toLowerCase()}`;
       const { chart, pool } = localPool(namespace, { placement });
       const runner = localRunner(pool, [CacheFolder.NPM]);

@@ -402,7 +402,7 @@ describe('with the controller running', { concurrency: 6 }, () => {
       await s.done('a');
       await s.stillPending('c');
       await cluster.delete('ConcurrencyControl', s.key('deploys'));
-      assert.equal(await cluster.get('ConcurrencyControl', s.key('deploys')), undefined);
+      assert.equal(await cluster.get('ConcurrencyControl', s.key('deploys')), null);
       for (const name of ['c', 'd']) await s.is(name, 'Cancelled', /ConcurrencyControl deploys was deleted/);
       await s.started('a', 'b');
       assert.equal((await s.get('b')).spec.status, undefined);

@@ -33,7 +33,7 @@ test("a finished or cancelled run's workspace is freed, and never under a live p
   async function build(name: string, more = {}) {
     const metadata = { name, labels: { [CONTROL_LABEL]: 'builds' }, annotations: { [LINGER]: 'true' } };
     await s.create({ kind: 'PipelineRun', metadata, spec: { ...spec, ...more } });
-    const pod = await eventually(async () => (await cluster.get('Pod', s.key(`${name}-task-pod`))) ?? false);
+    const pod = await eventually(() => cluster.get('Pod', s.key(`${name}-task-pod`)));
     const { claimName } = pod.spec.volumes.find((volume) => volume.name === 'cache').persistentVolumeClaim;
     return (await scheduledJob(cluster, s.key(pod.metadata.name), s.key(claimName))).volume;
   }

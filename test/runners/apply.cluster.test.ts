@@ -132,7 +132,7 @@ describe('a real API server', { concurrency: 4 }, () => {
       await cluster.apply(own);
       for (const old of previous.filter((each) => !own.map(idOf).includes(idOf(each)))) {
         await cluster.delete(old.kind, keyOf(old));
-        assert.equal(await cluster.get(old.kind, keyOf(old)), undefined, idOf(old));
+        assert.equal(await cluster.get(old.kind, keyOf(old)), null, idOf(old));
         pruned++;
       }
       previous = own;
@@ -155,7 +155,7 @@ describe('a real API server', { concurrency: 4 }, () => {
       assert.equal(await may(ARC_USER, namespace, 'get', 'secrets'), true);
 
       await finalizeAsArc(await cluster.get(object.kind, keyOf(object)));
-      for (const each of own) assert.equal(await cluster.get(each.kind, keyOf(each)), undefined, keyOf(each));
+      for (const each of own) assert.equal(await cluster.get(each.kind, keyOf(each)), null, keyOf(each));
     });
   }
 });

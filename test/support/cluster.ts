@@ -13,6 +13,7 @@ const GROUPS = {
   'policy/v1': 'PodDisruptionBudget',
   'coordination.k8s.io/v1': 'Lease',
   'storage.k8s.io/v1': 'CSIDriver CSINode StorageClass VolumeAttachment',
+  'snapshot.storage.k8s.io/v1': 'VolumeSnapshot VolumeSnapshotClass VolumeSnapshotContent',
   'rbac.authorization.k8s.io/v1': 'ClusterRole ClusterRoleBinding Role RoleBinding',
   'apiextensions.k8s.io/v1': 'CustomResourceDefinition',
   'admissionregistration.k8s.io/v1':
@@ -75,9 +76,9 @@ export class Cluster {
     throw Object.assign(new Error(`${method} ${path}: ${parsed.message ?? parsed}`), { code: response.statusCode });
   }
 
-  /** Undefined if there is none. */
+  /** Null if there is none, which `eventually` does not take for success. */
   get(kind: string, key: string) {
-    return this.request('GET', pathOf(kind, key)).catch(unlessMissing);
+    return this.request('GET', pathOf(kind, key)).catch(nullIfMissing);
   }
 
   async list(kind: string, namespace = '', query: Record<string, string> = {}) {
@@ -99,8 +100,9 @@ export class Cluster {
     return this.request('PATCH', path, patch, { type: 'application/merge-patch+json', as });
   }
 
-  delete(kind: string, key: string, options = {}) {
-    return this.request('DELETE', pathOf(kind, key), options).catch(unlessMissing);
+  /** Succeeds if there is none. */
+  async delete(kind: string, key: string, options = {}) {
+    return (await this.request('DELETE', pathOf(kind, key), options).catch(nullIfMissing)) ?? undefined;
   }
 
   /** Strict server-side apply, in the given order, waiting for each CRD and namespace to be usable. */
@@ -177,6 +179,7 @@ export class Cluster {
   }
 }
 
-function unlessMissing(error) {
+function nullIfMissing(error) {
   if (error.code !== 404) throw error;
+  return null;
 }

@@ -38,6 +38,10 @@ export const NEEDS = {
   },
   policies: { met: () => met('cluster') && kubernetesMinor() >= 30, how: 'Kubernetes 1.30 or later' },
   mutating: { met: () => met('cluster') && kubernetesMinor() >= 34, how: 'Kubernetes 1.34 or later' },
+  upstream: {
+    met: () => Boolean(process.env.WARMFLEET_UPSTREAM_CRDS),
+    how: "WARMFLEET_UPSTREAM_CRDS, a folder with other projects' CRDs",
+  },
   actionlint: { met: () => fromCondaForge(['actionlint'], ['actionlint']), how: 'micromamba or actionlint' },
   buildah: { met: () => has('buildah'), how: "Debian's buildah" },
   lua: { met: () => has('lua5.1'), how: "Debian's lua5.1" },
