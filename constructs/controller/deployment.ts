@@ -1,15 +1,7 @@
-import { ApiObject, App, Chart, Duration, JsonPatch } from 'cdk8s';
-import {
-  Deployment,
-  EnvValue,
-  ImagePullPolicy,
-  type ISecret,
-  type IServiceAccount,
-  LabelSelector,
-  Probe,
-} from 'cdk8s-plus-27';
+import type { ApiObject } from 'cdk8s';
+import type { ISecret } from 'cdk8s-plus-27';
 import type { Construct } from 'constructs';
-import type { ResourceRequirements, Toleration } from 'kubernetes-types/core/v1';
+import type { PodSpec, Probe, ResourceRequirements, Toleration } from 'kubernetes-types/core/v1';
 import { Manifest } from '../core/manifest';
 import { propError } from '../core/props';
 import { canonicalResources } from '../core/values';
@@ -82,7 +74,6 @@ export function podLabelsOf({ name }: IWarmfleetController): Record<string, stri
 /** The controller's Deployment, whose pods pass the "restricted" Pod Security level, and its disruption budget. */
 export function deploy(
   controller: Construct & IWarmfleetController,
-  serviceAccount: IServiceAccount,
   program: Program,
   options: ControllerDeploymentOptions,
 ): ApiObject {
@@ -93,51 +84,50 @@ export function deploy(
   }
   const labels = podLabelsOf(controller);
   const flags = [`--namespace=${namespace}`, `--listen=:${PORT.number}`, ...(concurrency ? [] : ['--no-concurrency'])];
-  const probe = (path: string, failureThreshold: number) =>
-    Probe.fromHttpGet(path, {
-      port: PORT.number,
-      periodSeconds: Duration.seconds(5),
-      timeoutSeconds: Duration.seconds(4),
-      failureThreshold,
-    });
+  const probe = (path: string, failureThreshold: number): Probe => ({
+    httpGet: { path, port: PORT.number, scheme: 'HTTP' },
+    periodSeconds: 5,
+    timeoutSeconds: 4,
+    failureThreshold,
+  });
 
-  // Drafted aside and emitted as a plain object, because cdk8s-plus drops from its own whatever Kubernetes 1.27 did
-  // not know, users' patches included.
-  const draft = new Deployment(new Chart(new App(), 'draft'), 'deployment', {
-    metadata: { name, namespace, labels },
-    replicas,
-    // The default selector is a hash of the construct's path.
-    select: false,
-    podMetadata: { labels },
-    serviceAccount,
+  const pod: PodSpec = {
+    serviceAccountName: name,
     automountServiceAccountToken: true,
-    securityContext: { user: USER, group: USER },
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: USER,
+      runAsGroup: USER,
+      fsGroupChangePolicy: 'Always',
+      seccompProfile: { type: 'RuntimeDefault' },
+    },
     containers: [
       {
-        ...program,
         name: 'controller',
+        image: program.image,
+        imagePullPolicy: 'IfNotPresent',
         args: [...program.args, ...flags, ...args],
-        imagePullPolicy: ImagePullPolicy.IF_NOT_PRESENT,
         // V8's young generation would otherwise grow to a third of the process.
-        envVariables: { NODE_OPTIONS: EnvValue.fromValue('--max-semi-space-size=2') },
-        ports: [PORT],
-        liveness: probe('/healthz', 12),
-        readiness: probe('/readyz', 3),
+        env: [{ name: 'NODE_OPTIONS', value: '--max-semi-space-size=2' }],
+        ports: [{ name: PORT.name, containerPort: PORT.number }],
+        livenessProbe: probe('/healthz', 12),
+        readinessProbe: probe('/readyz', 3),
+        resources: canonicalResources(controller, resources),
+        securityContext: {
+          allowPrivilegeEscalation: false,
+          privileged: false,
+          readOnlyRootFilesystem: true,
+          runAsNonRoot: true,
+          capabilities: { drop: ['ALL'] },
+        },
+        volumeMounts: program.volumeMounts,
       },
     ],
-  });
-  draft.select(LabelSelector.of({ labels }));
-  const drafted: unknown = ApiObject.of(draft).toJson();
-  const body = Object.assign({ apiVersion: 'apps/v1', kind: 'Deployment' }, drafted);
-  const apiObject = new Manifest(controller, 'deployment', body, { wave: Wave.CONTROLLER });
-
-  const pod = '/spec/template/spec';
-  const beyondPlus = {
-    '/containers/0/resources': canonicalResources(controller, resources),
-    '/containers/0/securityContext/capabilities': { drop: ['ALL'] },
-    '/securityContext/seccompProfile': { type: 'RuntimeDefault' },
-    '/nodeSelector': { 'kubernetes.io/os': 'linux', ...options.nodeSelector },
-    '/topologySpreadConstraints': [
+    volumes: program.volumes,
+    imagePullSecrets: imagePullSecrets.length > 0 ? imagePullSecrets.map((each) => ({ name: each.name })) : undefined,
+    nodeSelector: { 'kubernetes.io/os': 'linux', ...options.nodeSelector },
+    tolerations: tolerations.length > 0 ? [...tolerations] : undefined,
+    topologySpreadConstraints: [
       {
         topologyKey: 'kubernetes.io/hostname',
         maxSkew: 1,
@@ -145,17 +135,28 @@ export function deploy(
         labelSelector: { matchLabels: labels },
       },
     ],
-    ...(imagePullSecrets.length > 0 && {
-      '/imagePullSecrets': imagePullSecrets.map((secret) => ({ name: secret.name })),
-    }),
-    ...(tolerations.length > 0 && { '/tolerations': tolerations }),
-    ...(options.priorityClassName && { '/priorityClassName': options.priorityClassName }),
+    priorityClassName: options.priorityClassName || undefined,
+    dnsPolicy: 'ClusterFirst',
+    restartPolicy: 'Always',
+    setHostnameAsFQDN: false,
+    terminationGracePeriodSeconds: 30,
   };
-  apiObject.addJsonPatch(
-    ...Object.entries(beyondPlus).map(([path, value]) => JsonPatch.add(pod + path, value)),
-    JsonPatch.replace('/spec/template/metadata/labels', labels),
-    // The server drops these zero values, and a diff would show that.
-    ...['/spec/minReadySeconds', `${pod}/hostNetwork`].map((path) => JsonPatch.remove(path)),
+  const apiObject = new Manifest(
+    controller,
+    'deployment',
+    {
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata: { name, namespace, labels },
+      spec: {
+        replicas,
+        selector: { matchLabels: labels },
+        strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: '25%', maxUnavailable: '25%' } },
+        progressDeadlineSeconds: 600,
+        template: { metadata: { labels }, spec: pod },
+      },
+    },
+    { wave: Wave.CONTROLLER },
   );
 
   new Manifest(

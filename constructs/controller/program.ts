@@ -1,5 +1,5 @@
-import { ConfigMap, Volume, type VolumeMount } from 'cdk8s-plus-27';
 import type { Construct } from 'constructs';
+import type { Volume, VolumeMount } from 'kubernetes-types/core/v1';
 import { hash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { Manifest } from '../core/manifest';
@@ -15,6 +15,7 @@ const FILE = 'controller.cjs.br';
 export interface Program {
   readonly image: string;
   readonly args: readonly string[];
+  readonly volumes?: Volume[];
   readonly volumeMounts?: VolumeMount[];
 }
 
@@ -44,8 +45,11 @@ export function programFromConfigMap(controller: Construct & IWarmfleetControlle
     `const code = zlib.brotliDecompressSync(bundle).toString();`,
     `vm.compileFunction(code, ['require', 'module', 'exports'])(require, module, exports);`,
   ].join('\n');
-  const configMap = ConfigMap.fromConfigMapName(controller, 'bundle-reference', name);
-  const volume = Volume.fromConfigMap(controller, 'bundle-volume', configMap, { name: 'bundle' });
-  // "controller" stands where the script's name would.
-  return { image, args: ['--eval', loader, 'controller'], volumeMounts: [{ volume, path: FOLDER, readOnly: true }] };
+  return {
+    image,
+    // "controller" stands where the script's name would.
+    args: ['--eval', loader, 'controller'],
+    volumes: [{ name: 'bundle', configMap: { name } }],
+    volumeMounts: [{ name: 'bundle', mountPath: FOLDER, readOnly: true }],
+  };
 }

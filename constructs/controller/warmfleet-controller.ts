@@ -107,10 +107,10 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
     this.keep('cache-pools', definitionOf(CACHE_POOL_RESOURCE));
     if (this.concurrency) this.keep('concurrency-controls', definitionOf(CONCURRENCY_CONTROL_RESOURCE));
 
-    const account = grantPermissions(this);
+    grantPermissions(this);
     const { image, nodeImage = NODE_IMAGE } = props;
     const program = image === undefined ? programFromConfigMap(this, nodeImage) : { image, args: [] };
-    this.apiObject = deploy(this, account, program, props);
+    this.apiObject = deploy(this, program, props);
     if (props.monitoring) monitor(this, props.monitoring);
   }
 
