@@ -17,7 +17,7 @@ const COMMANDS: Readonly<Record<string, Command>> = {
     arguments: '',
     summary: 'run the controller against the current kubeconfig',
     run() {
-      // The same bundle as in the cluster, where its flags come first.
+      // The same bundle as in the image, where its flags come first.
       process.argv.splice(2, 1);
       require('#controller');
     },

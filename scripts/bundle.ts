@@ -1,25 +1,24 @@
-// Bundles the controller into one file, and compresses it for delivery in a ConfigMap.
+// Bundles the controller twice: whole, and without the kubeconfig loader and compressed, for delivery in a ConfigMap.
 import { buildSync } from 'esbuild';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { brotliCompressSync } from 'node:zlib';
 import { noticesOf } from './notices';
 
-const { outputFiles, metafile } = buildSync({
-  entryPoints: ['controller/main.ts'],
-  outfile: 'dist/controller.cjs',
-  platform: 'node',
-  target: 'node20',
-  bundle: true,
-  minify: true,
-  metafile: true,
-  write: false,
-});
-
 mkdirSync('dist', { recursive: true });
-for (const { path, text } of outputFiles) {
-  const contents = Buffer.from(`${text}\n${noticesOf(metafile)}\n`);
-  replace(path, contents);
-  replace(`${path}.br`, brotliCompressSync(contents));
+replace('dist/controller.cjs', bundle('controller/main.ts'));
+replace('dist/controller.cjs.br', brotliCompressSync(bundle('controller/main-in-cluster.ts')));
+
+function bundle(entryPoint: string): Buffer {
+  const { outputFiles, metafile } = buildSync({
+    entryPoints: [entryPoint],
+    platform: 'node',
+    target: 'node20',
+    bundle: true,
+    minify: true,
+    metafile: true,
+    write: false,
+  });
+  return Buffer.from(`${outputFiles.map(({ text }) => text).join('')}\n${noticesOf(metafile)}\n`);
 }
 
 /** A controller or a synthesis that starts meanwhile never reads half a file. */

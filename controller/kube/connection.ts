@@ -1,13 +1,26 @@
-import type { KubeConfig } from '@kubernetes/client-node';
 import http from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { urlToHttpOptions } from 'node:url';
 import { ApiError } from './api-error';
 
-const CREDENTIALS_LIFETIME = 30_000;
+/** Credentials are loaded anew this often, and after a 401, because tokens and certificates rotate. */
+const RELOAD_EVERY = 30_000;
 
-type BaseOptions = Omit<https.RequestOptions, 'headers'> & { path: string; headers: http.OutgoingHttpHeaders };
+export interface Credentials {
+  readonly server: string;
+  /** With an agent only where a direct TLS connection will not do, as behind a proxy. */
+  readonly options: Omit<https.RequestOptions, 'headers'> & { headers: http.OutgoingHttpHeaders };
+  /** By the wall clock, if it is known. */
+  readonly expiresAt?: number;
+  readonly onUnauthorized?: () => void;
+}
+
+export interface CredentialSource {
+  /** The API server's address. Throws if there is no cluster to work on. */
+  server(): string;
+  load(): Promise<Credentials>;
+}
 
 export interface Request {
   readonly method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
@@ -22,19 +35,29 @@ export interface Request {
 /** Authenticated HTTP to the API server over shared connections. client-node would open one for each request. */
 export class Connection {
   private agent = new https.Agent({ keepAlive: true });
-  private credentials?: { readonly options: BaseOptions; readonly expires: number };
+  private current?: { readonly credentials: Credentials; readonly reloadAt: number };
+  private loading?: Promise<Credentials>;
 
-  constructor(private readonly loadConfig: () => KubeConfig) {}
+  constructor(private readonly source: CredentialSource) {}
 
   /** Resolves once a successful answer begins. */
   async send({ method, path, headers, body, deadline, signal }: Request): Promise<http.IncomingMessage> {
-    const base = await this.baseOptions();
-    const options = { ...base, method, path: base.path + path, headers: { ...base.headers, ...headers }, signal };
+    const credentials = await this.credentials();
+    const server = new URL(credentials.server);
+    const options = {
+      ...urlToHttpOptions(server),
+      agent: this.agent,
+      ...credentials.options,
+      method,
+      path: server.pathname.replace(/\/$/, '') + path,
+      headers: { ...credentials.options.headers, ...headers },
+      signal,
+    };
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      const request = (base.protocol === 'http:' ? http : https).request(options, resolve);
+      const request = (server.protocol === 'http:' ? http : https).request(options, resolve);
       const timer = setTimeout(() => {
         request.destroy(new Error(`no complete answer from the API server in ${deadline / 1000} s`));
-        if (base.agent === this.agent) this.distrustConnections();
+        if (options.agent === this.agent) this.distrustConnections();
       }, deadline);
       request.on('close', () => clearTimeout(timer));
       request.on('error', reject);
@@ -44,7 +67,10 @@ export class Connection {
     });
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
-    if (code === 401) this.credentials = undefined;
+    if (code === 401) {
+      credentials.onUnauthorized?.();
+      if (this.current?.credentials === credentials) this.current = undefined;
+    }
     throw new ApiError(code, explain(code, await text(response)), 1000 * Number(response.headers['retry-after']) || 0);
   }
 
@@ -57,21 +83,22 @@ export class Connection {
     old.maxFreeSockets = 0;
     for (const socket of Object.values(old.freeSockets).flat()) socket?.destroy();
     this.agent = new https.Agent({ keepAlive: true });
-    this.credentials = undefined;
+    this.current = undefined;
   }
 
-  /** Loaded anew from time to time, and after a 401, because tokens and certificates rotate. */
-  private async baseOptions(): Promise<BaseOptions> {
-    if (this.credentials && performance.now() < this.credentials.expires) return this.credentials.options;
-    const config = this.loadConfig();
-    const cluster = config.getCurrentCluster();
-    if (!cluster) throw new Error('the kubeconfig has no current context');
-    const server = new URL(cluster.server);
-    const options: BaseOptions = { ...urlToHttpOptions(server), path: server.pathname.replace(/\/$/, ''), headers: {} };
-    await config.applyToHTTPSOptions(options);
-    if (server.protocol === 'https:' && !cluster.proxyUrl) options.agent = this.agent;
-    this.credentials = { options, expires: performance.now() + CREDENTIALS_LIFETIME };
-    return options;
+  /** Requests that come during a load share it, so that a credential plugin runs once for all of them. */
+  private async credentials(): Promise<Credentials> {
+    if (this.current && performance.now() < this.current.reloadAt) {
+      const { credentials } = this.current;
+      if (Date.now() < (credentials.expiresAt ?? Infinity)) return credentials;
+    }
+    return (this.loading ??= this.load().finally(() => (this.loading = undefined)));
+  }
+
+  private async load(): Promise<Credentials> {
+    const credentials = await this.source.load();
+    this.current = { credentials, reloadAt: performance.now() + RELOAD_EVERY };
+    return credentials;
   }
 }
 

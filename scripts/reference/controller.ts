@@ -5,7 +5,7 @@ import { FLAGS, parseFlags } from '../../controller/flags';
 import { Connection } from '../../controller/kube/connection';
 import { jsonLog } from '../../controller/kube/log';
 import { Runtime } from '../../controller/kube/runtime';
-import { loadKubeconfig } from '../../controller/kubeconfig';
+import { fromKubeconfig } from '../../controller/credentials/kubeconfig';
 import { managePools } from '../../controller/volumes/manage';
 import { PERMISSIONS } from '../../lib/permissions';
 import { code, table } from './markdown';
@@ -18,7 +18,7 @@ export interface Metric {
 
 /** Asks a controller that is put together and never started. */
 export function readMetrics(): Metric[] {
-  const connection = new Connection(loadKubeconfig);
+  const connection = new Connection(fromKubeconfig());
   const runtime = new Runtime({ ...parseFlags([]), connection, log: jsonLog('error'), identity: '' });
   managePools(runtime, { tekton: true });
   enforceConcurrency(runtime);

@@ -1,7 +1,6 @@
 import { App, Chart, JsonPatch } from 'cdk8s';
 import { Secret } from 'cdk8s-plus-27';
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { brotliDecompressSync } from 'node:zlib';
 import { WarmfleetController } from '../../constructs';
@@ -51,13 +50,18 @@ test('it may touch no Secret, delete no volume, and write pods and claims only w
   assert.ok(!bound.includes('warmfleet-controller-pool'));
 });
 
-test('with no image, the whole bundle travels in an immutable ConfigMap that the pod mounts', () => {
+test('with no image, the bundle travels in an immutable ConfigMap that the pod mounts', () => {
   const { one, pod } = synth();
   const { immutable, metadata, binaryData } = one('ConfigMap');
   assert.equal(immutable, true);
   assert.equal(pod.volumes[0].configMap.name, metadata.name);
   const code = brotliDecompressSync(Buffer.from(binaryData['controller.cjs.br'], 'base64'));
-  assert.ok(code.equals(readFileSync(require.resolve('#controller'))));
+  assert.match(code.toString(), /KUBERNETES_SERVICE_HOST[^]*\/\/ === prom-client /);
+});
+
+test('the ConfigMap takes at most 128 KiB, half of what client-side apply allows', () => {
+  const size = Buffer.byteLength(JSON.stringify(synth().one('ConfigMap')));
+  assert.ok(size <= 128 * 1024, `${size} bytes`);
 });
 
 test('every object fits the annotation that client-side apply copies it into', () => {

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { fromKubeconfig } from '../../controller/credentials/kubeconfig';
 import { Connection } from '../../controller/kube/connection';
 import { identityOf } from '../../controller/kube/resource';
 import { Runtime } from '../../controller/kube/runtime';
@@ -28,12 +29,14 @@ before(async () => {
   for (let batch = 0; batch < 26; batch++) {
     await Promise.all(Array.from({ length: 10 }, (_, i) => make(`old-${batch}-${i}`)));
   }
-  const connection = new Connection(() => {
-    const config = new KubeConfig();
-    config.loadFromFile(cluster.kubeconfig);
-    Object.assign(config.getCurrentCluster(), { server: proxy.server });
-    return config;
-  });
+  const connection = new Connection(
+    fromKubeconfig(() => {
+      const config = new KubeConfig();
+      config.loadFromFile(cluster.kubeconfig);
+      Object.assign(config.getCurrentCluster(), { server: proxy.server });
+      return config;
+    }),
+  );
   runtime = new Runtime({ connection, log, namespace: 'default', workers: 1, resync: 3_600_000, watchTimeout: 2000 });
   maps = runtime.informer({ resource: CONFIG_MAPS, namespace: 'default', trim: identityOf });
   runs = runtime.informer({ resource: PIPELINE_RUN, trim: identityOf });
