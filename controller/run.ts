@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { enforceConcurrency } from './concurrency/enforce';
 import { parseFlags, USAGE } from './flags';
+import { createSharedInformers } from './informers';
 import { Connection, type CredentialSource } from './kube/connection';
 import { endpoints } from './kube/endpoints';
 import { jsonLog, type Log, messageOf } from './kube/log';
@@ -29,8 +30,9 @@ async function main(args: string[], credentials: CredentialSource): Promise<void
   logProcessErrors(log);
   const identity = `${hostname()}_${randomUUID().slice(0, 8)}`;
   const runtime = new Runtime({ ...flags, connection: new Connection(credentials), log, identity });
-  managePools(runtime, { tekton: flags.concurrency });
-  if (flags.concurrency) enforceConcurrency(runtime);
+  const shared = createSharedInformers(runtime, { tekton: flags.concurrency });
+  managePools(runtime, shared);
+  if (shared.runs) enforceConcurrency(runtime, shared.runs);
 
   const http = endpoints(runtime).listen(flags.listen);
   await once(http, 'listening');

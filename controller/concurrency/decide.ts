@@ -3,6 +3,7 @@ import { OK_TO_START_LABEL, PIPELINE_LABEL, QUEUED_LABEL } from '../../lib/api/l
 import { type Cancel, CANCELS } from '../../lib/api/tekton';
 import { CANCEL_OF } from '../../lib/concurrency/spec';
 import { formatDuration } from '../../lib/duration';
+import { wait, type Wait } from '../kube/requeue';
 import { byArrival, Lines, type Obstacle, type View } from './line';
 import { asksToStart, isDoomed, isRefused, type Member } from './member';
 import { behind, type Place } from './record';
@@ -36,13 +37,7 @@ export interface Errand {
   readonly member: Member;
 }
 
-/** Nothing to do until something changes, or until this time. */
-export interface Rest {
-  readonly action: 'rest';
-  readonly until: number;
-}
-
-export type Step = Write | Errand | Rest;
+export type Step = Write | Errand | Wait;
 
 export function titleOf({ control, title }: Seat): string {
   return `ConcurrencyControl ${control.name}${title ? ` (${title.slice(0, 200)})` : ''}`;
@@ -77,14 +72,14 @@ export function nextInGroup(view: View, seat: Seat, now: number): Step {
     return cancel(oldest, name, 'QueueFull', message);
   }
   const retries = view.around(seat).flatMap((each) => (isRefused(each, now) && each.notes.refusal?.retryAt) || []);
-  return rest([...waiting.map((member) => deadlineOf(member, seat)), ...retries]);
+  return wait(...waiting.map((member) => deadlineOf(member, seat)), ...retries);
 }
 
 /** What a run needs whatever else its groups hold. */
 export function nextForRun(member: Member, now: number): Step {
   const { run, notes, phase, seats, unfit, deleted } = member;
-  if (phase === 'over') return rest();
-  if (phase === 'ended') return member.livePods ? rest() : { action: 'read-pods', member };
+  if (phase === 'over') return wait();
+  if (phase === 'ended') return member.livePods ? wait() : { action: 'read-pods', member };
   if (member.unplaced) return { action: 'read-pipeline', member };
   // Selectors may read a label that Tekton adds, so until then nobody can say that none covers the run.
   const uncovered =
@@ -93,7 +88,7 @@ export function nextForRun(member: Member, now: number): Step {
   if (stray && !notes.warned && phase !== 'stopping') return { action: 'explain-stray', member };
   const settlesAt = member.starting ? (notes.start?.at ?? 0) + START_SETTLED_AFTER : Infinity;
   if (now >= settlesAt) return { action: 'read-run', member };
-  if (isRefused(member, now)) return rest([settlesAt, notes.refusal?.retryAt ?? now]);
+  if (isRefused(member, now)) return wait(settlesAt, notes.refusal?.retryAt ?? now);
 
   if (unfit && phase !== 'stopping') {
     const { control, why } = unfit;
@@ -106,7 +101,7 @@ export function nextForRun(member: Member, now: number): Step {
   }
   if (phase === 'aside' && seats.length > 0 && !asksToStart(run)) return { action: 'explain-pending', member };
   // Tekton's experimental webhook held every run, covered or not.
-  return uncovered && run.labels[OK_TO_START_LABEL] === 'true' ? { action: 'release', member } : rest([settlesAt]);
+  return uncovered && run.labels[OK_TO_START_LABEL] === 'true' ? { action: 'release', member } : wait(settlesAt);
 }
 
 /** It wants a slot or uses one, and can be written to. */
@@ -117,7 +112,7 @@ function isActive(member: Member, now: number): boolean {
 /** Order goes on record, oldest first, before anything is done by it. Two leaders can then never act on two orders. */
 function record(view: View, members: readonly Member[], lines: Lines, now: number, last?: Member): Step | undefined {
   // Any of these may turn out to be in the group, and to have come first.
-  if (members.some(({ unplaced }) => unplaced)) return rest();
+  if (members.some(({ unplaced }) => unplaced)) return wait();
   const [member] = members.filter((each) => !each.recorded && isActive(each, now)).sort(byArrival);
   if (!member) return undefined;
   // One of its other groups may have an older newcomer.
@@ -166,8 +161,4 @@ function cancel(
 
 function deadlineOf({ run }: Member, { control }: Seat): number {
   return run.created + TIMESTAMP_STEP + (control.maxWait ?? Infinity);
-}
-
-function rest(times: readonly number[] = []): Rest {
-  return { action: 'rest', until: times.reduce((a, b) => Math.min(a, b), Infinity) };
 }

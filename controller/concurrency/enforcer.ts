@@ -1,9 +1,10 @@
 import { CONTROL_LABEL, QUEUED_LABEL, RUN_NAME_LABEL } from '../../lib/api/labels';
 import { defaultsOf } from '../../lib/concurrency/params';
 import { policyName } from '../../lib/concurrency/spec';
-import { failedWith } from '../kube/api-error';
+import { failedWith } from '../kube/errors';
 import type { Client, Patch } from '../kube/client';
-import type { Notice } from '../kube/events';
+import type { EventSpec } from '../kube/events';
+import { REQUEUE, REQUEUE_AFTER, wait, type Wait } from '../kube/requeue';
 import { type Identity, keyOf, PODS } from '../kube/resource';
 import { type RawRun, RUNS } from '../runs';
 import { type Errand, nextForRun, nextInGroup, type Step, type Write } from './decide';
@@ -12,9 +13,6 @@ import { belongsTo, CONTROLS, PIPELINES, type Run, trimPod } from './observed';
 import { patchFor, waitingBehind } from './patches';
 import type { Caches, Roster } from './roster';
 import { ANY_GROUP } from './seats';
-
-/** How long to give a cache that has proved to be behind. */
-const ASK_AGAIN = 1000;
 
 /** A refused write is tried again after as long as it has been refused, within these bounds. */
 const REFUSAL_RETRY = { soonest: 2000, latest: 300_000 };
@@ -33,12 +31,9 @@ export interface World {
   readonly client: Pick<Client, 'get' | 'pages'>;
   readonly holdsLease: () => boolean;
   readonly now: () => number;
-  readonly tell: (run: Run, notice: Notice) => void;
+  readonly tell: (run: Run, notice: EventSpec) => void;
   readonly wrote: (write: Write) => void;
 }
-
-/** Milliseconds after which to look again, if ever. */
-type Delay = number | undefined;
 
 /** Carries out one step at a time, and notes in the roster what came of it. */
 export class Enforcer {
@@ -71,28 +66,28 @@ export class Enforcer {
     this.roster.wakeAll();
   }
 
-  async reconcileGroup(key: string): Promise<Delay> {
+  async reconcileGroup(key: string): Promise<Wait> {
     const seat = this.roster.seatOf(key);
-    if (!seat || seat.group === ANY_GROUP || !this.leading) return undefined;
+    if (!seat || seat.group === ANY_GROUP || !this.leading) return wait();
     return this.take(nextInGroup(this.roster, seat, this.world.now()));
   }
 
-  async reconcileRun(uid: string): Promise<Delay> {
+  async reconcileRun(uid: string): Promise<Wait> {
     const member = this.roster.get(uid);
-    if (!member) return undefined;
+    if (!member) return wait();
     if (this.leading) return this.take(nextForRun(member, this.world.now()));
     // A follower need not keep deleted runs: it lists pods anew before it acts.
     if (member.phase === 'ended' && !member.livePods && !this.world.holdsLease()) this.roster.notePodsKnown(member);
-    return undefined;
+    return wait();
   }
 
-  private async take(step: Step): Promise<Delay> {
-    const { runs, pods, controls, now } = this.world;
-    if (step.action === 'rest') return step.until === Infinity ? undefined : Math.max(0, step.until - now());
-    if ([runs, pods, controls].some(({ state }) => state === 'broken')) return ASK_AGAIN;
+  private async take(step: Step): Promise<Wait> {
+    const { runs, pods, controls } = this.world;
+    if (step.action === 'wait') return step;
+    if ([runs, pods, controls].some(({ state }) => state === 'broken')) return wait(this.world.now() + REQUEUE_AFTER);
     const { uid } = step.member.run;
     const other = this.underWay.get(uid);
-    if (other) return Promise.allSettled([other]).then(() => 0);
+    if (other) return Promise.allSettled([other]).then(() => REQUEUE);
     const work =
       step.action === 'record' || step.action === 'start' || step.action === 'cancel'
         ? this.write(step)
@@ -101,13 +96,14 @@ export class Enforcer {
     return work.finally(() => this.underWay.delete(uid));
   }
 
-  private async write(write: Write): Promise<Delay> {
+  private async write(write: Write): Promise<Wait> {
     const { roster, world } = this;
     const { run, notes, starting, seats } = write.member;
     if (write.action === 'cancel' && write.reason === 'ControlDeleted') {
-      if (await world.client.get(CONTROLS, { namespace: run.namespace, name: write.control })) return ASK_AGAIN;
+      if (await world.client.get(CONTROLS, { namespace: run.namespace, name: write.control }))
+        return wait(this.world.now() + REQUEUE_AFTER);
     }
-    if (!this.leading) return undefined;
+    if (!this.leading) return wait();
 
     const takesSlot = write.action === 'start' && seats.length > 0;
     const doubt = () => takesSlot && roster.noteStart(run.uid, { version: run.resourceVersion, at: world.now() });
@@ -124,10 +120,10 @@ export class Enforcer {
     }
     if (notes.refusal) roster.note(run.uid, { refusal: undefined });
     this.report(write);
-    return 0;
+    return REQUEUE;
   }
 
-  private passOver({ action, member }: Write, message: string, start: Member['notes']['start']): Delay {
+  private passOver({ action, member }: Write, message: string, start: Member['notes']['start']): Wait {
     const now = this.world.now();
     const since = member.notes.refusal?.since ?? now;
     const retryAt = now + Math.min(REFUSAL_RETRY.latest, Math.max(REFUSAL_RETRY.soonest, now - since));
@@ -135,7 +131,7 @@ export class Enforcer {
     const outcome = member.phase === 'waiting' ? 'newer runs go ahead of it' : 'it is left as it is';
     const text = `Cannot ${action} this run, so ${outcome}. ${remedyFor(member, message)}: ${message}`;
     this.world.tell(member.run, { type: 'Warning', reason: 'Refused', message: text });
-    return 0;
+    return REQUEUE;
   }
 
   private report(write: Write): void {
@@ -153,7 +149,7 @@ export class Enforcer {
     }
   }
 
-  private async runErrand({ action, member }: Errand): Promise<Delay> {
+  private async runErrand({ action, member }: Errand): Promise<Wait> {
     const { roster, world } = this;
     const { run } = member;
     const { namespace, uid } = run;
@@ -161,31 +157,33 @@ export class Enforcer {
       case 'read-pipeline': {
         const pipeline = await world.client.get(PIPELINES, { namespace, name: run.pipeline ?? '' });
         roster.note(uid, { pipeline: { defaults: defaultsOf(pipeline?.spec ?? {}), at: world.now() } });
-        return 0;
+        return REQUEUE;
       }
       case 'read-run': {
         const raw = await world.client.get(RUNS, run);
         if (raw) world.runs.accept(raw);
-        if (raw?.metadata?.resourceVersion !== run.resourceVersion) return ASK_AGAIN;
+        if (raw?.metadata?.resourceVersion !== run.resourceVersion) return wait(this.world.now() + REQUEUE_AFTER);
         roster.note(uid, { start: undefined });
-        return 0;
+        return REQUEUE;
       }
       case 'read-pods':
-        if (await this.hasLivePods(run)) return ASK_AGAIN;
+        if (await this.hasLivePods(run)) return wait(this.world.now() + REQUEUE_AFTER);
         roster.notePodsKnown(member);
-        return 0;
+        return REQUEUE;
       case 'release':
-        return (await this.knowsControlsOf(namespace)) ? this.write({ action: 'start', member }) : ASK_AGAIN;
+        return (await this.knowsControlsOf(namespace))
+          ? this.write({ action: 'start', member })
+          : wait(this.world.now() + REQUEUE_AFTER);
       case 'explain-stray':
-        if (!(await this.knowsControlsOf(namespace))) return ASK_AGAIN;
-        if (roster.get(uid) !== member) return 0;
+        if (!(await this.knowsControlsOf(namespace))) return wait(this.world.now() + REQUEUE_AFTER);
+        if (roster.get(uid) !== member) return REQUEUE;
         world.tell(run, { type: 'Warning', reason: 'NoSuchControl', message: this.whyStray(member) });
         roster.note(uid, { warned: true });
-        return 0;
+        return REQUEUE;
       case 'explain-pending': {
         const message = `Left Pending, as its author may want. Add the label ${QUEUED_LABEL}=true to have it started in turn.`;
         world.tell(run, { type: 'Normal', reason: 'NotQueued', message });
-        return undefined;
+        return wait();
       }
     }
   }

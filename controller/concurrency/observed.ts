@@ -49,6 +49,8 @@ export interface Run extends Identity {
   readonly defaults?: Params;
   readonly started?: number;
   readonly timeout?: number;
+  /** How it ended, if it is done. */
+  readonly outcome?: ReturnType<typeof outcomeOf>;
   /** When it was done or marked for deletion. Tekton never finishes a run that is being deleted. */
   readonly ended?: number;
   /** All its TaskRuns, once it has run its course. One that was cut short may not list them all. */
@@ -90,6 +92,7 @@ export function trimRun(raw: RawRun): Run {
     }),
     started: status.startTime ? Date.parse(status.startTime) : undefined,
     timeout: parseDuration(spec.timeouts?.pipeline ?? ''),
+    outcome,
     ended: ended === undefined ? undefined : Date.parse(ended),
     taskRuns: ranItsCourse ? status.childReferences?.map(({ name = '' }) => name) : undefined,
     noRetries: tasks && [...tasks, ...last].every(({ retries }) => !retries),

@@ -1,6 +1,6 @@
 // What a control reports of its runs.
 import type { ConcurrencyControlStatus } from '../../lib/api/concurrency-control';
-import { type Readiness, readyCondition } from '../readiness';
+import { type Readiness, readyCondition } from '../status';
 import { holdsSlot, type Member } from './member';
 import type { Control } from './observed';
 import type { Roster } from './roster';

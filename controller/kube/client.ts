@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { Counter, type Registry } from 'prom-client';
-import { ApiError, failedWith } from './api-error';
+import { ApiError, failedWith } from './errors';
 import type { Connection } from './connection';
 import type { ApiObject, Identity, Ref, Resource } from './resource';
 

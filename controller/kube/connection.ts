@@ -2,7 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { urlToHttpOptions } from 'node:url';
-import { ApiError } from './api-error';
+import { ApiError } from './errors';
 
 /** Credentials are loaded anew this often, and after a 401, because tokens and certificates rotate. */
 const RELOAD_EVERY = 30_000;

@@ -1,7 +1,9 @@
 import type { CoreV1Event } from '@kubernetes/client-node';
-import { failedWith } from './api-error';
+import { failedWith } from './errors';
 import type { Client } from './client';
+import type { Clock } from './clock';
 import { type Log, messageOf } from './log';
+import { wait, type Wait } from './requeue';
 import { type ApiObject, type Identity, keyOf, type Resource, type Wire } from './resource';
 import { WorkQueue } from './work-queue';
 
@@ -11,7 +13,7 @@ const EVENTS: Resource<Wire<CoreV1Event>> = { apiVersion: 'v1', kind: 'Event', p
 const REPEAT_AFTER = 3_600_000;
 const MOST_REMEMBERED = 4096;
 
-export interface Notice {
+export interface EventSpec {
   readonly type: 'Normal' | 'Warning';
   readonly reason: string;
   readonly message: string;
@@ -26,23 +28,24 @@ export class Events {
   constructor(
     private readonly client: Client,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {
     const reconcile = (key: string) => this.send(key);
-    this.queue = new WorkQueue({ name: 'events', reconcile, workers: 2, longestBackoff: 30_000, log });
+    this.queue = new WorkQueue({ name: 'events', reconcile, workers: 2, longestBackoff: 30_000, log, clock });
   }
 
   /** Saying the same of the same object within an hour does nothing. */
-  record({ apiVersion, kind }: Resource<ApiObject>, about: Identity, { type, reason, message }: Notice): void {
+  record({ apiVersion, kind }: Resource<ApiObject>, about: Identity, { type, reason, message }: EventSpec): void {
     const key = `${about.uid} ${reason} ${message}`;
-    if (performance.now() - (this.told.get(key) ?? -Infinity) < REPEAT_AFTER) return;
+    if (this.clock.monotonic() - (this.told.get(key) ?? -Infinity) < REPEAT_AFTER) return;
     this.told.delete(key);
-    this.told.set(key, performance.now());
+    this.told.set(key, this.clock.monotonic());
     const [oldest = ''] = this.told.keys();
     if (this.told.size > MOST_REMEMBERED) for (const map of [this.told, this.unsent]) map.delete(oldest);
 
     this.log[type === 'Warning' ? 'warn' : 'info'](message, { reason, kind, object: keyOf(about) });
     const { name, namespace, uid } = about;
-    const time = new Date().toISOString();
+    const time = new Date(this.clock.now()).toISOString();
     this.unsent.set(key, {
       // Events about cluster-scoped objects live in the default namespace.
       metadata: { generateName: `${name.slice(0, 50).replace(/[-.]+$/, '')}-`, namespace: namespace ?? 'default' },
@@ -58,7 +61,7 @@ export class Events {
     this.queue.add(key);
   }
 
-  private async send(key: string): Promise<void> {
+  private async send(key: string): Promise<Wait> {
     const event = this.unsent.get(key);
     try {
       if (event) await this.client.create(EVENTS, event);
@@ -68,5 +71,6 @@ export class Events {
       this.log.debug('event refused', { error: messageOf(error) });
     }
     this.unsent.delete(key);
+    return wait();
   }
 }

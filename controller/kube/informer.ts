@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { failedWith } from './api-error';
-import { backoff } from './backoff';
+import { backoff, failedWith } from './errors';
 import type { Client, Patch, Query } from './client';
 import { type Log, messageOf } from './log';
 import { type ApiObject, type Identity, identityOf, type Resource } from './resource';
@@ -11,10 +10,10 @@ const LONGEST_BACKOFF = 5000;
 export interface InformerOptions<Raw extends ApiObject, Item, Index extends string> extends Query {
   readonly resource: Resource<Raw>;
   /** Keeps the fields in use, or returns undefined for an object of no interest. It must not throw. */
-  readonly trim: (raw: Raw) => Item | undefined;
+  readonly transform: (raw: Raw) => Item | undefined;
   readonly indexes?: Indexes<Item, Index>;
   /** The queues start even if this kind cannot be listed. Whoever reads it must not take an empty store for a fact. */
-  readonly dispensable?: boolean;
+  readonly optional?: boolean;
 }
 
 export interface InformerContext {
@@ -58,7 +57,7 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
 
   /** Takes in a newer state of a stored object, from a reply. */
   accept(raw: Raw): void {
-    const item = this.options.trim(raw);
+    const item = this.options.transform(raw);
     if (item) this.written(item);
   }
 
@@ -69,11 +68,11 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
     return new Promise((resolve) => this.awaitingList.push(resolve));
   }
 
-  /** Resolves after the first list, or after the first failure of a dispensable kind. */
+  /** Resolves after the first list, or after the first failure of an optional kind. */
   start(): Promise<void> {
     return new Promise((resolve) => {
       this.awaitingList.push(resolve);
-      if (this.options.dispensable) this.onBroken = resolve;
+      if (this.options.optional) this.onBroken = resolve;
       void this.run();
     });
   }
@@ -105,7 +104,7 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
   }
 
   private async list(): Promise<void> {
-    const { resource, trim } = this.options;
+    const { resource, transform } = this.options;
     const served = this.awaitingList.length;
     const items: Item[] = [];
     let version = '';
@@ -113,7 +112,7 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
     this.listing();
     for await (const page of this.context.client.pages(resource, this.options)) {
       for (const raw of page.items) {
-        const item = trim(raw);
+        const item = transform(raw);
         if (item) items.push(item);
       }
       version = page.metadata.resourceVersion;
@@ -125,7 +124,7 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
   }
 
   private async watch(): Promise<void> {
-    const { resource, trim } = this.options;
+    const { resource, transform } = this.options;
     const changes = await this.context.client.watch(resource, this.options, {
       resourceVersion: this.version ?? '',
       seconds: Math.ceil((this.context.watchTimeout / 1000) * (0.75 + Math.random() / 4)),
@@ -134,7 +133,7 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
     this.enter('watching');
     for await (const { type, object } of changes) {
       const seen = identityOf(object);
-      if (type !== 'BOOKMARK') this.observed(seen, type === 'DELETED' ? undefined : trim(object));
+      if (type !== 'BOOKMARK') this.observed(seen, type === 'DELETED' ? undefined : transform(object));
       this.version = seen.resourceVersion;
     }
   }

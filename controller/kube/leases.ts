@@ -1,8 +1,10 @@
 import type { V1Lease, V1OwnerReference } from '@kubernetes/client-node';
-import { failedWith } from './api-error';
+import { failedWith } from './errors';
 import type { Client } from './client';
+import type { Clock } from './clock';
 import type { Informer, InformerOptions } from './informer';
 import type { Log } from './log';
+import { REQUEUE, wait, type Wait } from './requeue';
 import { type Identity, identityOf, keyOf, type Resource, type Wire } from './resource';
 import { WorkQueue } from './work-queue';
 
@@ -20,7 +22,7 @@ interface Lease extends Identity {
   readonly expires: number;
 }
 
-export interface Candidacy {
+export interface LeaderCallbacks {
   /** Called whenever this replica starts to lead, also after a lapse. Another replica may have acted meanwhile. */
   readonly onAcquired: () => void;
   /** The Lease is deleted with this object. */
@@ -30,6 +32,7 @@ export interface Candidacy {
 export interface LeasesOptions {
   readonly client: Client;
   readonly log: Log;
+  readonly clock: Clock;
   readonly namespace: string;
   readonly identity: string;
   /** Milliseconds. */
@@ -41,23 +44,23 @@ export interface LeasesOptions {
 export class Leases {
   readonly queue: WorkQueue;
   private readonly leases;
-  private readonly candidacies = new Map<string, Candidacy>();
+  private readonly campaigns = new Map<string, LeaderCallbacks>();
   /** When the last accepted renewal was sent. */
   private readonly renewed = new Map<string, number>();
 
   constructor(private readonly options: LeasesOptions) {
-    const { log, namespace, identity } = options;
+    const { log, clock, namespace, identity } = options;
     const reconcile = (name: string) => this.reconcile(name);
-    this.queue = new WorkQueue({ name: 'leases', reconcile, workers: 8, longestBackoff: 1000, log });
-    this.leases = options.informer({ resource: LEASES, namespace, trim });
+    this.queue = new WorkQueue({ name: 'leases', reconcile, workers: 8, longestBackoff: 1000, log, clock });
+    this.leases = options.informer({ resource: LEASES, namespace, transform: (raw) => toLease(raw, clock) });
     this.leases.onChange(({ name }, { after }) => {
       if (after?.holder !== identity && this.renewed.delete(name)) log.info('no longer leading', { lease: name });
-      if (this.candidacies.has(name)) this.queue.add(name);
+      if (this.campaigns.has(name)) this.queue.add(name);
     });
   }
 
   get names(): string[] {
-    return [...this.candidacies.keys()];
+    return [...this.campaigns.keys()];
   }
 
   /** Ask right before each write: the answer turns false by the clock alone, as when the process was paused. */
@@ -66,13 +69,13 @@ export class Leases {
   }
 
   /** Competes for a Lease until `withdraw`. */
-  campaign(name: string, candidacy: Candidacy): void {
-    this.candidacies.set(name, candidacy);
+  campaign(name: string, callbacks: LeaderCallbacks): void {
+    this.campaigns.set(name, callbacks);
     this.queue.add(name);
   }
 
   withdraw(name: string): void {
-    this.candidacies.delete(name);
+    this.campaigns.delete(name);
     this.renewed.delete(name);
   }
 
@@ -84,35 +87,37 @@ export class Leases {
     await Promise.allSettled(held.map((lease) => this.leases.patch(lease, { spec: { holderIdentity: null } })));
   }
 
-  private async reconcile(name: string): Promise<number | undefined> {
-    const { namespace, identity, duration, log } = this.options;
-    const candidacy = this.candidacies.get(name);
-    if (!candidacy) return undefined;
+  private async reconcile(name: string): Promise<Wait> {
+    const { namespace, identity, duration, log, clock } = this.options;
+    const untilRenewal = () => wait(clock.now() + RENEW_AFTER * duration - this.age(name));
+    const callbacks = this.campaigns.get(name);
+    if (!callbacks) return wait();
     const lease = this.leases.get(keyOf({ namespace, name }));
-    const now = performance.now();
-    if (lease?.holder && lease.holder !== identity && now < lease.expires) return lease.expires - now;
-    if (this.age(name) < RENEW_AFTER * duration) return RENEW_AFTER * duration - this.age(name);
+    const now = clock.monotonic();
+    if (lease?.holder && lease.holder !== identity && now < lease.expires)
+      return wait(clock.now() + lease.expires - now);
+    if (this.age(name) < RENEW_AFTER * duration) return untilRenewal();
 
-    await this.claim(name, lease, candidacy).catch((error: unknown) => {
+    await this.claim(name, lease, callbacks).catch((error: unknown) => {
       // Our watch may be silent, and a pool should not go without a leader until that is noticed.
       if (failedWith(error, 404, 409)) void this.leases.refresh();
       throw error;
     });
     const holder = this.leases.get(keyOf({ namespace, name }))?.holder ?? identity;
-    if (holder !== identity || !this.candidacies.has(name)) return 0;
+    if (holder !== identity || !this.campaigns.has(name)) return REQUEUE;
     const led = this.holds(name);
     this.renewed.set(name, now);
     if (!led && this.holds(name)) {
       log.info('leading', { lease: name });
-      candidacy.onAcquired();
+      callbacks.onAcquired();
     }
-    return RENEW_AFTER * duration - this.age(name);
+    return untilRenewal();
   }
 
-  private async claim(name: string, lease: Lease | undefined, { owner }: Candidacy): Promise<void> {
-    const { client, namespace, identity, duration } = this.options;
+  private async claim(name: string, lease: Lease | undefined, { owner }: LeaderCallbacks): Promise<void> {
+    const { client, clock, namespace, identity, duration } = this.options;
     // A Lease's times must have six decimal places.
-    const time = new Date().toISOString().replace('Z', '000Z');
+    const time = new Date(clock.now()).toISOString().replace('Z', '000Z');
     const spec = {
       holderIdentity: identity,
       leaseDurationSeconds: Math.ceil(duration / 1000),
@@ -125,11 +130,11 @@ export class Leases {
   }
 
   private age(name: string): number {
-    return performance.now() - (this.renewed.get(name) ?? -Infinity);
+    return this.options.clock.monotonic() - (this.renewed.get(name) ?? -Infinity);
   }
 }
 
-function trim(raw: Wire<V1Lease>): Lease {
+function toLease(raw: Wire<V1Lease>, clock: Clock): Lease {
   const { holderIdentity: holder, leaseTransitions: transitions = 0, leaseDurationSeconds = 0 } = raw.spec ?? {};
-  return { ...identityOf(raw), holder, transitions, expires: performance.now() + 1000 * leaseDurationSeconds };
+  return { ...identityOf(raw), holder, transitions, expires: clock.monotonic() + 1000 * leaseDurationSeconds };
 }

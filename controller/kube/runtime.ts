@@ -1,5 +1,6 @@
 import { Gauge, Registry } from 'prom-client';
 import { Client } from './client';
+import { type Clock, SystemClock } from './clock';
 import type { Connection } from './connection';
 import { Events } from './events';
 import { Informer, type InformerOptions } from './informer';
@@ -23,6 +24,8 @@ const WEDGED_AFTER = 5 * 60_000;
 export interface RuntimeOptions {
   readonly connection: Connection;
   readonly log: Log;
+  /** @default the system's */
+  readonly clock?: Clock;
   /** Where the Leases are. */
   readonly namespace: string;
   readonly identity: string;
@@ -36,6 +39,7 @@ export interface RuntimeOptions {
 export class Runtime {
   readonly metrics = new Registry();
   readonly log: Log;
+  readonly clock: Clock;
   readonly client: Client;
   readonly events: Events;
   readonly leases: Leases;
@@ -49,12 +53,21 @@ export class Runtime {
   private stopped = false;
 
   constructor(private readonly options: RuntimeOptions) {
-    const { connection, log, namespace, identity, leaseDuration: duration } = options;
+    const { connection, log, clock = new SystemClock(), namespace, identity, leaseDuration: duration } = options;
     this.log = log;
+    this.clock = clock;
     const client = (this.client = new Client(connection, this.metrics));
-    this.events = new Events(client, log);
-    this.leases = new Leases({ client, log, namespace, identity, duration, informer: (of) => this.informer(of) });
-    this.definitions = this.informer({ resource: DEFINITIONS, metadataOnly: true, trim: identityOf });
+    this.events = new Events(client, log, clock);
+    this.leases = new Leases({
+      client,
+      log,
+      clock,
+      namespace,
+      identity,
+      duration,
+      informer: (of) => this.informer(of),
+    });
+    this.definitions = this.informer({ resource: DEFINITIONS, metadataOnly: true, transform: identityOf });
     this.definitions.onChange(({ name }) => {
       for (const [resolve, awaited] of this.awaited) if (awaited === name && this.awaited.delete(resolve)) resolve();
     });
@@ -79,7 +92,7 @@ export class Runtime {
   /** A queue that runs on every replica, leading or not. At each resync it gets all of `keys` again. */
   queue(name: string, reconcile: Reconcile, keys: () => Iterable<string>): WorkQueue {
     const { workers, log } = this.options;
-    const queue = new WorkQueue({ name, reconcile, workers, longestBackoff: LONGEST_BACKOFF, log });
+    const queue = new WorkQueue({ name, reconcile, workers, longestBackoff: LONGEST_BACKOFF, log, clock: this.clock });
     this.queues.push({ queue, keys });
     return queue;
   }

@@ -1,12 +1,10 @@
-import { failedWith } from './api-error';
-import { backoff } from './backoff';
+import type { Clock } from './clock';
+import { backoff, failedWith } from './errors';
 import { type Log, messageOf } from './log';
+import type { Wait } from './requeue';
 
-/** setTimeout reads anything past 24 days as "now". Looking again early does no harm. */
-const LONGEST_TIMER = 24 * 3_600_000;
-
-/** Looks at the present state of one key. Resolves to the milliseconds after which to look again, if any. */
-export type Reconcile = (key: string) => Promise<number | undefined | void>;
+/** Looks at the present state of one key. Resolves to when to look again. */
+export type Reconcile = (key: string) => Promise<Wait>;
 
 export interface WorkQueueOptions {
   readonly name: string;
@@ -15,6 +13,7 @@ export interface WorkQueueOptions {
   /** The longest wait between two tries of a key that keeps failing, in milliseconds. */
   readonly longestBackoff: number;
   readonly log: Log;
+  readonly clock: Clock;
 }
 
 /** Keys in order of arrival. A key waits at most once, and is never worked on twice at the same time. */
@@ -23,7 +22,7 @@ export class WorkQueue {
   private readonly active = new Map<string, { readonly since: number; readonly done: Promise<void> }>();
   /** Added while active, so what its worker saw may be out of date. */
   private readonly again = new Set<string>();
-  private readonly timers = new Map<string, { readonly due: number; readonly timer: NodeJS.Timeout }>();
+  private readonly timers = new Map<string, { readonly due: number; readonly cancel: () => void }>();
   private readonly failures = new Map<string, number>();
   /** Keys for which the server has sent Retry-After, which no new event overrides. */
   private readonly throttled = new Set<string>();
@@ -47,7 +46,7 @@ export class WorkQueue {
   /** Milliseconds that the oldest unfinished reconcile has taken. */
   get longestRunning(): number {
     const [oldest] = this.active.values();
-    return oldest ? performance.now() - oldest.since : 0;
+    return oldest ? this.options.clock.monotonic() - oldest.since : 0;
   }
 
   add(key: string): void {
@@ -58,7 +57,7 @@ export class WorkQueue {
 
   /** Adds the key after this many milliseconds, unless it is worked on sooner. */
   addAfter(key: string, delay: number): void {
-    const due = performance.now() + delay;
+    const due = this.options.clock.monotonic() + delay;
     if (this.throttled.has(key) || (this.timers.get(key)?.due ?? Infinity) <= due) return;
     this.cancelTimer(key);
     const fire = () => {
@@ -66,7 +65,7 @@ export class WorkQueue {
       this.throttled.delete(key);
       this.add(key);
     };
-    this.timers.set(key, { due, timer: setTimeout(fire, Math.min(Math.ceil(delay), LONGEST_TIMER)) });
+    this.timers.set(key, { due, cancel: this.options.clock.after(delay, fire) });
   }
 
   start(): void {
@@ -87,15 +86,18 @@ export class WorkQueue {
       this.waiting.delete(key);
       this.cancelTimer(key);
       // Deferred, so that a reconciler never runs inside the listener that added its key.
-      this.active.set(key, { since: performance.now(), done: Promise.resolve().then(() => this.work(key)) });
+      this.active.set(key, {
+        since: this.options.clock.monotonic(),
+        done: Promise.resolve().then(() => this.work(key)),
+      });
     }
   }
 
   private async work(key: string): Promise<void> {
     try {
-      const delay = await this.options.reconcile(key);
+      const { until } = await this.options.reconcile(key);
       this.failures.delete(key);
-      if (typeof delay === 'number') this.addAfter(key, delay);
+      if (until !== Infinity) this.addAfter(key, Math.max(0, until - this.options.clock.now()));
     } catch (error) {
       this.retry(key, error);
     }
@@ -118,7 +120,7 @@ export class WorkQueue {
   }
 
   private cancelTimer(key: string): void {
-    clearTimeout(this.timers.get(key)?.timer);
+    this.timers.get(key)?.cancel();
     this.timers.delete(key);
   }
 }

@@ -1,7 +1,8 @@
 import type { V1CSIDriver, V1StatefulSet, V1VolumeAttachment } from '@kubernetes/client-node';
 import { type Identity, identityOf, keyOf, PODS, type Resource, type Wire } from '../kube/resource';
 import type { Runtime } from '../kube/runtime';
-import { outcomeOf, type RawRun, RUNS } from '../runs';
+import type { SharedInformers } from '../informers';
+import { outcomeOf, type RawRun } from '../runs';
 import { type Claim, CLAIMS, RUNNER_SET_NAME, trimClaim } from './claim';
 import { type Pod, LIVE, trimPod } from './pod';
 import { CLASSES, type Pool, POOLS, trimClass, trimPool } from './pool';
@@ -40,18 +41,18 @@ interface StatefulSet extends Identity {
 export type Caches = ReturnType<typeof watchCluster>;
 
 /** Everything that pools depend on. Any of these may be behind the others, by any amount. */
-export function watchCluster(runtime: Runtime, tekton: boolean) {
+export function watchCluster(runtime: Runtime, { runs }: SharedInformers) {
   const one = (value: string | undefined) => (value ? [value] : []);
   return {
     pools: runtime.informer({
       resource: POOLS,
-      trim: trimPool,
+      transform: trimPool,
       indexes: { class: (pool: Pool) => [pool.className] },
     }),
-    classes: runtime.informer({ resource: CLASSES, trim: trimClass }),
+    classes: runtime.informer({ resource: CLASSES, transform: trimClass }),
     volumes: runtime.informer({
       resource: VOLUMES,
-      trim: trimVolume,
+      transform: trimVolume,
       indexes: {
         class: (volume: Volume) => [volume.className],
         claim: (volume: Volume) => one(volume.claim?.key),
@@ -60,7 +61,7 @@ export function watchCluster(runtime: Runtime, tekton: boolean) {
     }),
     claims: runtime.informer({
       resource: CLAIMS,
-      trim: trimClaim,
+      transform: trimClaim,
       indexes: {
         class: ({ className, origin }: Claim) => (origin && origin.kind !== 'Pod' ? [className] : []),
         run: ({ namespace, origin }: Claim) =>
@@ -70,7 +71,7 @@ export function watchCluster(runtime: Runtime, tekton: boolean) {
     pods: runtime.informer({
       resource: PODS,
       fieldSelector: LIVE,
-      trim: trimPod,
+      transform: trimPod,
       indexes: {
         claim: (pod: Pod) => pod.mounts.map(({ claim }) => claim),
         /** The classes that a gated pod waits for. */
@@ -79,24 +80,21 @@ export function watchCluster(runtime: Runtime, tekton: boolean) {
     }),
     attachments: runtime.informer({
       resource: ATTACHMENTS,
-      trim: trimAttachment,
+      transform: trimAttachment,
       indexes: { volume: (attachment: Attachment) => [attachment.volume] },
     }),
     /** The drivers that never attach. */
     directDrivers: runtime.informer({
       resource: DRIVERS,
-      trim: (raw) => (raw.spec.attachRequired === false ? identityOf(raw) : undefined),
+      transform: (raw) => (raw.spec.attachRequired === false ? identityOf(raw) : undefined),
     }),
-    nodes: runtime.informer({ resource: NODES, trim: trimNode, indexes: { name: namesOf } }),
+    nodes: runtime.informer({ resource: NODES, transform: trimNode, indexes: { name: namesOf } }),
     runnerStatefulSets: runtime.informer({
       resource: STATEFUL_SETS,
-      trim: trimStatefulSet,
+      transform: trimStatefulSet,
       indexes: { claim: (statefulSet: StatefulSet) => statefulSet.claims },
     }),
-    // A run is read anew before its claim is freed, so a Tekton that is broken need hold up no pool.
-    unfinishedRuns: tekton
-      ? runtime.informer({ resource: RUNS, trim: trimUnfinishedRun, dispensable: true })
-      : undefined,
+    runs,
   };
 }
 

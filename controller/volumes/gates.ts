@@ -1,9 +1,9 @@
+import { REQUEUE, REQUEUE_AFTER, wait, type Wait } from '../kube/requeue';
 import { CACHE_GATE } from '../../lib/api/labels';
-import { failedWith } from '../kube/api-error';
+import { failedWith } from '../kube/errors';
 import { keyOf, PODS } from '../kube/resource';
-import { ASK_AGAIN } from './census';
 import { type Claim, CLAIMS } from './claim';
-import { at, type Context, type Reconciler } from './context';
+import { type Context, type Reconciler } from './context';
 import { ownerOf } from './ownership';
 import { type Need, nextGateStep } from './placement';
 import type { Gate, Pod } from './pod';
@@ -23,24 +23,24 @@ export function placePods({ runtime, caches, census, ledger, metrics, rights, le
   claims.onChange((claim) => add(pods.find('claim', keyOf(claim))));
   ledger.onChange(({ className }, pool) => leads(pool) && add(pods.find('gated', className)));
 
-  async function reconcile(key: string): Promise<number | undefined> {
+  async function reconcile(key: string): Promise<Wait> {
     const pod = pods.get(key);
-    if (!pod || pod.terminating || pod.scheduled) return undefined;
+    if (!pod || pod.terminating || pod.scheduled) return wait();
     return pod.gate ? place(pod, pod.gate) : unpin(pod);
   }
 
-  async function place(pod: Pod, gate: Gate): Promise<number | undefined> {
+  async function place(pod: Pod, gate: Gate): Promise<Wait> {
     const needs = needsOf(pod);
     const held = pod.mounts.flatMap(({ claim }) => volumeOf(claims.get(claim)) ?? []);
     // One replica places all of a pod's disks, even if they come from several pools.
     const first = needs[0]?.pool;
     const scene = { needs, held, nodes: nodes.all(), taken };
     const step = nextGateStep(gate, scene, first !== undefined && leads(first), Date.now());
-    if (step.do === 'wait') return at(step.until);
+    if (step.do === 'wait') return wait(step.until ?? Infinity);
     if (step.do === 'lift') {
       await lift(pod, gate);
       metrics.gatesLifted.labels(first?.name ?? '', step.outcome).inc();
-      return undefined;
+      return wait();
     }
     const { volume, pool, claim } = step;
     taken.add(volume.name);
@@ -48,12 +48,12 @@ export function placePods({ runtime, caches, census, ledger, metrics, rights, le
       await volumes.patch(volume, reserving(volume, pool, claim));
     } catch (error) {
       // The backoff may reach past the time at which the gate must be lifted.
-      queue.addAfter(keyOf(pod), ASK_AGAIN);
+      queue.addAfter(keyOf(pod), REQUEUE_AFTER);
       throw error;
     } finally {
       taken.delete(volume.name);
     }
-    return 0;
+    return REQUEUE;
   }
 
   async function lift(pod: Pod, { others }: Gate): Promise<void> {
@@ -71,23 +71,24 @@ export function placePods({ runtime, caches, census, ledger, metrics, rights, le
    * A bound claim cannot be unbound. But Kubernetes makes a pod's ephemeral claim again when it is deleted, and the
    * scheduler is then free to choose another disk.
    */
-  async function unpin(pod: Pod): Promise<number | undefined> {
+  async function unpin(pod: Pod): Promise<Wait> {
     const claim = pod.mounts
       .map((mount) => ownClaim(pod, mount.claim))
       .find((own) => own && !own.heldBy && volumeOf(own)?.reservedFor === own.uid);
     const pool = claim && ownerOf(caches, claim.className)?.pool;
-    if (!pool || !leads(pool) || pod.unschedulableSince === undefined) return undefined;
+    if (!pool || !leads(pool) || pod.unschedulableSince === undefined) return wait();
     const due = pod.unschedulableSince + pool.scheduleTimeout;
-    if (Date.now() < due) return at(due);
+    if (Date.now() < due) return wait(due);
 
     // A pod that has a node would never start with its claim being deleted.
     const present = await census.livePods(pod.namespace, keyOf(claim), performance.now());
-    if (!present.some(({ resourceVersion }) => resourceVersion === pod.resourceVersion)) return ASK_AGAIN;
-    if (!leads(pool)) return undefined;
+    if (!present.some(({ resourceVersion }) => resourceVersion === pod.resourceVersion))
+      return wait(Date.now() + REQUEUE_AFTER);
+    if (!leads(pool)) return wait();
     await rights.using(pod.namespace, runtime.client.delete(CLAIMS, claim));
     const message = `No node could take this pod beside its warm disk ${claim.volumeName}, so it gives that disk up.`;
     runtime.events.record(PODS, pod, { type: 'Warning', reason: 'DiskGivenUp', message });
-    return undefined;
+    return wait();
   }
 
   function needsOf(pod: Pod): Need[] {

@@ -1,8 +1,8 @@
+import { REQUEUE_AFTER, wait, type Wait } from '../kube/requeue';
 import { STATEFUL_SET_LABEL } from '../../lib/api/labels';
 import { keyOf } from '../kube/resource';
 import { RUNS } from '../runs';
 import { STATEFUL_SETS, trimStatefulSet, trimUnfinishedRun } from './caches';
-import { ASK_AGAIN } from './census';
 import { type Claim, CLAIMS } from './claim';
 import type { Context, Reconciler } from './context';
 import { ownerOf } from './ownership';
@@ -44,7 +44,7 @@ function isItsRun(run: string | undefined, { uid = run }: { readonly uid?: strin
 /** Frees the claims that RunnerSets and PipelineRuns leave behind. */
 export function freeLeftoverClaims({ runtime, caches, census, rights, leads }: Context): Reconciler {
   const { client } = runtime;
-  const { claims, pods, runnerStatefulSets, unfinishedRuns } = caches;
+  const { claims, pods, runnerStatefulSets, runs } = caches;
   const queue = runtime.queue('claims', reconcile, () => claims.all().filter(mayBeLeft).map(keyOf));
   const add = (found: readonly (Claim | undefined)[]) => {
     for (const claim of found) if (claim && mayBeLeft(claim)) queue.add(keyOf(claim));
@@ -52,26 +52,30 @@ export function freeLeftoverClaims({ runtime, caches, census, rights, leads }: C
   claims.onChange((claim) => add([claim]));
   pods.onChange(({ mounts }, { after }) => after ?? add(mounts.map(({ claim }) => claims.get(claim))));
   runnerStatefulSets.onChange((statefulSet) => add(statefulSet.claims.map((key) => claims.get(key))));
-  unfinishedRuns?.onChange((run, { after }) => after ?? add(claims.find('run', keyOf(run))));
+  runs?.onChange((run, { after }) => (!after || run.outcome) && add(claims.find('run', keyOf(run))));
 
   function mayBeLeft({ origin }: Claim): boolean {
     // To us, every run of a Tekton that is too old to serve v1 looks gone.
-    const seesRuns = unfinishedRuns !== undefined && unfinishedRuns.state !== 'absent';
+    const seesRuns = runs !== undefined && runs.state !== 'absent';
     return origin?.kind === 'RunnerSet' || (origin?.kind === 'PipelineRun' && seesRuns);
   }
 
-  async function reconcile(key: string): Promise<number | undefined> {
+  async function reconcile(key: string): Promise<Wait> {
     const claim = claims.get(key);
     const owner = claim && mayBeLeft(claim) ? ownerOf(caches, claim.className) : undefined;
-    if (!claim || !owner || !leads(owner.pool)) return undefined;
+    if (!claim || !owner || !leads(owner.pool)) return wait();
     const { namespace, origin } = claim;
-    const run =
-      origin?.kind === 'PipelineRun' ? unfinishedRuns?.get(keyOf({ namespace, name: origin.name })) : undefined;
+    const run = origin?.kind === 'PipelineRun' ? runs?.get(keyOf({ namespace, name: origin.name })) : undefined;
     const statefulSet = runnerStatefulSets.find('claim', key)[0]?.name;
-    const step = nextClaimStep(claim, owner.pool, { statefulSet, run: run?.uid, pods: pods.find('claim', key).length });
-    if (step === 'wait') return undefined;
-    if (step !== 'mark' && nextClaimStep(claim, owner.pool, await readUsers(claim)) !== step) return ASK_AGAIN;
-    if (!leads(owner.pool)) return undefined;
+    const step = nextClaimStep(claim, owner.pool, {
+      statefulSet,
+      run: run?.outcome ? undefined : run?.uid,
+      pods: pods.find('claim', key).length,
+    });
+    if (step === 'wait') return wait();
+    if (step !== 'mark' && nextClaimStep(claim, owner.pool, await readUsers(claim)) !== step)
+      return wait(Date.now() + REQUEUE_AFTER);
+    if (!leads(owner.pool)) return wait();
 
     const write = {
       mark: () => claims.patch(claim, { metadata: { labels: { [STATEFUL_SET_LABEL]: statefulSet } } }),
@@ -80,7 +84,7 @@ export function freeLeftoverClaims({ runtime, caches, census, rights, leads }: C
         claims.patch(claim, { metadata: { finalizers: claim.heldBy?.filter((name) => name !== PROTECTION) } }),
     }[step];
     await rights.using(namespace, write());
-    return undefined;
+    return wait();
   }
 
   /** Past the caches. The pods come last, because whatever makes them has to be over first. */

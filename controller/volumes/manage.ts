@@ -1,4 +1,5 @@
 import { CACHE_POOL } from '../../lib/api/kinds';
+import type { SharedInformers } from '../informers';
 import type { Runtime } from '../kube/runtime';
 import { watchCluster } from './caches';
 import { Census } from './census';
@@ -16,9 +17,9 @@ import { tendPools } from './tend-pools';
 import { Witness } from './witness';
 
 /** Runs every CachePool. Each has its own Lease, so one replica acts for it and no pool holds up another. */
-export function managePools(runtime: Runtime, { tekton }: { readonly tekton: boolean }): void {
+export function managePools(runtime: Runtime, shared: SharedInformers): void {
   const { client, leases } = runtime;
-  const caches = watchCluster(runtime, tekton);
+  const caches = watchCluster(runtime, shared);
   // Listeners run in this order: the ledger relies on the witness, and the reconcilers on both.
   const witness = new Witness(caches);
   const ledger = new Ledger(caches, witness);

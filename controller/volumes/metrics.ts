@@ -1,6 +1,6 @@
 import { Counter, Histogram } from 'prom-client';
 import type { Runtime } from '../kube/runtime';
-import { readyIn } from '../readiness';
+import { readyIn } from '../status';
 import type { Caches } from './caches';
 import { DISK_STATES, type Inventory } from './inventory';
 import type { Ledger } from './ledger';

@@ -1,5 +1,5 @@
-import { ASK_AGAIN } from './census';
-import { at, type Context, type Reconciler } from './context';
+import { REQUEUE_AFTER, wait, type Wait } from '../kube/requeue';
+import { type Context, type Reconciler } from './context';
 import { ownerOf } from './ownership';
 import { type Pool, POOLS } from './pool';
 import { homeOf } from './reach';
@@ -26,22 +26,22 @@ export function recycleVolumes(context: Context): Reconciler {
     if (taken && pool && before?.stamp === pool.name) countStart(pool, 'warm');
   });
 
-  async function reconcile(name: string): Promise<number | undefined> {
+  async function reconcile(name: string): Promise<Wait> {
     const volume = volumes.get(name);
     const owner = volume && ownerOf(caches, volume.className);
-    if (!owner || !leads(owner.pool)) return undefined;
+    if (!owner || !leads(owner.pool)) return wait();
     const { pool } = owner;
     const homeless = await isHomeless(context, volume);
     const step = nextStep(volume, owner, surroundingsOf(context, volume, homeless), Date.now());
-    if (step.do === 'wait') return at(step.until);
+    if (step.do === 'wait') return wait(step.until ?? Infinity);
     if (step.do === 'report') {
       const message = `Pool ${pool.name} ${step.reason === 'Stuck' ? 'waits for' : 'leaves alone'} ${name}: ${step.why}.`;
       runtime.events.record(VOLUMES, volume, { type: 'Warning', reason: step.reason, message });
-      return undefined;
+      return wait();
     }
 
-    if (step.do !== 'stamp' && !(await isConfirmed(context, volume))) return ASK_AGAIN;
-    if (!leads(pool)) return undefined;
+    if (step.do !== 'stamp' && !(await isConfirmed(context, volume))) return wait(Date.now() + REQUEUE_AFTER);
+    if (!leads(pool)) return wait();
     const since = released.get(name);
     if (step.do === 'retire') await retire(context, volume, pool, step.reason);
     else await volumes.patch(volume, step.do === 'stamp' ? stamping(volume, pool) : offering(volume, pool, Date.now()));
@@ -52,7 +52,7 @@ export function recycleVolumes(context: Context): Reconciler {
       const took = since === undefined ? Date.now() - volume.since : performance.now() - since;
       metrics.recycleSeconds.labels(pool.name).observe(took / 1000);
     }
-    return undefined;
+    return wait();
   }
 
   function countStart(pool: Pool, start: 'warm' | 'cold'): void {

@@ -1,7 +1,6 @@
 import type { V1SelfSubjectAccessReview } from '@kubernetes/client-node';
 import { VOLUME_PERMISSIONS } from '../../lib/permissions';
-import { failedWith } from '../kube/api-error';
-import { backoff } from '../kube/backoff';
+import { backoff, failedWith } from '../kube/errors';
 import type { Client } from '../kube/client';
 import type { Resource, Wire } from '../kube/resource';
 import type { Problem } from './ownership';

@@ -1,5 +1,5 @@
 import type { CachePoolStatus } from '../../lib/api/cache-pool';
-import { type Readiness, readyCondition } from '../readiness';
+import { type Readiness, readyCondition } from '../status';
 import type { Account } from './ledger';
 import type { Problem } from './ownership';
 import type { Pool } from './pool';

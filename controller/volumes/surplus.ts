@@ -1,4 +1,5 @@
-import { at, type Context, type Reconciler } from './context';
+import { REQUEUE, wait, type Wait } from '../kube/requeue';
+import { type Context, type Reconciler } from './context';
 import { type Peak, recentPeak } from './demand';
 import type { Inventory } from './inventory';
 import { ownerOf } from './ownership';
@@ -42,14 +43,14 @@ export function trimPools(context: Context): Reconciler {
   ledger.onChange(({ className }, pool) => leads(pool) && revisit(className));
   caches.pools.onChange(({ className }) => revisit(className));
 
-  async function reconcile(className: string): Promise<number | undefined> {
+  async function reconcile(className: string): Promise<Wait> {
     const pool = ownerOf(caches, className)?.pool;
-    if (!pool || !leads(pool)) return undefined;
+    if (!pool || !leads(pool)) return wait();
     const account = ledger.accountOf(pool);
     const surplus = nextSurplus(pool, account.inventory, account.demand(pool), Date.now());
-    if (!('volume' in surplus)) return at(surplus.until);
+    if (!('volume' in surplus)) return wait(surplus.until ?? Infinity);
     await retire(context, surplus.volume, pool, surplus.reason);
-    return 0;
+    return REQUEUE;
   }
 
   return { revisit };

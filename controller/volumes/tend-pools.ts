@@ -1,6 +1,6 @@
+import { REQUEUE_AFTER, wait, type Wait } from '../kube/requeue';
 import { isDeepStrictEqual } from 'node:util';
 import { DISKS_FINALIZER } from '../../lib/api/labels';
-import { ASK_AGAIN } from './census';
 import { at, type Context, type Reconciler } from './context';
 import { classProblem, ownerOf, type Problem, whyNotOurs } from './ownership';
 import { isDraining, type Pool, POOLS } from './pool';
@@ -29,28 +29,29 @@ export function tendPools({ runtime, caches, ledger, rights, leads }: Context): 
     for (const { name, namespaces } of pools.all()) if (namespaces.includes(namespace)) queue.add(name);
   });
 
-  async function reconcile(name: string): Promise<number | undefined> {
+  async function reconcile(name: string): Promise<Wait> {
     const pool = pools.get(name);
-    if (!pool || !leads(pool)) return undefined;
+    if (!pool || !leads(pool)) return wait();
     const held = pool.finalizers.includes(DISKS_FINALIZER);
-    if (pool.deleted) return held ? drain(pool, pool.deleted) : undefined;
+    if (pool.deleted) return held ? drain(pool, pool.deleted) : wait();
     if (held !== pool.deletesDisks) return setFinalizer(pool, pool.deletesDisks);
 
     const problem = classProblem(pool, classes.get(pool.className), pools.find('class', pool.className));
     const checked = problem ? { problem } : await rights.check(pool);
-    return at(Math.min(await report(pool, checked.problem), checked.again ?? Infinity));
+    return wait(Math.min(await report(pool, checked.problem), checked.again ?? Infinity));
   }
 
-  async function drain(pool: Pool, deleted: number): Promise<number | undefined> {
+  async function drain(pool: Pool, deleted: number): Promise<Wait> {
     if (!pool.deletesDisks) return setFinalizer(pool, false);
     const { inventory } = ledger.accountOf(pool);
     const kept = inventory.busy + inventory.count('idle');
     const driverHasUntil = deleted + DRIVER_WAIT;
     const deleting = Date.now() < driverHasUntil && inventory.all('retiring').some(({ phase }) => phase !== 'Bound');
-    if (kept === 0 && !deleting) return (await keepsDisks(pool)) ? ASK_AGAIN : setFinalizer(pool, false);
+    if (kept === 0 && !deleting)
+      return (await keepsDisks(pool)) ? wait(Date.now() + REQUEUE_AFTER) : setFinalizer(pool, false);
 
     const message = 'The pool goes when its disks have. A disk in use goes when its job ends.';
-    return at(Math.min(await report(pool, { reason: 'Deleting', message }), deleting ? driverHasUntil : Infinity));
+    return wait(Math.min(await report(pool, { reason: 'Deleting', message }), deleting ? driverHasUntil : Infinity));
   }
 
   /** Past the cache, because a disk that it misses would be kept for ever. */
@@ -64,11 +65,11 @@ export function tendPools({ runtime, caches, ledger, rights, leads }: Context): 
     return false;
   }
 
-  async function setFinalizer(pool: Pool, wanted: boolean): Promise<undefined> {
+  async function setFinalizer(pool: Pool, wanted: boolean): Promise<Wait> {
     const others = pool.finalizers.filter((finalizer) => finalizer !== DISKS_FINALIZER);
     if (leads(pool))
       await pools.patch(pool, { metadata: { finalizers: wanted ? [...others, DISKS_FINALIZER] : others } });
-    return undefined;
+    return wait();
   }
 
   /** Resolves to the time at which to try again, if it is too soon. */

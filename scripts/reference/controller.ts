@@ -2,6 +2,7 @@ import { alertsFor } from '../../constructs/controller/alerts';
 import { WarmfleetController } from '../../constructs/controller';
 import { enforceConcurrency } from '../../controller/concurrency/enforce';
 import { FLAGS, parseFlags } from '../../controller/flags';
+import { createSharedInformers } from '../../controller/informers';
 import { Connection } from '../../controller/kube/connection';
 import { jsonLog } from '../../controller/kube/log';
 import { Runtime } from '../../controller/kube/runtime';
@@ -20,8 +21,9 @@ export interface Metric {
 export function readMetrics(): Metric[] {
   const connection = new Connection(fromKubeconfig());
   const runtime = new Runtime({ ...parseFlags([]), connection, log: jsonLog('error'), identity: '' });
-  managePools(runtime, { tekton: true });
-  enforceConcurrency(runtime);
+  const shared = createSharedInformers(runtime, { tekton: true });
+  managePools(runtime, shared);
+  if (shared.runs) enforceConcurrency(runtime, shared.runs);
   return runtime.metrics.getMetricsAsArray().map((metric) => ({
     name: metric.name,
     help: metric.help,

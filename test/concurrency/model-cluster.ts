@@ -1,7 +1,7 @@
 import { INDEXES, Roster } from '../../controller/concurrency/roster';
 import { Enforcer } from '../../controller/concurrency/enforcer';
 import { trimControl, trimPod, trimRun } from '../../controller/concurrency/observed';
-import { ApiError } from '../../controller/kube/api-error';
+import { ApiError } from '../../controller/kube/errors';
 import { identityOf } from '../../controller/kube/resource';
 import { Store } from '../../controller/kube/store';
 import { RUN_NAME_LABEL } from '../../lib/api/labels';
@@ -165,13 +165,13 @@ export class Replica {
     const failed = (error) => {
       // Anything else is a bug in the controller, and fails the test.
       if (!(error instanceof ApiError)) throw error;
-      return 50;
+      return { until: this.cluster.now + 50 };
     };
     void (kind === 'run' ? this.enforcer.reconcileRun(key) : this.enforcer.reconcileGroup(key))
       .catch(failed)
-      .then((delay) => {
+      .then(({ until }) => {
         this.active.delete(item);
-        if (delay !== undefined) this.add(item, delay);
+        if (until !== Infinity) this.add(item, Math.max(0, until - this.cluster.now));
       });
   }
 

@@ -1,7 +1,7 @@
 // WARMFLEET_SEEDS=5000 tries more histories, and WARMFLEET_SEED=17 replays one.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ApiError } from '../../controller/kube/api-error';
+import { ApiError } from '../../controller/kube/errors';
 import { CONTROL_LABEL } from '../../lib/api/labels';
 import { PENDING } from '../../lib/api/tekton';
 import { Simulation } from './simulation';

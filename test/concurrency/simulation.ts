@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { setImmediate as settle } from 'node:timers/promises';
-import { ApiError } from '../../controller/kube/api-error';
+import { ApiError } from '../../controller/kube/errors';
 import { CONTROL_LABEL, REASON_ANNOTATION, RUN_NAME_LABEL, RUN_UID_LABEL, TASK_RUN_LABEL } from '../../lib/api/labels';
 import { PENDING } from '../../lib/api/tekton';
 import { isDone } from '../support/tekton';

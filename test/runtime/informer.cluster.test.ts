@@ -38,8 +38,8 @@ before(async () => {
     }),
   );
   runtime = new Runtime({ connection, log, namespace: 'default', workers: 1, resync: 3_600_000, watchTimeout: 2000 });
-  maps = runtime.informer({ resource: CONFIG_MAPS, namespace: 'default', trim: identityOf });
-  runs = runtime.informer({ resource: PIPELINE_RUN, trim: identityOf });
+  maps = runtime.informer({ resource: CONFIG_MAPS, namespace: 'default', transform: identityOf });
+  runs = runtime.informer({ resource: PIPELINE_RUN, transform: identityOf });
   await runtime.start();
 });
 

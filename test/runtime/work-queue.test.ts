@@ -2,9 +2,10 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
 import { setImmediate as settle } from 'node:timers/promises';
-import { ApiError } from '../../controller/kube/api-error';
-import { backoff } from '../../controller/kube/backoff';
+import { ApiError, backoff } from '../../controller/kube/errors';
+import { SystemClock } from '../../controller/kube/clock';
 import { endpoints } from '../../controller/kube/endpoints';
+import { wait } from '../../controller/kube/requeue';
 import { Runtime } from '../../controller/kube/runtime';
 import { WorkQueue } from '../../controller/kube/work-queue';
 
@@ -13,11 +14,19 @@ const log = { debug() {}, info() {}, warn() {}, error() {} };
 /** A queue whose reconciles end when the test says so, on a clock that the test moves. */
 function controlled(t, workers = 1) {
   let now = 0;
-  t.mock.timers.enable({ apis: ['setTimeout'] });
+  t.mock.timers.enable({ apis: ['setTimeout', 'Date'] });
   t.mock.method(performance, 'now', () => now);
   const calls = [];
-  const reconcile = (key) => new Promise<void>((resolve, reject) => calls.push({ key, resolve, reject }));
-  const queue = new WorkQueue({ name: 'test', reconcile, workers, longestBackoff: 30_000, log });
+  const reconcile = (key) =>
+    new Promise((resolve, reject) => calls.push({ key, resolve: (result = wait()) => resolve(result), reject }));
+  const queue = new WorkQueue({
+    name: 'test',
+    reconcile,
+    workers,
+    longestBackoff: 30_000,
+    log,
+    clock: new SystemClock(),
+  });
   queue.start();
   const keys = () => settle().then(() => calls.map(({ key }) => key));
   const pass = async (milliseconds) => {
@@ -52,7 +61,7 @@ test('a key comes back when its reconcile asks, even a month later', async (t) =
   const day = 24 * 3_600_000;
   queue.add('a');
   await keys();
-  calls[0].resolve(30 * day);
+  calls[0].resolve(wait(30 * day));
   await pass(day - 1);
   assert.deepEqual(await keys(), ['a']);
   await pass(29 * day);
