@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
-import { enforceConcurrency } from './concurrency/enforce';
+import { setUpConcurrency } from './concurrency/setup';
 import { parseFlags, USAGE } from './flags';
 import { createSharedInformers } from './informers';
 import { Connection, type CredentialSource } from './kube/connection';
@@ -32,7 +32,7 @@ async function main(args: string[], credentials: CredentialSource): Promise<void
   const runtime = new Runtime({ ...flags, connection: new Connection(credentials), log, identity });
   const shared = createSharedInformers(runtime, { tekton: flags.concurrency });
   managePools(runtime, shared);
-  if (shared.runs) enforceConcurrency(runtime, shared.runs);
+  if (shared.runs) setUpConcurrency(runtime, shared.runs);
 
   const http = endpoints(runtime).listen(flags.listen);
   await once(http, 'listening');

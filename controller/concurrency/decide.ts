@@ -4,12 +4,12 @@ import { type Cancel, CANCELS } from '../../lib/api/tekton';
 import { CANCEL_OF } from '../../lib/concurrency/spec';
 import { formatDuration } from '../../lib/duration';
 import { wait, type Wait } from '../kube/requeue';
-import { byArrival, Lines, type Obstacle, type View } from './line';
-import { asksToStart, isDoomed, isRefused, type Member } from './member';
-import { behind, type Place } from './record';
-import { groupKey, type Seat } from './seats';
+import { byArrival, WaitQueues, type BlockedBy, type GroupReader } from './queue-order';
+import { asksToStart, willBeCancelled, isRefused, type TrackedRun } from './state/tracked-run';
+import { behind, type QueuePosition } from './model/record';
+import { groupKey, type Membership } from './state/groups';
 
-/** The API server gives a request up after 10 s, so by now a start has landed or never will. */
+/** The API server gives a request up after 10 s, so by now a start patch has been applied or never will be. */
 const START_SETTLED_AFTER = 15_000;
 
 /** A Pipeline that was read longer ago is read again before a run starts on the strength of its defaults. */
@@ -20,145 +20,168 @@ const TIMESTAMP_STEP = 1000;
 
 export interface Cancellation {
   readonly action: 'cancel';
-  readonly member: Member;
+  readonly tracked: TrackedRun;
   readonly status: Cancel;
   readonly control: string;
   readonly reason: 'Superseded' | 'QueueFull' | 'WaitedTooLong' | 'BadParam' | 'ControlDeleted';
   readonly message: string;
 }
 
-export type Write =
-  | { readonly action: 'record'; readonly member: Member; readonly place: Place; readonly obstacle?: Obstacle }
-  | { readonly action: 'start'; readonly member: Member }
+export type RunWrite =
+  | {
+      readonly action: 'record';
+      readonly tracked: TrackedRun;
+      readonly place: QueuePosition;
+      readonly blockedBy?: BlockedBy;
+    }
+  | { readonly action: 'start'; readonly tracked: TrackedRun }
   | Cancellation;
 
-export interface Errand {
-  readonly action: 'read-pipeline' | 'read-run' | 'read-pods' | 'explain-stray' | 'explain-pending' | 'release';
-  readonly member: Member;
+export interface ReadOrEventStep {
+  readonly action: 'read-pipeline' | 'read-run' | 'read-pods' | 'explain-no-control' | 'explain-pending' | 'release';
+  readonly tracked: TrackedRun;
 }
 
-export type Step = Write | Errand | Wait;
+export type RunStep = RunWrite | ReadOrEventStep | Wait;
 
-export function titleOf({ control, title }: Seat): string {
+export function titleOf({ control, title }: Membership): string {
   return `ConcurrencyControl ${control.name}${title ? ` (${title.slice(0, 200)})` : ''}`;
 }
 
-export function nextInGroup(view: View, seat: Seat, now: number): Step {
-  const lines = new Lines(view, now);
+export function nextInGroup(reader: GroupReader, membership: Membership, now: number): RunStep {
+  const queues = new WaitQueues(reader, now);
   // A run whose group is unknown takes a slot in every group, but replaces no run and is replaced by none.
-  const settle = (each: Seat) =>
-    record(view, view.around(each), lines, now) ?? supersede(each, view.group(groupKey(each)), now);
-  const unsettled = settle(seat);
+  const settle = (each: Membership) =>
+    record(reader, reader.possibleMembers(each), queues, now) ?? supersede(each, reader.group(groupKey(each)), now);
+  const unsettled = settle(membership);
   if (unsettled) return unsettled;
 
-  const { name, maxWait = 0, maxWaiting = Infinity } = seat.control;
-  const waiting = lines.waiting(seat).filter((member) => !isDoomed(member));
-  const overdue = waiting.find((member) => now >= deadlineOf(member, seat));
+  const { name, maxWait = 0, maxWaiting = Infinity } = membership.control;
+  const waiting = queues.waiting(membership).filter((tracked) => !willBeCancelled(tracked));
+  const overdue = waiting.find((tracked) => now >= deadlineOf(tracked, membership));
   if (overdue) {
-    const ahead = lines.obstacle(overdue)?.ahead.run.name;
+    const ahead = queues.blockedBy(overdue)?.ahead.run.name;
     const waited = `waiting ${formatDuration(maxWait)}${ahead ? ` behind ${ahead}` : ''}`;
-    return cancel(overdue, name, 'WaitedTooLong', `Cancelled after ${waited}, the maxWait of ${titleOf(seat)}.`);
+    return cancel(overdue, name, 'WaitedTooLong', `Cancelled after ${waited}, the maxWait of ${titleOf(membership)}.`);
   }
 
-  const next = waiting.find((member) => !lines.obstacle(member));
+  const next = waiting.find((tracked) => !queues.blockedBy(tracked));
   if (next) {
-    const elsewhere = next.seats.filter(({ control }) => control !== seat.control);
+    const elsewhere = next.memberships.filter(({ control }) => control !== membership.control);
     return elsewhere.map(settle).find(Boolean) ?? start(next, now);
   }
 
   const [oldest, ...newer] = waiting;
   if (oldest && newer.length >= maxWaiting) {
-    const message = `Cancelled to make room for ${newer.at(-1)?.run.name}: ${titleOf(seat)} lets ${maxWaiting} wait.`;
+    const message = `Cancelled to make room for ${newer.at(-1)?.run.name}: ${titleOf(membership)} lets ${maxWaiting} wait.`;
     return cancel(oldest, name, 'QueueFull', message);
   }
-  const retries = view.around(seat).flatMap((each) => (isRefused(each, now) && each.notes.refusal?.retryAt) || []);
-  return wait(...waiting.map((member) => deadlineOf(member, seat)), ...retries);
+  const retries = reader
+    .possibleMembers(membership)
+    .flatMap((each) => (isRefused(each, now) && each.local.refusal?.retryAt) || []);
+  return wait(...waiting.map((tracked) => deadlineOf(tracked, membership)), ...retries);
 }
 
-/** What a run needs whatever else its groups hold. */
-export function nextForRun(member: Member, now: number): Step {
-  const { run, notes, phase, seats, unfit, deleted } = member;
-  if (phase === 'over') return wait();
-  if (phase === 'ended') return member.livePods ? wait() : { action: 'read-pods', member };
-  if (member.unplaced) return { action: 'read-pipeline', member };
+/** The step that a run needs, whatever the other runs of its groups do. */
+export function nextForRun(tracked: TrackedRun, now: number): RunStep {
+  const { run, local, phase, memberships, badParams, deletedControl } = tracked;
+  if (phase === 'done') return wait();
+  if (phase === 'draining') return tracked.livePods ? wait() : { action: 'read-pods', tracked };
+  if (tracked.awaitsPipeline) return { action: 'read-pipeline', tracked };
   // Selectors may read a label that Tekton adds, so until then nobody can say that none covers the run.
   const uncovered =
-    phase === 'waiting' && seats.length === 0 && !run.child && !run.record && PIPELINE_LABEL in run.labels;
-  const stray = (member.strayName && !run.record) || (uncovered && run.labels[QUEUED_LABEL] === 'true');
-  if (stray && !notes.warned && phase !== 'stopping') return { action: 'explain-stray', member };
-  const settlesAt = member.starting ? (notes.start?.at ?? 0) + START_SETTLED_AFTER : Infinity;
-  if (now >= settlesAt) return { action: 'read-run', member };
-  if (isRefused(member, now)) return wait(settlesAt, notes.refusal?.retryAt ?? now);
+    phase === 'waiting' && memberships.length === 0 && !run.child && !run.record && PIPELINE_LABEL in run.labels;
+  const namesNoControl = (tracked.unknownControl && !run.record) || (uncovered && run.labels[QUEUED_LABEL] === 'true');
+  if (namesNoControl && !local.warned && phase !== 'stopping') return { action: 'explain-no-control', tracked };
+  const settlesAt = tracked.startInFlight ? (local.start?.at ?? 0) + START_SETTLED_AFTER : Infinity;
+  if (now >= settlesAt) return { action: 'read-run', tracked };
+  if (isRefused(tracked, now)) return wait(settlesAt, local.refusal?.retryAt ?? now);
 
-  if (unfit && phase !== 'stopping') {
-    const { control, why } = unfit;
+  if (badParams && phase !== 'stopping') {
+    const { control, why } = badParams;
     const message = `Cancelled because it fits no group of ConcurrencyControl ${control.name}: ${why}.`;
-    return cancel(member, control.name, 'BadParam', message, CANCEL_OF[control.strategy]);
+    return cancel(tracked, control.name, 'BadParam', message, CANCEL_OF[control.strategy]);
   }
-  if (deleted !== undefined && (phase === 'waiting' || phase === 'aside')) {
-    const message = `Cancelled because ConcurrencyControl ${deleted} was deleted while this run waited.`;
-    return cancel(member, deleted, 'ControlDeleted', message);
+  if (deletedControl !== undefined && (phase === 'waiting' || phase === 'held')) {
+    const message = `Cancelled because ConcurrencyControl ${deletedControl} was deleted while this run waited.`;
+    return cancel(tracked, deletedControl, 'ControlDeleted', message);
   }
-  if (phase === 'aside' && seats.length > 0 && !asksToStart(run)) return { action: 'explain-pending', member };
+  if (phase === 'held' && memberships.length > 0 && !asksToStart(run)) return { action: 'explain-pending', tracked };
   // Tekton's experimental webhook held every run, covered or not.
-  return uncovered && run.labels[OK_TO_START_LABEL] === 'true' ? { action: 'release', member } : wait(settlesAt);
+  return uncovered && run.labels[OK_TO_START_LABEL] === 'true' ? { action: 'release', tracked } : wait(settlesAt);
 }
 
-/** It wants a slot or uses one, and can be written to. */
-function isActive(member: Member, now: number): boolean {
-  return (member.phase === 'waiting' || member.phase === 'running') && !isDoomed(member) && !isRefused(member, now);
+/** The run wants a slot or uses one, and admission accepts updates to it. */
+function isActive(tracked: TrackedRun, now: number): boolean {
+  return (
+    (tracked.phase === 'waiting' || tracked.phase === 'running') &&
+    !willBeCancelled(tracked) &&
+    !isRefused(tracked, now)
+  );
 }
 
-/** Order goes on record, oldest first, before anything is done by it. Two leaders can then never act on two orders. */
-function record(view: View, members: readonly Member[], lines: Lines, now: number, last?: Member): Step | undefined {
-  // Any of these may turn out to be in the group, and to have come first.
-  if (members.some(({ unplaced }) => unplaced)) return wait();
-  const [member] = members.filter((each) => !each.recorded && isActive(each, now)).sort(byArrival);
-  if (!member) return undefined;
-  // One of its other groups may have an older newcomer.
-  const neighbours = member.seats.flatMap((seat) => view.around(seat));
-  if (member !== last) return record(view, neighbours, lines, now, member);
+/**
+ * Writes each run's queue position to its annotation, oldest run first, before any run is started or cancelled, so that
+ * an old and a new leader agree on the order.
+ */
+function record(
+  reader: GroupReader,
+  members: readonly TrackedRun[],
+  queues: WaitQueues,
+  now: number,
+  last?: TrackedRun,
+): RunStep | undefined {
+  // A run whose Pipeline is not read yet may turn out to be in this group, and to be its oldest.
+  if (members.some(({ awaitsPipeline }) => awaitsPipeline)) return wait();
+  const [tracked] = members.filter((each) => !each.recorded && isActive(each, now)).sort(byArrival);
+  if (!tracked) return undefined;
+  // Another of this run's groups may have an older run that is not recorded either.
+  const neighbours = tracked.memberships.flatMap((membership) => reader.possibleMembers(membership));
+  if (tracked !== last) return record(reader, neighbours, queues, now, tracked);
 
-  if (member.phase !== 'waiting') return { action: 'record', member, place: member.place };
-  const overtaken = lines.lastToOvertake(member);
-  const place = overtaken ? behind(overtaken.ahead.place) : member.place;
-  return { action: 'record', member, place, obstacle: overtaken ?? lines.obstacle(member) };
+  if (tracked.phase !== 'waiting') return { action: 'record', tracked, place: tracked.place };
+  const overtaken = queues.lastToOvertake(tracked);
+  const place = overtaken ? behind(overtaken.ahead.place) : tracked.place;
+  return { action: 'record', tracked, place, blockedBy: overtaken ?? queues.blockedBy(tracked) };
 }
 
-function start(member: Member, now: number): Step {
-  const stale = member.usesPipeline && now - (member.notes.pipeline?.at ?? -Infinity) > PIPELINE_FRESH_FOR;
-  return { action: stale ? 'read-pipeline' : 'start', member };
+function start(tracked: TrackedRun, now: number): RunStep {
+  const stale = tracked.usesPipeline && now - (tracked.local.pipeline?.at ?? -Infinity) > PIPELINE_FRESH_FOR;
+  return { action: stale ? 'read-pipeline' : 'start', tracked };
 }
 
 /** The oldest run that `limit` newer ones have replaced, unless it has been told to end at least as firmly. */
-function supersede(seat: Seat, members: readonly Member[], now: number): Cancellation | undefined {
-  const { name, strategy, limit } = seat.control;
+function supersede(membership: Membership, members: readonly TrackedRun[], now: number): Cancellation | undefined {
+  const { name, strategy, limit } = membership.control;
   const status = CANCEL_OF[strategy];
   if (!status) return undefined;
-  const stays = (member: Member) => isActive(member, now) || (member.phase === 'running' && !isDoomed(member));
+  const stays = (tracked: TrackedRun) =>
+    isActive(tracked, now) || (tracked.phase === 'running' && !willBeCancelled(tracked));
   const staying = members.filter(stays).sort(byArrival);
   const replacement = staying.at(-limit);
   if (!replacement) return undefined;
   const [victim] = members
-    .filter((member) => member.phase !== 'ended' && !isRefused(member, now) && byArrival(member, replacement) < 0)
+    .filter(
+      (tracked) => tracked.phase !== 'draining' && !isRefused(tracked, now) && byArrival(tracked, replacement) < 0,
+    )
     .filter(({ run }) => CANCELS.findIndex((each) => each === run.status) < CANCELS.indexOf(status))
     .sort(byArrival);
-  const message = `Superseded by ${staying.at(-1)?.run.name} in ${titleOf(seat)}.`;
+  const message = `Superseded by ${staying.at(-1)?.run.name} in ${titleOf(membership)}.`;
   return victim && cancel(victim, name, 'Superseded', message, status);
 }
 
 /** A graceful cancel of a run that never started would run its finally tasks, and without a slot. */
 function cancel(
-  member: Member,
+  tracked: TrackedRun,
   control: string,
   reason: Cancellation['reason'],
   message: string,
   status: Cancel = 'Cancelled',
 ): Cancellation {
-  const started = member.phase === 'running' || member.phase === 'stopping';
-  return { action: 'cancel', member, status: started ? status : 'Cancelled', control, reason, message };
+  const started = tracked.phase === 'running' || tracked.phase === 'stopping';
+  return { action: 'cancel', tracked, status: started ? status : 'Cancelled', control, reason, message };
 }
 
-function deadlineOf({ run }: Member, { control }: Seat): number {
+function deadlineOf({ run }: TrackedRun, { control }: Membership): number {
   return run.created + TIMESTAMP_STEP + (control.maxWait ?? Infinity);
 }

@@ -1,24 +1,27 @@
 import { Counter, Histogram } from 'prom-client';
 import type { Runtime } from '../kube/runtime';
-import type { Write } from './decide';
-import type { Control } from './observed';
-import type { Tally } from './status';
+import type { RunWrite } from './decide';
+import type { Control } from './model/control';
+import type { RunCounts } from './status';
 
 /** Never a key or a group, of which there is no end. */
 const LABELS = ['namespace', 'control'];
 
-export interface Reading extends Tally {
+export interface ControlReading extends RunCounts {
   readonly control: Control;
 }
 
 /** Registers the metrics, and returns the function that counts a write. */
-export function measure(runtime: Runtime, readings: () => Reading[]): (write: Write) => void {
-  function gauge(name: string, help: string, value: (reading: Reading) => number): void {
+export function registerConcurrencyMetrics(
+  runtime: Runtime,
+  readings: () => ControlReading[],
+): (write: RunWrite) => void {
+  function gauge(name: string, help: string, value: (reading: ControlReading) => number): void {
     runtime.gauge(name, help, LABELS, () =>
       readings().map((reading) => [[reading.control.namespace, reading.control.name], value(reading)]),
     );
   }
-  gauge('warmfleet_control_ready', 'Whether a control is enforced.', ({ control }) => Number(!control.flaw));
+  gauge('warmfleet_control_ready', 'Whether a control is enforced.', ({ control }) => Number(!control.invalidReason));
   gauge('warmfleet_runs_running', 'Runs that hold a slot.', ({ running }) => running);
   gauge('warmfleet_runs_waiting', 'Runs that wait for a slot.', ({ waiting }) => waiting);
   gauge('warmfleet_run_longest_wait_seconds', 'The age of the oldest waiting run.', (each) => each.longestWait / 1000);
@@ -50,10 +53,10 @@ export function measure(runtime: Runtime, readings: () => Reading[]): (write: Wr
     registers,
   });
   return (write) => {
-    const { run, seats } = write.member;
+    const { run, memberships } = write.tracked;
     if (write.action === 'cancel') cancellations.labels(run.namespace, write.control, write.reason).inc();
     if (write.action !== 'start') return;
     const seconds = Math.max(0, Date.now() - run.created) / 1000;
-    for (const { control } of seats) waits.labels(run.namespace, control.name).observe(seconds);
+    for (const { control } of memberships) waits.labels(run.namespace, control.name).observe(seconds);
   };
 }

@@ -1,9 +1,8 @@
 import { type Static, Type } from '@sinclair/typebox';
-import { VARIABLE } from '../concurrency/key';
-import { DEFAULT_STRATEGY, OPERATORS, STRATEGIES } from '../concurrency/spec';
 import { CONCURRENCY_CONTROL } from './kinds';
 import { CONTROL_LABEL, NO_CONTROL } from './labels';
 import { commonStatus, type CustomResource, duration, oneOf, READY_COLUMN, stringMap, validations } from './schema';
+import { DEFAULT_STRATEGY, KEY_VARIABLE, OPERATORS, STRATEGIES } from './tekton';
 
 /** The bounds that let the API server estimate the cost of the rules. */
 const MOST = { params: 16, paramName: 63, key: 1024, groupBy: 16, expressions: 32 };
@@ -99,7 +98,7 @@ const Spec = Type.Object(
       },
       {
         rule:
-          `!has(self.key) || self.key.findAll('${VARIABLE.source}').all(variable, ` +
+          `!has(self.key) || self.key.findAll('${KEY_VARIABLE.source}').all(variable, ` +
           "has(self.params) && self.params.exists(param, variable == '$(params.' + param.name + ')'))",
         message: 'every variable in key must be $(params.NAME), with NAME declared in params',
       },

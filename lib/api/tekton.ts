@@ -31,3 +31,14 @@ export interface PipelineRunStatus {
   readonly pipelineSpec?: PipelineSpec;
   readonly childReferences?: readonly { readonly name?: string }[];
 }
+
+// The words of a ConcurrencyControl. They are not beside its schema, which would pull TypeBox into the controller.
+
+export const STRATEGIES = ['Cancel', 'GracefullyCancel', 'GracefullyStop', 'Queue'] as const;
+export const DEFAULT_STRATEGY = 'GracefullyCancel';
+export const OPERATORS = ['In', 'NotIn', 'Exists', 'DoesNotExist'] as const;
+
+export type Strategy = (typeof STRATEGIES)[number];
+
+/** Every `$(...)` in a key. */
+export const KEY_VARIABLE = /[$][(][^)]*[)]/g;

@@ -1,9 +1,7 @@
 import { createHash } from 'node:crypto';
+import { KEY_VARIABLE } from '../api/tekton';
 import { isLabelValue } from '../syntax';
 import type { Params } from './params';
-
-/** Every `$(...)` in a key. */
-export const VARIABLE = /[$][(][^)]*[)]/g;
 
 const PARAM = /^\$\(params\.(.+)\)$/;
 
@@ -12,7 +10,7 @@ export function variableFor(param: string): string {
 }
 
 export function variablesIn(key: string): string[] {
-  return [...new Set(key.match(VARIABLE))];
+  return [...new Set(key.match(KEY_VARIABLE))];
 }
 
 /** The params that a key uses, sorted, so that rewording a key regroups nothing. */
@@ -23,7 +21,7 @@ export function paramsIn(key: string): string[] {
 }
 
 export function fillKey(key: string, values: Params): string {
-  return key.replace(VARIABLE, (variable) => String(values.get(PARAM.exec(variable)?.[1] ?? '')));
+  return key.replace(KEY_VARIABLE, (variable) => String(values.get(PARAM.exec(variable)?.[1] ?? '')));
 }
 
 /** The key itself if a label can hold it, and otherwise a readable prefix and a hash. */

@@ -1,16 +1,9 @@
 import type { ConcurrencyControlSpec } from '../api/concurrency-control';
-import type { Cancel } from '../api/tekton';
+import { type Cancel, DEFAULT_STRATEGY, OPERATORS, type Strategy } from '../api/tekton';
 import { parseDuration } from '../duration';
 import type { Selector } from '../selector';
 import { isLabelKey, isLabelValue } from '../syntax';
 import { variableFor, variablesIn } from './key';
-
-export const STRATEGIES = ['Cancel', 'GracefullyCancel', 'GracefullyStop', 'Queue'] as const;
-export const OPERATORS = ['In', 'NotIn', 'Exists', 'DoesNotExist'] as const;
-
-export type Strategy = (typeof STRATEGIES)[number];
-
-export const DEFAULT_STRATEGY = 'GracefullyCancel';
 
 /** What each strategy writes to a running run that a newer one replaces. */
 export const CANCEL_OF: Readonly<Record<Strategy, Cancel | undefined>> = {

@@ -1,6 +1,6 @@
 import { alertsFor } from '../../constructs/controller/alerts';
 import { WarmfleetController } from '../../constructs/controller';
-import { enforceConcurrency } from '../../controller/concurrency/enforce';
+import { setUpConcurrency } from '../../controller/concurrency/setup';
 import { FLAGS, parseFlags } from '../../controller/flags';
 import { createSharedInformers } from '../../controller/informers';
 import { Connection } from '../../controller/kube/connection';
@@ -23,7 +23,7 @@ export function readMetrics(): Metric[] {
   const runtime = new Runtime({ ...parseFlags([]), connection, log: jsonLog('error'), identity: '' });
   const shared = createSharedInformers(runtime, { tekton: true });
   managePools(runtime, shared);
-  if (shared.runs) enforceConcurrency(runtime, shared.runs);
+  if (shared.runs) setUpConcurrency(runtime, shared.runs);
   return runtime.metrics.getMetricsAsArray().map((metric) => ({
     name: metric.name,
     help: metric.help,

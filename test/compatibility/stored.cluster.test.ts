@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { after, before, test } from 'node:test';
 import { parseAllDocuments } from 'yaml';
-import { parseRecord } from '../../controller/concurrency/record';
+import { parseRecord } from '../../controller/concurrency/model/record';
 import { trimVolume } from '../../controller/volumes/volume';
 import { keyOf } from '../support/cluster';
 import { startControlPlane } from '../support/control-plane';

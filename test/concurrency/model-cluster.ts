@@ -1,6 +1,8 @@
-import { INDEXES, Roster } from '../../controller/concurrency/roster';
-import { Enforcer } from '../../controller/concurrency/enforcer';
-import { trimControl, trimPod, trimRun } from '../../controller/concurrency/observed';
+import { INDEXES, RunIndex } from '../../controller/concurrency/state/run-index';
+import { RunReconciler } from '../../controller/concurrency/reconcile';
+import { toControl } from '../../controller/concurrency/model/control';
+import { toTaskPod } from '../../controller/concurrency/model/pod';
+import { toRun } from '../../controller/concurrency/model/run';
 import { ApiError } from '../../controller/kube/errors';
 import { identityOf } from '../../controller/kube/resource';
 import { Store } from '../../controller/kube/store';
@@ -121,23 +123,27 @@ class ModelCache extends Store<never, never> {
   }
 }
 
-/** The real roster and enforcer, with work queues that the test turns by hand. */
+/** The real index and reconciler, with work queues that the test turns by hand. */
 export class Replica {
   readonly caches;
-  readonly roster: Roster;
-  readonly enforcer: Enforcer;
+  readonly index: RunIndex;
+  readonly reconciler: RunReconciler;
   /** When each key is due. */
   readonly queue = new Map<string, number>();
   readonly active = new Set<string>();
 
   constructor(private readonly cluster: ModelCluster) {
     const caches = (this.caches = {
-      runs: new ModelCache(cluster, this, 'pipelineruns', trimRun),
-      pods: new ModelCache(cluster, this, 'pods', trimPod, INDEXES.pods),
-      controls: new ModelCache(cluster, this, 'concurrencycontrols', trimControl, INDEXES.controls),
+      runs: new ModelCache(cluster, this, 'pipelineruns', toRun),
+      pods: new ModelCache(cluster, this, 'pods', toTaskPod, INDEXES.pods),
+      controls: new ModelCache(cluster, this, 'concurrencycontrols', toControl, INDEXES.controls),
     });
     const now = () => cluster.now;
-    const wake = { run: (uid) => this.add(`run ${uid}`, 0), group: (key) => this.add(`group ${key}`, 0), control() {} };
+    const enqueue = {
+      run: (uid) => this.add(`run ${uid}`, 0),
+      group: (key) => this.add(`group ${key}`, 0),
+      control() {},
+    };
     const read = (query) => cluster.send(this, query);
     const client = {
       get: ({ plural }, { name }) => read(() => cluster.objects[plural].get(name)),
@@ -147,10 +153,10 @@ export class Replica {
         yield await read(() => ({ items: [...cluster.objects[plural].values()].filter(matches) }));
       },
     };
-    this.roster = new Roster(Object(caches), wake, now);
-    this.enforcer = new Enforcer(
-      this.roster,
-      Object({ ...caches, client, now, holdsLease: () => cluster.leader === this, tell() {}, wrote() {} }),
+    this.index = new RunIndex(Object(caches), enqueue, now);
+    this.reconciler = new RunReconciler(
+      this.index,
+      Object({ ...caches, client, now, holdsLease: () => cluster.leader === this, recordEvent() {}, countWrite() {} }),
     );
   }
 
@@ -167,7 +173,7 @@ export class Replica {
       if (!(error instanceof ApiError)) throw error;
       return { until: this.cluster.now + 50 };
     };
-    void (kind === 'run' ? this.enforcer.reconcileRun(key) : this.enforcer.reconcileGroup(key))
+    void (kind === 'run' ? this.reconciler.reconcileRun(key) : this.reconciler.reconcileGroup(key))
       .catch(failed)
       .then(({ until }) => {
         this.active.delete(item);

@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { memberOf } from '../../controller/concurrency/member';
-import { trimControl, trimPod, trimRun } from '../../controller/concurrency/observed';
-import { parseRecord } from '../../controller/concurrency/record';
+import { trackRun } from '../../controller/concurrency/state/tracked-run';
+import { toControl } from '../../controller/concurrency/model/control';
+import { toTaskPod } from '../../controller/concurrency/model/pod';
+import { toRun } from '../../controller/concurrency/model/run';
+import { parseRecord } from '../../controller/concurrency/model/record';
 import { fillKey, keyLabel } from '../../lib/concurrency/key';
 import { isLabelValue } from '../../lib/syntax';
 
@@ -27,7 +29,7 @@ test('no annotation passes for a record but one written for that run', () => {
 });
 
 test('a control that was stored without a schema is not enforced, and says why', () => {
-  const flawOf = (spec) => trimControl({ metadata: { name: 'old' }, spec }).flaw;
+  const flawOf = (spec) => toControl({ metadata: { name: 'old' }, spec }).invalidReason;
   assert.equal(flawOf({ selector: {}, groupBy: ['app'] }), undefined);
   assert.match(flawOf(undefined), /set selector: \{\}/);
   assert.match(flawOf({ selector: {}, strategy: 'cancel' }), /strategy is not one of Cancel/);
@@ -50,17 +52,17 @@ test("a run that is done frees its slot unasked only once each task's last pod w
       pipelineSpec: { tasks: [{}, { retries }] },
     };
     const pods = podPhases.map((phase, at) =>
-      trimPod({
+      toTaskPod({
         metadata: { labels: { 'tekton.dev/pipelineRun': 'run', 'tekton.dev/taskRun': `task-${at}` } },
         status: { phase },
       }),
     );
-    return memberOf(trimRun({ metadata, status }), { firstVersion: '1', since: 0 }, pods, []).phase;
+    return trackRun(toRun({ metadata, status }), { firstVersion: '1', since: 0 }, pods, []).phase;
   }
-  assert.equal(phaseOf('Succeeded', ['Succeeded', 'Succeeded'], 1), 'over');
-  assert.equal(phaseOf('Failed', ['Succeeded', 'Failed']), 'over');
-  assert.equal(phaseOf('Succeeded', ['Succeeded']), 'ended');
-  assert.equal(phaseOf('Succeeded', ['Succeeded', 'Running']), 'ended');
-  assert.equal(phaseOf('Failed', ['Succeeded', 'Failed'], 1), 'ended');
-  assert.equal(phaseOf('Cancelled', ['Succeeded', 'Failed']), 'ended');
+  assert.equal(phaseOf('Succeeded', ['Succeeded', 'Succeeded'], 1), 'done');
+  assert.equal(phaseOf('Failed', ['Succeeded', 'Failed']), 'done');
+  assert.equal(phaseOf('Succeeded', ['Succeeded']), 'draining');
+  assert.equal(phaseOf('Succeeded', ['Succeeded', 'Running']), 'draining');
+  assert.equal(phaseOf('Failed', ['Succeeded', 'Failed'], 1), 'draining');
+  assert.equal(phaseOf('Cancelled', ['Succeeded', 'Failed']), 'draining');
 });

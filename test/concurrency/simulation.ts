@@ -122,7 +122,7 @@ export class Simulation {
   /** The leader stops where it is, and what it has sent may land at any later time. Another takes over, or it returns. */
   failOver(leader = (this.random() < 0.5 && this.pick(this.replicas)) || this.addReplica()) {
     this.cluster.leader = leader;
-    void leader.enforcer.takeOver();
+    void leader.reconciler.takeOver();
     return leader;
   }
 
@@ -244,8 +244,8 @@ export class Simulation {
   }
 
   get remembered() {
-    return this.replicas.flatMap(({ roster }) =>
-      roster.all().filter(({ phase, notes }) => phase !== 'over' || notes.gone),
+    return this.replicas.flatMap(({ index }) =>
+      index.all().filter(({ phase, local }) => phase !== 'done' || local.gone),
     );
   }
 }

@@ -1,16 +1,17 @@
-import { CONTROL_LABEL, NO_CONTROL, PIPELINE_LABEL } from '../../lib/api/labels';
-import { digest, fillKey } from '../../lib/concurrency/key';
-import { type Params, unfit, valueOf } from '../../lib/concurrency/params';
-import { labelsReadBy } from '../../lib/concurrency/spec';
-import { selects } from '../../lib/selector';
-import { keyOf } from '../kube/resource';
-import type { Control, Run } from './observed';
+import { CONTROL_LABEL, NO_CONTROL, PIPELINE_LABEL } from '../../../lib/api/labels';
+import { digest, fillKey } from '../../../lib/concurrency/key';
+import { type Params, unfit, valueOf } from '../../../lib/concurrency/params';
+import { labelsReadBy } from '../../../lib/concurrency/spec';
+import { selects } from '../../../lib/selector';
+import { keyOf } from '../../kube/resource';
+import type { Control } from '../model/control';
+import type { Run } from '../model/run';
 
-/** Stands for a group that is not known. A run seated there counts against every group of its control. */
+/** Stands for a group that is not known. A run that is in it counts against every group of its control. */
 export const ANY_GROUP = '*';
 
 /** A run's membership of one group of one control. */
-export interface Seat {
+export interface Membership {
   readonly control: Control;
   /** The same for two runs exactly when they agree on everything that the control groups by. */
   readonly group: string;
@@ -18,33 +19,33 @@ export interface Seat {
   readonly title?: string;
 }
 
-/** Where a run belongs, and what stands in the way of knowing. */
-export interface Seating {
-  readonly seats: Seat[];
-  /** Its Pipeline, by name, has a say in its group. */
+/** The groups that a run is in, and anything that keeps a control from assigning it one. */
+export interface GroupAssignment {
+  readonly memberships: Membership[];
+  /** Its group depends on a default of the Pipeline that it names. */
   usesPipeline?: boolean;
   /** That Pipeline has not been read yet, or the run itself is gone and only its pods tell of it. */
   unread?: boolean;
   /** A selector reads a label that Tekton has yet to add. */
   awaitsLabel?: boolean;
   /** It fits no group of this control, because of these params. */
-  unfit?: { readonly control: Control; readonly why: string };
+  badParams?: { readonly control: Control; readonly why: string };
   /** The name in its label, if no control of that name can take it. */
-  strayName?: string;
+  unknownControl?: string;
   /** A control that it was in, and that is no longer there. */
-  deleted?: string;
+  deletedControl?: string;
   /** A control that it was in, and that can no longer be enforced. */
-  flawed?: string;
+  invalidControl?: string;
 }
 
-export interface Candidate {
+export interface AssignmentInput {
   readonly run: Run;
   readonly waiting: boolean;
   /** What was last read from the Pipeline that it names. */
   readonly pipelineDefaults?: Params;
 }
 
-export function groupKey({ control, group }: Seat): string {
+export function groupKey({ control, group }: Membership): string {
   return `${keyOf(control)}/${group}`;
 }
 
@@ -53,24 +54,31 @@ export function namedBy({ labels }: Run): string | undefined {
 }
 
 /** @param controls all those of the run's namespace */
-export function seat(candidate: Candidate, controls: readonly Control[]): Seating {
+export function assignGroups(candidate: AssignmentInput, controls: readonly Control[]): GroupAssignment {
   const { run } = candidate;
-  const seating: Seating = { seats: [] };
-  if (run.child && !run.record) return seating;
+  const assignment: GroupAssignment = { memberships: [] };
+  if (run.child && !run.record) return assignment;
   const named = namedBy(run);
   for (const control of controls) {
     const recorded = run.record?.groups.get(control.name);
-    if (control.flaw) seating.flawed ??= recorded && control.name;
-    else if (control.selector) seatByLabels(run, control, recorded, seating);
-    else if (recorded || named === control.name) seatByParams(candidate, control, recorded, seating);
+    if (control.invalidReason) assignment.invalidControl ??= recorded && control.name;
+    else if (control.selector) assignByLabels(run, control, recorded, assignment);
+    else if (recorded || named === control.name) assignByParams(candidate, control, recorded, assignment);
   }
-  const taken = [...seating.seats, seating.unfit].some((each) => each?.control.name === named);
-  if (!taken) seating.strayName = named;
-  seating.deleted = [...(run.record?.groups.keys() ?? [])].find((name) => !controls.some((each) => each.name === name));
-  return seating;
+  const taken = [...assignment.memberships, assignment.badParams].some((each) => each?.control.name === named);
+  if (!taken) assignment.unknownControl = named;
+  assignment.deletedControl = [...(run.record?.groups.keys() ?? [])].find(
+    (name) => !controls.some((each) => each.name === name),
+  );
+  return assignment;
 }
 
-function seatByLabels({ labels }: Run, control: Control, recorded: string | undefined, seating: Seating): void {
+function assignByLabels(
+  { labels }: Run,
+  control: Control,
+  recorded: string | undefined,
+  assignment: GroupAssignment,
+): void {
   const values = control.by.map((key) => (Object.hasOwn(labels, key) ? labels[key] : undefined));
   const group = groupOf(control, values);
   const title = control.by
@@ -79,17 +87,22 @@ function seatByLabels({ labels }: Run, control: Control, recorded: string | unde
   const readsPipeline = () =>
     labelsReadBy({ selector: control.selector, groupBy: control.by }).includes(PIPELINE_LABEL);
   if (recorded && stillMeans(recorded, control))
-    seating.seats.push({ control, group: recorded, title: recorded === group ? title : '' });
-  else if (!(PIPELINE_LABEL in labels) && readsPipeline()) seating.awaitsLabel = true;
-  else if (recorded || selects(control.selector ?? {}, labels)) seating.seats.push({ control, group, title });
+    assignment.memberships.push({ control, group: recorded, title: recorded === group ? title : '' });
+  else if (!(PIPELINE_LABEL in labels) && readsPipeline()) assignment.awaitsLabel = true;
+  else if (recorded || selects(control.selector ?? {}, labels)) assignment.memberships.push({ control, group, title });
 }
 
-function seatByParams(candidate: Candidate, control: Control, recorded: string | undefined, seating: Seating): void {
+function assignByParams(
+  candidate: AssignmentInput,
+  control: Control,
+  recorded: string | undefined,
+  assignment: GroupAssignment,
+): void {
   const { run, waiting } = candidate;
   const defaults = run.defaults ?? candidate.pipelineDefaults;
   const usesPipeline = run.pipeline !== undefined && control.by.some((name) => !run.params?.has(name));
   const known = run.params !== undefined && (!usesPipeline || defaults !== undefined);
-  seating.usesPipeline ||= usesPipeline;
+  assignment.usesPipeline ||= usesPipeline;
 
   const values = new Map(control.by.map((name) => [name, valueOf(name, run.params, defaults, control.defaults)]));
   const faults = [...values].flatMap(([name, value]) => (unfit(value) ? `the param ${name} ${unfit(value)}` : []));
@@ -97,13 +110,13 @@ function seatByParams(candidate: Candidate, control: Control, recorded: string |
   // A waiting run will get the defaults that its Pipeline has when it starts, so it moves if those change.
   const stays = recorded && recorded !== group && stillMeans(recorded, control) && !(waiting && known);
 
-  if (stays) seating.seats.push({ control, group: recorded });
-  else if (group) seating.seats.push({ control, group, title: fillKey(control.key ?? '', values) });
-  else if (known && (waiting || !recorded)) seating.unfit = { control, why: faults.join(' and ') };
+  if (stays) assignment.memberships.push({ control, group: recorded });
+  else if (group) assignment.memberships.push({ control, group, title: fillKey(control.key ?? '', values) });
+  else if (known && (waiting || !recorded)) assignment.badParams = { control, why: faults.join(' and ') };
   else {
     // Among these is a run that was under way when its control's key gained a param. That must not cut it short.
-    seating.seats.push({ control, group: ANY_GROUP });
-    seating.unread ||= !known;
+    assignment.memberships.push({ control, group: ANY_GROUP });
+    assignment.unread ||= !known;
   }
 }
 
