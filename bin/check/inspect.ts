@@ -6,7 +6,7 @@ import { type Entry, readDocuments } from '../../lib/manifest/yaml/documents';
 import type { InputNotice } from '../../lib/manifest/yaml/notice';
 import { readSources, type Source, STDIN } from '../../lib/manifest/yaml/sources';
 import { check } from '../../lib/rules';
-import { isChecked } from '../../lib/rules/shape/rules';
+import { isChecked } from '../../lib/rules/schema/rules';
 import { TEKTON_GROUPS } from '../../lib/rules/table';
 import type { Report } from './report';
 

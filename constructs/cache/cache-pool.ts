@@ -3,7 +3,7 @@ import { Construct } from 'constructs';
 import type { PersistentVolumeClaimTemplate } from 'kubernetes-types/core/v1';
 import { CACHE_POOL } from '../../lib/api/kinds';
 import { POOL_LABEL } from '../../lib/api/labels';
-import { isDnsLabel, isLabelValue } from '../../lib/syntax';
+import { isDnsLabel } from '../../lib/syntax';
 import { type IWarmfleetController, poolRoleOf } from '../controller/reference';
 import { Manifest } from '../core/manifest';
 import { nameOf, namespaceOf } from '../core/naming';
@@ -21,13 +21,6 @@ export interface CacheWorkspace {
   readonly name: string;
   /** The claim that Tekton makes for each run. */
   readonly volumeClaimTemplate: PersistentVolumeClaimTemplate;
-}
-
-interface Runner {
-  readonly namespace: string;
-  readonly uid: number;
-  readonly fsGroup: number | undefined;
-  readonly max: number | undefined;
 }
 
 /** Disks that pass from each job to the next. Jobs that share a pool can read and change each other's caches. */
@@ -50,21 +43,14 @@ export class CachePool extends Construct {
 
   private readonly controller: IWarmfleetController;
   private readonly size: string;
-  /** How many disks its users can need at once. */
-  private demand = 0;
-  private firstRunner?: Runner & { readonly path: string };
+  /** How many disks its users can need at once. Absent while the app has no user of the pool. */
+  private demand?: number;
 
   constructor(scope: Construct, id: string, props: CachePoolProps) {
     super(scope, id);
     checkProps(this, props, POOL_PROPS);
     const { controller, placement = Placement.SCHEDULER, emptyAbovePercent = 85, nonRoot = false, ignoreRules } = props;
     const name = nameOf(this, props, props.name ?? `${namespaceOf(this, props)}-${id}`);
-    if (!isLabelValue(name)) {
-      throw propError(
-        this,
-        `the name "${name}" is too long for the label on its claims. Set name to at most 63 characters.`,
-      );
-    }
     if (!Number.isInteger(emptyAbovePercent) || emptyAbovePercent < 1 || emptyAbovePercent > 99) {
       throw propError(
         this,
@@ -125,28 +111,12 @@ export class CachePool extends Construct {
   }
 
   /**
-   * Counts a runner among the pool's users, and returns the claim for its pods.
+   * Counts a fleet of at most `max` runners among the pool's users, and returns the claim for its pods.
    *
    * @internal
    */
-  addRunner(construct: Construct, runner: Runner): PersistentVolumeClaimTemplate {
-    if (!this.namespaces.includes(runner.namespace)) {
-      throw propError(
-        construct,
-        `it is in the namespace ${runner.namespace}, but ${this.node.path} serves only ${this.namespaces.join(', ')}, ` +
-          `so its pods would get no warm disk. Add ${runner.namespace} to that pool's namespaces, or use another pool.`,
-      );
-    }
-    const first = (this.firstRunner ??= { ...runner, path: construct.node.path });
-    for (const id of ['uid', 'fsGroup'] as const) {
-      if (runner[id] === first[id]) continue;
-      throw propError(
-        construct,
-        `its ${id} is ${runner[id] ?? 'unset'} and that of ${first.path} is ${first[id] ?? 'unset'}, so on the disks ` +
-          `of ${this.node.path} each would spoil the other's caches. Give them the same ${id}, or a pool each.`,
-      );
-    }
-    this.demand += runner.max ?? Infinity;
+  addRunner(max: number): PersistentVolumeClaimTemplate {
+    this.demand = (this.demand ?? 0) + max;
     return this.claim();
   }
 
@@ -163,7 +133,7 @@ export class CachePool extends Construct {
 
   /** With no runner here, its users are in some other app. */
   private knownDemand(): number | undefined {
-    return this.firstRunner && Number.isFinite(this.demand) ? this.demand : undefined;
+    return Number.isFinite(this.demand) ? this.demand : undefined;
   }
 
   /** The controller may write pods and claims only where a pool lets it. */

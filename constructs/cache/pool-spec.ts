@@ -3,31 +3,24 @@ import type { Construct } from 'constructs';
 import type { CachePoolSpec } from '../../lib/api/cache-pool';
 import { formatDuration } from '../../lib/duration';
 import { canonicalQuantity } from '../../lib/quantity';
-import { isDnsLabel } from '../../lib/syntax';
 import { namespaceOf } from '../core/naming';
 import { propError } from '../core/props';
 import { millisecondsOf } from '../core/values';
 import { Placement } from './placement';
 import type { CachePoolProps } from './pool-props';
 
-/** A hundred years. Go's durations, which the API server checks, overflow before three hundred. */
-const LONGEST = 100 * 365 * 24 * 3.6e6;
-
 /** The CachePool's spec, with every default written out. An absent field there would mean no limit. */
 export function specOf(pool: Construct, name: string, props: CachePoolProps): CachePoolSpec & { size: string } {
   const { placement = Placement.SCHEDULER, maxIdle, epoch = '1', whenDeleted = 'Delete' } = props;
-  if (maxIdle !== undefined && !(Number.isSafeInteger(maxIdle) && maxIdle >= 0)) {
-    throw propError(pool, `maxIdle is ${maxIdle}, which is no number of disks. Set it to a whole number, 0 or more.`);
-  }
   return {
     storageClassName: name,
     namespaces: namespacesOf(pool, props),
-    size: sizeOf(pool, props),
+    size: sizeOf(props),
     placement,
     ...waitsOf(pool, props),
     maxIdle,
-    idleTimeout: timeoutOf(pool, 'idleTimeout', props.idleTimeout ?? Duration.days(4)),
-    maxAge: timeoutOf(pool, 'maxAge', props.maxAge ?? Duration.days(30)),
+    idleTimeout: goDuration(props.idleTimeout ?? Duration.days(4)),
+    maxAge: goDuration(props.maxAge ?? Duration.days(30)),
     epoch,
     whenDeleted,
   };
@@ -35,21 +28,19 @@ export function specOf(pool: Construct, name: string, props: CachePoolProps): Ca
 
 function namespacesOf(pool: Construct, props: CachePoolProps): string[] {
   const { namespace, namespaces = [namespaceOf(pool, props)] } = props;
-  const refuse = (why: string) => propError(pool, `namespaces is ${JSON.stringify(namespaces)}, ${why}`);
-  if (namespaces.length === 0) throw refuse('so no job could use the pool. Name a namespace, or leave it out.');
-  const invalid = namespaces.find((each) => !isDnsLabel(each));
-  if (invalid !== undefined) throw refuse(`but no namespace can be called "${invalid}". Name each one in full.`);
   if (namespace !== undefined && !namespaces.includes(namespace)) {
-    throw refuse(`which leaves out the pool's namespace "${namespace}". Add it, or do not set namespace.`);
+    throw propError(
+      pool,
+      `namespaces is ${JSON.stringify(namespaces)}, which leaves out the pool's namespace "${namespace}". ` +
+        'Add it, or do not set namespace.',
+    );
   }
   return [...new Set(namespaces)];
 }
 
-function sizeOf(pool: Construct, { size }: CachePoolProps): string {
-  const kibibytes = Math.ceil(size.toKibibytes({ rounding: SizeRoundingBehavior.NONE }));
-  const quantity = kibibytes > 0 ? canonicalQuantity(`${kibibytes}Ki`) : undefined;
-  if (quantity !== undefined) return quantity;
-  throw propError(pool, `size is ${kibibytes} KiB, so no disk could be made. Give one such as Size.gibibytes(100).`);
+function sizeOf({ size }: CachePoolProps): string {
+  const quantity = `${Math.ceil(size.toKibibytes({ rounding: SizeRoundingBehavior.NONE }))}Ki`;
+  return canonicalQuantity(quantity) ?? quantity;
 }
 
 function waitsOf(pool: Construct, props: CachePoolProps): Pick<CachePoolSpec, 'detachWait' | 'scheduleTimeout'> {
@@ -76,17 +67,11 @@ function waitsOf(pool: Construct, props: CachePoolProps): Pick<CachePoolSpec, 'd
     );
   }
   return {
-    detachWait: formatDuration(millisecondsOf(detachWait)),
-    scheduleTimeout: timeoutOf(pool, 'scheduleTimeout', scheduleTimeout),
+    detachWait: goDuration(detachWait),
+    scheduleTimeout: goDuration(scheduleTimeout),
   };
 }
 
-function timeoutOf(pool: Construct, prop: string, duration: Duration): string {
-  const milliseconds = millisecondsOf(duration);
-  if (milliseconds > 0 && milliseconds <= LONGEST) return formatDuration(milliseconds);
-  throw propError(
-    pool,
-    `${prop} is ${milliseconds} ms, so the API server would refuse the pool. ` +
-      'Set it above 0 and to at most 100 years.',
-  );
+function goDuration(duration: Duration): string {
+  return formatDuration(millisecondsOf(duration));
 }

@@ -42,12 +42,11 @@ export function checkCacheOptions(runner: Construct, cache: CacheOptions): void 
 /** What the cache needs to know of a runner. The init container runs its image, which the node pulls anyway. */
 export interface CacheUser extends Pick<Container, 'imagePullPolicy' | 'resources'> {
   readonly image: string;
-  readonly namespace: string;
   readonly uid: number;
   readonly gid: number;
   readonly fsGroup?: number;
-  /** The most runners that there can be at once, if that is known. */
-  readonly max?: number;
+  /** The most runners that there can be at once. */
+  readonly max: number;
   /** The container that runs dockerd, if any does. */
   readonly dockerd?: { readonly container: string; readonly rootless?: boolean };
 }
@@ -76,14 +75,14 @@ const PARENTS = 'cache-parents';
 
 /** Makes the runner one of the pool's users, and returns what its pod needs. */
 export function wireCache(runner: Construct, { pool, keep }: CacheOptions, user: CacheUser): CacheWiring {
-  const { uid, dockerd } = user;
+  const { dockerd } = user;
   const layers = keep.includes(CacheFolder.DOCKER);
   if (layers) checkDocker(runner, pool, user);
   const kept = mountsOf(runner, keep, dockerd?.rootless ?? false);
   const variables = variablesOf(runner, keep);
   // Without root, only fsGroup makes a new disk writable.
   const fsGroup = user.fsGroup ?? (pool.nonRoot ? user.gid : undefined);
-  const claim = pool.addRunner(runner, { namespace: user.namespace, uid, fsGroup, max: user.max });
+  const claim = pool.addRunner(user.max);
 
   const parents = kept.some((mount) => parentsOf(mount).length > 0);
   const without = (folder: CacheFolder) => kept.filter(({ of }) => of !== folder);

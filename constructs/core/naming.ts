@@ -1,7 +1,7 @@
 import { Chart } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isDnsLabel, isDnsSubdomain } from '../../lib/syntax';
-import { type KnownProps, LIST, optional, propError } from './props';
+import { type KnownProps, LIST, optional, propError, throwUnlessIgnored } from './props';
 
 export interface ObjectProps {
   /**
@@ -41,14 +41,14 @@ export function namespaceOf(construct: Construct, props: ObjectProps): string {
       'no namespace is set, so it is unknown where this belongs. Set one on the Chart or here.',
     );
   }
-  if (!isDnsLabel(namespace)) throw propError(construct, refusal('namespace', namespace, 63));
+  if (!isDnsLabel(namespace)) throwUnlessIgnored(construct, props, 'invalid-name', refusal('namespace', namespace, 63));
   return namespace;
 }
 
 /** A name as people will type it: never hashed, and never rewritten to fit. */
 export function nameOf(construct: Construct, props: ObjectProps, fallback = construct.node.id): string {
   const name = props.name ?? fallback;
-  if (!isDnsSubdomain(name)) throw propError(construct, refusal('name', name, 253));
+  if (!isDnsSubdomain(name)) throwUnlessIgnored(construct, props, 'invalid-name', refusal('name', name, 253));
   return name;
 }
 

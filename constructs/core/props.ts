@@ -5,8 +5,8 @@ import { isMap, show } from '../../lib/manifest/field';
 import { didYouMean, listed } from '../../lib/manifest/spelling';
 
 /**
- * An error for props that cannot be turned into a manifest at all. The message gives the value, the consequence
- * and the remedy. Whatever shows in the finished manifest is left to the rules, which also see overrides.
+ * An error for a prop that no rule can check, because its mistake does not show in the finished manifest. The message
+ * gives the value, the consequence and the remedy. Everything else is left to the rules, which also see patches.
  *
  * @param place a construct, or the name of a call that comes before there is one
  */
@@ -14,7 +14,20 @@ export function propError(place: Construct | string, message: string): Error {
   return new Error(`${typeof place === 'string' ? place : place.node.path}: ${message}`);
 }
 
-/** What a value must be. Most text and numbers need no form: the rules see them in the manifest. */
+/**
+ * Reports a rule's mistake early, where a construct can name the prop and the rule could not. The error ends with the
+ * rule's id, and `ignoreRules` switches it off along with the rule.
+ */
+export function throwUnlessIgnored(
+  construct: Construct,
+  { ignoreRules = [] }: { readonly ignoreRules?: readonly string[] },
+  rule: string,
+  message: string,
+): void {
+  if (!ignoreRules.includes(rule)) throw propError(construct, `${message} [${rule}]`);
+}
+
+/** What a value must be. Most text and numbers need no type: the rules see them in the manifest. */
 export interface PropType {
   /** Completes "Write it as ...". */
   readonly example: string;
@@ -23,7 +36,7 @@ export interface PropType {
 
 export interface Prop<Required extends boolean> {
   readonly required: Required;
-  readonly form?: PropType;
+  readonly type?: PropType;
 }
 
 /** Every prop. The compiler refuses a table that lacks one, has one too many, or is wrong about which are required. */
@@ -31,8 +44,8 @@ export type KnownProps<Props> = {
   readonly [Name in keyof Required<Props>]: Prop<undefined extends Props[Name] ? false : true>;
 };
 
-export const required = (form?: PropType): Prop<true> => ({ required: true, form });
-export const optional = (form?: PropType): Prop<false> => ({ required: false, form });
+export const required = (type?: PropType): Prop<true> => ({ required: true, type });
+export const optional = (type?: PropType): Prop<false> => ({ required: false, type });
 
 /** An object that has this member. With `instanceof`, a second copy of a library would have its values refused. */
 export function hasMember(example: string, member?: string): PropType {
@@ -54,7 +67,7 @@ export const CONTROLLER = hasMember(
 );
 
 /**
- * Refuses a prop that is unknown, missing or of the wrong form.
+ * Refuses a prop that is unknown, missing or of the wrong type.
  *
  * @param owner a construct, or for options that have none yet, the call that takes them, such as `Scaling.onWebhook()`
  * @param within the prop of the owner's that holds these, if they are nested
@@ -81,16 +94,16 @@ export function checkProps<Props extends object>(
     const remedy = didYouMean(name, names(), `The props are ${names().join(', ')}.`);
     throw propError(owner, `${name} is not a prop of ${whole}, so it would do nothing. ${remedy}`);
   }
-  for (const [name, { required: isRequired, form }] of table) {
+  for (const [name, { required: isRequired, type }] of table) {
     const value = given[name];
     if (isRequired && (value === undefined || value === null)) {
-      const remedy = form ? `Write it as ${form.example}.` : 'Set it.';
+      const remedy = type ? `Write it as ${type.example}.` : 'Set it.';
       throw propError(owner, `${place(name)} is not set, and has no default. ${remedy}`);
     }
-    if (value === undefined || !form || form.fits(value)) continue;
+    if (value === undefined || !type || type.fits(value)) continue;
     throw propError(
       owner,
-      `${place(name)} is ${sortOf(value)}, which cannot be used there. Write it as ${form.example}.`,
+      `${place(name)} is ${sortOf(value)}, which cannot be used there. Write it as ${type.example}.`,
     );
   }
 }

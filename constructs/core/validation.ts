@@ -14,16 +14,16 @@ class RuleValidation implements IValidation {
     root.node.addValidation(this);
     // cdk8s validates the whole app again for each chart, and has no hook for where a synthesis starts or ends.
     if (root instanceof App) {
-      root.synth = this.judgingOnce(root.synth.bind(root));
-      root.synthYaml = this.judgingOnce(root.synthYaml.bind(root));
+      root.synth = this.checkingOnce(root.synth.bind(root));
+      root.synthYaml = this.checkingOnce(root.synthYaml.bind(root));
     }
   }
 
   validate(): string[] {
-    return this.synthesis ? (this.synthesis.errors ??= this.judge()) : this.judge();
+    return this.synthesis ? (this.synthesis.errors ??= this.findErrors()) : this.findErrors();
   }
 
-  private judgingOnce<Result>(synthesize: () => Result): () => Result {
+  private checkingOnce<Result>(synthesize: () => Result): () => Result {
     return () => {
       this.synthesis = { rendered: new Map() };
       try {
@@ -34,7 +34,7 @@ class RuleValidation implements IValidation {
     };
   }
 
-  private judge(): string[] {
+  private findErrors(): string[] {
     const objects = this.root.node.findAll().filter((construct) => construct instanceof ApiObject);
     const errors: string[] = [];
     for (const finding of check(objects.map(plainJson), { arcVersions: [...this.arcVersions] })) {

@@ -3,7 +3,8 @@ import type { Duration } from 'cdk8s';
 import type { Construct } from 'constructs';
 import type { ResourceRequirements } from 'kubernetes-types/core/v1';
 import { canonicalQuantity } from '../../lib/quantity';
-import { checkProps, type KnownProps, LIST, MAP, optional, propError } from './props';
+import type { ObjectProps } from './naming';
+import { checkProps, type KnownProps, LIST, MAP, optional, throwUnlessIgnored } from './props';
 
 /** A CEL literal for a string or a list of strings. CEL reads every escape that JSON writes. */
 export function cel(value: string | readonly string[]): string {
@@ -26,18 +27,25 @@ const RESOURCES: KnownProps<ResourceRequirements> = {
 };
 
 /** Requests and limits as the API server would rewrite them, so that a second sync finds no difference. */
-export function canonicalResources(construct: Construct, resources: ResourceRequirements): ResourceRequirements {
+export function canonicalResources(
+  construct: Construct,
+  resources: ResourceRequirements,
+  props: Pick<ObjectProps, 'ignoreRules'> = {},
+): ResourceRequirements {
   checkProps(construct, resources, RESOURCES, 'resources');
   const canonical = { ...resources };
   for (const side of ['requests', 'limits'] as const) {
     const amounts = Object.entries(resources[side] ?? {}).map(([resource, amount]): [string, string] => {
       const quantity = canonicalQuantity(amount);
       if (quantity !== undefined) return [resource, quantity];
-      throw propError(
+      throwUnlessIgnored(
         construct,
+        props,
+        'invalid-value',
         `resources.${side}.${resource} is ${JSON.stringify(amount)}, which is not a quantity, so no pod could be ` +
           'created. Write it as in "500m" or "4Gi".',
       );
+      return [resource, amount];
     });
     if (amounts.length > 0) canonical[side] = Object.fromEntries(amounts);
     else delete canonical[side];

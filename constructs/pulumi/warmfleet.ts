@@ -71,17 +71,18 @@ function synthesize(name: string, build: (app: App) => unknown) {
 
     const constructs = app.node.findAll();
     const members = constructs.filter((each) => each instanceof ApiObject).map((each, at) => new Member(each, at));
-    refuseTwins(members);
     const objects = [...orderOf(members)].map(([member, after]) => {
       return { member, after, inputs: outputs.fill(member, member.construct.node.path) };
     });
     const errors = constructs.flatMap(({ node }) => node.validate().map((error) => `[${node.path}] ${error}`));
     if (errors.length > 0) throw new Error(`Validation failed with the following errors:\n  ${errors.join('\n  ')}`);
+    refuseTwins(members);
     outputs.refuseLost(name);
     return objects;
   });
 }
 
+/** Each child needs a URN of its own, even where the rule `duplicate-object` only warns or is ignored. */
 function refuseTwins(members: readonly Member[]): void {
   const paths = new Map<string, string>();
   for (const { id, construct } of members) {

@@ -2,7 +2,7 @@ import { ApiObject } from 'cdk8s';
 import type { IResource } from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
 import { nameOf, namespaceOf, type ObjectProps } from '../core/naming';
-import { checkProps, type KnownProps, propError } from '../core/props';
+import { checkProps, type KnownProps, propError, throwUnlessIgnored } from '../core/props';
 
 /** What a RunnerSet, a RunnerDeployment and a RunnerScaleSet have in common. One of them is called a fleet. */
 export abstract class RunnerBase extends Construct {
@@ -10,10 +10,13 @@ export abstract class RunnerBase extends Construct {
   readonly name: string;
   /** The namespace that the runners are in. */
   readonly namespace: string;
+  /** @internal */
+  readonly ignoreRules: readonly string[] | undefined;
 
   constructor(scope: Construct, id: string, props: ObjectProps, known: KnownProps<ObjectProps>) {
     super(scope, id);
     checkProps(this, props, known);
+    this.ignoreRules = props.ignoreRules;
     this.name = nameOf(this, props);
     this.namespace = namespaceOf(this, props);
   }
@@ -32,11 +35,14 @@ export function localName(fleet: RunnerBase, prop: string, resource: IResource):
   const object = resource.node.defaultChild;
   const namespace = object instanceof ApiObject ? object.metadata.namespace : undefined;
   if (namespace === undefined || namespace === fleet.namespace) return resource.name;
-  throw propError(
+  throwUnlessIgnored(
     fleet,
+    fleet,
+    'reference-in-other-namespace',
     `${prop} is ${resource.node.path} in the namespace "${namespace}", where runners in "${fleet.namespace}" ` +
       `cannot use it. Create it in "${fleet.namespace}".`,
   );
+  return resource.name;
 }
 
 const CLASS_OF = { scaling: 'Scaling', containerMode: 'ContainerMode' };

@@ -1,6 +1,6 @@
 import { type Static, Type } from '@sinclair/typebox';
 import { CACHE_POOL } from './kinds';
-import { commonStatus, type CustomResource, duration, oneOf, READY_COLUMN, validations } from './schema';
+import { commonStatus, type CustomResource, duration, stringEnum, READY_COLUMN, validations } from './schema';
 
 const POSITIVE = validations({ rule: "duration(self) > duration('0s')", message: 'must be longer than 0s' });
 
@@ -30,7 +30,7 @@ const Spec = Type.Object(
       }),
     ),
     placement: Type.Optional(
-      oneOf(['Scheduler', 'WarmestFirst'], {
+      stringEnum(['Scheduler', 'WarmestFirst'], {
         description:
           'Who picks a disk for a pod. Scheduler, the default, can never block a job. With WarmestFirst, a pod that has the scheduling gate warmfleet.dev/cache gets the most recently used disk that it can reach.',
       }),
@@ -78,7 +78,7 @@ const Spec = Type.Object(
       }),
     ),
     whenDeleted: Type.Optional(
-      oneOf(['Delete', 'Retain'], {
+      stringEnum(['Delete', 'Retain'], {
         description: 'What happens to the disks when this pool is deleted. The default is Retain.',
       }),
     ),

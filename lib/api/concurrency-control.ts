@@ -1,7 +1,15 @@
 import { type Static, Type } from '@sinclair/typebox';
 import { CONCURRENCY_CONTROL } from './kinds';
 import { CONTROL_LABEL, NO_CONTROL } from './labels';
-import { commonStatus, type CustomResource, duration, oneOf, READY_COLUMN, stringMap, validations } from './schema';
+import {
+  commonStatus,
+  type CustomResource,
+  duration,
+  stringEnum,
+  READY_COLUMN,
+  stringMap,
+  validations,
+} from './schema';
 import { DEFAULT_STRATEGY, KEY_VARIABLE, OPERATORS, STRATEGIES } from './tekton';
 
 /** The bounds that let the API server estimate the cost of the rules. */
@@ -13,7 +21,7 @@ const Param = Type.Object({
     maxLength: MOST.paramName,
     description: 'The name of a param of the run.',
   }),
-  type: Type.Optional(oneOf(['string'], { description: 'Only a string can be part of a key.' })),
+  type: Type.Optional(stringEnum(['string'], { description: 'Only a string can be part of a key.' })),
   description: Type.Optional(Type.String({ description: 'What the param means, for people.' })),
   default: Type.Optional(Type.String({ description: 'The value when neither the run nor its Pipeline gives one.' })),
 });
@@ -21,7 +29,7 @@ const Param = Type.Object({
 const Expression = Type.Object(
   {
     key: Type.String({ description: 'The label to look at.' }),
-    operator: oneOf(OPERATORS, { description: 'How the label must relate to the values.' }),
+    operator: stringEnum(OPERATORS, { description: 'How the label must relate to the values.' }),
     values: Type.Optional(Type.Array(Type.String(), { description: 'The values for In and NotIn.' })),
   },
   validations({
@@ -67,7 +75,7 @@ const Spec = Type.Object(
       }),
     ),
     strategy: Type.Optional(
-      oneOf(STRATEGIES, {
+      stringEnum(STRATEGIES, {
         default: DEFAULT_STRATEGY,
         description:
           'What happens when a group is full. Cancel ends the oldest run at once, GracefullyCancel also runs its ' +

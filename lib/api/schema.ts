@@ -4,7 +4,7 @@ import { groupOf, isClusterScoped, type Kind } from './kinds';
 
 // A CRD's schema must be structural, which rules out TypeBox's own unions and records.
 
-export function oneOf<const Values extends readonly string[]>(values: Values, options: SchemaOptions = {}) {
+export function stringEnum<const Values extends readonly string[]>(values: Values, options: SchemaOptions = {}) {
   return Type.Unsafe<Values[number]>({ type: 'string', enum: values, ...options });
 }
 
@@ -23,7 +23,7 @@ export function validations(...rules: { rule: string; message: string }[]): Sche
 
 const Condition = Type.Object({
   type: Type.String({ description: 'The aspect that this condition reports on.' }),
-  status: oneOf(['True', 'False', 'Unknown'], { description: 'Whether it holds.' }),
+  status: stringEnum(['True', 'False', 'Unknown'], { description: 'Whether it holds.' }),
   reason: Type.String({ description: 'The cause, as one word for programs.' }),
   message: Type.String({ description: 'The cause and its remedy, for people.' }),
   lastTransitionTime: Type.String({ format: 'date-time', description: 'When the status last changed.' }),

@@ -16,7 +16,7 @@ export interface Claim {
   /** One of a RunnerSet's `volumeClaimTemplates`, whose volumes ARC itself offers to the next runner. */
   readonly recycledByArc: boolean;
   readonly className: Field;
-  /** These two are absent if they are not in the input. */
+  /** The StorageClass and the CachePool are absent if they are not in the input. */
   readonly storageClass?: ManifestObject;
   readonly pool?: ManifestObject;
   readonly mounts: readonly { readonly container: Container; readonly mount: Field }[];
@@ -26,10 +26,10 @@ export const poolsByClass = memoize((manifests) =>
   groupBy(manifests.ofKind(CACHE_POOL), ({ spec }) => spec.get('storageClassName').text),
 );
 
-/** A class deletes its volumes unless it says otherwise. */
+/** A StorageClass without a `reclaimPolicy` deletes its volumes. */
 export const retains = (storageClass: ManifestObject) => storageClass.get('reclaimPolicy').text === 'Retain';
 
-/** The pool that a class's label hands it to. */
+/** The label by which a StorageClass names its pool. */
 export const poolLabelOf = (storageClass: ManifestObject) => storageClass.metadata.get('labels', POOL_LABEL);
 
 export function isPooled({ pool, labels, storageClass }: Claim): boolean {

@@ -3,12 +3,12 @@ import type { Selector } from '../selector';
 
 export type Key = string | number;
 
-/** What a rule has against one field. */
+/** A mistake that a rule found in one field. */
 export interface Fault {
   readonly at: Field;
   readonly problem: string;
   readonly remedy: string;
-  /** Makes it a warning, whatever the rule's severity. */
+  /** Makes the finding a warning, whatever the rule's severity. */
   readonly warningOnly?: boolean;
 }
 

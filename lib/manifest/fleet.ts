@@ -6,7 +6,7 @@ import type { ManifestObject } from './object';
 /** A container as it will run, with what ARC copies into it from elsewhere in the spec. */
 export interface Container {
   readonly name: string;
-  /** Absent from one that ARC adds by itself. */
+  /** Its entry in the manifest. Absent for a container that ARC adds. */
   readonly declared?: Field;
   readonly env: readonly Field[];
   readonly mounts: readonly Field[];
@@ -97,7 +97,7 @@ export class RunnerView {
     ];
     if (!this.isDeployment) return containers;
 
-    // A RunnerDeployment's shorthands fill in only what a container leaves empty, and skip one that is added late.
+    // A RunnerDeployment's shorthands fill in only what a container leaves empty, and skip a container that ARC adds beside declared ones.
     const or = (own: readonly Field[], key: string) => (own.length > 0 ? own : this.pod.get(key).items);
     return containers.map((container, index) => {
       let { env, mounts } = container;
@@ -167,7 +167,7 @@ export const legacyFleets = (manifests: Manifests) => fleets(manifests).filter((
 export const scaleSets = (manifests: Manifests) => fleets(manifests).filter(({ isScaleSet }) => isScaleSet);
 export const runnerSets = (manifests: Manifests) => legacyFleets(manifests).filter(({ isDeployment }) => !isDeployment);
 
-/** For rules that compare fleets: a second copy of one object is reported as that, and is not a rival of the first. */
+/** For rules that compare fleets: a second copy of one object is reported by `duplicate-object`, and does not clash with the first. */
 export const distinctFleets = memoize(
   (manifests) =>
     new Set(

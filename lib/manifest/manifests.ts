@@ -8,11 +8,11 @@ interface KindIndex {
   byName?: ReadonlyMap<string, ManifestObject[]>;
 }
 
-/** Everything under judgement, indexed so that no rule has to compare each object with every other. */
+/** All the objects of one input, indexed so that no rule has to compare each object with every other. */
 export class Manifests {
   private readonly indexes = new Map<string, KindIndex>();
   /** For the names that several objects have: the first in each namespace, and in each namespace and origin. */
-  private readonly namesakes = new Map<readonly ManifestObject[], Map<string, ManifestObject>>();
+  private readonly duplicateNames = new Map<readonly ManifestObject[], Map<string, ManifestObject>>();
 
   constructor(
     readonly all: readonly ManifestObject[],
@@ -25,14 +25,14 @@ export class Manifests {
 
   /** The objects of a kind, in any version of its group. */
   ofKind(kind: KindName): readonly ManifestObject[] {
-    return this.shelf(kind).all;
+    return this.indexOf(kind).all;
   }
 
   /** The objects of a kind that have this name, in any namespace. */
   named(kind: KindName, name: string): readonly ManifestObject[] {
-    const shelf = this.shelf(kind);
-    shelf.byName ??= groupBy(shelf.all, (object) => object.name);
-    return shelf.byName.get(name) ?? [];
+    const index = this.indexOf(kind);
+    index.byName ??= groupBy(index.all, (object) => object.name);
+    return index.byName.get(name) ?? [];
   }
 
   /**
@@ -48,20 +48,20 @@ export class Manifests {
     const [first] = candidates;
     const within = (namespace?: string) => {
       if (candidates.length < 2) return first?.namespace === namespace ? first : undefined;
-      const places = this.placesOf(candidates);
+      const places = this.byNamespace(candidates);
       return places.get(`${namespace ?? ''}/${from.origin}`) ?? places.get(namespace ?? '');
     };
     return within(from.namespace) ?? (from.namespace === undefined ? first : within());
   }
 
-  private shelf({ apiVersion, kind }: KindName): KindIndex {
+  private indexOf({ apiVersion, kind }: KindName): KindIndex {
     return this.indexes.get(`${groupOf(apiVersion)}/${kind}`) ?? { all: [] };
   }
 
-  private placesOf(candidates: readonly ManifestObject[]): ReadonlyMap<string, ManifestObject> {
-    let places = this.namesakes.get(candidates);
+  private byNamespace(candidates: readonly ManifestObject[]): ReadonlyMap<string, ManifestObject> {
+    let places = this.duplicateNames.get(candidates);
     if (!places) {
-      this.namesakes.set(candidates, (places = new Map<string, ManifestObject>()));
+      this.duplicateNames.set(candidates, (places = new Map<string, ManifestObject>()));
       for (const object of candidates.toReversed()) {
         places.set(object.namespace ?? '', object).set(`${object.namespace ?? ''}/${object.origin}`, object);
       }
@@ -98,12 +98,14 @@ export function* repeats<Item>(
   }
 }
 
-/** A reading of the manifests that several rules share, worked out once for each check. */
-export function memoize<View extends object>(read: (manifests: Manifests) => View): (manifests: Manifests) => View {
-  const views = new WeakMap<Manifests, View>();
+/** Caches what `read` derives from the manifests, so that several rules can share it. */
+export function memoize<Result extends object>(
+  read: (manifests: Manifests) => Result,
+): (manifests: Manifests) => Result {
+  const results = new WeakMap<Manifests, Result>();
   return (manifests) => {
-    const result = views.get(manifests) ?? read(manifests);
-    views.set(manifests, result);
+    const result = results.get(manifests) ?? read(manifests);
+    results.set(manifests, result);
     return result;
   };
 }

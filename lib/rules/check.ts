@@ -11,7 +11,7 @@ export interface CheckOptions {
   readonly origins?: readonly string[];
 }
 
-/** Judges finished manifests, alone and against each other. Findings come in the order of the objects. */
+/** Checks finished manifests, alone and against each other. Findings come in the order of the objects. */
 export function check(values: readonly unknown[], { arcVersions = [], origins = [] }: CheckOptions = {}): Finding[] {
   const objects = values.map((value, index) => new ManifestObject(value, index, origins[index] ?? ''));
   const manifests = new Manifests(objects, arcVersions);

@@ -9,7 +9,7 @@ export function ignoredBy(object: ManifestObject): string[] {
   return object.metadata.get('annotations', IGNORE_RULES_ANNOTATION).text?.match(/[^\s,]+/g) ?? [];
 }
 
-/** The rule that knows the other rules. */
+/** The rule that finds a misspelt id in the annotation. It needs the list of every other rule. */
 export function unknownRule(others: readonly Rule[]): Rule {
   const id = 'unknown-rule';
   const ids = new Set([id, ...others.map((rule) => rule.id)]);

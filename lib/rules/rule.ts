@@ -32,7 +32,7 @@ export interface Finding {
   readonly remedy: string;
 }
 
-/** A rule that looks at each of some things in turn. */
+/** Makes a rule's `check` from a function that checks one item, such as one fleet, and one that lists the items. */
 export function each<Item>(
   select: (manifests: Manifests) => Iterable<Item>,
   check: (item: Item, manifests: Manifests) => Iterable<Fault>,
@@ -42,7 +42,7 @@ export function each<Item>(
   };
 }
 
-/** A finding in full, to follow the name of its place. */
+/** A finding in full, to follow the name of its file or construct. */
 export function explain({ message, remedy, rule }: Finding): string {
   return `${message} ${remedy} [${rule}]`;
 }

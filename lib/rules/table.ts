@@ -16,7 +16,7 @@ import { STATEFUL_SET_RULES } from './arc/stateful-sets';
 import { WEBHOOK_RULES } from './arc/webhooks';
 import { unknownRule } from './ignoring';
 import type { Rule } from './rule';
-import { SHAPE_RULES } from './shape/rules';
+import { SCHEMA_RULES } from './schema/rules';
 import { POOL_RULES } from './storage/pools';
 import { SHARING_RULES } from './storage/sharing';
 import { VOLUME_RULES } from './storage/volumes';
@@ -25,7 +25,7 @@ import { POLICIES, RUN_RULES } from './tekton/runs';
 import { TRIGGERS } from './tekton/templates';
 
 const BY_TOPIC = {
-  'Fields and names': [...SHAPE_RULES, ...NAME_RULES],
+  'Fields and names': [...SCHEMA_RULES, ...NAME_RULES],
   'Pods and Docker': [...POD_RULES, ...DOCKER_RULES],
   'RunnerDeployment and RunnerSet': [...LEGACY_RULES, ...STATEFUL_SET_RULES, IGNORED_SETTING],
   'Kubernetes mode': KUBERNETES_MODE_RULES,

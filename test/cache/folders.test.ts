@@ -123,7 +123,6 @@ const MISTAKES = [
   [[GO, at('/a', 'GOCACHE')], /"GOCACHE", as another kept folder does/],
   [[DOCKER], /this pod runs no dockerd/, { containerMode: ContainerMode.none() }],
   [[DOCKER], /ci\/builds is nonRoot/, {}, { nonRoot: true }],
-  [[NPM], /namespace qa, but ci\/builds serves only ci/, { namespace: 'qa' }],
 ] as const;
 
 for (const [keep, message, props, poolProps] of MISTAKES) {
@@ -132,10 +131,35 @@ for (const [keep, message, props, poolProps] of MISTAKES) {
   });
 }
 
-test('the runners of one pool have one uid and one fsGroup', () => {
-  const { pool } = poolIn();
+/** Synthesizes a pool with a runner that keeps npm's cache, and a second runner. */
+function besideNpm(props, keep = [NPM]) {
+  const { chart, pool } = poolIn();
   runnerOn(pool);
-  const other = (securityContext) => () => runnerOn(pool, [NPM], { securityContext });
-  assert.throws(other({ runAsUser: 1000 }), /its uid is 1000 and that of ci\/runner-1 is 1001/);
-  assert.throws(other({ fsGroup: 121 }), /its fsGroup is 121 and that of ci\/runner-1 is unset/);
+  runnerOn(pool, keep, props);
+  return () => chart.toJson();
+}
+
+test("the runners of one pool have one uid and one fsGroup, and are in the pool's namespaces", () => {
+  assert.throws(
+    besideNpm({ securityContext: { runAsUser: 1000 } }),
+    /uid 1001 and not 1000.*\[pool-shared-across-users\]/,
+  );
+  assert.throws(besideNpm({ securityContext: { fsGroup: 121 } }), /this one's is 121.*\[pool-shared-across-groups\]/);
+  assert.throws(besideNpm({ namespace: 'qa' }), /does not serve the namespace qa.*\[claim-outside-pool\]/);
+});
+
+test('a runner whose image is not known counts as uid 1001, for which its disk is prepared', () => {
+  const { chart, pool } = poolIn();
+  runnerOn(pool, [NPM], { image: 'registry.example/runner' });
+  runnerOn(pool, [NPM], { securityContext: { runAsUser: 1000 } });
+  assert.throws(() => chart.toJson(), /pool-shared-across-users/);
+});
+
+test('two uids that keep no folder in common get a warning, which ignoreRules switches off', (t) => {
+  const warn = t.mock.method(console, 'warn', () => {});
+  const securityContext = { runAsUser: 1000 };
+  besideNpm({ securityContext, ignoreRules: ['pool-shared-across-users'] }, [GO])();
+  assert.equal(warn.mock.callCount(), 0);
+  besideNpm({ securityContext }, [GO])();
+  assert.match(warn.mock.calls[0].arguments[0], /pool-shared-across-users/);
 });

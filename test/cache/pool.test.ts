@@ -135,16 +135,16 @@ test('a workspace needs a controller that works with Tekton', () => {
 });
 
 const MISTAKES = [
-  [{ name: 'x'.repeat(64) }, /is too long for the label/],
-  [{ namespaces: [] }, /namespaces is \[\], so no job could use the pool/],
-  [{ namespaces: ['ci', 'team-*'] }, /no namespace can be called "team-\*"/],
+  [{ name: 'x'.repeat(64) }, /metadata.name has 64 characters.*\[pool-limits\]/],
+  [{ namespaces: [] }, /spec.namespaces .*\[(invalid-value|missing-field)\]/],
+  [{ namespaces: ['ci', 'team-*'] }, /namespaces\[1\] is "team-\*"/],
   [{ namespace: 'qa', namespaces: ['ci'] }, /leaves out the pool's namespace "qa"/],
-  [{ size: Size.gibibytes(0) }, /size is 0 KiB/],
-  [{ size: Size.gibibytes(Infinity) }, /size is Infinity KiB/],
+  [{ size: Size.gibibytes(0) }, /size is "0".*\[pool-limits\]/],
+  [{ size: Size.gibibytes(Infinity) }, /size is "InfinityKi"/],
   [{ maxIdle: -1 }, /maxIdle is -1/],
   [{ maxIdle: NaN }, /maxIdle is NaN/],
-  [{ idleTimeout: Duration.days(0) }, /idleTimeout is 0 ms/],
-  [{ maxAge: Duration.days(1e6) }, /maxAge is .* at most 100 years/],
+  [{ idleTimeout: Duration.days(0) }, /idleTimeout is "0s"/],
+  [{ maxAge: Duration.days(1e6) }, /maxAge is .* below 292 years/],
   [{ emptyAbovePercent: 0.85 }, /emptyAbovePercent is 0.85/],
   [{ emptyAbovePercent: 100 }, /emptyAbovePercent is 100/],
   [{ detachWait: Duration.seconds(1) }, /detachWait is set, .* so it would be ignored/],

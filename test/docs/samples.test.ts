@@ -16,21 +16,25 @@ const complete = (fragment: string) => `
   import { Namespace, Secret, ServiceAccount } from 'cdk8s-plus-27';
   import { ${Object.keys(warmfleet).join(', ')} } from 'warmfleet';
 
-  const app = new App();
+  const [app, secondApp] = [new App(), new App()];
   const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller');
   const ci = new Chart(app, 'ci', { namespace: 'ci' });
   const pool = new CachePool(ci, 'builds', { controller, disk: DiskType.ebs(), size: Size.gibibytes(100) });
   const arc = new ArcController({ version: '0.14.2' });
   const github = GitHub.organization('example-org', { credentials: Secret.fromSecretName(ci, 'credentials', 'github') });
   {
-    ${fragment}
+    ${fragment.replaceAll('new App()', 'secondApp')}
   }
-  app.synth();`;
+  app.synth();
+  if (secondApp.charts.length > 0) secondApp.synth();`;
 
 const samples = PAGES.flatMap((page) =>
   blocksOf(page, 'ts').map(({ line, code }) => ({
     name: `${page}:${line}`,
     file: resolve(`${page}.${line}.ts`),
+    isFragment: !/^import /m.test(code),
+    // A fragment that only computes values, such as `pool.workspace()`, adds no object.
+    addsObjects: /\bnew [A-Z]|\.(add\w+|argoCdApplication)\(/.test(code),
     source: /^import /m.test(code) ? code : complete(code),
   })),
 );
@@ -49,16 +53,27 @@ test('every sample in the manual compiles', () => {
   assert.equal(ts.formatDiagnostics(problems, host), '');
 });
 
-for (const { name, source } of samples) {
-  test(`${name} runs, with no warning`, async (t) => {
+function run(source: string) {
+  process.env.CDK8S_OUTDIR = scratchFolder();
+  const { code } = transformSync(source, { loader: 'ts', format: 'cjs' });
+  compileFunction(code, ['require', 'module'])(require, {});
+}
+
+/** Every manifest that a program writes, as one text. */
+function synthesized(source: string) {
+  run(source);
+  const folder = process.env.CDK8S_OUTDIR;
+  return readdirSync(folder)
+    .map((file) => readFileSync(resolve(folder, file), 'utf8'))
+    .join('');
+}
+
+for (const { name, source, isFragment, addsObjects } of samples) {
+  test(`${name} runs${addsObjects ? ' and changes the manifests' : ''}, with no warning`, async (t) => {
     const warn = t.mock.method(console, 'warn', () => {});
-    process.env.CDK8S_OUTDIR = scratchFolder();
-    const { code } = transformSync(source, { loader: 'ts', format: 'cjs' });
-    const run = () => compileFunction(code, ['require', 'module'])(require, {});
-    const made = source.includes('warmfleet/pulumi')
-      ? (await registered(run)).size
-      : (run(), readdirSync(process.env.CDK8S_OUTDIR).length);
-    assert.ok(made > 0);
+    if (source.includes('warmfleet/pulumi')) assert.ok((await registered(() => run(source))).size > 0);
+    else if (!addsObjects) run(source);
+    else assert.notEqual(synthesized(source), isFragment ? synthesized(complete('')) : '');
     assert.deepEqual(
       warn.mock.calls.map((call) => call.arguments[0]),
       [],

@@ -322,9 +322,18 @@ describe('a mistake fails the preview, and nothing is registered', () => {
       /spec\.workDir holds an Output.* fromOutput\(\)/,
     ],
     "another component's placeholder": [(ci) => data(ci, { a: 'warmfleet-output-0-end' }), /another Warmfleet/],
-    'two objects with one name': [
-      (ci) => [data(ci, {}), new ConfigMap(ci, 'b', { metadata: { name: 'a' } })],
+    'two objects with one name, though the rule is ignored': [
+      (ci) => [
+        data(ci, {}),
+        new ConfigMap(ci, 'b', {
+          metadata: { name: 'a', annotations: { 'warmfleet.dev/ignore-rules': 'duplicate-object' } },
+        }),
+      ],
       /ci\/ConfigMap-a is also ConfigMap\/ci\/a/,
+    ],
+    'two different objects with one name': [
+      (ci) => [data(ci, { a: 'b' }), new ConfigMap(ci, 'b', { metadata: { name: 'a' } })],
+      /ci\/b.*\[duplicate-object\]/,
     ],
     'dependencies in a circle': [
       (ci) => new Namespace(ci, 'ns', { metadata: { name: 'ci' } }).node.addDependency(data(ci, {})),

@@ -87,8 +87,18 @@ test('no rule throws or changes its input, whatever stands in place of a value',
   );
 });
 
-test('each CEL rule of CachePool has a counterpart in pool-limits, but for the one that needs the old object', () => {
-  const rules = [...JSON.stringify(CACHE_POOL_RESOURCE.schema).matchAll(/"rule":"(.*?)"/g)].map(([, rule]) => rule);
-  const tested = CASES['pool-limits'].flatMap(({ trips }) => check(trips).map(({ field }) => field));
-  assert.equal(new Set(tested).size, rules.filter((rule) => !rule.includes('oldSelf')).length);
+/** The field that each CEL rule in a schema is about, unless it compares with the old object. */
+function celFields(schema, path = []) {
+  const own = (schema['x-kubernetes-validations'] ?? [])
+    .filter(({ rule }) => !rule.includes('oldSelf'))
+    .map(({ rule }) => (path.length > 0 ? path.join('.') : /self\.(metadata\.name)/.exec(rule)[1]));
+  return [
+    ...own,
+    ...Object.entries(schema.properties ?? {}).flatMap(([key, child]) => celFields(child, [...path, key])),
+  ];
+}
+
+test('pool-limits has a case for each field of a CachePool that has a CEL rule, and for no other', () => {
+  const tested = CASES['pool-limits'].flatMap(({ trips }) => check(trips).filter(({ rule }) => rule === 'pool-limits'));
+  assert.deepEqual(new Set(tested.map(({ field }) => field)), new Set(celFields(CACHE_POOL_RESOURCE.schema)));
 });

@@ -112,3 +112,18 @@ test('an ArcController refuses a version or a name that no controller has', () =
   }
   assert.throws(() => new ArcController({ version: '0.14.2', namespace: 'ARC' }), /namespace is "ARC"/);
 });
+
+for (const [rule, props] of Object.entries({
+  'cache-unseen-by-job-pods': cached({ containerMode: kubernetes }),
+  'invalid-name': () => ({ namespace: 'CI' }),
+  'invalid-value': () => ({ resources: { limits: { memory: '4GB' } } }),
+  'reference-in-other-namespace': ({ chart, github }) => ({
+    github: github({ credentials: new Secret(chart, 'app', { metadata: { namespace: 'arc-systems' } }) }),
+  }),
+})) {
+  test(`a construct that reports ${rule} early gives its id, and obeys ignoreRules`, () => {
+    assert.throws(() => build(RunnerSet, props), new RegExp(`\\[${rule}\\]$`));
+    const { construct } = build(RunnerSet, (tools) => ({ ...props(tools), ignoreRules: [rule] }));
+    assert.match(construct.node.root.synthYaml(), /kind: RunnerSet/);
+  });
+}

@@ -1,7 +1,7 @@
 import { RUNNER_ID, stockUserOf } from '../../../lib/api/arc';
 import { CacheFolder } from '../../cache/cache-folder';
 import { type CacheOptions, type CacheWiring, checkCacheOptions, wireCache } from '../../cache/wiring';
-import { propError } from '../../core/props';
+import { propError, throwUnlessIgnored } from '../../core/props';
 import type { RunnerBase } from '../base';
 import type { RunnerProps } from '../props';
 import type { PodLayout } from './parts';
@@ -13,8 +13,10 @@ export function cacheFor(fleet: RunnerBase, cache: CacheOptions, props: RunnerPr
   const { mode, image, max } = layout;
   const { securityContext: pod = {}, containerSecurityContext: own = {}, resources } = props;
   if (mode.usesJobPods) {
-    throw propError(
+    throwUnlessIgnored(
       fleet,
+      props,
+      'cache-unseen-by-job-pods',
       `cache is set, but with ContainerMode.${mode.mode}() steps run in job pods, which cannot see the runner's ` +
         'disk. Remove cache, or use ContainerMode.dockerSidecar().',
     );
@@ -46,7 +48,6 @@ export function cacheFor(fleet: RunnerBase, cache: CacheOptions, props: RunnerPr
 
   const imageUser = stockUserOf(image) ?? RUNNER_ID;
   return wireCache(fleet, cache, {
-    namespace: fleet.namespace,
     uid: own.runAsUser ?? pod.runAsUser ?? imageUser,
     gid: own.runAsGroup ?? pod.runAsGroup ?? imageUser,
     fsGroup: pod.fsGroup,

@@ -30,7 +30,7 @@ export function runnerPod(
   const inOrder = (...groups: (readonly Container[] | undefined)[]) =>
     groups
       .flatMap((group) => group ?? [])
-      .map((each) => ({ ...each, resources: each.resources && canonicalResources(fleet, each.resources) }));
+      .map((each) => ({ ...each, resources: each.resources && canonicalResources(fleet, each.resources, props) }));
 
   // A new work volume belongs to root.
   const fsGroup = props.securityContext?.fsGroup ?? (mode.workVolume && RUNNER_ID);

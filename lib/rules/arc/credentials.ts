@@ -21,7 +21,7 @@ function entry(secret: ManifestObject, key: string): Field | undefined {
   return [secret.get('stringData', key), secret.get('data', key)].find(({ isSet, value }) => isSet && value !== '');
 }
 
-/** One without any key is filled in by something else. */
+/** A Secret without any key is filled in by another controller. */
 const isFilled = (secret: ManifestObject) => !secret.get('data').isEmpty || !secret.get('stringData').isEmpty;
 
 function* credentialFaults(secret: ManifestObject, { isScaleSet, object }: RunnerView): Iterable<Fault> {

@@ -4,7 +4,7 @@ import type { Field } from '../../manifest/field';
 import type { Manifests } from '../../manifest/manifests';
 import { didYouMean } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
-import { parseDecimal } from '../shape/formats';
+import { parseDecimal } from '../schema/formats';
 
 const STOPS = 'so ARC stops scaling this fleet.';
 const DEFAULT_THRESHOLDS = { up: 0.8, down: 0.3 };

@@ -46,13 +46,13 @@ function addressFault({ address }: RunnerView): [problem: string, remedy: string
   return first === 'enterprises' && second === '' ? ['it names no enterprise', forms] : undefined;
 }
 
-/** What GitHub knows a scale set by. It ignores case. */
+/** The URL, runner group and name that identify a scale set on GitHub, which ignores case. */
 function registration({ address, config, object }: RunnerView): string | undefined {
   const name = config.get('runnerScaleSetName').text ?? object.name;
   return address && JSON.stringify([address, config.get('runnerGroup').text ?? 'default', name]).toLowerCase();
 }
 
-const rivals = (manifests: Manifests) =>
+const registeredTwice = (manifests: Manifests) =>
   repeats(
     [...distinctFleets(manifests)].filter(({ isScaleSet }) => isScaleSet),
     registration,
@@ -92,7 +92,7 @@ export const SCALE_SET_RULES: readonly Rule[] = [
     id: 'scale-set-registered-twice',
     severity: 'error',
     summary: 'Two scale sets have the same URL, runner group and scale-set name.',
-    check: each(rivals, function* ([{ object }, first]) {
+    check: each(registeredTwice, function* ([{ object }, first]) {
       const name = object.spec.get('runnerScaleSetName');
       yield (name.isSet ? name : object.metadata.get('name')).fault(
         `gives it the name, runner group and URL of ${first.object.title}, so one listener is locked out, and deleting either removes both from GitHub.`,

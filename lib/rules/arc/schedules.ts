@@ -2,7 +2,7 @@ import { autoscalers } from '../../manifest/autoscaler';
 import type { Field } from '../../manifest/field';
 import type { Manifests } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';
-import { parseTime } from '../shape/formats';
+import { parseTime } from '../schema/formats';
 
 const DAY = 24 * 3_600_000;
 

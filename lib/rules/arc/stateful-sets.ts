@@ -1,3 +1,4 @@
+import { RUNNER_SET_NAME_LABEL } from '../../api/labels';
 import { autoscalerOf, ceilingOf, measuresBusyRunners } from '../../manifest/autoscaler';
 import { selectorIn } from '../../manifest/field';
 import { distinctFleets, legacyFleets, runnerSets, type RunnerView } from '../../manifest/fleet';
@@ -11,7 +12,7 @@ const MOST_STATEFUL_SETS = 1000;
 /** The template's labels, and the one that ARC adds. */
 function podLabels({ object, isDeployment }: RunnerView): Labels {
   const own = object.spec.get('template', 'metadata', 'labels').textMap;
-  return { ...own, [isDeployment ? 'runner-deployment-name' : 'runnerset-name']: object.name };
+  return { ...own, [isDeployment ? 'runner-deployment-name' : RUNNER_SET_NAME_LABEL]: object.name };
 }
 
 /** Each RunnerSet whose selector picks the pods of another fleet, with the first such fleet. */
@@ -67,7 +68,7 @@ export const STATEFUL_SET_RULES: readonly Rule[] = [
         .get('selector')
         .fault(
           `also matches the pods of ${other.object.title}, so the busy metric counts those runners as its own.`,
-          `Add runnerset-name: ${object.name} to its matchLabels.`,
+          `Add ${RUNNER_SET_NAME_LABEL}: ${object.name} to its matchLabels.`,
           {
             warningOnly: !measuresBusyRunners(autoscalerOf(object, manifests)) || other.object.origin !== object.origin,
           },

@@ -10,6 +10,8 @@ import { each, type Rule } from '../rule';
 
 const LONGEST_NAME = 63;
 const LONGEST_DETACH_WAIT = 10_000;
+/** Go counts a duration's nanoseconds in 63 bits, which is 292 years. */
+const LONGEST_DURATION = 2 ** 63 / 1e6;
 const IDLE = 'so the controller leaves its disks alone, and every job starts cold.';
 
 const pools = (manifests: Manifests) => manifests.ofKind(CACHE_POOL);
@@ -37,8 +39,9 @@ export const POOL_RULES: readonly Rule[] = [
         );
       }
       for (const timeout of ['idleTimeout', 'maxAge', 'scheduleTimeout'].map((key) => spec.get(key))) {
-        if (parseDuration(timeout.text ?? '') === 0)
-          yield timeout.fault(`is ${timeout.shown}, ${refused}`, 'Make it longer, or leave it out.');
+        const milliseconds = parseDuration(timeout.text ?? '');
+        if (milliseconds === undefined || (milliseconds > 0 && milliseconds < LONGEST_DURATION)) continue;
+        yield timeout.fault(`is ${timeout.shown}, ${refused}`, 'Make it above 0 and below 292 years, or leave it out.');
       }
       const wait = spec.get('detachWait');
       if ((parseDuration(wait.text ?? '') ?? 0) > LONGEST_DETACH_WAIT) {

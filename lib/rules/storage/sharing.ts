@@ -1,3 +1,4 @@
+import { RUNNER_ID } from '../../api/arc';
 import { type Claim, claims, isKept } from '../../manifest/claim';
 import { type Field, show } from '../../manifest/field';
 import { distinctFleets, LAYER_STORE, pathOf, type RunnerView } from '../../manifest/fleet';
@@ -32,12 +33,13 @@ const folders = memoize((manifests) =>
   sharers(manifests).flatMap((group) => [...groupBy(group.flatMap(foldersOf), ({ subPath }) => subPath).values()]),
 );
 
-/** The work folder is at home in a different place in each kind of runner. */
+/** Each kind of runner mounts the work folder at another path, and its content is the same. */
 const contentOf = (path: string) => (path.endsWith('/_work') ? '_work' : path);
 
-const userOf = ({ user }: RunnerView) => user;
+/** The `cache` prop prepares a disk for uid 1001 when neither the pod nor the image's name tells the uid. */
+const userOf = ({ user, pod }: RunnerView) => user ?? (pod.get('initContainers').named('prepare-cache') && RUNNER_ID);
 
-/** Each claim whose fleet differs in some respect from the first of its group of which that is known. */
+/** Each claim whose fleet has another value, such as a uid, than the first fleet in its group whose value is known. */
 function* differing<Value>(groups: readonly (readonly Claim[])[], read: (fleet: RunnerView) => Value | undefined) {
   for (const group of groups) {
     const known = group
@@ -53,7 +55,7 @@ function* differing<Value>(groups: readonly (readonly Claim[])[], read: (fleet: 
   }
 }
 
-/** The claims that share a folder which the runner's user writes. Docker's belongs to root whoever runs the job. */
+/** The claims that share a folder which the runner's user writes. Docker's folder belongs to root whoever runs the job. */
 const sharingFiles = (manifests: Manifests) =>
   folders(manifests).map((group) =>
     group.filter(({ paths }) => !paths.includes(LAYER_STORE)).map(({ claim }) => claim),

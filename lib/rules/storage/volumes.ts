@@ -5,11 +5,11 @@ import { each, type Rule } from '../rule';
 
 const fsGroupOf = ({ pod }: RunnerView) => pod.get('securityContext', 'fsGroup');
 
-/** Whether the runner can write to a folder that belongs to root, or takes it over when it starts. */
-function helpsItself({ runner, user, isScaleSet }: RunnerView, path: string): boolean {
+/** Whether the runner can write to a folder that belongs to root, or runs chown on it when it starts. */
+function canWriteAsIs({ runner, user, isScaleSet }: RunnerView, path: string): boolean {
   const start = ['command', 'args'].flatMap((key) => runner.declared?.get(key).texts ?? []);
   const hook = runner.declared?.get('lifecycle', 'postStart').isSet ?? false;
-  // ARC's own images take over /runner.
+  // ARC's own images run chown on /runner.
   return (
     user === 0 ||
     hook ||
@@ -89,7 +89,7 @@ export const VOLUME_RULES: readonly Rule[] = [
             one.mount.get('readOnly').value !== true &&
             pathOf(one.mount) !== LAYER_STORE,
         ) ?? {};
-      if (!mount || helpsItself(fleet, pathOf(mount))) return;
+      if (!mount || canWriteAsIs(fleet, pathOf(mount))) return;
       yield fsGroupOf(fleet).fault(
         `is not set, and a new disk belongs to root, so the runner cannot write to ${show(pathOf(mount))}.`,
         "Set it to the runner's group, 1001 in the stock images, or change the owner in an init container.",

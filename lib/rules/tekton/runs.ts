@@ -30,7 +30,7 @@ function paramsOf(list: Field, field: 'value' | 'default'): Params {
   return new Map(list.items.map((item) => [item.get('name').text ?? '', item.get(field).value]));
 }
 
-function* judgeName(object: Field, namespace: string | undefined, manifests: Manifests): Generator<Fault> {
+function* checkControlName(object: Field, namespace: string | undefined, manifests: Manifests): Generator<Fault> {
   const label = controlLabelOf(object);
   // With no control in the input at all, they are evidently kept elsewhere.
   if (!label?.text || controlsIn(manifests).length === 0) return;
@@ -49,7 +49,7 @@ function* judgeName(object: Field, namespace: string | undefined, manifests: Man
   );
 }
 
-function* judgeRunParams(template: RunTemplate, manifests: Manifests): Generator<Fault> {
+function* checkRunParams(template: RunTemplate, manifests: Manifests): Generator<Fault> {
   const { run, namespace, pipeline, templateParams } = template;
   const control = named(manifests, namespace, controlLabelOf(run) ?? controlLabelOf(pipeline));
   if (!control) return;
@@ -94,8 +94,8 @@ export const RUN_RULES: readonly Rule[] = [
     summary:
       'A PipelineRun, TriggerTemplate or Pipeline names a ConcurrencyControl that is not there. A warning if no control has a similar name.',
     *check(manifests) {
-      for (const { run, namespace } of runsIn(manifests)) yield* judgeName(run, namespace, manifests);
-      for (const pipeline of pipelinesIn(manifests)) yield* judgeName(pipeline, pipeline.namespace, manifests);
+      for (const { run, namespace } of runsIn(manifests)) yield* checkControlName(run, namespace, manifests);
+      for (const pipeline of pipelinesIn(manifests)) yield* checkControlName(pipeline, pipeline.namespace, manifests);
     },
   },
   {
@@ -103,7 +103,7 @@ export const RUN_RULES: readonly Rule[] = [
     severity: 'error',
     summary:
       "A PipelineRun or TriggerTemplate gives no string for a param of its control's key. A warning if a Pipeline outside the input may have a default.",
-    check: each(runsIn, judgeRunParams),
+    check: each(runsIn, checkRunParams),
   },
   {
     id: 'pipeline-params-mismatch',

@@ -34,7 +34,7 @@ export const runsIn = memoize((manifests: Manifests): RunTemplate[] => {
       .items.filter((run) => run.get('kind').text === PIPELINE_RUN.kind)
       .map((run) => ({ run, object, templateParams: spec.get('params') })),
   );
-  // One that was read back from a cluster has already been dealt with.
+  // A PipelineRun that was read back from a cluster has already been admitted.
   const plain = manifests.ofKind(PIPELINE_RUN).flatMap((object) => (object.isLive ? [] : { run: object, object }));
   return [...plain, ...templated].flatMap((template) => {
     const { run, object } = template;

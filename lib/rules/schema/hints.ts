@@ -3,7 +3,7 @@ import type { Schema } from '../../api/arc-schema/schema';
 import type { Field } from '../../manifest/field';
 import { groupBy } from '../../manifest/manifests';
 import { likeliest, listed } from '../../manifest/spelling';
-import { SHAPED_KINDS, type ShapedKind } from './kinds';
+import { KIND_SCHEMAS, type KindSchema } from './kinds';
 
 /** Values of ARC's Helm charts that people expect to find on the objects too. */
 const CHART_VALUES = new Map([
@@ -23,9 +23,9 @@ interface FieldLocation {
   readonly place: string;
 }
 
-function* locationsIn(kind: string, shape: Schema, prefix: string): Iterable<FieldLocation> {
-  if (shape.items) yield* locationsIn(kind, shape.items, `${prefix}[]`);
-  for (const [name, child] of Object.entries(shape.properties ?? {})) {
+function* locationsIn(kind: string, schema: Schema, prefix: string): Iterable<FieldLocation> {
+  if (schema.items) yield* locationsIn(kind, schema.items, `${prefix}[]`);
+  for (const [name, child] of Object.entries(schema.properties ?? {})) {
     const place = prefix === '' ? name : `${prefix}.${name}`;
     yield { kind, name, place };
     yield* locationsIn(kind, child, place);
@@ -34,11 +34,11 @@ function* locationsIn(kind: string, shape: Schema, prefix: string): Iterable<Fie
 
 let locationsByName: ReadonlyMap<string, FieldLocation[]> | undefined;
 
-/** Every place where a field of this name is at home. Most checks never ask, so the index is made on demand. */
+/** Every location, in any kind, of a field with this name. Most checks never ask, so the index is made on demand. */
 function locationsOf(name: string): readonly FieldLocation[] {
   locationsByName ??= groupBy(
-    SHAPED_KINDS.flatMap(({ kind, shape }) => [...locationsIn(kind, shape, '')]),
-    (home) => home.name,
+    KIND_SCHEMAS.flatMap(({ kind, schema }) => [...locationsIn(kind, schema, '')]),
+    (location) => location.name,
   );
   return locationsByName.get(name) ?? [];
 }
@@ -51,16 +51,16 @@ function stepsBetween(from: string, to: string): number {
 }
 
 /** What was probably meant by a field that does not exist: another spelling, another place, or another kind. */
-export function hintFor(field: Field, siblings: readonly string[], { kind }: ShapedKind): string {
+export function hintFor(field: Field, siblings: readonly string[], { kind }: KindSchema): string {
   const name = String(field.key);
   const from = field.place.replaceAll(/\[\d+\]/g, '[]');
-  const homes = locationsOf(name)
-    .map((home) => ({ ...home, steps: stepsBetween(from, home.place) }))
+  const locations = locationsOf(name)
+    .map((location) => ({ ...location, steps: stepsBetween(from, location.place) }))
     .filter(({ steps }) => steps <= 3)
     .sort((a, b) => a.steps - b.steps);
-  const moved = homes.find((home) => home.kind === kind)?.place;
+  const moved = locations.find((location) => location.kind === kind)?.place;
   const respelt = likeliest(name, siblings);
-  const [foreign] = homes;
+  const [foreign] = locations;
 
   if (respelt !== undefined && distance(respelt.toLowerCase(), name.toLowerCase()) <= 1)
     return `Did you mean ${respelt}?`;

@@ -5,7 +5,7 @@ import { didYouMean, listed } from '../../manifest/spelling';
 import { isLabelKey } from '../../syntax';
 import { TEXT_FORMATS } from './formats';
 import { hintFor } from './hints';
-import type { ShapedKind } from './kinds';
+import type { KindSchema } from './kinds';
 
 export type ViolationKind = 'unknown' | 'missing' | 'type' | 'value';
 
@@ -24,26 +24,26 @@ const TYPES: Readonly<Record<string, { readonly name: string; fits(value: unknow
   },
 };
 
-/** Holds objects against their kinds' shapes, and keeps what it finds by the sort of departure. */
+/** Validates objects against their kinds' schemas, and groups the faults by the kind of violation. */
 export class Conformance {
   readonly faults: Record<ViolationKind, Fault[]> = { unknown: [], missing: [], type: [], value: [] };
 
-  visit(field: Field, shape: Schema, kind: ShapedKind): void {
+  visit(field: Field, schema: Schema, kind: KindSchema): void {
     const { value } = field;
-    const type = TYPES[shape['x-kubernetes-int-or-string'] ? 'intOrString' : (shape.type ?? '')];
+    const type = TYPES[schema['x-kubernetes-int-or-string'] ? 'intOrString' : (schema.type ?? '')];
     if (type && !type.fits(value)) {
       const problem = `is ${field.shown}, but must be ${type.name}, so the API server refuses the object.`;
-      this.faults.type.push(field.fault(problem, retyped(value, shape, type.name)));
-    } else if (typeof value === 'string') this.visitText(field, value, shape);
-    else if (typeof value === 'number') this.bound(field, value, shape.minimum, shape.maximum, '');
-    else if (Array.isArray(value)) this.visitList(field, shape, kind);
-    else this.visitMap(field, shape, kind);
+      this.faults.type.push(field.fault(problem, retyped(value, schema, type.name)));
+    } else if (typeof value === 'string') this.visitText(field, value, schema);
+    else if (typeof value === 'number') this.bound(field, value, schema.minimum, schema.maximum, '');
+    else if (Array.isArray(value)) this.visitList(field, schema, kind);
+    else this.visitMap(field, schema, kind);
   }
 
-  private visitMap(field: Field, shape: Schema, kind: ShapedKind): void {
-    const { properties, additionalProperties: values, required = [] } = shape;
+  private visitMap(field: Field, schema: Schema, kind: KindSchema): void {
+    const { properties, additionalProperties: values, required = [] } = schema;
     const { members } = field;
-    this.bound(field, members.length, undefined, shape.maxProperties, ' entries');
+    this.bound(field, members.length, undefined, schema.maxProperties, ' entries');
     for (const member of members) {
       const name = String(member.key);
       const known = properties && Object.hasOwn(properties, name) ? properties[name] : values;
@@ -54,7 +54,7 @@ export class Conformance {
         const problem = `is not a field of ${kind.kind}, so the API server refuses the object or drops the setting.`;
         this.faults.unknown.push(member.fault(problem, hintFor(member, Object.keys(properties), kind)));
       }
-      if (!isValidKey(name, shape)) {
+      if (!isValidKey(name, schema)) {
         const remedy =
           'Use at most 63 letters, digits and inner dashes, dots or underscores, after an optional domain and slash.';
         this.faults.value.push(member.fault(`is not a valid key, so ${REFUSED}.`, remedy));
@@ -67,13 +67,13 @@ export class Conformance {
     }
   }
 
-  private visitList(field: Field, shape: Schema, kind: ShapedKind): void {
+  private visitList(field: Field, schema: Schema, kind: KindSchema): void {
     const { items } = field;
-    this.bound(field, items.length, shape.minItems, shape.maxItems, ' entries');
-    for (const item of items) this.visit(item, shape.items ?? {}, kind);
-    const listType = shape['x-kubernetes-list-type'];
+    this.bound(field, items.length, schema.minItems, schema.maxItems, ' entries');
+    for (const item of items) this.visit(item, schema.items ?? {}, kind);
+    const listType = schema['x-kubernetes-list-type'];
     if (listType !== 'set' && listType !== 'map') return;
-    const keys = shape['x-kubernetes-list-map-keys'];
+    const keys = schema['x-kubernetes-list-map-keys'];
     for (const [item, first] of repeats(items, (entry) =>
       keys ? keys.map((key) => entry.get(key).text).join() : entry.text,
     )) {
@@ -81,17 +81,17 @@ export class Conformance {
     }
   }
 
-  private visitText(field: Field, text: string, shape: Schema): void {
+  private visitText(field: Field, text: string, schema: Schema): void {
     const refuse = (what: string, remedy: string, consequence = REFUSED) =>
       this.faults.value.push(field.fault(`is ${field.shown}, which is not ${what}, so ${consequence}.`, remedy));
-    const format = TEXT_FORMATS.get(shape.format ?? shape.pattern ?? '');
-    if (shape.enum && !shape.enum.includes(text)) {
-      const words = shape.enum.map(String).filter((word) => word !== '');
+    const format = TEXT_FORMATS.get(schema.format ?? schema.pattern ?? '');
+    if (schema.enum && !schema.enum.includes(text)) {
+      const words = schema.enum.map(String).filter((word) => word !== '');
       refuse('one of its values', didYouMean(text, words, `Use ${listed(words, 'or')}.`));
     } else if (format && !format.accepts(text)) refuse(format.name, format.remedy, format.consequence);
-    else if (shape.pattern !== undefined && !new RegExp(shape.pattern).test(text)) {
-      refuse('of the right form', `Make it match ${shape.pattern}.`);
-    } else this.bound(field, text.length, shape.minLength, shape.maxLength, ' characters');
+    else if (schema.pattern !== undefined && !new RegExp(schema.pattern).test(text)) {
+      refuse('of the right form', `Make it match ${schema.pattern}.`);
+    } else this.bound(field, text.length, schema.minLength, schema.maxLength, ' characters');
   }
 
   private bound(field: Field, size: number, least = -Infinity, most = Infinity, unit = ''): void {
@@ -108,19 +108,19 @@ function isValidKey(key: string, { format }: Schema): boolean {
 }
 
 /** How to write a value so that it has the type of its field. */
-function retyped(value: unknown, shape: Schema, wanted: string): string {
-  const takesText = shape.type === 'string' || shape['x-kubernetes-int-or-string'];
+function retyped(value: unknown, schema: Schema, wanted: string): string {
+  const takesText = schema.type === 'string' || schema['x-kubernetes-int-or-string'];
   if (takesText && typeof value === 'number') {
-    const format = TEXT_FORMATS.get(shape.format ?? shape.pattern ?? '');
+    const format = TEXT_FORMATS.get(schema.format ?? schema.pattern ?? '');
     return format && !format.accepts(String(value)) ? format.remedy : `Did you mean "${value}", in quotes?`;
   }
   if (takesText && typeof value === 'boolean') {
     return `Did you mean "${value}", in quotes? YAML also reads a bare yes, no, y, n, on or off as true or false.`;
   }
-  if (shape.type === 'boolean') return 'Did you mean true or false, without quotes?';
-  if (shape.type === 'integer' && typeof value === 'string' && /^-?\d{1,18}$/.test(value)) {
+  if (schema.type === 'boolean') return 'Did you mean true or false, without quotes?';
+  if (schema.type === 'integer' && typeof value === 'string' && /^-?\d{1,18}$/.test(value)) {
     return `Did you mean ${value}, without quotes?`;
   }
-  if (shape.type === 'array') return `Did you mean a list, such as [${isMap(value) ? '{…}' : show(value)}]?`;
+  if (schema.type === 'array') return `Did you mean a list, such as [${isMap(value) ? '{…}' : show(value)}]?`;
   return `Write ${wanted}.`;
 }

@@ -34,7 +34,7 @@ const DURATION: TextFormat = {
   remedy: 'Write it in h, m or s, such as 24h or 90m: there is no unit for days.',
 };
 
-/** By a shape's `format`, or by its `pattern` for those of our own patterns that have a better explanation. */
+/** By a schema's `format`, or by its `pattern` for those of our own patterns that have a better explanation. */
 export const TEXT_FORMATS: ReadonlyMap<string, TextFormat> = new Map(
   Object.entries<TextFormat>({
     [GO_DURATION.source]: DURATION,

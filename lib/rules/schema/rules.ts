@@ -7,19 +7,19 @@ import { didYouMean, likeliest, listed } from '../../manifest/spelling';
 import { isDnsLabel, isDnsSubdomain } from '../../syntax';
 import { each, type Rule } from '../rule';
 import { Conformance } from './conformance';
-import { SHAPED_KINDS } from './kinds';
+import { KIND_SCHEMAS } from './kinds';
 
 const conformance = memoize((manifests) => {
   const result = new Conformance();
-  for (const kind of SHAPED_KINDS) for (const object of manifests.ofKind(kind)) result.visit(object, kind.shape, kind);
+  for (const kind of KIND_SCHEMAS) for (const object of manifests.ofKind(kind)) result.visit(object, kind.schema, kind);
   return result;
 });
 
-const shapedObjects = (manifests: Manifests) => SHAPED_KINDS.flatMap((kind) => manifests.ofKind(kind));
+const objectsWithSchema = (manifests: Manifests) => KIND_SCHEMAS.flatMap((kind) => manifests.ofKind(kind));
 
 /** With the kinds that ARC makes for itself. */
 const KINDS: readonly KindName[] = [
-  ...SHAPED_KINDS,
+  ...KIND_SCHEMAS,
   ...['Runner', 'RunnerReplicaSet'].map((kind) => ({ ...RUNNER_SET, kind })),
   ...['AutoscalingListener', 'EphemeralRunner', 'EphemeralRunnerSet'].map((kind) => ({ ...SCALE_SET, kind })),
 ];
@@ -30,11 +30,11 @@ const GROUPS = [RUNNER_SET, SCALE_SET, CACHE_POOL].map(({ apiVersion }) => group
 /** Whether an object is of one of ARC's kinds or ours, or is meant to be. */
 export function isChecked({ kind, group }: ManifestObject): boolean {
   if (GROUPS.includes(group)) return true;
-  const known = SHAPED_KINDS.find((shaped) => shaped.kind === kind);
+  const known = KIND_SCHEMAS.find((known) => known.kind === kind);
   return known !== undefined && (group === '' || likeliest(group, [groupOf(known.apiVersion)]) !== undefined);
 }
 
-export const SHAPE_RULES: readonly Rule[] = [
+export const SCHEMA_RULES: readonly Rule[] = [
   {
     id: 'unknown-kind',
     severity: 'error',
@@ -88,7 +88,7 @@ export const SHAPE_RULES: readonly Rule[] = [
     id: 'invalid-name',
     severity: 'error',
     summary: 'An object has no name, or a name or namespace that Kubernetes does not accept.',
-    check: each(shapedObjects, function* (object) {
+    check: each(objectsWithSchema, function* (object) {
       const [name, namespace] = [object.metadata.get('name'), object.metadata.get('namespace')];
       const generated = !name.isSet && object.metadata.get('generateName').isSet;
       if (!generated && !isDnsSubdomain(object.name)) {

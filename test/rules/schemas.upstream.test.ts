@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { SHAPED_KINDS } from '../../lib/rules/shape/kinds';
+import { KIND_SCHEMAS } from '../../lib/rules/schema/kinds';
 import { ARC_KINDS, upstreamCrd } from '../support/upstream-crds';
 
 /** One line for each field, with its type and whether it is required. */
@@ -28,9 +28,9 @@ for (const kind of ARC_KINDS) {
   test(`our ${kind} has the fields, types and choices of the upstream CRD`, () => {
     const [version] = upstreamCrd(kind).spec.versions;
     const theirs = version.schema.openAPIV3Schema.properties.spec;
-    const { shape, apiVersion } = SHAPED_KINDS.find((shaped) => shaped.kind === kind);
+    const { schema, apiVersion } = KIND_SCHEMAS.find((known) => known.kind === kind);
     assert.ok(apiVersion.endsWith(`/${version.name}`));
-    assert.deepEqual(fieldsOf(shape.properties.spec).sort(), fieldsOf(theirs).sort());
-    for (const [expected, actual] of enumsOf(theirs, shape.properties.spec)) assert.deepEqual(actual, expected);
+    assert.deepEqual(fieldsOf(schema.properties.spec).sort(), fieldsOf(theirs).sort());
+    for (const [expected, actual] of enumsOf(theirs, schema.properties.spec)) assert.deepEqual(actual, expected);
   });
 }
