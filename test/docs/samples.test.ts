@@ -16,25 +16,24 @@ const complete = (fragment: string) => `
   import { Namespace, Secret, ServiceAccount } from 'cdk8s-plus-27';
   import { ${Object.keys(warmfleet).join(', ')} } from 'warmfleet';
 
-  const [app, secondApp] = [new App(), new App()];
+  const app = new App();
   const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller');
   const ci = new Chart(app, 'ci', { namespace: 'ci' });
   const pool = new CachePool(ci, 'builds', { controller, disk: DiskType.ebs(), size: Size.gibibytes(100) });
   const arc = new ArcController({ version: '0.14.2' });
   const github = GitHub.organization('example-org', { credentials: Secret.fromSecretName(ci, 'credentials', 'github') });
   {
-    ${fragment.replaceAll('new App()', 'secondApp')}
+    ${fragment}
   }
-  app.synth();
-  if (secondApp.charts.length > 0) secondApp.synth();`;
+  app.synth();`;
 
 const samples = PAGES.flatMap((page) =>
   blocksOf(page, 'ts').map(({ line, code }) => ({
     name: `${page}:${line}`,
     file: resolve(`${page}.${line}.ts`),
     isFragment: !/^import /m.test(code),
-    // A fragment that only computes values, such as `pool.workspace()`, adds no object.
-    addsObjects: /\bnew [A-Z]|\.(add\w+|argoCdApplication)\(/.test(code),
+    // A fragment that only computes values, such as `pool.workspace()`, or that has a second App, adds no object.
+    addsObjects: /\bnew [A-Z]|\.(add\w+|argoCdApplication)\(/.test(code) && !/^(?!const app).*new App\(/m.test(code),
     source: /^import /m.test(code) ? code : complete(code),
   })),
 );
