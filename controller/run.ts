@@ -10,7 +10,7 @@ import { Connection, type CredentialSource } from './kube/connection';
 import { endpoints } from './kube/endpoints';
 import { jsonLog, type Log, messageOf } from './kube/log';
 import { Runtime } from './kube/runtime';
-import { managePools } from './volumes/manage';
+import { setUpPools } from './pools/setup';
 
 /** Past this, the API server is not answering, and the Leases expire by themselves. */
 const STOP_WITHIN = 10_000;
@@ -31,7 +31,7 @@ async function main(args: string[], credentials: CredentialSource): Promise<void
   const identity = `${hostname()}_${randomUUID().slice(0, 8)}`;
   const runtime = new Runtime({ ...flags, connection: new Connection(credentials), log, identity });
   const shared = createSharedInformers(runtime, { tekton: flags.concurrency });
-  managePools(runtime, shared);
+  setUpPools(runtime, shared);
   if (shared.runs) setUpConcurrency(runtime, shared.runs);
 
   const http = endpoints(runtime).listen(flags.listen);

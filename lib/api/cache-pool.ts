@@ -1,5 +1,6 @@
 import { type Static, Type } from '@sinclair/typebox';
 import { CACHE_POOL } from './kinds';
+import { WHEN_ABSENT } from './pool-defaults';
 import { commonStatus, type CustomResource, duration, stringEnum, READY_COLUMN, validations } from './schema';
 
 const POSITIVE = validations({ rule: "duration(self) > duration('0s')", message: 'must be longer than 0s' });
@@ -37,8 +38,7 @@ const Spec = Type.Object(
     ),
     detachWait: Type.Optional(
       duration({
-        description:
-          'With WarmestFirst, how long a pod waits for a disk that is just coming back from a job, when none is idle. The default is 5s.',
+        description: `With WarmestFirst, how long a pod waits for a disk that is just coming back from a job, when none is idle. The default is ${WHEN_ABSENT.detachWait}.`,
         ...validations({
           rule: "duration(self) <= duration('10s')",
           message: 'must be at most 10s, because every gate is lifted after 15s',
@@ -47,8 +47,7 @@ const Spec = Type.Object(
     ),
     scheduleTimeout: Type.Optional(
       duration({
-        description:
-          'With WarmestFirst, how long a pod may be unschedulable beside its reserved disk before it gives the disk up. The default is 2m.',
+        description: `With WarmestFirst, how long a pod may be unschedulable beside its reserved disk before it gives the disk up. The default is ${WHEN_ABSENT.scheduleTimeout}.`,
         ...POSITIVE,
       }),
     ),

@@ -7,7 +7,7 @@ import { Connection } from '../../controller/kube/connection';
 import { jsonLog } from '../../controller/kube/log';
 import { Runtime } from '../../controller/kube/runtime';
 import { fromKubeconfig } from '../../controller/credentials/kubeconfig';
-import { managePools } from '../../controller/volumes/manage';
+import { setUpPools } from '../../controller/pools/setup';
 import { PERMISSIONS } from '../../lib/permissions';
 import { code, table } from './markdown';
 
@@ -22,7 +22,7 @@ export function readMetrics(): Metric[] {
   const connection = new Connection(fromKubeconfig());
   const runtime = new Runtime({ ...parseFlags([]), connection, log: jsonLog('error'), identity: '' });
   const shared = createSharedInformers(runtime, { tekton: true });
-  managePools(runtime, shared);
+  setUpPools(runtime, shared);
   if (shared.runs) setUpConcurrency(runtime, shared.runs);
   return runtime.metrics.getMetricsAsArray().map((metric) => ({
     name: metric.name,

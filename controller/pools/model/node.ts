@@ -1,0 +1,69 @@
+import type { V1Node, V1NodeSelectorTerm, V1Taint, V1Toleration } from '@kubernetes/client-node';
+import { type Labels, meets, selects } from '../../../lib/selector';
+import { type Identity, identityOf, type Resource, type Wire } from '../../kube/resource';
+
+export const NODES: Resource<Wire<V1Node>> = { apiVersion: 'v1', kind: 'Node', plural: 'nodes' };
+
+/** Labels that name one node: kubernetes.io/hostname, openebs.io/nodename, topology.topolvm.io/node and the like. */
+const NODE_LABEL = /\/(?:hostname|nodename|node)$/;
+
+type Terms = readonly V1NodeSelectorTerm[];
+
+export interface Node extends Identity {
+  readonly labels: Labels;
+  /** Those that keep new pods away. */
+  readonly taints: readonly Wire<V1Taint>[];
+}
+
+/** Where a pod may go, as far as that does not depend on other pods. */
+export interface NodeConstraints {
+  readonly nodeSelector?: Labels;
+  readonly affinity?: Terms;
+  readonly tolerations?: readonly V1Toleration[];
+}
+
+export function toNode(raw: Wire<V1Node>): Node {
+  const taints = (raw.spec?.taints ?? []).filter(({ effect }) => effect !== 'PreferNoSchedule');
+  if (raw.spec?.unschedulable) taints.push({ key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' });
+  return { ...identityOf(raw), labels: raw.metadata?.labels ?? {}, taints };
+}
+
+export function podFitsNode(node: Node, { nodeSelector, affinity, tolerations = [] }: NodeConstraints): boolean {
+  return (
+    selects({ matchLabels: nodeSelector }, node.labels) &&
+    matchesNodeSelectorTerms(affinity, node) &&
+    node.taints.every((taint) => tolerations.some((toleration) => tolerates(toleration, taint)))
+  );
+}
+
+/** Whether a node meets a pod's or a volume's required node affinity. */
+export function matchesNodeSelectorTerms(terms: Terms | undefined, { name, labels }: Node): boolean {
+  if (!terms) return true;
+  return terms.some(
+    ({ matchExpressions = [], matchFields = [] }) =>
+      matchExpressions.length + matchFields.length > 0 &&
+      matchExpressions.every((requirement) => meets(requirement, labels)) &&
+      matchFields.every((requirement) => meets(requirement, { 'metadata.name': name })),
+  );
+}
+
+function tolerates({ key, operator, value = '', effect }: V1Toleration, taint: Wire<V1Taint>): boolean {
+  if ((key && key !== taint.key) || (effect && effect !== taint.effect)) return false;
+  return operator === 'Exists' || value === (taint.value ?? '');
+}
+
+/** The names that a node goes by in volumes' topology. */
+export function namesOf({ name, labels }: Node): string[] {
+  return [name, ...Object.entries(labels).flatMap(([key, value]) => (NODE_LABEL.test(key) ? value : []))];
+}
+
+/**
+ * The name of the one node that holds a disk. A zonal disk has none, so it outlasts a zone that is scaled to zero.
+ */
+export function pinnedNodeOf(terms: Terms = []): string | undefined {
+  const [{ matchExpressions = [], matchFields = [] } = {}, other] = terms;
+  const pins = [...matchFields, ...matchExpressions.filter(({ key }) => NODE_LABEL.test(key))];
+  return other
+    ? undefined
+    : pins.find(({ operator, values }) => operator === 'In' && values?.length === 1)?.values?.[0];
+}

@@ -1,0 +1,91 @@
+import type { V1StorageClass } from '@kubernetes/client-node';
+import type { CachePoolSpec, CachePoolStatus } from '../../../lib/api/cache-pool';
+import { CACHE_POOL } from '../../../lib/api/kinds';
+import { POOL_LABEL } from '../../../lib/api/labels';
+import { WHEN_ABSENT } from '../../../lib/api/pool-defaults';
+import { parseDuration } from '../../../lib/duration';
+import { parseQuantity } from '../../../lib/quantity';
+import { type ApiObject, type Identity, identityOf, type Resource, type Wire } from '../../kube/resource';
+
+export interface RawPool extends ApiObject {
+  readonly spec?: CachePoolSpec;
+  readonly status?: CachePoolStatus;
+}
+
+export const POOLS: Resource<RawPool> = CACHE_POOL;
+
+export const STORAGE_CLASSES: Resource<Wire<V1StorageClass>> = {
+  apiVersion: 'storage.k8s.io/v1',
+  kind: 'StorageClass',
+  plural: 'storageclasses',
+};
+
+/** Times are in milliseconds, and a limit that is not set is infinite. */
+export interface Pool extends Identity {
+  readonly generation: number;
+  readonly created: number;
+  readonly deleted: number | undefined;
+  readonly finalizers: readonly string[];
+  readonly className: string;
+  readonly namespaces: readonly string[];
+  readonly bytes: number;
+  readonly warmestFirst: boolean;
+  readonly detachWait: number;
+  readonly scheduleTimeout: number;
+  readonly maxIdle: number;
+  readonly idleTimeout: number;
+  readonly maxAge: number;
+  readonly epoch: string;
+  /** Disks made up to this time are of an earlier epoch. It is infinite until the status has noted the change. */
+  readonly epochChanged: number | undefined;
+  readonly deletesDisks: boolean;
+  readonly status: CachePoolStatus;
+}
+
+export function toPool(raw: RawPool): Pool | undefined {
+  const { metadata = {}, spec, status = {} } = raw;
+  if (!spec) return undefined;
+  const { generation = 1, creationTimestamp = '', deletionTimestamp = '', finalizers = [] } = metadata;
+  const { epoch = '' } = spec;
+  // A pool that was edited before we first saw it may have had any epoch.
+  const changed = status.epoch === undefined ? generation > 1 && epoch !== '' : status.epoch !== epoch;
+  return {
+    ...identityOf(raw),
+    generation,
+    created: Date.parse(creationTimestamp),
+    deleted: Date.parse(deletionTimestamp) || undefined,
+    finalizers,
+    className: spec.storageClassName,
+    namespaces: spec.namespaces,
+    bytes: parseQuantity(spec.size ?? '') ?? 0,
+    warmestFirst: spec.placement === 'WarmestFirst',
+    detachWait: parseDuration(spec.detachWait ?? WHEN_ABSENT.detachWait) ?? 0,
+    scheduleTimeout: parseDuration(spec.scheduleTimeout ?? WHEN_ABSENT.scheduleTimeout) ?? 0,
+    maxIdle: spec.maxIdle ?? Infinity,
+    idleTimeout: parseDuration(spec.idleTimeout ?? '') ?? Infinity,
+    maxAge: parseDuration(spec.maxAge ?? '') ?? Infinity,
+    epoch,
+    epochChanged: changed ? Infinity : Date.parse(status.epochChanged ?? '') || undefined,
+    deletesDisks: spec.whenDeleted === 'Delete',
+    status,
+  };
+}
+
+export interface StorageClass extends Identity {
+  /** The pool that its label names. */
+  readonly pool: string | undefined;
+  readonly reclaimPolicy: string | undefined;
+}
+
+export function toStorageClass(raw: Wire<V1StorageClass>): StorageClass {
+  return { ...identityOf(raw), pool: raw.metadata?.labels?.[POOL_LABEL], reclaimPolicy: raw.reclaimPolicy };
+}
+
+export function leaseOf(pool: string): string {
+  return `pool-${pool}`;
+}
+
+/** Whether the pool is being deleted together with its disks. */
+export function isDraining(pool: Pool): boolean {
+  return pool.deleted !== undefined && pool.deletesDisks;
+}

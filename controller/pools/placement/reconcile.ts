@@ -1,0 +1,123 @@
+import { REQUEUE, REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
+import { CACHE_GATE } from '../../../lib/api/labels';
+import { failedWith } from '../../kube/errors';
+import { keyOf, PODS } from '../../kube/resource';
+import { type Claim, CLAIMS } from '../model/claim';
+import { type PoolDeps, type PoolReconciler } from '../deps';
+import { ownerOf } from '../state/ownership';
+import { type ClaimRequest, decideGate } from './decide';
+import type { Gate, Pod } from '../model/pod';
+import type { Volume } from '../model/volume';
+import { reservePatch } from '../volume/patches';
+
+/** Reserves the warmest disk for each gated pod, and sees to it that no pod waits for ever because of that. */
+export function placementReconciler({
+  runtime,
+  informers,
+  live,
+  index,
+  metrics,
+  access,
+  leads,
+}: PoolDeps): PoolReconciler {
+  const { clock } = runtime;
+  const { pods, claims, volumes, nodes } = informers;
+  const taken = new Set<string>();
+  const isWaiting = (pod: Pod) => pod.gate !== undefined || pod.unschedulableSince !== undefined;
+  const queue = runtime.queue('gates', reconcile, () => pods.all().filter(isWaiting).map(keyOf));
+  const add = (found: readonly Pod[]) => {
+    for (const pod of found) if (isWaiting(pod)) queue.add(keyOf(pod));
+  };
+  pods.onChange((pod) => add([pod]));
+  claims.onChange((claim) => add(pods.find('claim', keyOf(claim))));
+  index.onChange(({ className }, pool) => leads(pool) && add(pods.find('gated', className)));
+
+  async function reconcile(key: string): Promise<Wait> {
+    const pod = pods.get(key);
+    if (!pod || pod.terminating || pod.scheduled) return wait();
+    return pod.gate ? place(pod, pod.gate) : unpin(pod);
+  }
+
+  async function place(pod: Pod, gate: Gate): Promise<Wait> {
+    const requests = requestsOf(pod);
+    const held = pod.mounts.flatMap(({ claim }) => volumeOf(claims.get(claim)) ?? []);
+    // One replica places all of a pod's disks, even if they come from several pools.
+    const first = requests[0]?.pool;
+    const input = { requests, held, nodes: nodes.all(), taken };
+    const decision = decideGate(gate, input, first !== undefined && leads(first), clock.now());
+    if (decision.action === 'wait') return decision;
+    if (decision.action === 'lift') {
+      await lift(pod, gate);
+      metrics.gatesLifted.labels(first?.name ?? '', decision.outcome).inc();
+      return wait();
+    }
+    const { volume, pool, claim } = decision;
+    taken.add(volume.name);
+    try {
+      await volumes.patch(volume, reservePatch(volume, pool, claim));
+    } catch (error) {
+      // The backoff may reach past the time at which the gate must be lifted.
+      queue.addAfter(keyOf(pod), REQUEUE_AFTER);
+      throw error;
+    } finally {
+      taken.delete(volume.name);
+    }
+    return REQUEUE;
+  }
+
+  async function lift(pod: Pod, { others }: Gate): Promise<void> {
+    try {
+      await access.using(pod.namespace, pods.patch(pod, { spec: { schedulingGates: others } }));
+    } catch (error) {
+      const message = `The controller may not lift the gate ${CACHE_GATE} in namespace ${pod.namespace}, so this pod cannot start. Name the namespace in a pool and bind the pool ClusterRole there, or remove the gate.`;
+      if (failedWith(error, 403))
+        runtime.events.record(PODS, pod, { type: 'Warning', reason: 'RightsMissing', message });
+      throw error;
+    }
+  }
+
+  /**
+   * A bound claim cannot be unbound. But Kubernetes makes a pod's ephemeral claim again when it is deleted, and the
+   * scheduler is then free to choose another disk.
+   */
+  async function unpin(pod: Pod): Promise<Wait> {
+    const claim = pod.mounts
+      .map((mount) => ownClaim(pod, mount.claim))
+      .find((own) => own && !own.heldBy && volumeOf(own)?.reservedFor === own.uid);
+    const pool = claim && ownerOf(informers, claim.className)?.pool;
+    if (!pool || !leads(pool) || pod.unschedulableSince === undefined) return wait();
+    const due = pod.unschedulableSince + pool.scheduleTimeout;
+    if (clock.now() < due) return wait(due);
+
+    // A pod that has a node would never start with its claim being deleted.
+    const present = await live.livePods(pod.namespace, keyOf(claim), clock.monotonic());
+    if (!present.some(({ resourceVersion }) => resourceVersion === pod.resourceVersion))
+      return wait(clock.now() + REQUEUE_AFTER);
+    if (!leads(pool)) return wait();
+    await access.using(pod.namespace, runtime.client.delete(CLAIMS, claim));
+    const message = `No node could take this pod beside its warm disk ${claim.volumeName}, so it gives that disk up.`;
+    runtime.events.record(PODS, pod, { type: 'Warning', reason: 'DiskGivenUp', message });
+    return wait();
+  }
+
+  function requestsOf(pod: Pod): ClaimRequest[] {
+    return pod.mounts.flatMap(({ claim: key, ephemeral = '' }) => {
+      const pool = ownerOf(informers, ephemeral)?.pool;
+      if (!pool?.warmestFirst || pool.deleted || !pool.namespaces.includes(pod.namespace)) return [];
+      const claim = ownClaim(pod, key);
+      return { pool, disks: index.of(pool).disks, claim, volume: volumeOf(claim) };
+    });
+  }
+
+  /** A pod that replaces one of its name finds the old claim still there at first. */
+  function ownClaim(pod: Pod, key: string): Claim | undefined {
+    const claim = claims.get(key);
+    return claim?.origin?.kind === 'Pod' && claim.origin.uid === pod.uid ? claim : undefined;
+  }
+
+  function volumeOf(claim: Claim | undefined): Volume | undefined {
+    return claim && volumes.find('claim', keyOf(claim)).find((volume) => volume.claim?.uid === claim.uid);
+  }
+
+  return { revisit: () => add(pods.all()) };
+}
