@@ -16,7 +16,7 @@ function trim(of, inventory, demand, now) {
   for (;;) {
     const surplus = decideScaleDown(of, inventory, demand, now);
     if (!('volume' in surplus))
-      return { left: inventory.idle.map(({ lastUsed }) => (NOW - lastUsed) / HOUR), ...surplus };
+      return { left: inventory.idle.map(({ lastUsed }) => (NOW - lastUsed) / HOUR), until: surplus.until };
     inventory.remove(surplus.volume.name);
   }
 }
