@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { setUpConcurrency } from './concurrency/setup';
-import { parseFlags, USAGE } from './flags';
+import { parseFlags, USAGE } from '../lib/controller-flags';
 import { createSharedInformers } from './informers';
 import { Connection, type CredentialSource } from './kube/connection';
 import { endpoints } from './kube/endpoints';

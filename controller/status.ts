@@ -10,6 +10,7 @@ import type { Listener } from './kube/store';
 export type Readiness = Pick<Condition, 'status' | 'reason' | 'message'>;
 
 interface Status {
+  readonly lastHeartbeatTime?: string;
   readonly conditions?: readonly Condition[];
 }
 
@@ -20,48 +21,58 @@ export function readyIn({ conditions }: Status): Condition | undefined {
 /** The condition that follows the one in `last`. Its time moves only when it turns True or False. */
 export function readyCondition(readiness: Readiness, last: Status, now: number): Condition {
   const before = readyIn(last);
-  // Whole seconds, as in every condition of Kubernetes' own.
-  const time = new Date(now).toISOString().replace(/\.\d+/, '');
-  const lastTransitionTime = before?.status === readiness.status ? before.lastTransitionTime : time;
+  const lastTransitionTime = before?.status === readiness.status ? before.lastTransitionTime : timestampOf(now);
   return { type: 'Ready', ...readiness, lastTransitionTime };
+}
+
+/** Whole seconds, as in every status of Kubernetes' own. */
+function timestampOf(time: number): string {
+  return new Date(time).toISOString().replace(/\.\d+/, '');
 }
 
 /** Changes that come within this time are judged together. */
 const COALESCE = 200;
+
+/** A status that is not renewed shows that no controller runs. The health check for Argo CD allows five minutes. */
+const HEARTBEAT = 120_000;
 
 interface Patchable<Item> {
   patch(seen: Identity, patch: Patch): Promise<void>;
   onChange(listener: Listener<Item>): void;
 }
 
-/** Writes an object's status only when it differs, and at most once in `interval`, however busy the object is. */
-export class StatusWriter<Item extends Identity & { readonly status: object }> {
-  private readonly quietUntil = new Map<string, number>();
+/** Writes an object's status when it differs or its heartbeat is due, and at most once in `interval`. */
+export class StatusWriter<Item extends Identity & { readonly status: Status }> {
+  private readonly writtenAt = new Map<string, number>();
 
   constructor(
     private readonly informer: Patchable<Item>,
     private readonly clock: Clock,
     private readonly interval: number,
   ) {
-    informer.onChange((object, { after }) => after ?? this.quietUntil.delete(keyOf(object)));
+    informer.onChange((object, { after }) => after ?? this.writtenAt.delete(keyOf(object)));
   }
 
   /** How long after a change it is worth working out this key's status. */
   delay(key: string): number {
-    return Math.max(COALESCE, (this.quietUntil.get(key) ?? 0) - this.clock.now());
+    return Math.max(COALESCE, (this.writtenAt.get(key) ?? -Infinity) + this.interval - this.clock.now());
   }
 
-  /** A field that is absent or undefined is removed. If it is too soon, the result says when to try again. */
+  /** A field that is absent or undefined is removed. The result says when to call again at the latest. */
   async write(object: Item, status: Item['status']): Promise<Wait> {
     const wanted = Object.fromEntries(Object.entries(status).filter(([, value]) => value !== undefined));
-    if (isDeepStrictEqual(wanted, object.status)) return wait();
+    const { lastHeartbeatTime = 0, ...present } = object.status;
     const now = this.clock.now();
-    const quiet = this.quietUntil.get(keyOf(object)) ?? 0;
-    if (now < quiet) return wait(quiet);
+    // Our own note comes first, since a CRD from before the heartbeat drops the field.
+    const writtenAt = this.writtenAt.get(keyOf(object));
+    const due = isDeepStrictEqual(wanted, present)
+      ? (writtenAt ?? new Date(lastHeartbeatTime).getTime()) + HEARTBEAT
+      : (writtenAt ?? -Infinity) + this.interval;
+    if (now < due) return wait(due);
 
-    this.quietUntil.set(keyOf(object), now + this.interval);
-    const removed = Object.fromEntries(Object.keys(object.status).map((field) => [field, null]));
-    await this.informer.patch(object, { status: { ...removed, ...wanted } });
-    return wait();
+    this.writtenAt.set(keyOf(object), now);
+    const removed = Object.fromEntries(Object.keys(present).map((field) => [field, null]));
+    await this.informer.patch(object, { status: { ...removed, ...wanted, lastHeartbeatTime: timestampOf(now) } });
+    return wait(now + HEARTBEAT);
   }
 }

@@ -4,8 +4,10 @@ import type { PersistentVolumeClaimTemplate } from 'kubernetes-types/core/v1';
 import { CACHE_POOL } from '../../lib/api/kinds';
 import { POOL_LABEL } from '../../lib/api/labels';
 import { isDnsLabel } from '../../lib/syntax';
+import { grantPoolClasses } from '../controller/confinement';
 import { type IWarmfleetController, poolRoleOf } from '../controller/reference';
-import { Manifest } from '../core/manifest';
+import { PRUNE_LAST } from '../core/deletion-order';
+import { Manifest, type ManifestOptions } from '../core/manifest';
 import { nameOf, namespaceOf } from '../core/naming';
 import { checkProps, propError } from '../core/props';
 import { Wave } from '../core/wave';
@@ -68,15 +70,17 @@ export class CachePool extends Construct {
     this.size = spec.size;
 
     this.storageClass = storageClassOf(this, name, props);
-    for (const namespace of this.namespaces) this.admitController(namespace, ignoreRules);
-    if (controller.admissionPolicies) isolate(this, name, this.namespaces, { ignoreRules });
+    const options = { syncOptions: [PRUNE_LAST], ignoreRules };
+    for (const namespace of this.namespaces) this.admitController(namespace, options);
+    if (controller.confineToPools) grantPoolClasses(this, name, controller, options);
+    if (controller.admissionPolicies) isolate(this, name, this.namespaces, options);
     const maxIdle: unknown = Lazy.any({ produce: () => spec.maxIdle ?? this.knownDemand() });
     const { apiVersion, kind } = CACHE_POOL;
     this.apiObject = new Manifest(
       this,
       'Resource',
       { apiVersion, kind, metadata: { name }, spec: { ...spec, maxIdle } },
-      { wave: Wave.POOLS, ignoreRules },
+      { ...options, wave: Wave.POOLS },
     );
   }
 
@@ -137,7 +141,7 @@ export class CachePool extends Construct {
   }
 
   /** The controller may write pods and claims only where a pool lets it. */
-  private admitController(namespace: string, ignoreRules: readonly string[] | undefined): void {
+  private admitController(namespace: string, options: ManifestOptions): void {
     const { controller } = this;
     const apiGroup = 'rbac.authorization.k8s.io';
     new Manifest(
@@ -150,7 +154,7 @@ export class CachePool extends Construct {
         roleRef: { apiGroup, kind: 'ClusterRole', name: poolRoleOf(controller) },
         subjects: [{ kind: 'ServiceAccount', name: controller.name, namespace: controller.namespace }],
       },
-      { ignoreRules },
+      options,
     );
   }
 }

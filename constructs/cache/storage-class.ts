@@ -1,9 +1,25 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
-import { FLUX_FORCE, POOL_LABEL } from '../../lib/api/labels';
+import { hash } from 'node:crypto';
+import { DIGEST_ANNOTATION, FLUX_FORCE, POOL_LABEL } from '../../lib/api/labels';
+import { Field } from '../../lib/manifest/field';
+import { PRUNE_LAST } from '../core/deletion-order';
 import { Manifest } from '../core/manifest';
 import { propError } from '../core/props';
 import type { CachePoolProps } from './pool-props';
+
+/**
+ * Argo CD makes a replaced object with a plain create, which records no applied fields, so it cannot see that a field
+ * was removed from the manifest. A digest of the finished manifest, patches included, makes every removal a change.
+ */
+class StorageClassManifest extends Manifest {
+  override toJson(): unknown {
+    const json = new Field(super.toJson());
+    const digest = `sha256:${hash('sha256', JSON.stringify(json.value)).slice(0, 16)}`;
+    const annotations = Object.assign({}, json.get('metadata', 'annotations').value, { [DIGEST_ANNOTATION]: digest });
+    return Object.assign({}, json.value, { metadata: Object.assign({}, json.get('metadata').value, { annotations }) });
+  }
+}
 
 /**
  * Volumes find their pool by the class's name, and its parameters are immutable. So a change has to delete the class
@@ -12,7 +28,7 @@ import type { CachePoolProps } from './pool-props';
 export function storageClassOf(pool: Construct, name: string, props: CachePoolProps): ApiObject {
   const { disk, volumeBindingMode = 'WaitForFirstConsumer', ignoreRules } = props;
   if (disk.problem !== undefined) throw propError(pool, disk.problem);
-  return new Manifest(
+  return new StorageClassManifest(
     pool,
     'class',
     {
@@ -26,7 +42,7 @@ export function storageClassOf(pool: Construct, name: string, props: CachePoolPr
       ...(disk.mountOptions.length > 0 && { mountOptions: disk.mountOptions }),
       allowedTopologies: topologiesOf(pool, props),
     },
-    { syncOptions: ['Force=true', 'Replace=true'], ignoreRules },
+    { syncOptions: ['Force=true', 'Replace=true', PRUNE_LAST], ignoreRules },
   );
 }
 

@@ -2,14 +2,16 @@ import type { ApiObject } from 'cdk8s';
 import type { ISecret } from 'cdk8s-plus-27';
 import type { Construct } from 'constructs';
 import type { PodSpec, Probe, ResourceRequirements, Toleration } from 'kubernetes-types/core/v1';
+import { notPrunedBeforePools } from '../core/deletion-order';
 import { Manifest } from '../core/manifest';
 import { propError } from '../core/props';
 import { canonicalResources } from '../core/values';
 import { Wave } from '../core/wave';
+import type { ControllerArgs } from './args';
 import type { Program } from './program';
 import type { IWarmfleetController } from './reference';
 
-export const PORT = { name: 'http', number: 8080 };
+export const PORT_NAME = 'http';
 
 /** Distroless images call this user "nonroot". The controller owns no file, so any image will do. */
 const USER = 65532;
@@ -25,7 +27,8 @@ export interface ControllerDeploymentOptions {
   readonly replicas?: number;
 
   /**
-   * More flags for the controller, such as `--workers=16`.
+   * More flags for the controller, such as `--workers=16`. They are checked at synthesis. The probes follow
+   * `--listen`, and the Role follows `--namespace`.
    *
    * @default none
    */
@@ -75,17 +78,17 @@ export function podLabelsOf({ name }: IWarmfleetController): Record<string, stri
 export function deploy(
   controller: Construct & IWarmfleetController,
   program: Program,
+  { flags, port }: ControllerArgs,
   options: ControllerDeploymentOptions,
 ): ApiObject {
-  const { name, namespace, concurrency } = controller;
-  const { replicas = 2, args = [], resources = RESOURCES, tolerations = [], imagePullSecrets = [] } = options;
+  const { name, namespace } = controller;
+  const { replicas = 2, resources = RESOURCES, tolerations = [], imagePullSecrets = [] } = options;
   if (!Number.isInteger(replicas) || replicas < 0) {
     throw propError(controller, `replicas is ${replicas}, which the API server would refuse. Use a whole number.`);
   }
   const labels = podLabelsOf(controller);
-  const flags = [`--namespace=${namespace}`, `--listen=:${PORT.number}`, ...(concurrency ? [] : ['--no-concurrency'])];
   const probe = (path: string, failureThreshold: number): Probe => ({
-    httpGet: { path, port: PORT.number, scheme: 'HTTP' },
+    httpGet: { path, port: port, scheme: 'HTTP' },
     periodSeconds: 5,
     timeoutSeconds: 4,
     failureThreshold,
@@ -106,10 +109,10 @@ export function deploy(
         name: 'controller',
         image: program.image,
         imagePullPolicy: 'IfNotPresent',
-        args: [...program.args, ...flags, ...args],
+        args: [...program.args, ...flags],
         // V8's young generation would otherwise grow to a third of the process.
         env: [{ name: 'NODE_OPTIONS', value: '--max-semi-space-size=2' }],
-        ports: [{ name: PORT.name, containerPort: PORT.number }],
+        ports: [{ name: PORT_NAME, containerPort: port }],
         livenessProbe: probe('/healthz', 12),
         readinessProbe: probe('/readyz', 3),
         resources: canonicalResources(controller, resources),
@@ -147,7 +150,7 @@ export function deploy(
     {
       apiVersion: 'apps/v1',
       kind: 'Deployment',
-      metadata: { name, namespace, labels },
+      metadata: { name, namespace, labels, annotations: notPrunedBeforePools(controller) },
       spec: {
         replicas,
         selector: { matchLabels: labels },

@@ -3,7 +3,7 @@ import { Manifest } from '../core/manifest';
 import { checkProps, FLAG, MAP, optional } from '../core/props';
 import { Wave } from '../core/wave';
 import { alertsFor } from './alerts';
-import { podLabelsOf, PORT } from './deployment';
+import { podLabelsOf, PORT_NAME } from './deployment';
 import type { IWarmfleetController } from './reference';
 
 export interface MonitoringOptions {
@@ -36,7 +36,7 @@ export function monitor(controller: Construct & IWarmfleetController, options: M
   add('pod-monitor', 'PodMonitor', {
     selector: { matchLabels: podLabelsOf(controller) },
     // A control's `namespace` label would otherwise be renamed in favour of the controller's own.
-    podMetricsEndpoints: [{ port: PORT.name, honorLabels: true }],
+    podMetricsEndpoints: [{ port: PORT_NAME, honorLabels: true }],
   });
   if (options.alerts ?? true) {
     add('alerts', 'PrometheusRule', { groups: [{ name: 'warmfleet', rules: alertsFor(controller) }] });

@@ -2,6 +2,7 @@ import type { Construct } from 'constructs';
 import type { Volume, VolumeMount } from 'kubernetes-types/core/v1';
 import { hash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { PRUNE_LAST } from '../core/deletion-order';
 import { Manifest } from '../core/manifest';
 import { Wave } from '../core/wave';
 import type { IWarmfleetController } from './reference';
@@ -35,7 +36,8 @@ export function programFromConfigMap(controller: Construct & IWarmfleetControlle
       immutable: true,
       binaryData: { [FILE]: bundle.toString('base64') },
     },
-    { wave: Wave.CONTROLLER },
+    // The old pods may still need the old code while the new ones start.
+    { wave: Wave.CONTROLLER, syncOptions: [PRUNE_LAST] },
   );
 
   // Without the digest, the right to replace a ConfigMap would be enough to get the controller's rights.

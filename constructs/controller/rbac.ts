@@ -1,20 +1,22 @@
 import type { Construct } from 'constructs';
 import { type Permission, PERMISSIONS } from '../../lib/permissions';
+import { notPrunedBeforePools } from '../core/deletion-order';
 import { Manifest } from '../core/manifest';
 import { Wave } from '../core/wave';
-import { type IWarmfleetController, poolRoleOf } from './reference';
+import { type IWarmfleetController, leaseNamespaceOf, poolRoleOf } from './reference';
 
-const RBAC = 'rbac.authorization.k8s.io';
+export const RBAC = 'rbac.authorization.k8s.io';
 
 /** The controller's ServiceAccount, with the permissions in lib/permissions and no others. */
 export function grantPermissions(controller: Construct & IWarmfleetController): void {
   const { name, namespace, concurrency } = controller;
-  const clusterName = `${namespace}-${name}`;
-  const add = (id: string, kind: string, objectName: string, body: object, apiVersion = `${RBAC}/v1`) =>
+  const [own, clusterWide] = [{ name, namespace: leaseNamespaceOf(controller) }, { name: `${namespace}-${name}` }];
+  const annotations = notPrunedBeforePools(controller);
+  const add = (id: string, kind: string, metadata: object, body: object, apiVersion = `${RBAC}/v1`) =>
     new Manifest(
       controller,
       id,
-      { apiVersion, kind, metadata: { name: objectName, namespace }, ...body },
+      { apiVersion, kind, metadata: { ...metadata, annotations }, ...body },
       { wave: Wave.CONTROLLER },
     );
   const rulesFor = (where: Permission['where']) =>
@@ -26,10 +28,10 @@ export function grantPermissions(controller: Construct & IWarmfleetController): 
     subjects: [{ kind: 'ServiceAccount', name, namespace }],
   });
 
-  add('account', 'ServiceAccount', name, { automountServiceAccountToken: false }, 'v1');
-  add('role', 'Role', name, { rules: rulesFor('own') });
-  add('cluster-role', 'ClusterRole', clusterName, { rules: rulesFor('cluster') });
-  add('pool-role', 'ClusterRole', poolRoleOf(controller), { rules: rulesFor('pool') });
-  add('binding', 'RoleBinding', name, bindingTo('Role', name));
-  add('cluster-binding', 'ClusterRoleBinding', clusterName, bindingTo('ClusterRole', clusterName));
+  add('account', 'ServiceAccount', { name, namespace }, { automountServiceAccountToken: false }, 'v1');
+  add('role', 'Role', own, { rules: rulesFor('own') });
+  add('cluster-role', 'ClusterRole', clusterWide, { rules: rulesFor('cluster') });
+  add('pool-role', 'ClusterRole', { name: poolRoleOf(controller) }, { rules: rulesFor('pool') });
+  add('binding', 'RoleBinding', own, bindingTo('Role', name));
+  add('cluster-binding', 'ClusterRoleBinding', clusterWide, bindingTo('ClusterRole', clusterWide.name));
 }

@@ -29,6 +29,14 @@ export interface ControllerOptions {
   readonly admissionPolicies?: boolean;
 
   /**
+   * Whether admission policies keep the controller to the volumes and claims of pools. Without them, its token can destroy
+   * any disk in the cluster. Each pool grants it its own StorageClass, so set this in the apps of all pools first.
+   *
+   * @default false, because a pool that was synthesized without it has no such grant
+   */
+  readonly confineToPools?: boolean;
+
+  /**
    * The version at which the cluster serves MutatingAdmissionPolicy: `v1` from Kubernetes 1.36, or `v1beta1` where
    * that feature gate is on. With it, queued runs are made Pending as they are created.
    *
@@ -45,6 +53,14 @@ export interface IWarmfleetController {
   readonly concurrency: boolean;
   readonly admissionPolicies: boolean;
   readonly mutatingAdmissionPolicy: 'v1' | 'v1beta1' | undefined;
+  readonly confineToPools?: boolean;
+  /** Where it keeps its Leases, if `args` has a `--namespace`. */
+  readonly leaseNamespace?: string;
+}
+
+/** The namespace that the running controller takes for its own: its `--namespace`. */
+export function leaseNamespaceOf({ namespace, leaseNamespace }: IWarmfleetController): string {
+  return leaseNamespace ?? namespace;
 }
 
 /** The controller as admission policies see it. */

@@ -8,6 +8,8 @@ import { Manifest } from '../core/manifest';
 import { nameOf, namespaceOf } from '../core/naming';
 import { checkProps, FLAG, type KnownProps, LIST, MAP, oneOf, optional, propError } from '../core/props';
 import { Wave } from '../core/wave';
+import { readArgs } from './args';
+import { confine } from './confinement';
 import { type ControllerDeploymentOptions, deploy } from './deployment';
 import { monitor, type MonitoringOptions } from './monitoring';
 import { NODE_IMAGE, programFromConfigMap } from './program';
@@ -50,6 +52,7 @@ const PROPS: KnownProps<WarmfleetControllerProps> = {
   admissionPolicies: optional(FLAG),
   args: optional(LIST),
   concurrency: optional(FLAG),
+  confineToPools: optional(FLAG),
   createNamespace: optional(FLAG),
   image: optional(),
   imagePullSecrets: optional(LIST),
@@ -68,9 +71,13 @@ const PROPS: KnownProps<WarmfleetControllerProps> = {
 /** The controller that keeps pools warm and enforces concurrency limits, with its CRDs. A cluster needs one. */
 export class WarmfleetController extends Construct implements IWarmfleetController {
   /** A controller that another app installs. The options must agree with that app's props, and may be that very object. */
-  static existing(options: ControllerOptions = {}): IWarmfleetController {
-    checkProps('WarmfleetController.existing()', options, PROPS);
-    return withDefaults(options);
+  static existing(options: ControllerOptions & Pick<ControllerDeploymentOptions, 'args'> = {}): IWarmfleetController {
+    const scope = 'WarmfleetController.existing()';
+    checkProps(scope, options, PROPS);
+    const controller = withDefaults(options);
+    return options.args
+      ? { ...controller, leaseNamespace: readArgs(scope, controller, options.args).leaseNamespace }
+      : controller;
   }
 
   readonly name: string;
@@ -78,6 +85,8 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
   readonly concurrency: boolean;
   readonly admissionPolicies: boolean;
   readonly mutatingAdmissionPolicy: 'v1' | 'v1beta1' | undefined;
+  readonly confineToPools: boolean;
+  readonly leaseNamespace: string;
 
   /** The Deployment. */
   readonly apiObject: ApiObject;
@@ -91,6 +100,9 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
     this.concurrency = options.concurrency;
     this.admissionPolicies = options.admissionPolicies;
     this.mutatingAdmissionPolicy = options.mutatingAdmissionPolicy;
+    this.confineToPools = options.confineToPools ?? false;
+    const args = readArgs(this, this, props.args);
+    this.leaseNamespace = args.leaseNamespace;
     this.refuseContradictions(props);
 
     if (props.createNamespace ?? true) {
@@ -108,9 +120,10 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
     if (this.concurrency) this.keep('concurrency-controls', definitionOf(CONCURRENCY_CONTROL_RESOURCE));
 
     grantPermissions(this);
+    if (this.confineToPools) confine(this);
     const { image, nodeImage = NODE_IMAGE } = props;
     const program = image === undefined ? programFromConfigMap(this, nodeImage) : { image, args: [] };
-    this.apiObject = deploy(this, program, props);
+    this.apiObject = deploy(this, program, args, props);
     if (props.monitoring) monitor(this, props.monitoring);
   }
 
@@ -136,6 +149,12 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
     if (image !== undefined && nodeImage !== undefined) {
       throw propError(this, 'both image and nodeImage are set, but nodeImage is used only without image. Remove one.');
     }
+    if (this.confineToPools && !this.admissionPolicies) {
+      throw propError(
+        this,
+        'confineToPools is set, but it is an admission policy, which admissionPolicies: false rules out. Remove one.',
+      );
+    }
     if (this.mutatingAdmissionPolicy && !this.concurrency) {
       throw propError(
         this,
@@ -147,6 +166,13 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
 
 function withDefaults(options: ControllerOptions): IWarmfleetController {
   const { name = 'controller', namespace = 'warmfleet', concurrency = true, admissionPolicies = true } = options;
-  const { mutatingAdmissionPolicy } = options;
-  return { name, namespace, concurrency, admissionPolicies, mutatingAdmissionPolicy };
+  const { mutatingAdmissionPolicy, confineToPools } = options;
+  return {
+    name,
+    namespace,
+    concurrency,
+    admissionPolicies,
+    mutatingAdmissionPolicy,
+    ...(confineToPools && { confineToPools }),
+  };
 }

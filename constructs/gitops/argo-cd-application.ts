@@ -4,6 +4,7 @@ import { posix } from 'node:path';
 import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../lib/api/arc';
 import { groupOf } from '../../lib/api/kinds';
 import { Field } from '../../lib/manifest/field';
+import { declareOrderedDeletion } from '../core/deletion-order';
 import { checkProps, FLAG, type KnownProps, optional, propError, required } from '../core/props';
 import { plainJson } from '../core/validation';
 import { application, APPLICATION_PROPS, type ApplicationProps } from './application';
@@ -73,6 +74,7 @@ export class ArgoCdApplication extends Construct {
       );
     }
 
+    declareOrderedDeletion(this);
     this.apiObject = application(this, props, {
       source: { repoURL: repoUrl, path, targetRevision: revision },
       applicationOptions: [
@@ -83,12 +85,24 @@ export class ArgoCdApplication extends Construct {
         'SkipDryRunOnMissingResource=true',
       ],
       // Resolved at synthesis, when the app has all its fleets.
-      ignoreDifferences: { resolve: () => autoscaledFields(this.node.root) },
+      ignoreDifferences: { resolve: () => [...autoscaledFields(this.node.root), ownTracking(this.apiObject)] },
       cascade,
       // An Application that pruned itself would take everything else with it, or abandon it.
       syncOptions: ['Prune=false'],
     });
   }
+}
+
+/**
+ * Keeps Argo CD from marking the Application as one of its own resources. It still syncs it. But a cascade deletes nothing
+ * while any tracked resource is being deleted, and would wait for ever for the Application itself.
+ */
+function ownTracking({ apiGroup, kind, name, metadata }: ApiObject): object {
+  const jsonPointers = [
+    '/metadata/annotations/argocd.argoproj.io~1tracking-id',
+    '/metadata/labels/app.kubernetes.io~1instance',
+  ];
+  return { group: apiGroup, kind, namespace: metadata.namespace, name, jsonPointers };
 }
 
 /**

@@ -9,7 +9,13 @@ metadata:
   name: argocd-cm
 data:
   resource.customizations.health.warmfleet.dev_CachePool: &ready |
+    local os = require("os")
     local status = obj.status or {}
+    -- The controller renews its heartbeat every two minutes. This is UTC five minutes ago, in any time zone.
+    local stale = os.date("%Y-%m-%dT%H:%M:%SZ", os.time(os.date("!*t")) - 300)
+    if status.lastHeartbeatTime ~= nil and status.lastHeartbeatTime < stale then
+      return { status = "Progressing", message = "No warmfleet controller has reported since " .. status.lastHeartbeatTime }
+    end
     if status.observedGeneration == obj.metadata.generation then
       for _, condition in ipairs(status.conditions or {}) do
         if condition.type == "Ready" then

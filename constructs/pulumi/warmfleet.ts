@@ -1,5 +1,6 @@
 import * as pulumi from '@pulumi/pulumi';
 import { ApiObject, App } from 'cdk8s';
+import { declareOrderedDeletion } from '../core/deletion-order';
 import { enableRules } from '../core/validation';
 import { Member } from './member';
 import { orderOf } from './order';
@@ -62,6 +63,7 @@ function synthesize(name: string, build: (app: App) => unknown) {
       throw new Error(`${name}: app.synth() would write files that Pulumi does not read. Remove the call.`);
     };
     enableRules(app);
+    declareOrderedDeletion(app);
     if (build(app) instanceof Promise) {
       throw new Error(
         `${name}: the function is async, so what it adds after an await would be left out, and deleted from the ` +

@@ -48,7 +48,10 @@ const token = new kubernetes.core.v1.Secret(
 const fleet = new Warmfleet(
   'ci',
   (app) => {
-    const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', { concurrency: false });
+    const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', {
+      confineToPools: true,
+      concurrency: false,
+    });
 
     const ci = new Chart(app, 'ci', { namespace: 'ci' });
     const pool = new CachePool(ci, 'builds', { controller, disk: DiskType.ebs(), size: Size.gibibytes(100) });

@@ -87,3 +87,6 @@ export const FLUX_FORCE = 'kustomize.toolkit.fluxcd.io/force';
  * listener, which Argo CD then takes for its own and prunes, again and again.
  */
 export const TRACKING_LABELS = ['app.kubernetes.io/instance', 'argocd.argoproj.io/instance'];
+
+/** On a pool's StorageClass: a digest of its manifest, by which Argo CD sees that a field was removed. */
+export const DIGEST_ANNOTATION = 'warmfleet.dev/digest';

@@ -34,6 +34,9 @@ export type Condition = Static<typeof Condition>;
 /** The fields that every status of ours has. */
 export const commonStatus = {
   observedGeneration: Type.Optional(Type.Integer({ description: 'The generation that this status describes.' })),
+  lastHeartbeatTime: Type.Optional(
+    Type.String({ format: 'date-time', description: 'When a controller last confirmed this status.' }),
+  ),
   conditions: Type.Optional(
     Type.Array(Condition, {
       description: 'Ready says whether the controller is acting on this object, and if not, why.',

@@ -1,7 +1,7 @@
 import { alertsFor } from '../../constructs/controller/alerts';
 import { WarmfleetController } from '../../constructs/controller';
 import { setUpConcurrency } from '../../controller/concurrency/setup';
-import { FLAGS, parseFlags } from '../../controller/flags';
+import { FLAGS, parseFlags } from '../../lib/controller-flags';
 import { createSharedInformers } from '../../controller/informers';
 import { Connection } from '../../controller/kube/connection';
 import { jsonLog } from '../../controller/kube/log';

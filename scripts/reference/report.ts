@@ -1,4 +1,4 @@
-import { FLAGS } from '../../controller/flags';
+import { FLAGS } from '../../lib/controller-flags';
 import * as labels from '../../lib/api/labels';
 import { TOPICS } from '../../lib/rules/table';
 import { ALERTS, readMetrics } from './controller';

@@ -26,8 +26,9 @@ test('a pool writes its defaults out, beside a class that retains its disks', ()
     name: 'ci-builds',
     labels: { 'warmfleet.dev/pool': 'ci-builds' },
     annotations: {
-      'argocd.argoproj.io/sync-options': 'Force=true,Replace=true',
+      'argocd.argoproj.io/sync-options': 'Force=true,Replace=true,PruneLast=true',
       'kustomize.toolkit.fluxcd.io/force': 'enabled',
+      'warmfleet.dev/digest': /^sha256:\w{16}$/.exec(metadata.annotations['warmfleet.dev/digest'])[0],
     },
   });
   assertClean(chart.toJson());

@@ -136,3 +136,33 @@ for (const [props, message] of [
 ]) {
   test(`${JSON.stringify(props)} stops at synth`, () => assert.throws(() => synth(props), { message }));
 }
+
+test('the probes follow --listen, and the Role follows --namespace', () => {
+  const props = { args: ['--listen', '0.0.0.0:9090', '--namespace=leases', '--workers=$(WORKERS)'] };
+  const { one, pod } = synth(props);
+  const [{ ports, livenessProbe, readinessProbe }] = pod.containers;
+  assert.deepEqual(
+    [ports[0].containerPort, livenessProbe.httpGet.port, readinessProbe.httpGet.port],
+    [9090, 9090, 9090],
+  );
+  assert.deepEqual(
+    ['Role', 'RoleBinding', 'ServiceAccount'].map((kind) => one(kind).metadata.namespace),
+    ['leases', 'leases', 'warmfleet'],
+  );
+  assert.equal(one('RoleBinding').subjects[0].namespace, 'warmfleet');
+  assert.equal(WarmfleetController.existing(props).leaseNamespace, 'leases');
+});
+
+for (const [flag, message] of [
+  ['--worker=16', /would exit at once: Unknown option '--worker'/],
+  ['--resync=1d', /--resync is "1d", but must be a duration/],
+  ['--listen=127.0.0.1:9090', /could not reach the probes/],
+  ['--listen=:0', /could not reach the probes/],
+  ['--help', /Remove --help/],
+] as const) {
+  test(`args: ${flag} stops at synth`, () => assert.throws(() => synth({ args: [flag] }), message));
+}
+
+test('confineToPools cannot do without admission policies', () => {
+  assert.throws(() => synth({ confineToPools: true, admissionPolicies: false }), /confineToPools is set, but/);
+});

@@ -65,11 +65,14 @@ test('replicas are ignored on autoscaled fleets, even those added later, and nev
   });
   const group = 'actions.summerwind.dev';
   const jsonPointers = ['/spec/replicas', '/spec/effectiveTime'];
-  assert.deepEqual(spec.ignoreDifferences, [
-    { group, kind: 'HorizontalRunnerAutoscaler', jsonPointers: ['/spec/capacityReservations'] },
-    { group, kind: 'RunnerSet', namespace: 'ci', name: 'set', jsonPointers },
-    { group, kind: 'RunnerDeployment', namespace: 'other', name: 'deployment', jsonPointers },
-  ]);
+  assert.deepEqual(
+    spec.ignoreDifferences.filter(({ kind }) => kind !== 'Application'),
+    [
+      { group, kind: 'HorizontalRunnerAutoscaler', jsonPointers: ['/spec/capacityReservations'] },
+      { group, kind: 'RunnerSet', namespace: 'ci', name: 'set', jsonPointers },
+      { group, kind: 'RunnerDeployment', namespace: 'other', name: 'deployment', jsonPointers },
+    ],
+  );
 });
 
 test('ARC is installed as its scale sets expect it, before them, and is deleted after them', () => {

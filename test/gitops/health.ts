@@ -16,7 +16,7 @@ function lua(value) {
 
 /**
  * An object's health by the script for its kind in `settings`, the data of argocd-cm. Undefined if there is none.
- * As in Argo CD, the script runs in Lua 5.1 and has no string library.
+ * As in Argo CD, the script runs in Lua 5.1 and has no string library, and of `os` only the time.
  */
 export function healthOf(object, settings = parse(readFileSync(HEALTH_PATCH, 'utf8')).data) {
   const script = settings[`resource.customizations.health.${groupOf(object.apiVersion)}_${object.kind}`];
@@ -24,7 +24,8 @@ export function healthOf(object, settings = parse(readFileSync(HEALTH_PATCH, 'ut
   const input = `
     local check = assert(loadstring(${lua(script)}))
     debug.setmetatable("", nil)
-    setfenv(check, { obj = ${lua(object)}, ipairs = ipairs, pairs = pairs, table = table, tostring = tostring })
+    setfenv(check, { obj = ${lua(object)}, ipairs = ipairs, pairs = pairs, table = table, tostring = tostring,
+      require = function(name) return ({ os = { time = os.time, date = os.date } })[name] end })
     local health = check()
     io.write(health.status, "\\n", health.message)`;
   const [status, ...message] = execFileSync('lua5.1', ['-'], { input, encoding: 'utf8' }).split('\n');

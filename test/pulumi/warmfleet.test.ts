@@ -16,6 +16,7 @@ import {
   Scaling,
   WarmfleetController,
 } from '../../constructs';
+import { declareOrderedDeletion } from '../../constructs/core/deletion-order';
 import { fromOutput, Warmfleet } from '../../constructs/pulumi';
 import { buildExample, EXAMPLES, manifestsOf } from '../gitops/examples';
 import { childrenOf, registered } from './mocks';
@@ -60,7 +61,7 @@ describe('both front ends give the same objects', () => {
     test(example, async () => {
       const build = (app) => buildExample(example, app);
       const inputs = [...(await childrenOf(build)).values()].map((child) => child.inputs);
-      assert.deepEqual(byIdentity(inputs), byIdentity(manifestsOf(build)));
+      assert.deepEqual(byIdentity(inputs), byIdentity(manifestsOf((app) => (build(app), declareOrderedDeletion(app)))));
     });
   }
 

@@ -19,12 +19,13 @@ for (const Kind of KINDS) {
       });
     }
 
-    test('roles and accounts come in an earlier wave than the runners, and an autoscaler in a later one', () => {
+    test('roles and accounts come before the runners, those with a finalizer with them, and an autoscaler in a later one', () => {
       const scaling = Kind.name === 'RunnerScaleSet' ? undefined : Scaling.onWebhook({ max: 2 });
       const { own, object } = build(Kind, { containerMode: kubernetes, scaling });
       const waveOf = ({ metadata }) => Number(metadata.annotations?.['argocd.argoproj.io/sync-wave'] ?? 0);
       for (const each of own.filter((other) => other !== object)) {
-        assert.equal(Math.sign(waveOf(each) - waveOf(object)), each.kind === 'HorizontalRunnerAutoscaler' ? 1 : -1);
+        const order = each.kind === 'HorizontalRunnerAutoscaler' ? 1 : each.metadata.finalizers ? 0 : -1;
+        assert.equal(Math.sign(waveOf(each) - waveOf(object)), order);
       }
     });
 

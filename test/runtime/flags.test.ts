@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { test } from 'node:test';
-import { parseFlags } from '../../controller/flags';
+import { parseFlags } from '../../lib/controller-flags';
 import { scratchFolder } from '../support/processes';
 
 const controller = (...args: string[]) =>
@@ -26,6 +26,8 @@ for (const flag of [
   '--resync=1d',
   '--lease-duration=15',
   '--listen=8080',
+  '--listen=:80800',
+  '--namespace=Warm Fleet',
   '--log-level=loud',
 ]) {
   test(`${flag} is refused by name`, () => {

@@ -1,6 +1,9 @@
-import type { ApiObject } from 'cdk8s';
+import { type ApiObject, JsonPatch } from 'cdk8s';
 import type { PolicyRule } from 'kubernetes-types/rbac/v1';
 import { CLEANUP, CLEANUP_FINALIZER } from '../../../lib/api/arc';
+import { SYNC_WAVE } from '../../../lib/api/labels';
+import { onOrderedDeletion } from '../../core/deletion-order';
+import { Wave } from '../../core/wave';
 import { addServiceAccount, grantRole } from '../service-account';
 import type { ArcController } from '../options/arc-controller';
 import type { ContainerMode } from '../options/container-mode';
@@ -50,7 +53,20 @@ export function addScaleSetRbac(fleet: RunnerBase, arc: ArcController, props: Ru
   for (const { object, annotation, protect } of dependents) {
     if (!object) continue;
     annotations[annotation] = object.name;
-    if (protect) object.metadata.addFinalizers(CLEANUP_FINALIZER);
+    if (protect) outliveScaleSet(object);
   }
   return { serviceAccountName: account.name, annotations };
+}
+
+/**
+ * Keeps an object until ARC has taken the scale set down. If the scale set is never made, nobody removes the finalizer.
+ * So it comes no sooner than the scale set does, and where waves are deleted in order, an earlier wave does its job.
+ */
+function outliveScaleSet(object: ApiObject): void {
+  object.metadata.addFinalizers(CLEANUP_FINALIZER);
+  object.metadata.addAnnotation(SYNC_WAVE, String(Wave.RUNNERS));
+  onOrderedDeletion(object, () => {
+    object.addJsonPatch(JsonPatch.remove('/metadata/finalizers'));
+    object.metadata.addAnnotation(SYNC_WAVE, String(Wave.SUPPORT));
+  });
 }

@@ -1,6 +1,9 @@
+// The controller parses its flags with this table, and WarmfleetController its `args`.
 import { parseArgs } from 'node:util';
-import { parseDuration } from '../lib/duration';
-import { LOG_LEVELS } from './kube/log';
+import { parseDuration } from './duration';
+import { isDnsLabel } from './syntax';
+
+export const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 
 export const FLAGS = {
   namespace: { type: 'string', default: 'warmfleet', help: 'the namespace that holds the Leases' },
@@ -42,8 +45,11 @@ export function parseFlags(args: string[]) {
   const [, host, port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(values.listen) ?? refuse('listen', 'HOST:PORT or :PORT');
   return {
     help: values.help,
-    namespace: values.namespace,
-    listen: { host: host || undefined, port: Number(port) },
+    namespace: isDnsLabel(values.namespace) ? values.namespace : refuse('namespace', "a namespace's name"),
+    listen: {
+      host: host || undefined,
+      port: Number(port) < 65_536 ? Number(port) : refuse('listen', 'a port below 65536'),
+    },
     workers: /^[1-9]\d*$/.test(values.workers) ? Number(values.workers) : refuse('workers', 'a whole number above 0'),
     resync: duration('resync'),
     leaseDuration: duration('lease-duration'),

@@ -1,0 +1,114 @@
+// RBAC cannot narrow a permission to one StorageClass. But an admission policy can ask RBAC about a verb of our own,
+// which each pool grants the controller on its own classes.
+import type { Construct } from 'constructs';
+import type { Validation } from 'kubernetes-types/admissionregistration/v1';
+import { POOL_LABEL } from '../../lib/api/labels';
+import { Manifest, type ManifestOptions } from '../core/manifest';
+import { cel } from '../core/values';
+import { Wave } from '../core/wave';
+import { RBAC } from './rbac';
+import { type IWarmfleetController, usernameOf } from './reference';
+
+const VERB = 'pool';
+
+/** Ends the name of the StorageClass in which a pool's disks are cloned. */
+const WORK = '.work';
+
+/** Kubernetes reads this annotation in preference to `spec.storageClassName`. */
+const BETA_CLASS = 'volume.beta.kubernetes.io/storage-class';
+
+/** The binder believes a claim that has this annotation, and gives it the volume it names without comparing classes. */
+const BIND_COMPLETED = 'pv.kubernetes.io/bind-completed';
+
+const classOf = (object: string) => `${object}.spec.?storageClassName.orValue("")`;
+const annotation = (object: string, key: string) => `${object}.metadata.?annotations[?${cel(key)}].orValue("")`;
+const keeps = (key: string) =>
+  `${annotation('object', key)} == (oldObject == null ? "" : ${annotation('oldObject', key)})`;
+const isGranted = (object: string) =>
+  `(${classOf(object)} != "" && authorizer.group("storage.k8s.io").resource("storageclasses")` +
+  `.name(${classOf(object)}).check(${cel(VERB)}).allowed())`;
+
+/**
+ * A pool's grant may be deleted together with the pool, before its disks are. So our label is enough too. The
+ * controller can put it only on what a grant has let it change.
+ */
+const WAS_OF_A_POOL = `${cel(POOL_LABEL)} in oldObject.metadata.?labels.orValue({}) || ${isGranted('oldObject')}`;
+
+const REMEDY = 'If this one is, synthesize its pool with a controller that has confineToPools.';
+
+const [FROM, TO] = [classOf('oldObject'), classOf('object')];
+
+const VOLUME_RULES: readonly Validation[] = [
+  {
+    expression: WAS_OF_A_POOL,
+    message: `The warmfleet controller may change only the volumes of pools. ${REMEDY}`,
+  },
+  {
+    expression: `${keeps(BETA_CLASS)} && (${TO} == ${FROM} || ${TO} == ${FROM} + ${cel(WORK)} || ${TO} + ${cel(WORK)} == ${FROM})`,
+    message: 'The warmfleet controller may move a volume only between the two StorageClasses of its pool.',
+  },
+];
+
+/** Deleting a claim whose volume has the policy Delete destroys a disk just as well. */
+const CLAIM_RULES: readonly Validation[] = [
+  {
+    expression: `oldObject == null ? ${isGranted('object')} : (${WAS_OF_A_POOL})`,
+    message: `The warmfleet controller may write only the claims of pools. ${REMEDY}`,
+  },
+  {
+    expression: `object == null || (${keeps(BETA_CLASS)} && ${keeps(BIND_COMPLETED)})`,
+    message: "The warmfleet controller may not bind a claim outside the claim's StorageClass.",
+  },
+];
+
+/** The admission policies that keep the controller's ServiceAccount to the volumes and claims of pools. */
+export function confine(controller: Construct & IWarmfleetController): void {
+  for (const [subject, resource, operations, rules] of [
+    ['volumes', 'persistentvolumes', ['UPDATE'], VOLUME_RULES],
+    ['claims', 'persistentvolumeclaims', ['CREATE', 'UPDATE', 'DELETE'], CLAIM_RULES],
+  ] as const) {
+    const metadata = { name: `${controller.namespace}-${controller.name}-${subject}` };
+    const add = (id: string, kind: string, spec: object) =>
+      new Manifest(
+        controller,
+        `${subject}-${id}`,
+        { apiVersion: 'admissionregistration.k8s.io/v1', kind, metadata, spec },
+        { wave: Wave.CONTROLLER },
+      );
+    add('policy', 'ValidatingAdmissionPolicy', {
+      failurePolicy: 'Fail',
+      // With the server's defaults written out, which would otherwise show as drift.
+      matchConstraints: {
+        matchPolicy: 'Equivalent',
+        namespaceSelector: {},
+        objectSelector: {},
+        resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations, resources: [resource], scope: '*' }],
+      },
+      matchConditions: [
+        { name: 'the-controller', expression: `request.userInfo.username == ${cel(usernameOf(controller))}` },
+      ],
+      validations: rules.map((rule) => ({ ...rule, reason: 'Forbidden' })),
+    });
+    add('binding', 'ValidatingAdmissionPolicyBinding', { policyName: metadata.name, validationActions: ['Deny'] });
+  }
+}
+
+/** Lets a confined controller change the volumes and claims of a pool's StorageClass, and of its work class. */
+export function grantPoolClasses(
+  pool: Construct,
+  className: string,
+  controller: IWarmfleetController,
+  options: ManifestOptions,
+): void {
+  const metadata = { name: `warmfleet-pool-${className}` };
+  const add = (id: string, kind: string, body: object) =>
+    new Manifest(pool, id, { apiVersion: `${RBAC}/v1`, kind, metadata, ...body }, options);
+  const resourceNames = [className, `${className}${WORK}`];
+  add('classes-role', 'ClusterRole', {
+    rules: [{ apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], resourceNames, verbs: [VERB] }],
+  });
+  add('classes-binding', 'ClusterRoleBinding', {
+    roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: metadata.name },
+    subjects: [{ kind: 'ServiceAccount', name: controller.name, namespace: controller.namespace }],
+  });
+}

@@ -1,0 +1,135 @@
+import { Chart, Size } from 'cdk8s';
+import { Namespace } from 'cdk8s-plus-27';
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { CachePool, DiskType, WarmfleetController } from '../../constructs';
+import { POOL_LABEL } from '../../lib/api/labels';
+import { remove } from '../gitops/argo-cd';
+import { manifestsOf } from '../gitops/examples';
+import { pathOf } from '../support/cluster';
+import { type ControlPlane, startControlPlane } from '../support/control-plane';
+import { installController, startController } from '../support/controller';
+import { eventually } from '../support/eventually';
+import { addZones, claimTemplate, startJob } from '../support/pools';
+import { DRIVER, startProvisioner } from '../support/provisioner';
+
+const AS_CONTROLLER = { as: 'system:serviceaccount:warmfleet:controller' };
+const DESTROY = { spec: { persistentVolumeReclaimPolicy: 'Delete' } };
+const refused = (request) => assert.rejects(request, { code: 403, message: /The warmfleet controller may/ });
+let cluster: ControlPlane;
+
+const poolManifests = (name: string) =>
+  manifestsOf((app) => {
+    const chart = new Chart(app, name, { namespace: name });
+    new Namespace(chart, 'namespace', { metadata: { name } });
+    const controller = WarmfleetController.existing({ confineToPools: true });
+    const disk = DiskType.custom({ provisioner: DRIVER });
+    new CachePool(chart, 'pool', { name, controller, disk, size: Size.gibibytes(1) });
+  });
+
+const addVolume = (name: string, storageClassName?: string) =>
+  cluster.create({
+    kind: 'PersistentVolume',
+    metadata: { name },
+    spec: {
+      storageClassName,
+      accessModes: ['ReadWriteMany'],
+      capacity: { storage: '1Gi' },
+      csi: { driver: 'other.test', volumeHandle: name },
+    },
+  });
+const patchVolume = (name: string, patch) => cluster.patch('PersistentVolume', name, patch, AS_CONTROLLER);
+const claim = (name: string, storageClassName: string, metadata = {}) => ({
+  kind: 'PersistentVolumeClaim',
+  metadata: { name, namespace: 'main', ...metadata },
+  spec: claimTemplate(storageClassName).spec,
+});
+
+before(async () => {
+  cluster = await startControlPlane();
+  await Promise.all([installController(cluster, { confineToPools: true }), addZones(cluster, ['a'])]);
+  await cluster.apply([...poolManifests('main'), ...poolManifests('pulls')]);
+  await addVolume('database', 'ssd');
+  await eventually(() => refused(patchVolume('database', { metadata: { annotations: { probe: `${Date.now()}` } } })));
+});
+
+after(() => cluster.stop());
+
+test("the controller's account cannot change a volume that is not a pool's, nor make it a pool's", async () => {
+  await addVolume('classless');
+  for (const name of ['database', 'classless']) {
+    await refused(patchVolume(name, DESTROY));
+    await refused(patchVolume(name, { spec: { storageClassName: 'main' } }));
+    await refused(patchVolume(name, { metadata: { labels: { [POOL_LABEL]: 'main' } } }));
+  }
+  await cluster.patch('PersistentVolume', 'database', DESTROY);
+});
+
+test("a volume moves between its pool's two classes, and to no other", async () => {
+  await addVolume('clone', 'pulls.work');
+  for (const storageClassName of ['pulls', 'pulls.work', 'pulls'])
+    await patchVolume('clone', { spec: { storageClassName } });
+  for (const storageClassName of ['main', 'main.work', 'ssd', null])
+    await refused(patchVolume('clone', { spec: { storageClassName } }));
+  await refused(
+    patchVolume('clone', { metadata: { annotations: { 'volume.beta.kubernetes.io/storage-class': 'main' } } }),
+  );
+});
+
+test("in a pool's namespace it can write only the claims of pools", async () => {
+  const rules = [{ apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['create'] }];
+  const metadata = { name: 'creates', namespace: 'main' };
+  await cluster.apply([
+    { kind: 'Role', metadata, rules },
+    {
+      kind: 'RoleBinding',
+      metadata,
+      roleRef: { kind: 'Role', name: 'creates' },
+      subjects: [{ kind: 'User', name: AS_CONTROLLER.as }],
+    },
+  ]);
+  const deleteClaim = (name: string) =>
+    cluster.request('DELETE', pathOf('PersistentVolumeClaim', `main/${name}`), {}, AS_CONTROLLER);
+  await cluster.create(claim('data', 'ssd'));
+  await refused(deleteClaim('data'));
+  await refused(
+    cluster.patch(
+      'PersistentVolumeClaim',
+      'main/data',
+      { metadata: { labels: { [POOL_LABEL]: 'main' } } },
+      AS_CONTROLLER,
+    ),
+  );
+
+  await eventually(() => cluster.create(claim('helper', 'main.work'), AS_CONTROLLER));
+  await deleteClaim('helper');
+  await refused(cluster.create(claim('other', 'ssd', { labels: { [POOL_LABEL]: 'main' } }), AS_CONTROLLER));
+  await refused(
+    cluster.create(
+      claim('bound', 'main', { annotations: { 'pv.kubernetes.io/bind-completed': 'yes' } }),
+      AS_CONTROLLER,
+    ),
+  );
+});
+
+test('a confined controller reuses disks, and deletes them with a pool whose grant went first', async (t) => {
+  const provisioner = await startProvisioner(cluster);
+  const controller = await startController(cluster);
+  t.after(() => (provisioner.stop(), controller.kill()));
+  const [first, busy] = await Promise.all([1, 2].map(() => startJob(cluster, 'main')));
+  await first.end();
+  await eventually(async () => (await cluster.get('PersistentVolume', first.volume)).status.phase === 'Available');
+  const second = await startJob(cluster, 'main');
+  assert.equal(second.volume, first.volume);
+  await eventually(
+    async () => (await cluster.get('PersistentVolume', busy.volume)).metadata.labels[POOL_LABEL] === 'main',
+  );
+
+  const objects = poolManifests('main').filter(({ kind }) => kind !== 'Namespace');
+  await remove(
+    cluster,
+    objects.filter(({ kind }) => kind.startsWith('ClusterRole')),
+  );
+  await Promise.all([remove(cluster, objects), second.end(), busy.end()]);
+  await eventually(() => [first, busy].every(({ volume }) => provisioner.deleted.includes(volume)));
+});
