@@ -49,7 +49,7 @@ async function main() {
     const name = nameOf(group, turn);
     const { uid } = (await cluster.get('PipelineRun', `${namespace}/${name}`)).metadata;
     const metadata = {
-      name,
+      name: `${name}-pod`,
       namespace,
       labels: { [RUN_NAME_LABEL]: name, [RUN_UID_LABEL]: uid, [TASK_RUN_LABEL]: name },
     };
@@ -58,7 +58,7 @@ async function main() {
       metadata,
       spec: { containers: [{ name: 'step', image: 'tools.invalid/step' }] },
     });
-    await cluster.patch('Pod', `${namespace}/${name}`, {
+    await cluster.patch('Pod', `${namespace}/${name}-pod`, {
       status: { phase: reason === 'Succeeded' ? reason : 'Failed' },
     });
     const times = [`${name} ended`, `${nameOf(group, turn + 1)} started`].map((what) =>

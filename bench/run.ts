@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { requireControlPlane } from '../test/support/tools';
 
-const ALL = ['warm-starts', 'recycling', 'scale', 'takeover', 'concurrency', 'synth', 'check'];
+const ALL = ['warm-starts', 'recycling', 'scale', 'takeover', 'concurrency', 'large-runs', 'synth', 'check'];
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : ALL;
 
 const unknown = chosen.find((name) => !ALL.includes(name));

@@ -187,6 +187,15 @@ const CONCURRENCY_PERMISSIONS: readonly Permission[] = [
   {
     where: 'cluster',
     group: 'tekton.dev',
+    resource: 'taskruns',
+    verbs: ['list'],
+    tekton: true,
+    why: "Keep a deleted run's slot taken while one of its TaskRuns can still start a pod.",
+    risk: 'Read every TaskRun, with its params and results.',
+  },
+  {
+    where: 'cluster',
+    group: 'tekton.dev',
     resource: 'pipelines',
     verbs: ['get'],
     tekton: true,

@@ -93,6 +93,7 @@ export function addPolicies(scope: Construct, options: PolicyOptions): void {
       { name: 'after', expression: labelsOf('object') },
       { name: 'from', expression: statusOf('oldObject') },
       { name: 'to', expression: statusOf('object') },
+      { name: 'joins', expression: `variables.from == ${cel(PENDING)} && !(${covers(options, 'variables.before')})` },
       { name: 'ours', expression: queues || !spec.selector ? 'true' : isQueued('variables.before') },
     ],
     validations: [...staysInGroup(options), ...startsInTurn(options)],
@@ -126,11 +127,24 @@ function createdPending({ controller, name, spec, tektonUsername }: PolicyOption
   ];
 }
 
+/** Whether the control covers a run with these labels. */
+function covers({ name, spec }: PolicyOptions, labels: string): string {
+  const { matchLabels = {}, matchExpressions = [] } = spec.selector ?? { matchLabels: { [CONTROL_LABEL]: name } };
+  const equalities = Object.entries(matchLabels).map(([key, value]) => ({ key, operator: 'In', values: [value] }));
+  const terms = [...equalities, ...matchExpressions].map(({ key, operator, values = [] }) => {
+    const has = `${cel(key)} in ${labels}`;
+    const holds = operator.endsWith('In') ? `${has} && ${labels}[${cel(key)}] in ${cel(values)}` : has;
+    return `${operator.includes('Not') ? '!' : ''}(${holds})`;
+  });
+  return terms.join(' && ') || 'true';
+}
+
 function staysInGroup({ name, spec }: PolicyOptions): Validation[] {
   const fixed = spec.selector ? labelsReadBy(spec) : [CONTROL_LABEL, KEY_LABEL];
   const unchanged = (key: string) => `variables.before[?${key}] == variables.after[?${key}]`;
   const labels = refuseUnless(
-    `${cel(fixed)}.all(k, ${unchanged('k')})`,
+    // A run that is still Pending may join, as when its label was mistyped.
+    `variables.joins || ${cel(fixed)}.all(k, ${unchanged('k')})`,
     `ConcurrencyControl ${name} groups runs by the labels ${fixed.join(', ')}, so they cannot change. ` +
       'Cancel the run and create another.',
   );

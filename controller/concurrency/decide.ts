@@ -5,7 +5,7 @@ import { CANCEL_OF } from '../../lib/concurrency/spec';
 import { formatDuration } from '../../lib/duration';
 import { wait, type Wait } from '../kube/requeue';
 import { byArrival, WaitQueues, type BlockedBy, type GroupReader } from './queue-order';
-import { asksToStart, willBeCancelled, isRefused, type TrackedRun } from './state/tracked-run';
+import { asksToStart, willBeCancelled, isRefused, mayHaveLiveTaskRuns, type TrackedRun } from './state/tracked-run';
 import { behind, type QueuePosition } from './model/record';
 import { groupKey, type Membership } from './state/groups';
 
@@ -14,6 +14,9 @@ const START_SETTLED_AFTER = 15_000;
 
 /** A Pipeline that was read longer ago is read again before a run starts on the strength of its defaults. */
 const PIPELINE_FRESH_FOR = 5000;
+
+/** Tekton may be making TaskRuns for a run as it is deleted, and a finalizer keeps the garbage collector from them. */
+const DELETION_SETTLED_AFTER = 2000;
 
 /** A creation time has whole seconds, and no run is cancelled early. */
 const TIMESTAMP_STEP = 1000;
@@ -78,7 +81,7 @@ export function nextInGroup(reader: GroupReader, membership: Membership, now: nu
   }
   const retries = reader
     .possibleMembers(membership)
-    .flatMap((each) => (isRefused(each, now) && each.local.refusal?.retryAt) || []);
+    .flatMap(({ local: { refusal } }) => (refusal && now < refusal.retryAt ? refusal.retryAt : []));
   return wait(...waiting.map((tracked) => deadlineOf(tracked, membership)), ...retries);
 }
 
@@ -86,8 +89,11 @@ export function nextInGroup(reader: GroupReader, membership: Membership, now: nu
 export function nextForRun(tracked: TrackedRun, now: number): RunStep {
   const { run, local, phase, memberships, badParams, deletedControl } = tracked;
   if (phase === 'done') return wait();
-  if (phase === 'draining') return tracked.livePods ? wait() : { action: 'read-pods', tracked };
-  if (tracked.awaitsPipeline) return { action: 'read-pipeline', tracked };
+  if (phase === 'draining') return drain(tracked, now);
+  if (tracked.awaitsPipeline) {
+    const retryAt = local.refusal?.retryAt ?? now;
+    return now < retryAt ? wait(retryAt) : { action: 'read-pipeline', tracked };
+  }
   // Selectors may read a label that Tekton adds, so until then nobody can say that none covers the run.
   const uncovered =
     phase === 'waiting' && memberships.length === 0 && !run.child && !run.record && PIPELINE_LABEL in run.labels;
@@ -111,6 +117,14 @@ export function nextForRun(tracked: TrackedRun, now: number): RunStep {
   return uncovered && run.labels[OK_TO_START_LABEL] === 'true' ? { action: 'release', tracked } : wait(settlesAt);
 }
 
+function drain(tracked: TrackedRun, now: number): RunStep {
+  const { run, local, livePods } = tracked;
+  if (livePods) return wait();
+  const isHeld = !run.outcome && !local.gone && mayHaveLiveTaskRuns(tracked);
+  const settlesAt = isHeld ? local.since + DELETION_SETTLED_AFTER : now;
+  return now < settlesAt ? wait(settlesAt) : { action: 'read-pods', tracked };
+}
+
 /** The run wants a slot or uses one, and admission accepts updates to it. */
 function isActive(tracked: TrackedRun, now: number): boolean {
   return (
@@ -132,7 +146,7 @@ function record(
   last?: TrackedRun,
 ): RunStep | undefined {
   // A run whose Pipeline is not read yet may turn out to be in this group, and to be its oldest.
-  if (members.some(({ awaitsPipeline }) => awaitsPipeline)) return wait();
+  if (members.some((each) => each.awaitsPipeline && !isRefused(each, now))) return wait();
   const [tracked] = members.filter((each) => !each.recorded && isActive(each, now)).sort(byArrival);
   if (!tracked) return undefined;
   // Another of this run's groups may have an older run that is not recorded either.

@@ -2,7 +2,7 @@ import { Counter, Histogram } from 'prom-client';
 import type { Runtime } from '../kube/runtime';
 import type { RunWrite } from './decide';
 import type { Control } from './model/control';
-import type { RunCounts } from './status';
+import { type RunCounts, STUCK_REASONS } from './status';
 
 /** Never a key or a group, of which there is no end. */
 const LABELS = ['namespace', 'control'];
@@ -27,11 +27,11 @@ export function registerConcurrencyMetrics(
   gauge('warmfleet_run_longest_wait_seconds', 'The age of the oldest waiting run.', (each) => each.longestWait / 1000);
   runtime.gauge(
     'warmfleet_runs_stuck',
-    'Runs that never end, or that refuse every change.',
+    'Runs that never end, that refuse every change, or whose Pipeline cannot be read.',
     [...LABELS, 'reason'],
     () =>
       readings().flatMap(({ control, stuck }) =>
-        ['Overdue', 'Refused'].map((reason): [string[], number] => [
+        STUCK_REASONS.map((reason): [string[], number] => [
           [control.namespace, control.name, reason],
           stuck.filter((each) => each.reason === reason).length,
         ]),

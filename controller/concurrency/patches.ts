@@ -6,6 +6,7 @@ import { titleOf, type RunWrite } from './decide';
 import type { BlockedBy } from './queue-order';
 import type { TrackedRun } from './state/tracked-run';
 import { comparePositions, formatRecord, type QueuePosition } from './model/record';
+import type { Run } from './model/run';
 
 /** All of an object's annotations share 256 KiB, and Tekton copies a run's to its pods. */
 const LONGEST_KEY = 16_384;
@@ -29,6 +30,17 @@ export function patchFor(write: RunWrite, now: number): Patch {
       return { metadata: metadataFor(tracked, tracked.place, write.message, dropped), spec: { status: write.status } };
     }
   }
+}
+
+/** What a mutating webhook took out of a write, judging by the run that the API server answered with. */
+export function undoneIn(write: RunWrite, result: Run): string | undefined {
+  if (write.action !== 'record') {
+    return result.status === (write.action === 'start' ? '' : write.status) ? undefined : 'spec.status';
+  }
+  const kept = write.tracked.memberships.every(
+    ({ control, group }) => result.record?.groups.get(control.name) === group,
+  );
+  return kept ? undefined : `the annotation ${RECORD_ANNOTATION}`;
 }
 
 export function waitingBehind({ membership, ahead }: BlockedBy): string {

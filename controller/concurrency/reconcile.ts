@@ -1,23 +1,30 @@
-import { CONTROL_LABEL, QUEUED_LABEL, RUN_NAME_LABEL } from '../../lib/api/labels';
+import { CONTROL_LABEL, QUEUED_LABEL } from '../../lib/api/labels';
 import { defaultsOf } from '../../lib/concurrency/params';
 import { policyName } from '../../lib/concurrency/spec';
+import type { Client } from '../kube/client';
 import { failedWith } from '../kube/errors';
-import type { Client, Patch } from '../kube/client';
 import type { EventSpec } from '../kube/events';
+import { messageOf } from '../kube/log';
 import { REQUEUE, REQUEUE_AFTER, wait, type Wait } from '../kube/requeue';
-import { type Identity, keyOf, PODS } from '../kube/resource';
+import { keyOf } from '../kube/resource';
 import { type RawRun, RUNS } from '../runs';
-import { type ReadOrEventStep, nextForRun, nextInGroup, type RunStep, type RunWrite } from './decide';
-import type { TrackedRun } from './state/tracked-run';
+import { nextForRun, nextInGroup, type ReadOrEventStep, type RunStep, type RunWrite } from './decide';
+import { hasLivePods, hasLiveTaskRuns, hasUnseenControls } from './live-reads';
 import { CONTROLS } from './model/control';
-import { belongsTo, toTaskPod } from './model/pod';
-import { PIPELINES, type Run } from './model/run';
-import { patchFor, waitingBehind } from './patches';
-import type { RunStores, RunIndex } from './state/run-index';
+import { PIPELINES, type Run, toRun } from './model/run';
+import { patchFor, undoneIn, waitingBehind } from './patches';
 import { ANY_GROUP } from './state/groups';
+import type { RunIndex, RunStores } from './state/run-index';
+import { mayHaveLiveTaskRuns, type Refusal, type TrackedRun } from './state/tracked-run';
 
-/** A refused write is tried again after as long as it has been refused, within these bounds. */
+/** A refused run is tried again after as long as it has been refused, within these bounds. */
 const REFUSAL_RETRY = { soonest: 2000, latest: 300_000 };
+
+/** A run keeps its turn for this long while its Pipeline cannot be read, so that one lost request reorders nothing. */
+const PIPELINE_GRACE = 10_000;
+
+/** TaskRuns are not watched, so those of a deleted run are polled, less often as time goes by. */
+const LONGEST_POLL = 10_000;
 
 interface Resyncable {
   readonly state: 'loading' | 'watching' | 'absent' | 'broken';
@@ -26,11 +33,10 @@ interface Resyncable {
 
 /** Everything outside the decisions, so that a test can stand in for it. */
 export interface ReconcilerDeps {
-  readonly runs: RunStores['runs'] &
-    Resyncable & { patch(seen: Identity, patch: Patch): Promise<void>; accept(raw: RawRun): void };
+  readonly runs: RunStores['runs'] & Resyncable & { accept(raw: RawRun): void };
   readonly pods: RunStores['pods'] & Resyncable;
   readonly controls: RunStores['controls'] & Resyncable;
-  readonly client: Pick<Client, 'get' | 'pages'>;
+  readonly client: Pick<Client, 'get' | 'pages' | 'patch'>;
   readonly holdsLease: () => boolean;
   readonly now: () => number;
   readonly recordEvent: (run: Run, event: EventSpec) => void;
@@ -63,7 +69,12 @@ export class RunReconciler {
     const ended = this.index.all().filter(({ phase }) => phase === 'draining');
     await pods.refresh();
     if (term !== this.term) return;
-    for (const tracked of ended) this.index.markPodsKnown(tracked);
+    for (const tracked of ended) if (!mayHaveLiveTaskRuns(tracked)) this.index.markPodsKnown(tracked);
+    // These may have been judged before their control was loaded, when they seemed to hold no slot.
+    for (const tracked of this.index.all()) {
+      if (tracked.local.podsKnown && mayHaveLiveTaskRuns(tracked))
+        this.index.update(tracked.run.uid, { podsKnown: false });
+    }
     this.caughtUp = true;
     this.index.enqueueAll();
   }
@@ -78,8 +89,10 @@ export class RunReconciler {
     const tracked = this.index.get(uid);
     if (!tracked) return wait();
     if (this.leading) return this.take(nextForRun(tracked, this.deps.now()));
-    // A follower need not keep deleted runs: it lists pods anew before it acts.
-    if (tracked.phase === 'draining' && !tracked.livePods && !this.deps.holdsLease()) this.index.markPodsKnown(tracked);
+    if (tracked.phase !== 'draining' || tracked.livePods || this.deps.holdsLease()) return wait();
+    // A follower need not keep deleted runs, since it lists pods anew before it acts. It does not list TaskRuns then.
+    if (mayHaveLiveTaskRuns(tracked)) return this.take(nextForRun(tracked, this.deps.now()));
+    this.index.markPodsKnown(tracked);
     return wait();
   }
 
@@ -114,29 +127,41 @@ export class RunReconciler {
     const markStartInFlight = () =>
       takesSlot && index.markStartInFlight(run.uid, { version: run.resourceVersion, at: deps.now() });
     markStartInFlight();
+    let result: RawRun;
     try {
-      await deps.runs.patch(run, patchFor(write, deps.now()));
+      result = await deps.client.patch(RUNS, run, patchFor(write, deps.now()));
     } catch (error) {
       if (!failedWith(error, 400, 403, 422)) {
         markStartInFlight();
         throw error;
       }
       // This request did not land, but an earlier one still may.
-      return this.skipRefused(write, error.message, startInFlight ? local.start : undefined);
+      index.update(run.uid, { start: startInFlight ? local.start : undefined });
+      return this.skipRefused(write, remedyFor(write.tracked, error.message), error.message);
+    }
+    deps.runs.accept(result);
+    const undone = undoneIn(write, toRun(result));
+    if (undone) {
+      index.update(run.uid, { start: startInFlight ? local.start : undefined });
+      const message = `a mutating admission webhook or policy undoes the change to ${undone}`;
+      return this.skipRefused(write, "Exempt the controller's service account from it", message);
     }
     if (local.refusal) index.update(run.uid, { refusal: undefined });
     this.report(write);
     return REQUEUE;
   }
 
-  private skipRefused({ action, tracked }: RunWrite, message: string, start: TrackedRun['local']['start']): Wait {
-    const now = this.deps.now();
-    const since = tracked.local.refusal?.since ?? now;
-    const retryAt = now + Math.min(REFUSAL_RETRY.latest, Math.max(REFUSAL_RETRY.soonest, now - since));
-    this.index.update(tracked.run.uid, { start, refusal: { message, since, retryAt } });
+  private skipRefused({ action, tracked }: RunWrite, remedy: string, message: string): Wait {
     const outcome = tracked.phase === 'waiting' ? 'newer runs go ahead of it' : 'it is left as it is';
-    const text = `Cannot ${action} this run, so ${outcome}. ${remedyFor(tracked, message)}: ${message}`;
-    this.deps.recordEvent(tracked.run, { type: 'Warning', reason: 'Refused', message: text });
+    return this.skip(tracked, { reason: 'Refused', message }, `Cannot ${action} this run, so ${outcome}. ${remedy}`);
+  }
+
+  private skip({ run, local }: TrackedRun, cause: Pick<Refusal, 'reason' | 'message'>, consequence: string): Wait {
+    const now = this.deps.now();
+    const since = local.refusal?.since ?? now;
+    const retryAt = now + Math.min(REFUSAL_RETRY.latest, Math.max(REFUSAL_RETRY.soonest, now - since));
+    this.index.update(run.uid, { refusal: { ...cause, since, retryAt } });
+    this.deps.recordEvent(run, { type: 'Warning', reason: cause.reason, message: `${consequence}: ${cause.message}` });
     return REQUEUE;
   }
 
@@ -160,11 +185,8 @@ export class RunReconciler {
     const { run } = tracked;
     const { namespace, uid } = run;
     switch (action) {
-      case 'read-pipeline': {
-        const pipeline = await deps.client.get(PIPELINES, { namespace, name: run.pipeline ?? '' });
-        index.update(uid, { pipeline: { defaults: defaultsOf(pipeline?.spec ?? {}), at: deps.now() } });
-        return REQUEUE;
-      }
+      case 'read-pipeline':
+        return this.readPipeline(tracked);
       case 'read-run': {
         const raw = await deps.client.get(RUNS, run);
         if (raw) deps.runs.accept(raw);
@@ -173,7 +195,12 @@ export class RunReconciler {
         return REQUEUE;
       }
       case 'read-pods':
-        if (await this.hasLivePods(run)) return this.requeueSoon();
+        // TaskRuns first: once none can start a pod, a list of pods is complete.
+        if (mayHaveLiveTaskRuns(tracked) && (await hasLiveTaskRuns(deps.client, run))) {
+          const now = deps.now();
+          return wait(now + Math.min(LONGEST_POLL, REQUEUE_AFTER + (now - tracked.local.since) / 10));
+        }
+        if (await hasLivePods(deps.client, run)) return this.requeueSoon();
         index.markPodsKnown(tracked);
         return REQUEUE;
       case 'release':
@@ -192,6 +219,31 @@ export class RunReconciler {
     }
   }
 
+  private async readPipeline(tracked: TrackedRun): Promise<Wait> {
+    const { index, deps } = this;
+    const { run, local } = tracked;
+    const name = run.pipeline ?? '';
+    try {
+      const { spec = {} } = (await deps.client.get(PIPELINES, { namespace: run.namespace, name })) ?? {};
+      const refusal = local.refusal?.reason === 'Refused' ? local.refusal : undefined;
+      const pipeline = { defaults: defaultsOf(spec), at: deps.now() };
+      index.update(run.uid, { pipeline, pipelineFailingSince: undefined, refusal });
+      return REQUEUE;
+    } catch (error) {
+      // If the run cannot be read either, the API server is at fault, and the run keeps its turn however long that lasts.
+      const answers = await deps.client.get(RUNS, run).then(
+        () => true,
+        () => false,
+      );
+      const since = answers ? (local.pipelineFailingSince ?? deps.now()) : undefined;
+      if (since !== local.pipelineFailingSince) index.update(run.uid, { pipelineFailingSince: since });
+      if (since === undefined) throw error;
+      if (deps.now() < since + PIPELINE_GRACE) return this.requeueSoon();
+      const consequence = `Cannot read Pipeline ${name} for a param's default, so newer runs go ahead of this run`;
+      return this.skip(tracked, { reason: 'PipelineUnreadable', message: messageOf(error) }, consequence);
+    }
+  }
+
   private whyNoControl({ run, unknownControl: name, phase }: TrackedRun): string {
     const until = phase === 'running' ? 'The run is not limited by it' : 'The run stays Pending';
     if (!name)
@@ -205,21 +257,9 @@ export class RunReconciler {
     return `The label ${CONTROL_LABEL} names ConcurrencyControl ${name}, which ${fault}. ${until} until that changes.`;
   }
 
-  private async hasLivePods(run: Run): Promise<boolean> {
-    const query = { namespace: run.namespace, labelSelector: `${RUN_NAME_LABEL}=${run.name}` };
-    for await (const { items } of this.deps.client.pages(PODS, query)) {
-      if (items.map(toTaskPod).some((pod) => pod?.live && belongsTo(run, pod))) return true;
-    }
-    return false;
-  }
-
-  /** A run and its control are often applied together, and the run's watch may be the quicker. */
   private async knowsControlsOf(namespace: string): Promise<boolean> {
-    const known = new Map(this.deps.controls.find('namespace', namespace).map((each) => [each.uid, each.generation]));
-    for await (const { items } of this.deps.client.pages(CONTROLS, { namespace })) {
-      if (items.some(({ metadata = {} }) => known.get(metadata.uid ?? '') !== metadata.generation)) return false;
-    }
-    return true;
+    const { client, controls } = this.deps;
+    return !(await hasUnseenControls(client, namespace, controls.find('namespace', namespace)));
   }
 }
 

@@ -13,9 +13,11 @@ const USUAL_TIMEOUT = 3_600_000;
 
 const MOST_LISTED = 10;
 
+export const STUCK_REASONS = ['Overdue', 'Refused', 'PipelineUnreadable'] as const;
+
 export interface StuckRun {
   readonly tracked: TrackedRun;
-  readonly reason: 'Overdue' | 'Refused';
+  readonly reason: (typeof STUCK_REASONS)[number];
   /** Completes a sentence that opens with the run's name. */
   readonly why: string;
 }
@@ -45,11 +47,15 @@ export function countRuns(index: RunIndex, control: Control, now: number): RunCo
 
 function stuckOf(tracked: TrackedRun, now: number): StuckRun | undefined {
   const { local, phase } = tracked;
-  if (local.refusal) return { tracked, reason: 'Refused', why: `refuses every change: ${local.refusal.message}` };
+  if (local.refusal) {
+    const { reason, message } = local.refusal;
+    const fault = reason === 'Refused' ? 'refuses every change' : 'needs a Pipeline that cannot be read';
+    return { tracked, reason, why: `${fault}: ${message}` };
+  }
   if (!holdsSlot(tracked) || now < dueOf(tracked)) return undefined;
   const why =
     phase === 'draining'
-      ? 'is over, but holds its slot because its pods have not stopped. Delete them.'
+      ? 'is over, but holds its slot because its pods or TaskRuns have not stopped. Delete them.'
       : 'holds its slot long after it should have ended. Cancel or delete it.';
   return { tracked, reason: 'Overdue', why };
 }

@@ -11,6 +11,9 @@ const DEADLINE = 15_000;
 const WATCH_GRACE = 5000;
 const PAGE_SIZE = 250;
 
+/** A page is in memory twice over while it is parsed, and these hold their whole Pipeline or Task, often twice. */
+const PAGE_SIZES: Partial<Record<string, number>> = { pipelineruns: 20, taskruns: 20 };
+
 /** No object has such a name. In a path it would mean a list or a subresource, and the answer would not be 404. */
 const IMPOSSIBLE_NAME = /^\.{0,2}$|[/%]/;
 
@@ -97,7 +100,12 @@ export class Client {
     const accept = metadataOnly ? acceptAs('PartialObjectMetadataList') : undefined;
     let next: string | undefined;
     do {
-      const params = { labelSelector, fieldSelector, limit: String(PAGE_SIZE), continue: next };
+      const params = {
+        labelSelector,
+        fieldSelector,
+        limit: String(PAGE_SIZES[resource.plural] ?? PAGE_SIZE),
+        continue: next,
+      };
       const response = await this.call('list', resource, { target: { namespace }, params, accept });
       const page = await read<Pick<Page<Raw>, 'metadata'> & { items: Raw[] | null }>(response);
       next = page.metadata.continue;

@@ -1,6 +1,7 @@
 // The parts of Tekton's objects that warmfleet reads.
 
 export const PIPELINE_KIND = { apiVersion: 'tekton.dev/v1', kind: 'Pipeline', plural: 'pipelines' } as const;
+export const TASK_RUN_KIND = { apiVersion: 'tekton.dev/v1', kind: 'TaskRun', plural: 'taskruns' } as const;
 
 /** The `spec.status` of a run that Tekton does not start. */
 export const PENDING = 'PipelineRunPending';

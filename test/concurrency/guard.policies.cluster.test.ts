@@ -118,6 +118,22 @@ describe('the policies of a control', { concurrency: true }, () => {
       await assert.rejects(scene.patch('a', { metadata }), { code: 403 }, JSON.stringify(metadata));
   });
 
+  test('let the mistyped label of a Pending run be fixed, but not that of one that runs', async () => {
+    const [s, other] = [await keyed(), await selected()];
+    const fix = { metadata: { labels: { [CONTROL_LABEL]: 'deploys' } } };
+    await s.run('typo', { control: 'deploy' });
+    await s.event('typo', 'NoSuchControl');
+    await assert.rejects(s.patch('typo', { ...fix, spec: { status: null } }), /Only warmfleet may start/);
+    await s.patch('typo', fix);
+    await s.started('typo');
+    await s.run('running', { control: 'deploy', pending: false });
+    await assert.rejects(s.patch('running', fix), /cannot change/);
+
+    await other.run('typo', web({ [QUEUED_LABEL]: 'true', app: 'wbe' }));
+    await other.patch('typo', { metadata: { labels: { app: 'web' } } });
+    await other.started('typo');
+  });
+
   test("let Tekton copy a Pipeline's labels, and an author start a run that was never queued", async () => {
     const s = await selected(ConcurrencyStrategy.cancel());
     await s.create({ kind: 'Pipeline', metadata: { name: 'ship', labels: { pr: '7' } }, spec: ONE_TASK });

@@ -23,12 +23,22 @@ export class ModelCluster {
   now = Date.parse('2030-01-01T00:00:00Z');
   version = 0;
   leader: Replica;
-  readonly objects = { pipelineruns: new Map(), pods: new Map(), concurrencycontrols: new Map() };
-  readonly history = { pipelineruns: [], pods: [], concurrencycontrols: [] };
+  readonly objects = {
+    pipelineruns: new Map(),
+    pipelines: new Map(),
+    taskruns: new Map(),
+    pods: new Map(),
+    concurrencycontrols: new Map(),
+  };
+  readonly history = { pipelineruns: [], pipelines: [], taskruns: [], pods: [], concurrencycontrols: [] };
   /** Sent and not yet carried out. One that the sender has given up on `expires`. */
   readonly requests = new Set<{ land; reply; fail; sender; expires?: number }>();
   /** Runs whose every update is refused. */
   readonly frozen = new Set<string>();
+  /** Names whose every read fails. */
+  readonly unreadable = new Set<string>();
+  /** A mutating webhook, which may change each patch of the controller's. */
+  mutate = (patch) => patch;
   /** Runs that may have lost their turn, as by refusing a write. */
   readonly passedOver = new Set<string>();
   /** Runs that a replica first saw in a list, which hides their order within a second. */
@@ -105,22 +115,6 @@ class ModelCache extends Store<never, never> {
   accept(raw) {
     this.written(this.trim(raw));
   }
-
-  async patch({ name, resourceVersion }, patch) {
-    const { cluster } = this;
-    const known = new Set<string>(this.all().map(({ name }) => name));
-    const land = () => {
-      const run = cluster.objects.pipelineruns.get(name);
-      if (run?.metadata.resourceVersion !== resourceVersion) throw new ApiError(run ? 409 : 404, 'changed');
-      if (cluster.frozen.has(name)) {
-        cluster.passedOver.add(name);
-        throw new ApiError(400, 'frozen');
-      }
-      cluster.onWrite(run, patch, known);
-      return cluster.put('pipelineruns', name, patch);
-    };
-    this.accept(await cluster.send(this.replica, land, { name, patch }));
-  }
 }
 
 /** The real index and reconciler, with work queues that the test turns by hand. */
@@ -146,7 +140,12 @@ export class Replica {
     };
     const read = (query) => cluster.send(this, query);
     const client = {
-      get: ({ plural }, { name }) => read(() => cluster.objects[plural].get(name)),
+      get: ({ plural }, { name }) =>
+        read(() => {
+          if (cluster.unreadable.has(name)) throw new ApiError(500, 'unreadable');
+          return cluster.objects[plural].get(name);
+        }),
+      patch: (_resource, seen, patch) => this.patch(seen, patch),
       async *pages({ plural }, { labelSelector }) {
         const matches = ({ metadata }) =>
           !labelSelector || labelSelector === `${RUN_NAME_LABEL}=${metadata.labels[RUN_NAME_LABEL]}`;
@@ -158,6 +157,23 @@ export class Replica {
       this.index,
       Object({ ...caches, client, now, holdsLease: () => cluster.leader === this, recordEvent() {}, countWrite() {} }),
     );
+  }
+
+  private patch({ name, resourceVersion }, patch) {
+    const { cluster } = this;
+    const known = new Set<string>(this.caches.runs.all().map((run) => run.name));
+    const land = () => {
+      const run = cluster.objects.pipelineruns.get(name);
+      if (run?.metadata.resourceVersion !== resourceVersion) throw new ApiError(run ? 409 : 404, 'changed');
+      if (cluster.frozen.has(name)) {
+        cluster.passedOver.add(name);
+        throw new ApiError(400, 'frozen');
+      }
+      const mutated = cluster.mutate(patch);
+      if (mutated === patch) cluster.onWrite(run, patch, known);
+      return cluster.put('pipelineruns', name, mutated);
+    };
+    return cluster.send(this, land, { name, patch });
   }
 
   get due() {

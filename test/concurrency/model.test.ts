@@ -118,7 +118,7 @@ test('a run that was passed over does not get the slot of a start whose reply wa
   simulation.failOver();
   await simulation.drive();
   cluster.frozen.add(refused.name);
-  cluster.delete('pipelineruns', holder.name);
+  simulation.delete(holder);
   await simulation.drive(({ name }) => name === next.name);
   const [lost] = cluster.requests;
   lost.fail(new ApiError(504, 'no reply'));
@@ -138,8 +138,8 @@ test('a follower whose pod watch froze finds the pods of a deleted run when it t
   const follower = simulation.addReplica();
   follower.caches.pods.frozen = true;
   await simulation.drive();
-  simulation.advance(holder, false);
-  simulation.cluster.delete('pipelineruns', holder.name);
+  for (const _ of ['TaskRun', 'pod']) simulation.advance(holder, false);
+  simulation.delete(holder);
   await simulation.drive();
   simulation.failOver(follower);
   await simulation.drive();
@@ -166,5 +166,85 @@ for (const strategy of ['Queue', 'Cancel']) {
 
     await simulation.calm(true);
     assert.deepEqual(startedIn(simulation), [holder, next]);
+  });
+}
+
+test('a deleted run that a finalizer holds keeps its slot while its TaskRun can start a pod, whoever leads', async () => {
+  const simulation = new Simulation(1, SETUPS['one queue']);
+  const [holder, next] = [1, 2].map(() => simulation.create({ env: 'a', held: true }));
+  simulation.failOver();
+  const follower = simulation.addReplica();
+  await simulation.drive();
+  simulation.advance(holder, false);
+  simulation.deleteHeld(holder);
+  for (const change of [
+    () => {},
+    () => simulation.failOver(follower),
+    () => simulation.failOver(simulation.addReplica()),
+  ]) {
+    change();
+    await simulation.drive();
+    simulation.pass(60_000);
+    await simulation.drive();
+    assert.deepEqual(startedIn(simulation), [holder]);
+  }
+  await simulation.calm(true);
+  assert.deepEqual(startedIn(simulation), [holder, next]);
+});
+
+/** A run that takes its env from a Pipeline that cannot be read, and a newer one that names that env. */
+function behindUnreadablePipeline() {
+  const simulation = new Simulation(1, SETUPS['one queue']);
+  const { cluster } = simulation;
+  cluster.put('pipelines', 'ship', { spec: { params: [{ name: 'env', default: 'a' }] } });
+  cluster.unreadable.add('ship');
+  const older = simulation.create({ env: 'a', held: true });
+  simulation.pass(1000);
+  const newer = simulation.create({ env: 'a', held: true });
+  cluster.put('pipelineruns', older.name, { spec: { params: [], pipelineRef: { name: 'ship' } } });
+  simulation.failOver();
+  async function wait(seconds: number) {
+    for (let second = 0; second < seconds; second++) await simulation.drive().then(() => simulation.pass(1000));
+  }
+  return { simulation, cluster, older, newer, wait };
+}
+
+test('a Pipeline that cannot be read holds other runs up for ten seconds, and its run starts once it can', async () => {
+  const { simulation, cluster, older, newer, wait } = behindUnreadablePipeline();
+  cluster.passedOver.add(older.name);
+  await wait(9);
+  assert.deepEqual(startedIn(simulation), []);
+  await wait(3);
+  assert.deepEqual(startedIn(simulation), [newer]);
+  cluster.unreadable.clear();
+  await wait(10);
+  assert.deepEqual(startedIn(simulation), [newer]);
+  await simulation.calm(true);
+  assert.deepEqual(startedIn(simulation), [older, newer]);
+});
+
+test('a run keeps its turn through an outage of the API server that also hides its Pipeline', async () => {
+  const { simulation, cluster, older, wait } = behindUnreadablePipeline();
+  cluster.unreadable.add(older.name);
+  await wait(60);
+  cluster.unreadable.clear();
+  await wait(1);
+  assert.deepEqual(startedIn(simulation), [older]);
+});
+
+for (const part of ['metadata', 'spec']) {
+  test(`a webhook that undoes a write to ${part} is tried less and less often`, async () => {
+    const simulation = new Simulation(1, SETUPS['one queue']);
+    const { cluster } = simulation;
+    const run = simulation.create({ env: 'a', held: true });
+    let undone = 0;
+    cluster.mutate = (patch) => (patch[part] ? (undone++, { ...patch, [part]: {} }) : patch);
+    simulation.failOver();
+    for (let second = 0; second < 100; second++) await simulation.drive().then(() => simulation.pass(1000));
+    // At once, and after 2, 4, 8, 16, 32 and 64 s.
+    assert.equal(undone, 7);
+    cluster.mutate = (patch) => patch;
+    await simulation.calm(false);
+    assert.deepEqual(startedIn(simulation), [run]);
   });
 }

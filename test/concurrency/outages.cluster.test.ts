@@ -4,10 +4,11 @@ import { startControlPlane } from '../support/control-plane';
 import { installController, startController } from '../support/controller';
 import { eventually } from '../support/eventually';
 import { startFaultProxy } from '../support/fault-proxy';
-import { LINGER, startTekton } from '../support/tekton';
+import { CHAINS, LINGER, startTekton } from '../support/tekton';
 import { BY_ENV, ONE_TASK, openScene, QUEUE } from './scene';
 
 let cluster, tekton, proxy, controller;
+let retryGate = Promise.resolve();
 const scene = (controls: object = { deploys: QUEUE }) => openScene(cluster, tekton, controls);
 const lingers = { annotations: { [LINGER]: 'true' } };
 const isPatchOf =
@@ -26,7 +27,7 @@ async function stop(how = 'stop') {
 before(async () => {
   cluster = await startControlPlane({ apiOnly: true });
   await installController(cluster, { admissionPolicies: false });
-  [tekton, proxy] = [await startTekton(cluster), await startFaultProxy(cluster)];
+  [tekton, proxy] = [await startTekton(cluster, { beforeRetry: () => retryGate }), await startFaultProxy(cluster)];
 });
 afterEach(() => void (proxy.fault = () => undefined));
 after(async () => {
@@ -81,7 +82,10 @@ test('an idle controller makes no request but to renew its Lease and its watches
   const recent = () => proxy.requests.slice(since);
   await eventually(() => recent().filter(({ url }) => url.includes('/leases/')).length >= 2);
   assert.deepEqual(
-    recent().filter(({ url }) => !/\/leases\/|watch=true/.test(url)),
+    // The status of an earlier test's control may still be on its way.
+    recent().filter(
+      ({ url }) => !/\/leases\/|watch=true/.test(url) && (url.includes(s.namespace) || !url.includes('/status')),
+    ),
     [],
   );
 });
@@ -196,4 +200,37 @@ test('being killed after any write leaves no deadlock (argo-workflows#8684)', as
   }
   assert.equal(kills, 4, 'a record for each, a cancel and a start');
   await s.oneAtATime('old', 'new');
+});
+
+test('a deleted run that a finalizer holds keeps its slot between two tries of its task, and across a restart', async () => {
+  await start();
+  const s = await scene();
+  let retry;
+  retryGate = new Promise((resolve) => (retry = resolve));
+  const pipelineSpec = { tasks: [{ ...ONE_TASK.tasks[0], retries: 1 }] };
+  await s.run('a', { metadata: { finalizers: [CHAINS] }, spec: { pipelineSpec } });
+  await s.run('b');
+  await s.finish('a', { phase: 'Failed' });
+  await s.delete('a');
+  await stop();
+  proxy.requests.length = 0;
+  await start();
+  await eventually(() => proxy.requests.filter(({ url }) => url.includes(`/${s.namespace}/taskruns`)).length >= 2);
+  await s.stillPending('b');
+  retry();
+  await eventually(() => tekton.retriesOf(s.key('a')) === 1);
+  await s.oneAtATime('a', 'b');
+});
+
+test("a pod that copies a run's labels does not hold its slot", async () => {
+  await start();
+  const s = await scene();
+  await s.runs(['a', 'b']);
+  const { metadata, spec } = await eventually(() => cluster.get('Pod', s.key('a-task-pod')));
+  await s.create({
+    kind: 'Pod',
+    metadata: { name: 'preview', labels: metadata.labels },
+    spec: { containers: [{ name: 'app', image: spec.containers[0].image }] },
+  });
+  await s.oneAtATime('a', 'b');
 });

@@ -53,7 +53,10 @@ test("a run that is done frees its slot unasked only once each task's last pod w
     };
     const pods = podPhases.map((phase, at) =>
       toTaskPod({
-        metadata: { labels: { 'tekton.dev/pipelineRun': 'run', 'tekton.dev/taskRun': `task-${at}` } },
+        metadata: {
+          name: `task-${at}-pod`,
+          labels: { 'tekton.dev/pipelineRun': 'run', 'tekton.dev/taskRun': `task-${at}` },
+        },
         status: { phase },
       }),
     );
@@ -65,4 +68,26 @@ test("a run that is done frees its slot unasked only once each task's last pod w
   assert.equal(phaseOf('Succeeded', ['Succeeded', 'Running']), 'draining');
   assert.equal(phaseOf('Failed', ['Succeeded', 'Failed'], 1), 'draining');
   assert.equal(phaseOf('Cancelled', ['Succeeded', 'Failed']), 'draining');
+});
+
+test("a pod with a run's labels is that run's only if Tekton made it", () => {
+  const labels = { 'tekton.dev/pipelineRun': 'run', 'tekton.dev/taskRun': 'run-build' };
+  const counts = (name: string, apiVersion?: string) =>
+    toTaskPod({ metadata: { name, labels, ownerReferences: apiVersion && [{ apiVersion }] } }) !== undefined;
+  assert.deepEqual(
+    [counts('any', 'tekton.dev/v1'), counts('run-build-pod'), counts('run-build-pod-retry2')],
+    [true, true, true],
+  );
+  assert.deepEqual([counts('run-build-pod', 'apps/v1'), counts('preview'), counts('debug-pod')], [false, false, false]);
+});
+
+test('a run that fails without cancelling its TaskRuns has abandoned them', () => {
+  const abandoned = (reason: string) =>
+    toRun({ status: { conditions: [{ type: 'Succeeded', status: 'False', reason }] } }).abandoned;
+  assert.deepEqual(['Failed', 'Cancelled', 'PipelineRunTimeout', 'CreateRunFailed'].map(abandoned), [
+    false,
+    false,
+    false,
+    true,
+  ]);
 });

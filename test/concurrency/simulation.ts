@@ -35,8 +35,21 @@ export class Simulation {
 
   runOf = ({ name }) => this.cluster.objects.pipelineruns.get(name);
   podOf = ({ name }) => this.cluster.objects.pods.get(`${name}-pod`);
-  isOpen = (truth) => this.runOf(truth) !== undefined && !isDone(this.runOf(truth));
+  isOpen = (truth) => this.runOf(truth) !== undefined && !isDone(this.runOf(truth)) && !truth.deleted;
   isLive = (truth) => this.podOf(truth)?.status.phase === 'Running';
+  /** Its TaskRun has not ended, and will start a pod if it has none. */
+  isWorking = ({ name }) => this.cluster.objects.taskruns.has(name) && !isDone(this.cluster.objects.taskruns.get(name));
+
+  /** The garbage collector takes the TaskRun at once, and the pod in its own time. */
+  delete({ name }) {
+    for (const kind of ['pipelineruns', 'taskruns']) this.cluster.delete(kind, name);
+  }
+
+  /** A finalizer holds the run, which Tekton then leaves alone. Its TaskRun goes on. */
+  deleteHeld(truth) {
+    truth.deleted = true;
+    this.cluster.put('pipelineruns', truth.name, { metadata: { deletionTimestamp: this.cluster.timestamp } });
+  }
 
   private judge(run, { spec, metadata }, known: Set<string>) {
     assert.ok(++run.writes <= 3, `${run.name} was written to four times`);
@@ -48,13 +61,19 @@ export class Simulation {
       if (spec?.status === null) {
         // Nobody can hold back a start for a run that skipped the queue and has not been seen yet.
         const counts = (other) => other.started && (other.held || known.has(other.name));
-        const holders = group.filter((other) => counts(other) && (this.isOpen(other) || this.isLive(other)));
+        const holders = group.filter(
+          (other) => counts(other) && (this.isOpen(other) || this.isLive(other) || this.isWorking(other)),
+        );
         assert.ok(
           holders.length < limit,
           `${run.name} started beside ${holders.map(({ name }) => name).join()} in ${control}`,
         );
         const skipped = group.find(
-          (other) => isBefore(other, run) && this.runOf(other)?.spec.status === PENDING && !passedOver.has(other.name),
+          (other) =>
+            isBefore(other, run) &&
+            this.isOpen(other) &&
+            this.runOf(other).spec.status === PENDING &&
+            !passedOver.has(other.name),
         );
         if (limit === 1) assert.equal(skipped?.name, undefined, `${run.name} started out of turn`);
       } else if (strategy !== 'Queue' && metadata.annotations[REASON_ANNOTATION]?.startsWith('Superseded')) {
@@ -87,28 +106,37 @@ export class Simulation {
   advance(truth, tasksEnd: boolean) {
     const { cluster } = this;
     const [{ name }, run, pod] = [truth, this.runOf(truth), this.podOf(truth)];
-    const report = (status: string, more = {}) =>
-      cluster.put('pipelineruns', name, { status: { conditions: [{ type: 'Succeeded', status }], ...more } });
-    if (!this.isOpen(truth)) return this.isLive(truth) && (cluster.delete('pods', `${name}-pod`), true);
-    if (run.spec.status === PENDING) return !run.status && report('Unknown');
-    if (run.spec.status === 'Cancelled') return report('False', { completionTime: cluster.timestamp });
-    if (!pod) {
-      const labels = {
-        ...run.metadata.labels,
-        [RUN_NAME_LABEL]: name,
-        [RUN_UID_LABEL]: run.metadata.uid,
-        [TASK_RUN_LABEL]: name,
-      };
-      return cluster.put('pods', `${name}-pod`, {
-        metadata: { labels, annotations: run.metadata.annotations },
-        status: { phase: 'Running' },
-      });
+    const report = (status: string, more = {}, reason = '') =>
+      cluster.put('pipelineruns', name, { status: { conditions: [{ type: 'Succeeded', status, reason }], ...more } });
+    const endTask = () =>
+      cluster.put('taskruns', name, { status: { conditions: [{ type: 'Succeeded', status: 'True' }] } });
+    const setPod = (phase: string) => cluster.put('pods', `${name}-pod`, { status: { phase } });
+    const working = this.isWorking(truth);
+    if (!this.isOpen(truth) && !working) return this.isLive(truth) && (cluster.delete('pods', `${name}-pod`), true);
+    const labels = {
+      ...run.metadata.labels,
+      [RUN_NAME_LABEL]: name,
+      [RUN_UID_LABEL]: run.metadata.uid,
+      [TASK_RUN_LABEL]: name,
+    };
+    if (!truth.deleted) {
+      if (run.spec.status === PENDING) return !run.status && report('Unknown');
+      if (run.spec.status === 'Cancelled') {
+        if (working) endTask();
+        return report('False', { completionTime: cluster.timestamp }, 'Cancelled');
+      }
+      if (!working) return cluster.put('taskruns', name, { metadata: { labels } });
+    }
+    // Its first pod, or a retry.
+    if (!pod || pod.status.phase === 'Failed') {
+      const metadata = { labels, annotations: run.metadata.annotations };
+      return cluster.put('pods', `${name}-pod`, { metadata, status: { phase: 'Running' } });
     }
     if (this.isLive(truth) && !tasksEnd && !run.spec.status) return false;
     // A run can be done while a sidecar of its pod still runs.
-    if (this.isLive(truth) && this.random() < 0.7)
-      return cluster.put('pods', `${name}-pod`, { status: { phase: 'Succeeded' } });
-    return report('True', { completionTime: cluster.timestamp, childReferences: [{ name }] });
+    if (this.isLive(truth) && this.random() < 0.8) return setPod(this.random() < 0.25 ? 'Failed' : 'Succeeded');
+    endTask();
+    return truth.deleted || report('True', { completionTime: cluster.timestamp, childReferences: [{ name }] });
   }
 
   addReplica() {
@@ -190,7 +218,8 @@ export class Simulation {
       [
         8,
         withOne(
-          () => [...this.truths.values()].filter((each) => this.isOpen(each) || this.isLive(each)),
+          () =>
+            [...this.truths.values()].filter((each) => this.isOpen(each) || this.isLive(each) || this.isWorking(each)),
           (run) => this.advance(run, busy),
         ),
       ],
@@ -208,7 +237,8 @@ export class Simulation {
         Number(busy) * 0.15,
         withOne(open, ({ name }) => cluster.put('pipelineruns', name, { spec: { status: 'Cancelled' } })),
       ],
-      [Number(busy) * 0.2, withOne(open, ({ name }) => cluster.delete('pipelineruns', name))],
+      [Number(busy) * 0.15, withOne(open, (truth) => this.delete(truth))],
+      [Number(busy) * 0.15, withOne(open, (truth) => this.deleteHeld(truth))],
       [Number(busy) * 0.1, withOne(open, ({ name }) => cluster.frozen.add(name))],
     ];
     const total = moves.reduce((sum, [weight]) => sum + weight, 0);

@@ -17,10 +17,9 @@ export class Checker {
   readonly seen = { offers: 0, retirements: 0, starts: 0 };
 
   private readonly state = Object.fromEntries(
-    ['persistentvolumes', 'persistentvolumeclaims', 'pods', 'volumeattachments', 'pipelineruns'].map((plural) => [
-      plural,
-      new Map(),
-    ]),
+    ['persistentvolumes', 'persistentvolumeclaims', 'pods', 'volumeattachments', 'pipelineruns', 'taskruns'].map(
+      (plural) => [plural, new Map()],
+    ),
   );
   /** The volume that each claim was bound to, by the claim's uid, and of the last claim of each name. */
   private readonly boundTo = new Map<string, string>();
@@ -125,6 +124,12 @@ export class Checker {
     for (const [other, run] of this.state.pipelineruns) {
       const unfinished = !run.spec.status && !isOver(run) && !run.metadata.deletionTimestamp;
       if (unfinished && this.groupOf(run).group === group) holders.add(other);
+    }
+    for (const { metadata, status } of this.state.taskruns.values()) {
+      const other = `${metadata.namespace}/${metadata.labels['tekton.dev/pipelineRun']}`;
+      const run = this.state.pipelineruns.get(other);
+      // A TaskRun that has not ended will start a pod, even if its run is deleted and only a finalizer holds it.
+      if (!isOver({ status }) && !isOver(run) && this.groupOf(run).group === group) holders.add(other);
     }
     this.require(holders.size < limit, `${key} started beside ${[...holders].join(', ')}, with a limit of ${limit}`);
   }

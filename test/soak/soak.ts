@@ -26,7 +26,11 @@ export async function startSoak(seed: string) {
   const checker = new Checker(groupOf);
   const history = await followHistory(cluster, (plural, key, object) => checker.write(plural, key, object));
   await Promise.all([installController(cluster, { admissionPolicies: false }), addZones(cluster)]);
-  const tekton = await startTekton(cluster, { runFor: () => dice.below(500) });
+  const tekton = await startTekton(cluster, {
+    runFor: () => dice.below(500),
+    phaseFor: () => dice.pick(['Succeeded', 'Succeeded', 'Succeeded', 'Failed']),
+    beforeRetry: (run) => sleep(dice.below(run.metadata.finalizers ? 5000 : 200)),
+  });
   const provisioner = await startProvisioner(cluster, { detachAfter: () => dice.pick([200, 200, 200, 5000]) });
   const stopArc = await recycleAsArcDoes(cluster);
   await populate(cluster);
@@ -85,7 +89,9 @@ export async function startSoak(seed: string) {
         status.phase === 'Available' && !spec.claimRef && spec.persistentVolumeReclaimPolicy === 'Retain';
       const count = (name: string) => volumes.filter(({ metadata }) => metadata.labels?.[POOL_LABEL] === name).length;
       const left = {
-        strandedRuns: names((await cluster.list('PipelineRun')).filter((run) => !isDone(run))),
+        strandedRuns: names(
+          (await cluster.list('PipelineRun')).filter((run) => !isDone(run) && !run.metadata.deletionTimestamp),
+        ),
         leakedClaims: names(await cluster.list('PersistentVolumeClaim')),
         lostVolumes: names(volumes.filter((volume) => !idle(volume))),
         orphanedDisks: await provisioner.orphans(),

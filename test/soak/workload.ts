@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
 import { claimTemplate, jobPod } from '../support/pools';
+import { CHAINS } from '../support/tekton';
 import { UNBOUND_BY_ARC } from './checker';
 import type { Dice } from './dice';
 import { CONTROLS, pendingRun } from './world';
@@ -88,14 +89,15 @@ export function workload(cluster: Cluster, dice: Dice) {
         () => statefulRunner(name),
       ])(),
 
-    /** A run, which its author sometimes cancels or deletes. */
+    /** A run, which its author sometimes cancels or deletes. A finalizer holds some of the deleted ones for good. */
     async run(serial: number) {
       const control = dice.pick(CONTROLS).metadata.name;
       const name = `${control}-${serial}`;
-      await cluster.create(pendingRun(name, dice.pick(['test', 'prod']), { 'tekton.dev/concurrency': control }));
-      await sleep(dice.below(600));
+      const run = pendingRun(name, dice.pick(['test', 'prod']), { 'tekton.dev/concurrency': control });
       const whim = dice.below(10);
-      if (whim === 0) await cluster.delete('PipelineRun', `runs/${name}`);
+      await cluster.create({ ...run, metadata: { ...run.metadata, finalizers: whim > 7 ? [CHAINS] : undefined } });
+      await sleep(dice.below(600));
+      if (whim === 0 || whim > 7) await cluster.delete('PipelineRun', `runs/${name}`);
       if (whim === 1) await cluster.patch('PipelineRun', `runs/${name}`, { spec: { status: 'Cancelled' } });
     },
   };

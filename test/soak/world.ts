@@ -35,7 +35,11 @@ export function groupOf({ metadata, spec }) {
 }
 
 export function pendingRun(name: string, env: string, labels?) {
-  const spec = { status: 'PipelineRunPending', params: [{ name: 'env', value: env }], pipelineSpec: { tasks: [] } };
+  const spec = {
+    status: 'PipelineRunPending',
+    params: [{ name: 'env', value: env }],
+    pipelineSpec: { tasks: [{ retries: 1 }] },
+  };
   return { kind: 'PipelineRun', metadata: { name, namespace: 'runs', labels }, spec };
 }
 

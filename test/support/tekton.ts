@@ -14,6 +14,9 @@ export const TEKTON_USER = 'system:serviceaccount:tekton-pipelines:tekton-pipeli
 /** An annotation for a run whose pods, once deleted, keep terminating until `stopPods`. */
 export const LINGER = 'test.warmfleet.dev/linger';
 
+/** A run that is created with this finalizer is held, once deleted, until a test removes it, as by Tekton Chains. */
+export const CHAINS = 'chains.tekton.dev/pipelinerun';
+
 const PENDING = 'PipelineRunPending';
 const STATUSES = ['', PENDING, 'Cancelled', 'CancelledRunFinally', 'StoppedRunFinally'];
 const AS_TEKTON = { as: TEKTON_USER };
@@ -24,9 +27,17 @@ export const isDone = (run) => ['True', 'False'].includes(run.status?.conditions
 
 /**
  * Stands in for Tekton's controller and webhook. Each run has one task, and a finally task if its Pipeline has any.
- * A task's pod lives until `finish`, or for the milliseconds that `runFor(run)` gives.
+ * A task's pod lives until `finish`, or for the milliseconds that `runFor(run)` gives, and then ends as `phaseFor(run)` says.
+ * If the first task has `retries`, a failed pod is followed by another, once `beforeRetry(run)` has resolved.
  */
-export async function startTekton(cluster: Cluster, { runFor = (_run): number | undefined => undefined } = {}) {
+export async function startTekton(
+  cluster: Cluster,
+  {
+    runFor = (_run): number | undefined => undefined,
+    phaseFor = (_run): string => 'Succeeded',
+    beforeRetry = async (_run) => {},
+  } = {},
+) {
   await installCrds(cluster, TEKTON_KINDS);
   const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'cluster-admin' };
   const subjects = [{ apiGroup: roleRef.apiGroup, kind: 'User', name: TEKTON_USER }];
@@ -63,7 +74,9 @@ export async function startTekton(cluster: Cluster, { runFor = (_run): number | 
   async function reconcile(state) {
     const { run, pods } = state;
     const { metadata, spec } = run;
-    if (state.gone) return deletePods(state);
+    if (state.gone) return collectGarbage(state);
+    // A TaskRun has a controller of its own, which goes on while a finalizer holds the deleted run.
+    for (const task in pods) await reconcileTaskRun(state, task);
     if (
       metadata.deletionTimestamp ||
       isDone(run) ||
@@ -107,22 +120,54 @@ export async function startTekton(cluster: Cluster, { runFor = (_run): number | 
     if (spec.status === PENDING) return report('Unknown', PENDING);
     if (spec.status === 'Cancelled') {
       // The run is done while its pods are still terminating.
+      for (const task in pods) await endTaskRun(state, task, 'TaskRunCancelled');
       await report('False', 'Cancelled');
       return deletePods(state);
     }
     // Pods come before the status, which is why a run cannot be held once it exists.
     if (!spec.status || pods.task) await createPod(state, 'task');
-    if (spec.status === 'CancelledRunFinally') await deletePod(state, 'task');
-    const busy = (task: string) => pods[task] && !pods[task].outcome && !pods[task].deleted;
+    if (spec.status === 'CancelledRunFinally' && pods.task) {
+      await endTaskRun(state, 'task', 'TaskRunCancelled');
+      await deletePod(state, 'task');
+    }
+    const busy = (task: string) => pods[task] && !pods[task].taskRunEnded;
     if (!busy('task') && state.pipeline?.spec?.finally) await createPod(state, 'finally');
     if (busy('task') || busy('finally')) return report('Unknown', spec.status?.replace('Run', 'Running') || 'Running');
     if (spec.status) return report('False', 'Cancelled');
     return pods.task.outcome === 'Succeeded' ? report('True', 'Succeeded') : report('False', 'Failed');
   }
 
+  async function reconcileTaskRun(state, task: string) {
+    const pod = state.pods[task];
+    if (pod.taskRunEnded) return;
+    if (!pod.created) return createPod(state, task);
+    if (!pod.outcome) return;
+    const retries = (task === 'task' && state.pipeline?.spec?.tasks?.[0]?.retries) || 0;
+    if (pod.outcome !== 'Failed' || pod.retry >= retries) return endTaskRun(state, task, pod.outcome);
+    if (pod.mayRetry) {
+      state.pods[task] = { key: `${keyOf(state.run)}-${task}-pod-retry${pod.retry + 1}`, retry: pod.retry + 1 };
+      return createPod(state, task);
+    }
+    pod.pause ??= beforeRetry(state.run).then(() => ((pod.mayRetry = true), look(state)));
+  }
+
+  async function endTaskRun({ run, pods }, task: string, reason: string) {
+    if (pods[task].taskRunEnded) return;
+    const conditions = [{ type: 'Succeeded', status: reason === 'Succeeded' ? 'True' : 'False', reason }];
+    await cluster
+      .patch('TaskRun', `${keyOf(run)}-${task}`, { status: { conditions, podName: '' } }, AS_TEKTON)
+      .catch(unless(404));
+    pods[task].taskRunEnded = true;
+  }
+
+  async function collectGarbage(state) {
+    for (const task in state.pods) await cluster.delete('TaskRun', `${keyOf(state.run)}-${task}`);
+    await deletePods(state);
+  }
+
   async function createPod(state, task: string) {
     const { run, pods } = state;
-    if (pods[task]?.created) return;
+    if (pods[task]?.created || pods[task]?.taskRunEnded) return;
     const { name, namespace, uid, labels, annotations } = run.metadata;
     if (Object.keys(pods).length === 0) {
       const beside = [...states.values()].filter(
@@ -130,7 +175,7 @@ export async function startTekton(cluster: Cluster, { runFor = (_run): number | 
       );
       starts.push({ namespace, name, run, beside: beside.map((other) => other.run.metadata.name) });
     }
-    pods[task] ??= { key: `${namespace}/${name}-${task}-pod` };
+    pods[task] ??= { key: `${namespace}/${name}-${task}-pod`, retry: 0 };
     const ownerReferences = [{ apiVersion: 'tekton.dev/v1', kind: 'PipelineRun', name, uid, controller: true }];
     const volumes = [];
     for (const { name: workspace, volumeClaimTemplate: template } of run.spec.workspaces ?? []) {
@@ -144,7 +189,7 @@ export async function startTekton(cluster: Cluster, { runFor = (_run): number | 
       volumes.push({ name: workspace, persistentVolumeClaim: { claimName } });
     }
     const metadata = {
-      name: `${name}-${task}-pod`,
+      name: `${name}-${task}`,
       namespace,
       labels: {
         ...labels,
@@ -154,14 +199,21 @@ export async function startTekton(cluster: Cluster, { runFor = (_run): number | 
       },
       annotations,
       ownerReferences,
+    };
+    const taskRun = await cluster
+      .create({ kind: 'TaskRun', metadata, spec: {} }, AS_TEKTON)
+      .catch((error) => unless(409)(error) ?? cluster.get('TaskRun', keyOf({ metadata })));
+    const podMetadata = {
+      ...metadata,
+      name: pods[task].key.split('/')[1],
+      ownerReferences: [{ ...ownerReferences[0], kind: 'TaskRun', name: metadata.name, uid: taskRun.metadata.uid }],
       finalizers: annotations?.[LINGER] && [LINGER],
     };
     const spec = { restartPolicy: 'Never', containers: [{ name: 'step', image: 'tools.invalid/step' }], volumes };
-    await cluster.create({ kind: 'Pod', metadata, spec }, AS_TEKTON).catch(unless(409));
-    pods[task].created = true;
+    await cluster.create({ kind: 'Pod', metadata: podMetadata, spec }, AS_TEKTON).catch(unless(409));
+    const pod = Object.assign(pods[task], { created: true });
     const lifetime = runFor(run);
-    if (lifetime !== undefined)
-      void sleep(lifetime, 0, { ref: false }).then(() => endPod(state, pods[task], 'Succeeded'));
+    if (lifetime !== undefined) void sleep(lifetime, 0, { ref: false }).then(() => endPod(state, pod, phaseFor(run)));
   }
 
   async function deletePod({ run, pods }, task: string) {
@@ -202,6 +254,8 @@ export async function startTekton(cluster: Cluster, { runFor = (_run): number | 
     frozen,
     /** Which of `task` and `finally` a run has had a pod for. */
     tasksOf: (key: string) => Object.keys(stateOf(key)?.pods ?? {}),
+    /** How often a run's task has been retried. */
+    retriesOf: (key: string) => stateOf(key)?.pods.task?.retry,
     /** Ends the pod of a run's task, once there is one. */
     async finish(key: string, { task = 'task', phase = 'Succeeded' } = {}) {
       await eventually(() => stateOf(key)?.pods[task]?.created === true);

@@ -21,7 +21,7 @@ const API_VERSIONS = {
 };
 
 export const ARC_KINDS = ['RunnerSet', 'RunnerDeployment', 'HorizontalRunnerAutoscaler', 'AutoscalingRunnerSet'];
-export const TEKTON_KINDS = ['PipelineRun', 'Pipeline'];
+export const TEKTON_KINDS = ['PipelineRun', 'Pipeline', 'TaskRun'];
 export const SNAPSHOT_KINDS = ['VolumeSnapshot', 'VolumeSnapshotClass', 'VolumeSnapshotContent'];
 
 /** The folder of upstream CRDs may lack these. Any other kind that it lacks fails the test that asks for it. */

@@ -31,6 +31,8 @@ export interface Run extends Identity {
   readonly outcome?: ReturnType<typeof outcomeOf>;
   /** When it was done or marked for deletion. Tekton never finishes a run that is being deleted. */
   readonly ended?: number;
+  /** It failed on something like an invalid task, and Tekton has left its TaskRuns to go on. */
+  readonly abandoned?: boolean;
   /** All its TaskRuns, once it has run its course. One that was cut short may not list them all. */
   readonly taskRuns?: readonly string[];
   /** It is known that no task gets a second pod. */
@@ -72,7 +74,13 @@ export function toRun(raw: RawRun): Run {
     timeout: parseDuration(spec.timeouts?.pipeline ?? ''),
     outcome,
     ended: ended === undefined ? undefined : Date.parse(ended),
+    abandoned: outcome === 'cut short' && !stoppedItsTaskRuns(raw),
     taskRuns: ranItsCourse ? status.childReferences?.map(({ name = '' }) => name) : undefined,
     noRetries: tasks && [...tasks, ...last].every(({ retries }) => !retries),
   };
+}
+
+/** Tekton cancels every TaskRun of a run before it gives one of these reasons, and does not retry a cancelled one. */
+function stoppedItsTaskRuns({ status }: RawRun): boolean {
+  return status?.conditions?.some(({ reason }) => reason === 'Cancelled' || reason === 'PipelineRunTimeout') ?? false;
 }

@@ -103,7 +103,7 @@ export class RunIndex {
     }
     // A run that was only known through its pods starts afresh.
     const local = known && !known.local.gone ? known.local : { firstVersion: run.resourceVersion, since: this.now() };
-    const since = gone || run.status !== known?.run.status ? this.now() : local.since;
+    const since = gone || run.status !== known?.run.status || run.ended !== known.run.ended ? this.now() : local.since;
     const refusal = run.ended === undefined && !gone ? local.refusal : undefined;
     this.upsert(run, { ...local, since, gone, refusal });
   }

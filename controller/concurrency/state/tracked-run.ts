@@ -7,21 +7,31 @@ import type { Run } from '../model/run';
 import type { QueuePosition } from '../model/record';
 import { assignGroups, namedBy, type GroupAssignment } from './groups';
 
+/** Why a run cannot be dealt with for now. Newer runs go ahead of it until `retryAt`. */
+export interface Refusal {
+  /** `Refused` means that admission refuses or undoes our writes to it. */
+  readonly reason: 'Refused' | 'PipelineUnreadable';
+  readonly message: string;
+  readonly since: number;
+  readonly retryAt: number;
+}
+
 /** What this process has learnt about a run beyond its present state. Losing it costs requests, never a slot. */
 export interface LocalState {
   /** The run's resource version when it was first seen. */
   readonly firstVersion: string;
-  /** When it was first seen with its present `spec.status`. */
+  /** When it was first seen with its present `spec.status`, or seen to end. */
   readonly since: number;
   /** The PipelineRun is deleted. What we know is its last version, or the labels and annotations on its pods. */
   readonly gone?: boolean;
-  /** The pod informer is known to have seen every pod that the run had when it ended. */
+  /** The run has ended and can start no more pods, and the pod informer is known to have seen every pod that it had. */
   readonly podsKnown?: boolean;
   readonly pipeline?: { readonly defaults: Params; readonly at: number };
   /** A start patch that was sent for this resource version, and that the API server has applied or may yet apply. */
   readonly start?: { readonly version: string; readonly at: number };
-  /** Admission refuses our writes to it. */
-  readonly refusal?: { readonly message: string; readonly since: number; readonly retryAt: number };
+  /** Since when reading its Pipeline has failed while the API server answered other requests. */
+  readonly pipelineFailingSince?: number;
+  readonly refusal?: Refusal;
   /** The run has had its NoSuchControl event. */
   readonly warned?: boolean;
 }
@@ -31,7 +41,7 @@ export interface LocalState {
  * - `held`: Pending, and in no queue: its author keeps it so, or its groups are not all known
  * - `running`: holds its slots
  * - `stopping`: told to end, and holds its slots
- * - `draining`: done or deleted, and holds its slots until its pods have stopped
+ * - `draining`: done or deleted, and holds its slots until its pods have stopped and its TaskRuns can start no more
  * - `done`: holds nothing
  */
 export type RunPhase = 'waiting' | 'held' | 'running' | 'stopping' | 'draining' | 'done';
@@ -98,8 +108,14 @@ export function willBeCancelled({ phase, badParams, deletedControl }: TrackedRun
   return badParams !== undefined || (phase === 'waiting' && deletedControl !== undefined);
 }
 
-export function isRefused({ local }: TrackedRun, now: number): boolean {
-  return now < (local.refusal?.retryAt ?? -Infinity);
+/** A run whose group is unknown would hold up every group, so it is skipped even while its Pipeline is tried again. */
+export function isRefused({ local: { refusal }, awaitsPipeline }: TrackedRun, now: number): boolean {
+  return refusal !== undefined && (now < refusal.retryAt || awaitsPipeline);
+}
+
+/** Whether a run that has ended may have TaskRuns that go on. Tekton stops none for a run that is deleted. */
+export function mayHaveLiveTaskRuns({ run }: TrackedRun): boolean {
+  return run.outcome ? run.abandoned === true : run.status !== PENDING && !run.record?.dropped;
 }
 
 function phaseOf(run: Run, local: LocalState, livePods: boolean, pods: readonly TaskPod[]): RunPhase {
