@@ -9,9 +9,9 @@ interface ArcObject extends ManifestOptions {
   readonly spec: object;
 }
 
-/** One of ARC's objects, named after the fleet. */
+/** One of ARC's objects, named after the fleet unless its metadata has a name. */
 export function addArcObject(fleet: RunnerBase, id: string, { apiVersion, kind }: Kind, object: ArcObject): ApiObject {
-  const metadata = { ...object.metadata, name: fleet.name, namespace: fleet.namespace };
+  const metadata = { name: fleet.name, ...object.metadata, namespace: fleet.namespace };
   return new Manifest(fleet, id, { apiVersion, kind, metadata, spec: canonical(object.spec) }, object);
 }
 

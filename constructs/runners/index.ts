@@ -6,6 +6,8 @@ export {
   type DockerInRunnerOptions,
   type DockerOptions,
   type DockerSidecarOptions,
+  type JobPodOptions,
+  type JobPodTemplate,
   type WorkVolumeOptions,
 } from './options/container-mode';
 export {
@@ -15,6 +17,7 @@ export {
   type GitHubOptions,
   type HttpProxy,
 } from './options/github';
+export type { Override, PodOverrides } from './pod/overrides';
 export type { Environment } from './pod/parts';
 export type { LegacyRunnerProps, RunnerProps } from './props';
 export { RunnerDeployment } from './runner-deployment';
@@ -22,6 +25,7 @@ export { RunnerScaleSet, type RunnerScaleSetProps } from './runner-scale-set';
 export { RunnerSet } from './runner-set';
 export { Scaling, type ScalingMode } from './options/scaling';
 export type {
+  AssignedJobsOptions,
   AutoscalingOptions,
   BusyRunnersOptions,
   QueuedRunsOptions,
@@ -31,3 +35,4 @@ export type {
   ScheduledMinimum,
   WebhookOptions,
 } from './options/scaling-options';
+export type { ListenerHistogram, ListenerMetric, ListenerMetrics, ListenerOptions } from './scale-set/listener';

@@ -14,10 +14,11 @@ import type {
 } from 'kubernetes-types/core/v1';
 import type { CacheOptions } from '../cache';
 import { OBJECT_PROPS, type ObjectProps } from '../core/naming';
-import { DURATION, type KnownProps, hasMember, LIST, MAP, optional, required } from '../core/props';
+import { DURATION, FLAG, oneOf, type KnownProps, hasMember, LIST, MAP, optional, required } from '../core/props';
 import type { CloudIdentity } from './options/cloud-identity';
 import type { ContainerMode } from './options/container-mode';
 import type { GitHub } from './options/github';
+import type { PodOverrides } from './pod/overrides';
 import type { Environment } from './pod/parts';
 import type { Scaling } from './options/scaling';
 
@@ -49,6 +50,28 @@ export interface RunnerProps extends ObjectProps {
    * "summerwind/actions-runner:ubuntu-22.04", or "summerwind/actions-runner-dind:ubuntu-22.04" with Docker inside it
    */
   readonly image?: string;
+
+  /**
+   * What the runner's container runs, for an image that keeps the runner somewhere else.
+   *
+   * @default ["/home/runner/run.sh"] for a RunnerScaleSet, or ["cmd.exe", "/c", "run.cmd"] on Windows; otherwise the
+   * image's entrypoint
+   */
+  readonly command?: readonly string[];
+
+  /**
+   * The arguments of `command`.
+   *
+   * @default none
+   */
+  readonly args?: readonly string[];
+
+  /**
+   * The OS of the nodes that the runners run on. Windows needs an `image` of your own, and has no container mode.
+   *
+   * @default the one in `nodeSelector`, or else Linux on any node
+   */
+  readonly os?: 'linux' | 'windows';
 
   /**
    * When a node pulls the runner's image.
@@ -203,6 +226,21 @@ export interface RunnerProps extends ObjectProps {
    * @default 15 seconds on the legacy kinds; a RunnerScaleSet cancels the job at once
    */
   readonly gracefulStop?: Duration;
+
+  /**
+   * Keeps Karpenter and cluster-autoscaler from evicting a runner, or a job's pod in Kubernetes mode, to free its node.
+   * An idle runner holds its node too.
+   *
+   * @default false
+   */
+  readonly preventEviction?: boolean;
+
+  /**
+   * Changes to a container or a volume by its name, and to fields of the pod that have no prop.
+   *
+   * @default none
+   */
+  readonly overrides?: PodOverrides;
 }
 
 /** The props of a RunnerSet and of a RunnerDeployment. */
@@ -217,15 +255,24 @@ export interface LegacyRunnerProps extends RunnerProps {
   /**
    * How jobs run containers.
    *
-   * @default ContainerMode.dockerSidecar()
+   * @default ContainerMode.dockerSidecar(), or ContainerMode.none() on Windows
    */
   readonly containerMode?: ContainerMode<'none' | 'dockerSidecar' | 'dockerInRunner' | 'kubernetes'>;
+
+  /**
+   * The name of the HorizontalRunnerAutoscaler, to take over one that exists.
+   *
+   * @default the runners' name
+   */
+  readonly autoscalerName?: string;
 }
 
-export const RUNNER_PROPS: KnownProps<LegacyRunnerProps> = {
+export const RUNNER_PROPS: KnownProps<Omit<LegacyRunnerProps, 'autoscalerName'>> = {
   ...OBJECT_PROPS,
   affinity: optional(MAP),
+  args: optional(LIST),
   cache: optional(MAP),
+  command: optional(LIST),
   containerMode: optional(),
   containerSecurityContext: optional(MAP),
   env: optional(MAP),
@@ -239,8 +286,11 @@ export const RUNNER_PROPS: KnownProps<LegacyRunnerProps> = {
   initContainers: optional(LIST),
   labels: optional(LIST),
   nodeSelector: optional(MAP),
+  os: optional(oneOf('linux', 'windows')),
+  overrides: optional(MAP),
   podAnnotations: optional(MAP),
   podLabels: optional(MAP),
+  preventEviction: optional(FLAG),
   priorityClassName: optional(),
   resources: optional(MAP),
   runtimeClassName: optional(),
@@ -253,3 +303,5 @@ export const RUNNER_PROPS: KnownProps<LegacyRunnerProps> = {
   volumeMounts: optional(LIST),
   volumes: optional(LIST),
 };
+
+export const LEGACY_PROPS: KnownProps<LegacyRunnerProps> = { ...RUNNER_PROPS, autoscalerName: optional() };

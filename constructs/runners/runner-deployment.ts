@@ -7,7 +7,7 @@ import { addArcObject } from './arc-object';
 import { addAutoscaler } from './legacy/autoscaler';
 import { RunnerBase } from './base';
 import { legacyRunner } from './legacy/spec';
-import { type LegacyRunnerProps, RUNNER_PROPS } from './props';
+import { LEGACY_PROPS, type LegacyRunnerProps } from './props';
 
 /** Runners of ARC's legacy controller. Unlike a RunnerSet, it lets running jobs finish when its pod changes. */
 export class RunnerDeployment extends RunnerBase {
@@ -17,7 +17,7 @@ export class RunnerDeployment extends RunnerBase {
   readonly autoscaler: ApiObject | undefined;
 
   constructor(scope: Construct, id: string, props: LegacyRunnerProps) {
-    super(scope, id, props, RUNNER_PROPS);
+    super(scope, id, props, LEGACY_PROPS);
 
     const { config, pod, replicas } = legacyRunner(this, props);
     if (pod.spec.schedulingGates?.length) {

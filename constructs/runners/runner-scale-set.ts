@@ -1,18 +1,19 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { SCALE_SET, VERSION_LABEL } from '../../lib/api/arc';
-import { type KnownProps, hasMember, optional, required } from '../core/props';
+import { type KnownProps, hasMember, MAP, optional, required } from '../core/props';
 import { declareArcVersion } from '../core/validation';
 import { Wave } from '../core/wave';
 import type { ArcController } from './options/arc-controller';
 import { addArcObject } from './arc-object';
-import { ContainerMode } from './options/container-mode';
+import type { ContainerMode } from './options/container-mode';
 import { RunnerBase, localName, requireMode } from './base';
 import type { GitHub, HttpProxy } from './options/github';
 import { certificateRef, originOf, scopeName } from './pod/github-access';
-import { distinctLabels } from './pod/platform';
+import { containerModeOf, distinctLabels } from './pod/platform';
 import { runnerPod } from './pod/template';
 import { RUNNER_PROPS, type RunnerProps } from './props';
+import { listenerFields, type ListenerOptions } from './scale-set/listener';
 import { scaleSetLayout } from './scale-set/pod';
 import { addScaleSetRbac } from './scale-set/rbac';
 import { Scaling } from './options/scaling';
@@ -31,7 +32,7 @@ export interface RunnerScaleSetProps extends RunnerProps {
   /**
    * How jobs run containers.
    *
-   * @default ContainerMode.dockerSidecar()
+   * @default ContainerMode.dockerSidecar(), or ContainerMode.none() on Windows
    */
   readonly containerMode?: ContainerMode<'none' | 'dockerSidecar' | 'kubernetes' | 'kubernetesNoVolume'>;
 
@@ -41,12 +42,20 @@ export interface RunnerScaleSetProps extends RunnerProps {
    * @default the object's name
    */
   readonly scaleSetName?: string;
+
+  /**
+   * The listener's pod and metrics.
+   *
+   * @default ARC's own
+   */
+  readonly listener?: ListenerOptions;
 }
 
 const PROPS: KnownProps<RunnerScaleSetProps> = {
   ...RUNNER_PROPS,
   arc: required(hasMember('new ArcController({ version })', 'serviceAccountName')),
   scaleSetName: optional(),
+  listener: optional(MAP),
 };
 
 /** Runners of ARC's scale-set controller: an AutoscalingRunnerSet with its roles and account, and no Helm. */
@@ -58,7 +67,8 @@ export class RunnerScaleSet extends RunnerBase {
     super(scope, id, props, PROPS);
 
     const { arc, github, labels = [], scaleSetName = this.name, ignoreRules } = props;
-    const { scaling = Scaling.fixed(1), containerMode: mode = ContainerMode.dockerSidecar() } = props;
+    const { scaling = Scaling.fixed(1) } = props;
+    const mode = containerModeOf(this, props);
     requireMode(this, 'scaling', scaling, ['fixed', 'onAssignedJobs']);
     requireMode(this, 'containerMode', mode, ['none', 'dockerSidecar', 'kubernetes', 'kubernetesNoVolume']);
     declareArcVersion(this, arc.version);
@@ -71,7 +81,8 @@ export class RunnerScaleSet extends RunnerBase {
       runnerScaleSetName: scaleSetName,
       runnerScaleSetLabels: distinctLabels([scaleSetName, ...labels]).slice(1),
       minRunners: scaling.min,
-      maxRunners: scaling.max,
+      maxRunners: scaling.max === Infinity ? undefined : scaling.max,
+      ...listenerFields(this, props.listener),
       template: runnerPod(this, props, { ...layout, max: scaling.max, spec: { ...layout.spec, serviceAccountName } }),
     };
     this.apiObject = addArcObject(this, 'Resource', SCALE_SET, {

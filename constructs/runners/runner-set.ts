@@ -7,7 +7,7 @@ import { addArcObject } from './arc-object';
 import { addAutoscaler } from './legacy/autoscaler';
 import { RunnerBase } from './base';
 import { legacyRunner } from './legacy/spec';
-import { type LegacyRunnerProps, RUNNER_PROPS } from './props';
+import { LEGACY_PROPS, type LegacyRunnerProps } from './props';
 
 /** Runners of ARC's legacy controller, each in a StatefulSet of its own. */
 export class RunnerSet extends RunnerBase {
@@ -17,7 +17,7 @@ export class RunnerSet extends RunnerBase {
   readonly autoscaler: ApiObject | undefined;
 
   constructor(scope: Construct, id: string, props: LegacyRunnerProps) {
-    super(scope, id, props, RUNNER_PROPS);
+    super(scope, id, props, LEGACY_PROPS);
 
     // ARC puts this label on the pods anyway, so it selects this fleet and no other.
     const matchLabels = { [RUNNER_SET_NAME_LABEL]: this.name };

@@ -37,7 +37,7 @@ export function addServiceAccount(
   mode: ContainerMode,
 ): RunnerServiceAccount {
   const { serviceAccount, identity, ignoreRules } = props;
-  if (identity && mode.usesJobPods) {
+  if (identity && !mode.runsStepsInRunner) {
     throw propError(
       fleet,
       `identity is set, but with ContainerMode.${mode.mode}() steps run in other pods, which would not have it. ` +

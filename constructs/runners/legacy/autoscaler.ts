@@ -15,7 +15,13 @@ const RESERVATION = Duration.hours(6);
 
 /** The HorizontalRunnerAutoscaler of a legacy kind, unless its count is fixed. */
 export function addAutoscaler(fleet: RunnerBase, target: ApiObject, props: LegacyRunnerProps): ApiObject | undefined {
-  const { scaling, github, ignoreRules } = props;
+  const { scaling, github, autoscalerName: name = fleet.name, ignoreRules } = props;
+  if (!scaling?.autoscaling && props.autoscalerName !== undefined) {
+    throw propError(
+      fleet,
+      'autoscalerName is set, but the count is fixed, so there is no autoscaler. Remove it, or set scaling.',
+    );
+  }
   if (!scaling?.autoscaling) return undefined;
   const { webhook, busy, queue, scaleDownDelay, schedule } = scaling.autoscaling;
   const spec = {
@@ -32,7 +38,12 @@ export function addAutoscaler(fleet: RunnerBase, target: ApiObject, props: Legac
     scaleUpTriggers: webhook && [trigger(webhook.reservation ?? RESERVATION)],
     scheduledOverrides: schedule?.map((window, index) => override(fleet, window, `scaling.schedule[${index}]`)),
   };
-  return addArcObject(fleet, 'autoscaler', AUTOSCALER, { spec, wave: Wave.AUTOSCALERS, ignoreRules });
+  return addArcObject(fleet, 'autoscaler', AUTOSCALER, {
+    metadata: { name },
+    spec,
+    wave: Wave.AUTOSCALERS,
+    ignoreRules,
+  });
 }
 
 function trigger(reservation: Duration) {

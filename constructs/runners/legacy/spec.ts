@@ -1,27 +1,30 @@
 import { propError } from '../../core/props';
 import { wholeSeconds } from '../../core/values';
 import { localName, requireMode, type RunnerBase } from '../base';
-import { ContainerMode } from '../options/container-mode';
+import type { ContainerMode } from '../options/container-mode';
 import type { GitHub } from '../options/github';
 import { Scaling } from '../options/scaling';
 import { dockerSidecar } from '../pod/docker';
 import { proxyEnv, scopeName } from '../pod/github-access';
 import { type PodLayout, type PodPart, SECONDS_TO_CANCEL, workClaim } from '../pod/parts';
-import { distinctLabels, platformOf } from '../pod/platform';
+import { containerModeOf, distinctLabels, platformOf } from '../pod/platform';
 import { runnerPod } from '../pod/template';
 import type { LegacyRunnerProps } from '../props';
 import { addServiceAccount } from '../service-account';
 
 /** What a RunnerSet and a RunnerDeployment have in common. Each puts these pieces in its own places. */
 export function legacyRunner(fleet: RunnerBase, props: LegacyRunnerProps, parts: readonly PodPart[] = []) {
-  const {
-    github,
-    labels = [],
-    scaling = Scaling.fixed(1),
-    containerMode: mode = ContainerMode.dockerSidecar(),
-  } = props;
+  const { github, labels = [], scaling = Scaling.fixed(1) } = props;
+  const mode = containerModeOf(fleet, props);
   requireMode(fleet, 'scaling', scaling, ['fixed', 'onWebhook', 'onQueuedRuns', 'onBusyRunners']);
   requireMode(fleet, 'containerMode', mode, ['none', 'dockerSidecar', 'dockerInRunner', 'kubernetes']);
+  if (mode.jobPods?.requireJobContainer === false) {
+    throw propError(
+      fleet,
+      "containerMode has requireJobContainer: false, but ARC's legacy controller always sets it to true. " +
+        'Remove it, or use a RunnerScaleSet.',
+    );
+  }
   if (github.options.url !== undefined) {
     throw propError(
       fleet,

@@ -1,5 +1,5 @@
 import type { Size } from 'cdk8s';
-import type { ResourceRequirements, VolumeMount } from 'kubernetes-types/core/v1';
+import type { PodSpec, ResourceRequirements, VolumeMount } from 'kubernetes-types/core/v1';
 import { checkProps, FLAG, type KnownProps, LIST, MAP, optional, required, SIZE } from '../../core/props';
 import type { Environment } from '../pod/parts';
 
@@ -66,7 +66,7 @@ export interface DockerSidecarOptions extends DockerOptions {
 }
 
 /** The volume that carries the workspace from the runner to a job's pods. Each job gets a new one. */
-export interface WorkVolumeOptions {
+export interface WorkVolumeOptions extends JobPodOptions {
   /** Its StorageClass, which should delete its disks. Not a pool's. */
   readonly storageClassName: string;
 
@@ -85,6 +85,42 @@ export interface WorkVolumeOptions {
   readonly accessMode?: 'ReadWriteOnce' | 'ReadWriteMany';
 }
 
+/** What the runner's container hooks merge into each job's pod. */
+export interface JobPodTemplate {
+  /**
+   * The pod's labels and annotations.
+   *
+   * @default only the hooks' own
+   */
+  readonly metadata?: { readonly labels?: Record<string, string>; readonly annotations?: Record<string, string> };
+
+  /**
+   * Fields of the pod's spec. The container named `$job` is merged into the job's own, and any other runs beside it.
+   *
+   * @default only the hooks' own
+   */
+  readonly spec?: Partial<PodSpec>;
+}
+
+export interface JobPodOptions {
+  /**
+   * Settings for job pods, such as their resources. It is kept in the ConfigMap `<name>-job-pod`.
+   *
+   * @default job pods have no requests, limits or ServiceAccount of their own
+   */
+  readonly jobPodTemplate?: JobPodTemplate;
+
+  /**
+   * With false, a job without `container:` runs its steps in the runner, where they have the runner's right to create
+   * pods and read Secrets. For a RunnerScaleSet.
+   *
+   * @default true, so such a job fails
+   */
+  readonly requireJobContainer?: boolean;
+}
+
+const JOB_PODS: KnownProps<JobPodOptions> = { jobPodTemplate: optional(MAP), requireJobContainer: optional(FLAG) };
+const JOB_POD_TEMPLATE: KnownProps<JobPodTemplate> = { metadata: optional(MAP), spec: optional(MAP) };
 const DOCKER: KnownProps<DockerOptions> = { registryMirror: optional(), mtu: optional() };
 const IN_RUNNER: KnownProps<DockerInRunnerOptions> = { ...DOCKER, rootless: optional(FLAG) };
 const SIDECAR: KnownProps<DockerSidecarOptions> = {
@@ -96,6 +132,7 @@ const SIDECAR: KnownProps<DockerSidecarOptions> = {
   volumeMounts: optional(LIST),
 };
 const WORK_VOLUME: KnownProps<WorkVolumeOptions> = {
+  ...JOB_PODS,
   storageClassName: required(),
   size: optional(SIZE),
   accessMode: optional(),
@@ -126,12 +163,13 @@ export class ContainerMode<Mode extends ContainerModeName = ContainerModeName> {
   /** Each job names a `container:`, which runs as a pod of its own. Nothing is privileged. For every kind. */
   static kubernetes(workVolume: WorkVolumeOptions): ContainerMode<'kubernetes'> {
     checkProps('ContainerMode.kubernetes()', workVolume, WORK_VOLUME);
-    return new ContainerMode('kubernetes', undefined, workVolume);
+    return new ContainerMode('kubernetes', undefined, workVolume, workVolume);
   }
 
   /** As `kubernetes`, but the workspace is copied to the job's pod and back. For a RunnerScaleSet. */
-  static kubernetesNoVolume(): ContainerMode<'kubernetesNoVolume'> {
-    return new ContainerMode('kubernetesNoVolume');
+  static kubernetesNoVolume(options: JobPodOptions = {}): ContainerMode<'kubernetesNoVolume'> {
+    checkProps('ContainerMode.kubernetesNoVolume()', options, JOB_PODS);
+    return new ContainerMode('kubernetesNoVolume', undefined, undefined, options);
   }
 
   private constructor(
@@ -141,7 +179,20 @@ export class ContainerMode<Mode extends ContainerModeName = ContainerModeName> {
     readonly docker?: DockerSidecarOptions & DockerInRunnerOptions,
     /** @internal */
     readonly workVolume?: WorkVolumeOptions,
-  ) {}
+    /** @internal */
+    readonly jobPods?: JobPodOptions,
+  ) {
+    checkProps(`ContainerMode.${mode}()`, jobPods?.jobPodTemplate ?? {}, JOB_POD_TEMPLATE, 'jobPodTemplate');
+  }
+
+  /**
+   * Whether some jobs run their steps in the runner's own container, where they see its cache and identity.
+   *
+   * @internal
+   */
+  get runsStepsInRunner(): boolean {
+    return !this.usesJobPods || this.jobPods?.requireJobContainer === false;
+  }
 
   /**
    * Whether steps run in pods that the runner creates.

@@ -13,6 +13,15 @@ export interface ScalingBounds {
   readonly max: number;
 }
 
+export interface AssignedJobsOptions extends Pick<ScalingBounds, 'min'> {
+  /**
+   * The most runners at once.
+   *
+   * @default no maximum
+   */
+  readonly max?: number;
+}
+
 /** A different minimum for a while. Times are fixed instants, so a repeat does not follow daylight saving. */
 export interface ScheduledMinimum {
   /** The fewest runners during the window. */
@@ -125,7 +134,7 @@ const AUTOSCALING: KnownProps<AutoscalingOptions> = {
 
 /** By the method of Scaling that takes them. */
 export const SCALING_OPTIONS = {
-  onAssignedJobs: BOUNDS,
+  onAssignedJobs: { ...BOUNDS, max: optional() },
   onWebhook: { ...AUTOSCALING, reservation: optional(DURATION) },
   onQueuedRuns: { ...AUTOSCALING, repositories: optional(LIST) },
   onBusyRunners: {

@@ -1,13 +1,13 @@
 import { show } from '../../../lib/manifest/field';
 import { checkProps, propError } from '../../core/props';
 import {
+  type AssignedJobsOptions,
   type AutoscalingOptions,
   type BusyRunnersOptions,
   checkNestedOptions,
   type QueuedRunsOptions,
   type QueueOptions,
   SCALING_OPTIONS,
-  type ScalingBounds,
   type WebhookOptions,
 } from './scaling-options';
 
@@ -35,9 +35,9 @@ export class Scaling<Mode extends ScalingMode = ScalingMode> {
   }
 
   /** A runner for each job that GitHub assigns. For a RunnerScaleSet. */
-  static onAssignedJobs(options: ScalingBounds): Scaling<'onAssignedJobs'> {
+  static onAssignedJobs(options: AssignedJobsOptions = {}): Scaling<'onAssignedJobs'> {
     checkProps('Scaling.onAssignedJobs()', options, SCALING_OPTIONS.onAssignedJobs);
-    return new Scaling('onAssignedJobs', options.min ?? 0, options.max);
+    return new Scaling('onAssignedJobs', options.min ?? 0, options.max ?? Infinity);
   }
 
   /** A runner for each `workflow_job` webhook. For the legacy kinds, with ARC's webhook server switched on. */
@@ -64,7 +64,7 @@ export class Scaling<Mode extends ScalingMode = ScalingMode> {
     readonly mode: Mode,
     /** The fewest runners, outside any scheduled window. */
     readonly min: number,
-    /** The most runners at once. */
+    /** The most runners at once, or Infinity. */
     readonly max: number,
     /** @internal */
     readonly autoscaling?: Autoscaling,

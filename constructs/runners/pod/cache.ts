@@ -12,7 +12,7 @@ export function cacheFor(fleet: RunnerBase, cache: CacheOptions, props: RunnerPr
   checkCacheOptions(fleet, cache);
   const { mode, image, max } = layout;
   const { securityContext: pod = {}, containerSecurityContext: own = {}, resources } = props;
-  if (mode.usesJobPods) {
+  if (!mode.runsStepsInRunner) {
     throwUnlessIgnored(
       fleet,
       props,

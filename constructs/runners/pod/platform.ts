@@ -1,16 +1,54 @@
+import { propError } from '../../core/props';
+import type { RunnerBase } from '../base';
+import { ContainerMode } from '../options/container-mode';
 import type { RunnerProps } from '../props';
 
+const OS_LABEL = 'kubernetes.io/os';
 const SYSTEMS = ['linux', 'windows', 'macos'];
 const ARCHITECTURES = ['x64', 'arm64', 'arm'];
 
 /** The OS and architecture of the runners, as GitHub's labels spell them. */
-export function platformOf({ labels = [], nodeSelector = {} }: RunnerProps): { os: string; architecture: string } {
+export function platformOf(props: RunnerProps): { os: string; architecture: string } {
+  const { labels = [] } = props;
   const named = (choices: readonly string[]) => labels.find((label) => choices.includes(label.toLowerCase()));
-  const { 'kubernetes.io/os': os = 'linux', 'kubernetes.io/arch': architecture = 'amd64' } = nodeSelector;
+  const { [OS_LABEL]: os = 'linux', 'kubernetes.io/arch': architecture = 'amd64' } = nodeSelectorOf(props);
   return {
     os: named(SYSTEMS) ?? os,
     architecture: named(ARCHITECTURES) ?? (architecture === 'amd64' ? 'x64' : architecture),
   };
+}
+
+/** The user's node selector, with the `os` prop in it. */
+export function nodeSelectorOf({ os, nodeSelector }: RunnerProps): Record<string, string> {
+  return { ...nodeSelector, ...(os && { [OS_LABEL]: os }) };
+}
+
+/** A runner label does not count: a Linux pod may answer to `windows` and start a virtual machine. */
+export function runsOnWindows(props: RunnerProps): boolean {
+  return nodeSelectorOf(props)[OS_LABEL] === 'windows';
+}
+
+/** The container mode that is given, or else the default for the runners' OS. */
+export function containerModeOf(
+  fleet: RunnerBase,
+  props: RunnerProps & { containerMode?: ContainerMode },
+): ContainerMode {
+  const { os, nodeSelector, image, containerMode } = props;
+  const selected = nodeSelector?.[OS_LABEL];
+  if (os && selected !== undefined && selected !== os) {
+    throw propError(fleet, `os is "${os}", but nodeSelector asks for "${selected}" nodes. Remove one.`);
+  }
+  if (!runsOnWindows(props)) return containerMode ?? ContainerMode.dockerSidecar();
+  if (os && image === undefined) {
+    throw propError(fleet, 'os is "windows", but the default image is for Linux, so no pod would start. Set image.');
+  }
+  if (os && containerMode && containerMode.mode !== 'none') {
+    throw propError(
+      fleet,
+      `os is "windows", where ContainerMode.${containerMode.mode}() cannot run. Remove containerMode.`,
+    );
+  }
+  return containerMode ?? ContainerMode.none();
 }
 
 /** The first spelling of each label. GitHub ignores case. */

@@ -8,7 +8,10 @@ import type { RunnerProps } from '../props';
 import { cacheFor } from './cache';
 import { checkDockerOptions, dockerSidecarPart } from './docker';
 import { trustPart } from './github-access';
+import { jobPodTemplatePart, podAnnotations } from './job-pods';
+import { withOverrides } from './overrides';
 import { envList, type PodLayout, type PodPart, withParts } from './parts';
+import { nodeSelectorOf } from './platform';
 
 /** The pod of every kind of runner. It sets only fields that a RunnerDeployment has too, but for `schedulingGates`. */
 export function runnerPod(
@@ -24,7 +27,14 @@ export function runnerPod(
   const { resources, envFrom, containerSecurityContext: securityContext } = props;
   const own = { name: 'runner', image, imagePullPolicy, resources, securityContext, envFrom: envFrom?.slice() };
   const guard = cache?.dockerGuard;
-  const runner = withParts(fleet, { ...layout.runner, ...own, ...(!layout.dockerd && guard) }, 'runner', parts);
+  const { command = layout.runner?.command, args } = props;
+  const start = { command: command?.slice(), args: args?.slice() };
+  const runner = withParts(
+    fleet,
+    { ...layout.runner, ...own, ...start, ...(!layout.dockerd && guard) },
+    'runner',
+    parts,
+  );
   const dockerd = layout.dockerd ? [withParts(fleet, { ...layout.dockerd, ...guard }, 'dockerd', parts)] : [];
   const native = layout.dockerd?.restartPolicy !== undefined;
   const inOrder = (...groups: (readonly Container[] | undefined)[]) =>
@@ -34,31 +44,32 @@ export function runnerPod(
 
   // A new work volume belongs to root.
   const fsGroup = props.securityContext?.fsGroup ?? (mode.workVolume && RUNNER_ID);
+  const spec = {
+    ...layout.spec,
+    initContainers: inOrder(
+      cache && [cache.initContainer],
+      layout.initContainers,
+      native ? dockerd : [],
+      props.initContainers,
+    ),
+    // In Kubernetes mode the legacy controller overwrites whatever comes before the runner.
+    containers: inOrder([runner], native ? [] : dockerd, props.sidecars),
+    volumes: [...(layout.volumes ?? []), ...parts.flatMap(({ volumes = [] }) => volumes)],
+    securityContext: { ...props.securityContext, fsGroup, ...cache?.securityContext },
+    schedulingGates: cache?.schedulingGates,
+    imagePullSecrets: props.imagePullSecrets?.map((secret) => ({
+      name: localName(fleet, 'imagePullSecrets', secret),
+    })),
+    nodeSelector: nodeSelectorOf(props),
+    tolerations: props.tolerations?.slice(),
+    affinity: props.affinity,
+    topologySpreadConstraints: props.topologySpreadConstraints?.slice(),
+    priorityClassName: props.priorityClassName,
+    runtimeClassName: props.runtimeClassName,
+  };
   return {
-    metadata: { labels: labelsOf(fleet, parts), annotations: props.podAnnotations },
-    spec: {
-      ...layout.spec,
-      initContainers: inOrder(
-        cache && [cache.initContainer],
-        layout.initContainers,
-        native ? dockerd : [],
-        props.initContainers,
-      ),
-      // In Kubernetes mode the legacy controller overwrites whatever comes before the runner.
-      containers: inOrder([runner], native ? [] : dockerd, props.sidecars),
-      volumes: [...(layout.volumes ?? []), ...parts.flatMap(({ volumes = [] }) => volumes)],
-      securityContext: { ...props.securityContext, fsGroup, ...cache?.securityContext },
-      schedulingGates: cache?.schedulingGates,
-      imagePullSecrets: props.imagePullSecrets?.map((secret) => ({
-        name: localName(fleet, 'imagePullSecrets', secret),
-      })),
-      nodeSelector: props.nodeSelector,
-      tolerations: props.tolerations?.slice(),
-      affinity: props.affinity,
-      topologySpreadConstraints: props.topologySpreadConstraints?.slice(),
-      priorityClassName: props.priorityClassName,
-      runtimeClassName: props.runtimeClassName,
-    },
+    metadata: { labels: labelsOf(fleet, parts), annotations: podAnnotations(fleet, props, props.podAnnotations) },
+    spec: withOverrides(fleet, spec, props.overrides),
   };
 }
 
@@ -77,6 +88,7 @@ function partsOf(fleet: RunnerBase, props: RunnerProps, layout: PodLayout, cache
       dockerd: { volumeMounts: cache.dockerMounts },
     },
     dockerSidecarPart(layout.mode.docker),
+    jobPodTemplatePart(fleet, props, layout.mode),
     { prop: 'podLabels', labels: podLabels },
     { prop: 'env', volumes, runner: { env: envList(env), volumeMounts } },
   ];

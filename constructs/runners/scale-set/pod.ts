@@ -1,14 +1,18 @@
 import type { Container, Lifecycle } from 'kubernetes-types/core/v1';
+import { propError } from '../../core/props';
 import { wholeSeconds } from '../../core/values';
 import type { RunnerBase } from '../base';
 import type { ContainerMode, DockerSidecarOptions } from '../options/container-mode';
 import { dockerSidecar } from '../pod/docker';
 import { proxyEnv } from '../pod/github-access';
 import { envList, type PodLayout, SECONDS_TO_CANCEL, workClaim } from '../pod/parts';
+import { runsOnWindows } from '../pod/platform';
 import type { RunnerProps } from '../props';
 
 /** These runners cannot update themselves, so under a fixed tag the set would go Outdated within weeks. */
 const IMAGE = 'ghcr.io/actions/actions-runner:latest';
+/** Windows has no stock image, so the script is looked for in the image's working directory. */
+const WINDOWS_COMMAND = ['cmd.exe', '/c', 'run.cmd'];
 const DOCKER_GROUP = '123';
 
 const HOME = '/home/runner';
@@ -25,6 +29,14 @@ export function scaleSetLayout(fleet: RunnerBase, props: RunnerProps, mode: Cont
   const { github, gracefulStop, image = IMAGE, imagePullPolicy = 'Always' } = props;
   const { proxy } = github.options;
   const stop = gracefulStop && wholeSeconds(gracefulStop);
+  const windows = runsOnWindows(props);
+  if (windows && stop) {
+    throw propError(
+      fleet,
+      'gracefulStop is set, but it needs sh, which Windows lacks, so jobs would be cancelled at once. Remove it.',
+    );
+  }
+  const command = windows ? WINDOWS_COMMAND : [`${HOME}/run.sh`];
   const envFromArc = ['http_proxy', 'https_proxy', ...(proxy?.noProxy?.length ? ['no_proxy'] : [])].map((name) => ({
     name,
   }));
@@ -36,7 +48,7 @@ export function scaleSetLayout(fleet: RunnerBase, props: RunnerProps, mode: Cont
     mode,
     image,
     imagePullPolicy,
-    runner: { ...layout.runner, command: [`${HOME}/run.sh`], lifecycle: stop ? finishJob(stop) : undefined },
+    runner: { ...layout.runner, command, lifecycle: stop ? finishJob(stop) : undefined },
     // ARC gives the proxy to the runner's container, and to no other.
     parts: proxy ? [{ prop: 'github.proxy', runner: { envFromArc }, dockerd: { env: proxyEnv(fleet, proxy) } }] : [],
     spec: {
@@ -79,11 +91,11 @@ function withDocker(options: DockerSidecarOptions, runnerImage: RunnerImage, pro
   };
 }
 
-function withJobPods({ workVolume }: ContainerMode, image: string): ModeLayout {
+function withJobPods({ workVolume, jobPods }: ContainerMode, image: string): ModeLayout {
   const env = envList({
     ACTIONS_RUNNER_CONTAINER_HOOKS: `${HOME}/${workVolume ? 'k8s' : 'k8s-novolume'}/index.js`,
     ACTIONS_RUNNER_POD_NAME: { fieldRef: { fieldPath: 'metadata.name' } },
-    ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER: 'true',
+    ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER: String(jobPods?.requireJobContainer ?? true),
     ...(!workVolume && { ACTIONS_RUNNER_IMAGE: image }),
   });
   if (!workVolume) return { runner: { env } };
