@@ -1,5 +1,6 @@
 import type { InputNotice } from '../../lib/manifest/yaml/notice';
 import { explain } from '../../lib/rules';
+import { asText } from '../command';
 import type { Report } from './report';
 
 /** What to print on standard output, and on standard error. */
@@ -23,18 +24,12 @@ function summary({ checked, findings, notices }: Report): string {
   return `Checked ${counted(checked, 'object')}: ${counted(errors, 'error')}, ${counted(warnings, 'warning')}.${partly}`;
 }
 
-function asText({ file = 'warmfleet', line, column, severity, message }: Line): string {
-  const text = `${line === undefined ? file : `${file}:${line}:${column}`}: ${severity}: ${message}`;
-  // A name in a manifest must not be able to start a line of its own, or to steer the terminal.
-  return text.replaceAll(/\p{Cc}/gu, (character) => encodeURIComponent(character));
-}
-
 /** A workflow command, which GitHub shows beside the line in a pull request. */
 function asAnnotation({ file, line, column, severity, id, message }: Line): string {
   const properties = Object.entries({ file, line, col: column, title: id }).flatMap(([key, value]) =>
     value === undefined ? [] : `${key}=${String(value).replaceAll(/[%\r\n:,]/g, (c) => encodeURIComponent(c))}`,
   );
-  return `::${severity} ${properties.join(',')}::${message.replaceAll(/[%\r\n]/g, (c) => encodeURIComponent(c))}`;
+  return `::${severity === 'note' ? 'notice' : severity} ${properties.join(',')}::${message.replaceAll(/[%\r\n]/g, (c) => encodeURIComponent(c))}`;
 }
 
 const closing = (report: Report) => (report.checked > 0 ? [summary(report)] : []);

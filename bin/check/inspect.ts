@@ -1,88 +1,123 @@
-import { basename, dirname, relative, resolve } from 'node:path';
+import { dirname, relative } from 'node:path';
+import { isJudged, readInput } from '../../lib/helm/input';
+import { controllersIn, renderReleases } from '../../lib/helm/rendered';
 import { Field } from '../../lib/manifest/field';
 import { SUPPORTING_KINDS } from '../../lib/manifest/kinds';
 import { ManifestObject } from '../../lib/manifest/object';
-import { type Entry, readDocuments } from '../../lib/manifest/yaml/documents';
 import type { InputNotice } from '../../lib/manifest/yaml/notice';
-import { readSources, type Source, STDIN } from '../../lib/manifest/yaml/sources';
-import { check } from '../../lib/rules';
-import { isChecked } from '../../lib/rules/schema/rules';
+import { STDIN } from '../../lib/manifest/yaml/sources';
+import { check, type Finding } from '../../lib/rules';
 import { TEKTON_GROUPS } from '../../lib/rules/table';
+import { isAboutPlaceholder, ReleaseReport } from './releases';
 import type { Report } from './report';
 
-interface Contents {
-  readonly source: Pick<Source, 'file' | 'found'>;
-  /** The objects that some rule reads. */
-  readonly entries: Entry[];
-  readonly notices: InputNotice[];
-  /** How many of those the rules are about, and how many objects there are in all. */
-  readonly counts: { checked: number; objects: number };
+export interface InspectOptions {
+  /** It wins over the versions of the controllers in the input. */
+  readonly arcVersion?: string;
+  readonly ignore: readonly string[];
 }
+
+/** An object for the rules, and what becomes of their findings on it. */
+interface Subject {
+  readonly value: unknown;
+  readonly origin: string;
+  report(finding: Finding): void;
+}
+
+const isRead = (object: ManifestObject) =>
+  isJudged(object) || TEKTON_GROUPS.includes(object.group) || SUPPORTING_KINDS.some((kind) => object.is(kind));
 
 /** Reads everything that the paths name, and checks it as one set. */
-export async function inspect(paths: readonly string[], arcVersions: readonly string[]): Promise<Report> {
-  const all: Contents[] = [];
-  const patches = new Set<string>();
-  const unreadable: InputNotice[] = [];
-  for await (const source of readSources(paths)) {
-    if ('id' in source) unreadable.push(source);
-    else {
-      all.push(contentsOf(source));
-      for (const patch of patchesOf(source)) patches.add(patch);
-    }
-  }
-  const files = all.filter(({ source }) => !source.found || !patches.has(resolve(source.file)));
-  const entries = files.flatMap(({ entries }) => entries);
-  const origins = files.flatMap(({ source, entries }) => entries.map(() => originOf(source.file)));
-  const findings = check(
-    entries.map(({ value }) => value),
-    { arcVersions, origins },
-  ).flatMap((finding) => {
-    const entry = entries[finding.object.index];
-    return entry ? [{ ...entry.locate(finding.path), ...finding }] : [];
+export async function inspect(paths: readonly string[], { arcVersion, ignore }: InspectOptions): Promise<Report> {
+  const input = await readInput(paths, isRead);
+  const controllers = controllersIn(input.releases);
+  const arcVersions = arcVersion
+    ? [arcVersion]
+    : [...new Set(controllers.flatMap(({ release }) => release.version ?? []))];
+  const context = {
+    knowsController: arcVersions.length > 0,
+    isPatched: (key: string) => input.patches.some((text) => text.includes(key)),
+  };
+  const releases = renderReleases(input.releases, arcVersion).map((rendered) => new ReleaseReport(rendered, context));
+
+  const onManifests: Report['findings'][number][] = [];
+  const notices = [...input.notices];
+  const manifests = input.manifests.map((document): Subject => ({
+    value: document.value,
+    origin: originOf(document.file),
+    report(finding) {
+      const at = document.locate(finding.path);
+      if (!isAboutPlaceholder(new Field(document.value).get(...finding.path), finding))
+        onManifests.push({ ...at, ...finding });
+      else
+        notices.push({
+          ...at,
+          id: 'not-judged',
+          severity: 'note',
+          message: `Not judged: the placeholder in ${finding.field}.`,
+        });
+    },
+  }));
+  const rendered = releases.flatMap((release) => {
+    const { at, bare } = release.rendered.release;
+    const origin = bare ? relative('.', at.file) : originOf(at.file);
+    return release.rendered.objects.map((object): Subject => ({
+      value: object.value,
+      origin,
+      report: (finding) => release.add(object, finding),
+    }));
   });
-  findings.sort((a, b) => a.object.index - b.object.index || a.line - b.line || a.column - b.column);
+  const subjects = [...manifests, ...rendered];
 
-  const notices = [...unreadable, ...files.flatMap((file) => file.notices)];
-  const total = (key: keyof Contents['counts']) => files.reduce((sum, { counts }) => sum + counts[key], 0);
-  const checked = total('checked');
-  if (checked === 0 && !notices.some(({ severity }) => severity === 'error'))
-    notices.push(nothingToCheck(total('objects')));
-  return { checked, findings, notices };
-}
-
-function contentsOf({ file, text, found }: Source): Contents {
-  const contents: Contents = { source: { file, found }, entries: [], notices: [], counts: { checked: 0, objects: 0 } };
-  // JSON with comments, a README that a shell's * took in: only YAML is expected to be well-formed whatever it holds.
-  if (file !== STDIN && !/\.ya?ml$/i.test(file) && !text.includes('apiVersion') && (found || !/\.json$/i.test(file)))
-    return contents;
-  for (const item of readDocuments(file, text)) {
-    if ('id' in item) {
-      contents.notices.push(item);
-      continue;
-    }
-    const object = new ManifestObject(item.value, 0, '');
-    const checked = isChecked(object) || object.group.endsWith('tekton.dev');
-    if (object.kind !== '' || checked) contents.counts.objects++;
-    if (checked) contents.counts.checked++;
-    const supports = TEKTON_GROUPS.includes(object.group) || SUPPORTING_KINDS.some((kind) => object.is(kind));
-    if (checked || supports) contents.entries.push(item);
+  const excluded = controllers.flatMap(({ values }) => values.get('flags', 'excludeLabelPropagationPrefixes').texts);
+  const isMoot = ({ rule, path, object }: Finding) =>
+    (rule === 'tracking-label-copied' &&
+      path[0] === 'metadata' &&
+      excluded.some((prefix) => String(path.at(-1)).startsWith(prefix))) ||
+    (rule === 'duplicate-object' && !isJudged(new ManifestObject(subjects[object.index]?.value, 0, '')));
+  const origins = subjects.map(({ origin }) => origin);
+  for (const finding of check(
+    subjects.map(({ value }) => value),
+    { arcVersions, origins },
+  )) {
+    if (!isMoot(finding)) subjects[finding.object.index]?.report(finding);
   }
-  // A key that is there twice is no business of ours in other people's kinds.
-  const notices = contents.notices.filter(({ severity }) => severity === 'error' || contents.counts.checked > 0);
-  return { ...contents, notices };
+
+  onManifests.sort((a, b) => a.object.index - b.object.index || a.line - b.line || a.column - b.column);
+  for (const [index, release] of releases.entries()) {
+    const {
+      objects: [scaleSet],
+      release: { name = '', namespace },
+    } = release.rendered;
+    const object = new ManifestObject(
+      scaleSet?.value ?? { kind: 'Helm release', metadata: { name, namespace } },
+      0,
+      '',
+    );
+    release.checkValues({
+      index: subjects.length + index,
+      kind: object.kind,
+      name: object.name,
+      namespace: object.namespace,
+    });
+    release.findings.sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line || a.column - b.column);
+    notices.push(...release.notices);
+  }
+  // Releases that share a values file share its mistakes.
+  const onReleases = distinct(releases.flatMap(({ findings }) => findings));
+  const findings = [...onManifests, ...onReleases].filter(({ rule }) => !ignore.includes(rule));
+
+  const checked =
+    releases.length + input.manifests.filter(({ value }) => isJudged(new ManifestObject(value, 0, ''))).length;
+  if (checked === 0 && !notices.some(({ severity }) => severity === 'error')) notices.push(nothingToCheck(input.count));
+  return { checked, findings, notices: distinct(notices) };
 }
 
-/** The files that a kustomization merges into others. They look like manifests, and are only parts of them. */
-function patchesOf({ file, text }: Source): string[] {
-  if (!/^kustomization\.ya?ml$/.test(basename(file))) return [];
-  const [entry] = readDocuments(file, text);
-  const kustomization = new Field(entry && 'value' in entry ? entry.value : undefined);
-  const paths = [
-    ...kustomization.get('patchesStrategicMerge').texts,
-    ...kustomization.get('patches').items.flatMap((patch) => patch.get('path').text ?? patch.text ?? []),
-  ];
-  return paths.map((path) => resolve(dirname(file), path));
+function distinct<Line extends Omit<InputNotice, 'id'>>(lines: readonly Line[]): Line[] {
+  const seen = new Set<string>();
+  return lines.filter(
+    ({ file, line, column, message }) => seen.size < seen.add(`${file}:${line}:${column} ${message}`).size,
+  );
 }
 
 /** Folders often stand for clusters. */
@@ -92,9 +127,11 @@ function originOf(file: string): string {
 
 /** No object at all is what a command that failed leaves in a pipe, so that is an error. */
 function nothingToCheck(objects: number): InputNotice {
-  const kinds = "ARC's runners and autoscalers, CachePools and Tekton's objects";
+  const kinds = "ARC's runners, autoscalers and Helm values, CachePools and Tekton's objects";
   const found =
-    objects === 0 ? 'the input holds no Kubernetes object' : `the rules are about ${kinds}, and the input has none`;
+    objects === 0
+      ? "the input holds no Kubernetes object, and no values for ARC's charts"
+      : `the rules are about ${kinds}, and the input has none`;
   return {
     id: 'nothing-to-check',
     severity: objects === 0 ? 'error' : 'warning',

@@ -1,7 +1,9 @@
-import { parseArgs } from 'node:util';
 import { ARC_VERSION } from '../../lib/api/arc';
-import { listed } from '../../lib/manifest/spelling';
+import { VALUES_RULES } from '../../lib/helm/rules';
+import { didYouMean, listed } from '../../lib/manifest/spelling';
 import { isArcVersion } from '../../lib/rules/arc/scale-set';
+import { RULES } from '../../lib/rules/table';
+import { type Output, parseFlags, refusal } from '../command';
 import { OUTPUT_FORMATS } from './formats';
 import { inspect } from './inspect';
 import type { Report } from './report';
@@ -10,29 +12,29 @@ const FORMAT_NAMES = listed([...OUTPUT_FORMATS.keys()], 'or');
 
 const USAGE = `Usage: warmfleet check [flags] FILE|DIR|- ...
 
-Finds mistakes in runner, cache and concurrency manifests. Everything named is judged as one set.
-A folder stands for the YAML and JSON files below it, and - for standard input.
+Finds mistakes in runner, cache and concurrency manifests, and in Helm values for ARC's charts.
+Everything named is judged as one set. A folder stands for the YAML and JSON files below it,
+and - for standard input.
 
   --format FORMAT        ${FORMAT_NAMES} (default text)
+  --ignore RULE          leave out a rule's findings; may be repeated
   --strict               exit 1 on warnings too
-  --arc-version VERSION  the version of the scale-set controller (default ${ARC_VERSION})
+  --arc-version VERSION  the version of the scale-set controller (default: the input's, or ${ARC_VERSION})
 
 Exits 0 with no errors, 1 with errors, and 2 when input cannot be read or the usage is wrong.`;
 
 const FLAGS = {
   format: { type: 'string', default: 'text' },
+  ignore: { type: 'string', multiple: true },
   strict: { type: 'boolean', default: false },
   'arc-version': { type: 'string' },
   help: { type: 'boolean', short: 'h' },
 } as const;
 
 /** Runs `warmfleet check`, and returns its exit code. */
-export async function runCheck(args: string[], output: Pick<Console, 'log' | 'error'> = console): Promise<number> {
-  const refuse = (why: string) => {
-    output.error(`warmfleet check: ${why}\n\n${USAGE}`);
-    return 2;
-  };
-  const parsed = parseFlags(args);
+export async function runCheck(args: string[], output: Output = console): Promise<number> {
+  const refuse = refusal('check', USAGE, output);
+  const parsed = parseFlags(args, FLAGS);
   if (parsed instanceof Error) return refuse(parsed.message);
   const { values: flags, positionals: paths } = parsed;
   if (flags.help) {
@@ -47,25 +49,23 @@ export async function runCheck(args: string[], output: Pick<Console, 'log' | 'er
       `"${version}" is not a version of the scale-set controller. Write it like ${ARC_VERSION}, without a v.`,
     );
   }
+  const ignore = flags.ignore?.flatMap((ids) => ids.split(',')) ?? [];
+  const known = [...RULES, ...VALUES_RULES].map(({ id }) => id);
+  const unknown = ignore.find((id) => !known.includes(id));
+  if (unknown !== undefined)
+    return refuse(`there is no rule "${unknown}". ${didYouMean(unknown, known, 'Use the id that ends a finding.')}`);
   if (paths.length === 0) return refuse('name a file, a folder, or - for standard input.');
 
-  const report = await inspect(paths, version === undefined ? [] : [version]);
+  const report = await inspect(paths, { arcVersion: version, ignore });
   const { out, err } = format(report);
   if (out.length > 0) output.log(out.join('\n'));
   if (err.length > 0) output.error(err.join('\n'));
   return exitCode(report, flags.strict);
 }
 
-function parseFlags(args: string[]) {
-  try {
-    return parseArgs({ args, options: FLAGS, allowPositionals: true });
-  } catch (error) {
-    if (error instanceof TypeError) return error;
-    throw error;
-  }
-}
-
 function exitCode({ findings, notices }: Report, strict: boolean): number {
   if (notices.some(({ severity }) => severity === 'error')) return 2;
-  return [...findings, ...notices].some(({ severity }) => strict || severity === 'error') ? 1 : 0;
+  return [...findings, ...notices].some(({ severity }) => severity === 'error' || (strict && severity === 'warning'))
+    ? 1
+    : 0;
 }

@@ -2,6 +2,7 @@
 
 const RBAC = 'rbac.authorization.k8s.io/v1';
 
+export const CONFIG_MAP = { apiVersion: 'v1', kind: 'ConfigMap' };
 export const NAMESPACE = { apiVersion: 'v1', kind: 'Namespace' };
 export const SECRET = { apiVersion: 'v1', kind: 'Secret' };
 export const SERVICE_ACCOUNT = { apiVersion: 'v1', kind: 'ServiceAccount' };
@@ -12,6 +13,7 @@ export const CLUSTER_ROLE = { apiVersion: RBAC, kind: 'ClusterRole' };
 export const CLUSTER_ROLE_BINDING = { apiVersion: RBAC, kind: 'ClusterRoleBinding' };
 
 export const SUPPORTING_KINDS = [
+  CONFIG_MAP,
   NAMESPACE,
   SECRET,
   SERVICE_ACCOUNT,

@@ -10,7 +10,7 @@ export function ignoredBy(object: ManifestObject): string[] {
 }
 
 /** The rule that finds a misspelt id in the annotation. It needs the list of every other rule. */
-export function unknownRule(others: readonly Rule[]): Rule {
+export function unknownRule(others: readonly Pick<Rule, 'id'>[]): Rule {
   const id = 'unknown-rule';
   const ids = new Set([id, ...others.map((rule) => rule.id)]);
   return {

@@ -1,4 +1,5 @@
 import { groupOf, PIPELINE_RUN } from '../api/kinds';
+import { VALUES_RULES } from '../helm/rules';
 import { CREDENTIAL_RULES } from './arc/credentials';
 import { DOCKER_RULES } from './arc/docker';
 import { DRIFT_RULES } from './arc/drift';
@@ -40,7 +41,7 @@ const BY_TOPIC = {
 /** Every rule, under the heading that it has in the docs. */
 export const TOPICS: Readonly<Record<string, readonly Rule[]>> = {
   ...BY_TOPIC,
-  'Switching rules off': [unknownRule(Object.values(BY_TOPIC).flat())],
+  'Switching rules off': [unknownRule([...Object.values(BY_TOPIC).flat(), ...VALUES_RULES])],
 };
 
 export const RULES: readonly Rule[] = Object.values(TOPICS).flat();

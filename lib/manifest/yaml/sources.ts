@@ -15,7 +15,7 @@ export interface Source {
 export const STDIN = '<stdin>';
 
 const LARGEST = 50 * 1024 * 1024;
-const EXTENSIONS = new Set(['.yaml', '.yml', '.json']);
+const EXTENSIONS = new Set(['.yaml', '.yml', '.json', '.tpl', '.tftpl', '.tmpl', '.gotmpl', '.j2']);
 const SKIPPED_FOLDERS = new Set(['.git', 'node_modules']);
 
 class TooLarge extends Error {
@@ -24,7 +24,7 @@ class TooLarge extends Error {
   }
 }
 
-/** The text of each file that the arguments name, and of the YAML and JSON files below each folder. None is read twice. */
+/** The text of each file that the arguments name, and of the YAML, JSON and template files below each folder. None is read twice. */
 export async function* readSources(paths: readonly string[]): AsyncIterable<Source | InputNotice> {
   const seen = new Set<string>();
 

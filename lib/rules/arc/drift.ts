@@ -3,6 +3,7 @@ import { SYNC_OPTIONS, TRACKING_LABELS } from '../../api/labels';
 import { autoscalerOf, autoscalers } from '../../manifest/autoscaler';
 import type { Field } from '../../manifest/field';
 import { fleets, legacyFleets, scaleSets } from '../../manifest/fleet';
+import { CONFIG_MAP } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';
 import { canonicalQuantity } from '../../quantity';
 import { each, type Rule } from '../rule';
@@ -27,6 +28,19 @@ function quantitiesIn(pod: Field): Field[] {
     pod.get('volumeSizeLimit'),
     pod.get('dockerVarRunVolumeSizeLimit'),
   ];
+}
+
+const CHART_INSTANCE = 'app.kubernetes.io/instance';
+
+/** Argo CD 3 tracks by annotation, unless its own ConfigMap says otherwise. */
+function tracksByChartsLabel(manifests: Manifests): boolean {
+  return manifests.named(CONFIG_MAP, 'argocd-cm').some((settings) => {
+    const setting = (key: string) => settings.get('data', `application.${key}`).text;
+    return (
+      setting('resourceTrackingMethod') === 'label' &&
+      (setting('instanceLabelKey') ?? CHART_INSTANCE) === CHART_INSTANCE
+    );
+  });
 }
 
 export const DRIFT_RULES: readonly Rule[] = [
@@ -100,11 +114,15 @@ export const DRIFT_RULES: readonly Rule[] = [
   {
     id: 'tracking-label-copied',
     severity: 'warning',
-    summary: 'An Argo CD tracking label is on a scale set, or in the selector of a RunnerSet with claim templates.',
-    check: each(fleets, function* ({ object: { metadata, spec }, isScaleSet }) {
+    summary:
+      "An Argo CD tracking label is on a scale set, or in the selector of a RunnerSet with claim templates. The chart's own instance label counts only if `argocd-cm` tracks by it.",
+    check: each(fleets, function* ({ object: { metadata, spec, name }, isScaleSet }, manifests) {
       if (!isScaleSet && spec.get('volumeClaimTemplates').isEmpty) return;
       const labels = isScaleSet ? metadata.get('labels') : spec.get('selector', 'matchLabels');
       for (const label of TRACKING_LABELS.map((key) => labels.get(key)).filter(({ isSet }) => isSet)) {
+        const isCharts =
+          isScaleSet && label.key === CHART_INSTANCE && label.text === (spec.get('runnerScaleSetName').text ?? name);
+        if (isCharts && !tracksByChartsLabel(manifests)) continue;
         yield label.fault(
           `is ${label.shown}, and is copied to ${isScaleSet ? 'the listener and its Role' : 'the claims'}, which have no owner, so an Argo CD that tracks by label prunes them.`,
           isScaleSet
