@@ -1,7 +1,7 @@
 import { ARC_VERSION } from '../../lib/api/arc';
 import { VALUES_RULES } from '../../lib/helm/rules';
 import { didYouMean, listed } from '../../lib/manifest/spelling';
-import { isArcVersion } from '../../lib/rules/arc/scale-set';
+import { isArcVersion } from '../../lib/manifest/arc-release';
 import { RULES } from '../../lib/rules/table';
 import { type Output, parseFlags, refusal } from '../command';
 import { OUTPUT_FORMATS } from './formats';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import { checkProps, optional } from '../core/props';
+import { checkProps, optional, TEXT } from '../core/props';
 import { DOCKER_DATA } from './docker-guard';
 
 export interface CacheFolderOptions {
@@ -91,7 +91,7 @@ export class CacheFolder {
 
   /** Any other folder, by its absolute path in the runner's container. */
   static at(path: string, options: CacheFolderOptions = {}): CacheFolder {
-    checkProps('CacheFolder.at()', options, { variable: optional() });
+    checkProps('CacheFolder.at()', options, { variable: optional(TEXT) });
     const { variable } = options;
     const normal = posix.normalize(path).replace(/(?<=.)\/$/, '');
     const env = variable === undefined ? {} : { [variable]: normal };

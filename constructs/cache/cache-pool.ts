@@ -1,4 +1,4 @@
-import { type ApiObject, Lazy } from 'cdk8s';
+import type { ApiObject } from 'cdk8s';
 import { Construct } from 'constructs';
 import type { PersistentVolumeClaimTemplate } from 'kubernetes-types/core/v1';
 import { CACHE_POOL } from '../../lib/api/kinds';
@@ -16,6 +16,7 @@ import { Placement } from './placement';
 import { type CachePoolProps, POOL_PROPS } from './pool-props';
 import { specOf } from './pool-spec';
 import { storageClassOf } from './storage-class';
+import { atSynthesis } from '../core/tokens';
 
 /** An entry for a PipelineRun's `spec.workspaces`. */
 export interface CacheWorkspace {
@@ -74,7 +75,7 @@ export class CachePool extends Construct {
     for (const namespace of this.namespaces) this.admitController(namespace, options);
     if (controller.confineToPools) grantPoolClasses(this, name, controller, options);
     if (controller.admissionPolicies) isolate(this, name, this.namespaces, options);
-    const maxIdle: unknown = Lazy.any({ produce: () => spec.maxIdle ?? this.knownDemand() });
+    const maxIdle: unknown = atSynthesis(() => spec.maxIdle ?? this.knownDemand());
     const { apiVersion, kind } = CACHE_POOL;
     this.apiObject = new Manifest(
       this,

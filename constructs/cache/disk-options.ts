@@ -1,4 +1,4 @@
-import { FLAG, type KnownProps, hasMember, LIST, MAP, optional, required } from '../core/props';
+import { FLAG, hasMember, type KnownProps, NUMBER, optional, required, TEXT, TEXT_LIST, TEXT_MAP } from '../core/props';
 
 export interface DiskOptions {
   /**
@@ -186,34 +186,46 @@ export interface CustomDiskOptions extends DiskOptions {
   readonly zoneKey?: string;
 }
 
-const COMMON: KnownProps<DiskOptions> = { parameters: optional(MAP), mountOptions: optional(LIST) };
+const COMMON: KnownProps<DiskOptions> = { parameters: optional(TEXT_MAP), mountOptions: optional(TEXT_LIST) };
 
 /** By the method of DiskType that takes them. */
 export const DISK_OPTIONS = {
   ebs: {
     ...COMMON,
-    type: optional(),
-    iops: optional(),
-    throughput: optional(),
+    type: optional(TEXT),
+    iops: optional(NUMBER),
+    throughput: optional(NUMBER),
     encrypted: optional(FLAG),
-    kmsKeyId: optional(),
+    kmsKeyId: optional(TEXT),
     autoMode: optional(FLAG),
   },
-  gce: { ...COMMON, type: optional(), iops: optional(), throughput: optional(), kmsKey: optional() },
-  azureDisk: { ...COMMON, sku: optional(), iops: optional(), throughput: optional(), diskEncryptionSetId: optional() },
+  gce: {
+    ...COMMON,
+    type: optional(TEXT),
+    iops: optional(NUMBER),
+    throughput: optional(NUMBER),
+    kmsKey: optional(TEXT),
+  },
+  azureDisk: {
+    ...COMMON,
+    sku: optional(TEXT),
+    iops: optional(NUMBER),
+    throughput: optional(NUMBER),
+    diskEncryptionSetId: optional(TEXT),
+  },
   longhorn: {
     ...COMMON,
-    replicas: optional(),
+    replicas: optional(NUMBER),
     encryptionSecret: optional(hasMember('{ name, namespace }', 'namespace')),
   },
   cephRbd: {
     ...COMMON,
-    pool: required(),
-    clusterNamespace: optional(),
-    operatorNamespace: optional(),
-    encryptionKmsId: optional(),
+    pool: required(TEXT),
+    clusterNamespace: optional(TEXT),
+    operatorNamespace: optional(TEXT),
+    encryptionKmsId: optional(TEXT),
   },
-  openEbsLvm: { ...COMMON, volumeGroup: required(), thin: optional(FLAG) },
+  openEbsLvm: { ...COMMON, volumeGroup: required(TEXT), thin: optional(FLAG) },
   localPath: COMMON,
-  custom: { ...COMMON, provisioner: required(), zoneKey: optional() },
+  custom: { ...COMMON, provisioner: required(TEXT), zoneKey: optional(TEXT) },
 };

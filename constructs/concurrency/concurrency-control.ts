@@ -20,6 +20,9 @@ import {
   optional,
   propError,
   required,
+  TEXT,
+  TEXT_LIST,
+  TEXT_MAP,
 } from '../core/props';
 import { Wave } from '../core/wave';
 import { addPolicies } from './policies';
@@ -122,13 +125,13 @@ const PROPS: KnownProps<ConcurrencyControlProps> = {
   ...OBJECT_PROPS,
   allowFinallyOutOfTurn: optional(FLAG),
   controller: required(CONTROLLER),
-  defaults: optional(MAP),
-  groupBy: optional(LIST),
-  key: optional(),
-  params: optional(LIST),
+  defaults: optional(TEXT_MAP),
+  groupBy: optional(TEXT_LIST),
+  key: optional(TEXT),
+  params: optional(TEXT_LIST),
   selector: optional(MAP),
   strategy: optional(hasMember('ConcurrencyStrategy.queue()', 'spec')),
-  tektonUsername: optional(),
+  tektonUsername: optional(TEXT),
 };
 
 /** Limits how many Tekton PipelineRuns of a group run at once, by cancelling old ones or queueing new ones. */
@@ -190,7 +193,7 @@ export class ConcurrencyControl<Param extends string = never, Defaulted extends 
   private refuseMistakes(props: ConcurrencyControlProps<Param, Defaulted>): void {
     const { controller, params = [], defaults = {}, selector = {} } = props;
     // Labels written straight into it would leave `{}`, which covers every run in the namespace.
-    checkProps(this, selector, { matchLabels: optional(MAP), matchExpressions: optional(LIST) }, 'selector');
+    checkProps(this, selector, { matchLabels: optional(TEXT_MAP), matchExpressions: optional(LIST) }, 'selector');
     if (!controller.concurrency) {
       throw propError(this, 'the controller has concurrency: false, so nothing would enforce this. Remove that prop.');
     }

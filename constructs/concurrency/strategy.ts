@@ -1,7 +1,7 @@
 import type { Duration } from 'cdk8s';
 import type { ConcurrencyControlSpec } from '../../lib/api/concurrency-control';
 import { formatDuration } from '../../lib/duration';
-import { checkProps, DURATION, type KnownProps, optional } from '../core/props';
+import { checkProps, DURATION, type KnownProps, NUMBER, optional } from '../core/props';
 import { millisecondsOf } from '../core/values';
 
 export interface CancelStrategyOptions {
@@ -36,10 +36,10 @@ export interface QueueStrategyOptions {
   readonly maxWait?: Duration;
 }
 
-const CANCEL_OPTIONS: KnownProps<CancelStrategyOptions> = { limit: optional() };
+const CANCEL_OPTIONS: KnownProps<CancelStrategyOptions> = { limit: optional(NUMBER) };
 const QUEUE_OPTIONS: KnownProps<QueueStrategyOptions> = {
-  limit: optional(),
-  maxWaiting: optional(),
+  limit: optional(NUMBER),
+  maxWaiting: optional(NUMBER),
   maxWait: optional(DURATION),
 };
 

@@ -1,6 +1,6 @@
 import type { Construct } from 'constructs';
 import { Manifest } from '../core/manifest';
-import { checkProps, FLAG, MAP, optional } from '../core/props';
+import { checkProps, FLAG, optional, TEXT_MAP } from '../core/props';
 import { Wave } from '../core/wave';
 import { alertsFor } from './alerts';
 import { podLabelsOf, PORT_NAME } from './deployment';
@@ -23,7 +23,7 @@ export interface MonitoringOptions {
 }
 
 export function monitor(controller: Construct & IWarmfleetController, options: MonitoringOptions): void {
-  checkProps(controller, options, { labels: optional(MAP), alerts: optional(FLAG) }, 'monitoring');
+  checkProps(controller, options, { labels: optional(TEXT_MAP), alerts: optional(FLAG) }, 'monitoring');
   const { name, namespace } = controller;
   const add = (id: string, kind: string, spec: object) =>
     new Manifest(

@@ -6,7 +6,20 @@ import { FLUX_PRUNE } from '../../lib/api/labels';
 import { definitionOf } from '../../lib/api/schema';
 import { Manifest } from '../core/manifest';
 import { nameOf, namespaceOf } from '../core/naming';
-import { checkProps, FLAG, type KnownProps, LIST, MAP, oneOf, optional, propError } from '../core/props';
+import {
+  checkProps,
+  FLAG,
+  type KnownProps,
+  LIST,
+  MAP,
+  NUMBER,
+  oneOf,
+  optional,
+  propError,
+  TEXT,
+  TEXT_LIST,
+  TEXT_MAP,
+} from '../core/props';
 import { Wave } from '../core/wave';
 import { readArgs } from './args';
 import { confine } from './confinement';
@@ -50,20 +63,20 @@ export interface WarmfleetControllerProps extends ControllerOptions, ControllerD
 
 const PROPS: KnownProps<WarmfleetControllerProps> = {
   admissionPolicies: optional(FLAG),
-  args: optional(LIST),
+  args: optional(TEXT_LIST),
   concurrency: optional(FLAG),
   confineToPools: optional(FLAG),
   createNamespace: optional(FLAG),
-  image: optional(),
+  image: optional(TEXT),
   imagePullSecrets: optional(LIST),
   monitoring: optional(MAP),
   mutatingAdmissionPolicy: optional(oneOf('v1', 'v1beta1')),
-  name: optional(),
-  namespace: optional(),
-  nodeImage: optional(),
-  nodeSelector: optional(MAP),
-  priorityClassName: optional(),
-  replicas: optional(),
+  name: optional(TEXT),
+  namespace: optional(TEXT),
+  nodeImage: optional(TEXT),
+  nodeSelector: optional(TEXT_MAP),
+  priorityClassName: optional(TEXT),
+  replicas: optional(NUMBER),
   resources: optional(MAP),
   tolerations: optional(LIST),
 };

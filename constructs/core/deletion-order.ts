@@ -1,8 +1,9 @@
 // What an object needs so that Argo CD, Pulumi, Flux and kubectl can each delete it with nothing stuck.
-import { ApiObject, Lazy } from 'cdk8s';
+import { ApiObject } from 'cdk8s';
 import type { IConstruct } from 'constructs';
 import { CACHE_POOL } from '../../lib/api/kinds';
 import { SYNC_OPTIONS } from '../../lib/api/labels';
+import { atSynthesis } from './tokens';
 
 /** For each app, what waits to hear that it is deleted in order, or true once it has heard. */
 const apps = new WeakMap<IConstruct, true | (() => void)[]>();
@@ -34,5 +35,6 @@ export const PRUNE_LAST = 'PruneLast=true';
 export function notPrunedBeforePools({ node }: IConstruct): Record<string, string> {
   const hasPools = () =>
     node.root.node.findAll().some((each) => each instanceof ApiObject && each.kind === CACHE_POOL.kind);
-  return { [SYNC_OPTIONS]: Lazy.any({ produce: () => (hasPools() ? 'Prune=false' : undefined) }) };
+  const annotations: Record<string, string> = {};
+  return Object.assign(annotations, { [SYNC_OPTIONS]: atSynthesis(() => (hasPools() ? 'Prune=false' : undefined)) });
 }

@@ -1,10 +1,11 @@
 import { ApiObject, type ApiObjectMetadata, type ApiObjectProps } from 'cdk8s';
 import type { Construct } from 'constructs';
-import { Scalar } from 'yaml';
 import { IGNORE_RULES_ANNOTATION, SYNC_OPTIONS, SYNC_WAVE } from '../../lib/api/labels';
 import { isClusterScoped } from '../../lib/api/kinds';
+import { isMap } from '../../lib/manifest/field';
 import { enableRules, renderOnce } from './validation';
 import { Wave } from './wave';
+import { quoteForKubectl } from './yaml-text';
 
 export interface ManifestOptions {
   /** @default Wave.SUPPORT */
@@ -15,16 +16,22 @@ export interface ManifestOptions {
 
 /** Every object that warmfleet generates. Adding one to an app makes the app run the rules at synthesis. */
 export class Manifest extends ApiObject {
+  private readonly hasReservedKeys: boolean;
+
   constructor(scope: Construct, id: string, body: ApiObjectProps, options: ManifestOptions = {}) {
-    super(scope, id, { ...body, metadata: annotated(body.metadata, options) });
+    const props = { ...body, metadata: annotated(body.metadata, options) };
+    const escaped = renameKeys(props, RESERVED_KEYS, ESCAPED_KEYS);
+    super(scope, id, Object.assign({ ...props }, escaped));
+    this.hasReservedKeys = escaped !== props;
     if (isClusterScoped(body.kind)) dropNamespace(this);
     enableRules(this);
   }
 
   override toJson(): unknown {
-    const json = renderOnce(this, () => super.toJson());
-    quoteLookalikes(json);
-    return json;
+    return renderOnce(this, () => {
+      const json: unknown = super.toJson();
+      return quoteForKubectl(this.hasReservedKeys ? renameKeys(json, ESCAPED_KEYS, RESERVED_KEYS) : json);
+    });
   }
 }
 
@@ -45,16 +52,20 @@ export function annotated(metadata: ApiObjectMetadata | undefined, options: Mani
   return { ...metadata, annotations };
 }
 
-/** Text such as `0o755` or `0X1F`, which cdk8s writes bare and kubectl then reads as a number. */
-const LOOKS_LIKE_A_NUMBER = /^[-+]?0_*[oOXB][0-9a-fA-F_]+$/;
+/** cdk8s reads a map's `constructor` to tell it from an instance, and loses `__proto__`. Both are valid map keys. */
+const RESERVED_KEYS = ['constructor', '__proto__'];
+const ESCAPED_KEYS = RESERVED_KEYS.map((key) => `${key}\0`);
 
-/** A quoted Scalar is written with its quotes, and is plain text again in JSON. */
-function quoteLookalikes(node: unknown): void {
-  if (typeof node !== 'object' || node === null) return;
-  for (const [key, value] of Object.entries(node)) {
-    if (typeof value !== 'string') quoteLookalikes(value);
-    else if (LOOKS_LIKE_A_NUMBER.test(value)) {
-      Reflect.set(node, key, Object.assign(new Scalar(value), { type: Scalar.QUOTE_DOUBLE }));
-    }
-  }
+/** The value with the keys in `from` renamed to those in `to`. Only the maps and lists that change are copied. */
+function renameKeys(value: unknown, from: readonly string[], to: readonly string[]): unknown {
+  if (!hasKey(value, from)) return value;
+  if (Array.isArray(value)) return value.map((item) => renameKeys(item, from, to));
+  const entries = Object.entries(isMap(value) ? value : {});
+  return Object.fromEntries(entries.map(([key, child]) => [to[from.indexOf(key)] ?? key, renameKeys(child, from, to)]));
+}
+
+function hasKey(value: unknown, keys: readonly string[]): boolean {
+  if (Array.isArray(value)) return value.some((item) => hasKey(item, keys));
+  if (!isMap(value) || Object.getPrototypeOf(value) !== Object.prototype) return false;
+  return Object.keys(value).some((key) => keys.includes(key) || hasKey(value[key], keys));
 }

@@ -1,7 +1,8 @@
 import { Chart } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isDnsLabel, isDnsSubdomain } from '../../lib/syntax';
-import { type KnownProps, LIST, optional, propError, throwUnlessIgnored } from './props';
+import { type KnownProps, optional, propError, TEXT, TEXT_LIST } from './props';
+import { checkText } from './tokens';
 
 export interface ObjectProps {
   /**
@@ -27,9 +28,9 @@ export interface ObjectProps {
 }
 
 export const OBJECT_PROPS: KnownProps<ObjectProps> = {
-  name: optional(),
-  namespace: optional(),
-  ignoreRules: optional(LIST),
+  name: optional(TEXT),
+  namespace: optional(TEXT),
+  ignoreRules: optional(TEXT_LIST),
 };
 
 /** RBAC subjects and admission policies spell the namespace out, so it cannot be left to whoever applies the output. */
@@ -41,21 +42,25 @@ export function namespaceOf(construct: Construct, props: ObjectProps): string {
       'no namespace is set, so it is unknown where this belongs. Set one on the Chart or here.',
     );
   }
-  if (!isDnsLabel(namespace)) throwUnlessIgnored(construct, props, 'invalid-name', refusal('namespace', namespace, 63));
+  checkName(construct, props, 'namespace', namespace);
   return namespace;
 }
 
 /** A name as people will type it: never hashed, and never rewritten to fit. */
 export function nameOf(construct: Construct, props: ObjectProps, fallback = construct.node.id): string {
   const name = props.name ?? fallback;
-  if (!isDnsSubdomain(name)) throwUnlessIgnored(construct, props, 'invalid-name', refusal('name', name, 253));
+  checkName(construct, props, 'name', name);
   return name;
 }
 
-function refusal(prop: string, value: string, limit: number): string {
-  const length = value.length > limit ? `at most ${limit} ` : '';
-  return (
-    `the ${prop} ${JSON.stringify(value)} is not valid in Kubernetes, so the API server would refuse it. ` +
-    `Set ${prop} to ${length}lowercase letters, digits and inner dashes.`
+/** The rule `invalid-name` knows neither the prop nor every kind that we generate. */
+function checkName(construct: Construct, { ignoreRules }: ObjectProps, prop: 'name' | 'namespace', name: string): void {
+  if (ignoreRules?.includes('invalid-name')) return;
+  const [isValid, limit] = prop === 'name' ? [isDnsSubdomain, 253] : [isDnsLabel, 63];
+  checkText(construct, name, (text) =>
+    isValid(text)
+      ? undefined
+      : `the ${prop} ${JSON.stringify(text)} is not valid in Kubernetes, so the API server would refuse it. Set ` +
+        `${prop} to ${text.length > limit ? `at most ${limit} ` : ''}lowercase letters, digits and inner dashes. [invalid-name]`,
   );
 }

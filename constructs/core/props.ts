@@ -27,11 +27,13 @@ export function throwUnlessIgnored(
   if (!ignoreRules.includes(rule)) throw propError(construct, `${message} [${rule}]`);
 }
 
-/** What a value must be. Most text and numbers need no type: the rules see them in the manifest. */
+/** What a value must be. */
 export interface PropType {
   /** Completes "Write it as ...". */
   readonly example: string;
   fits(value: unknown): boolean;
+  /** What each entry of a list or a map must be. */
+  readonly entries?: PropType;
 }
 
 export interface Prop<Required extends boolean> {
@@ -56,9 +58,29 @@ export function oneOf(...words: string[]): PropType {
   return { example: listed(words.map(show), 'or'), fits: (value) => words.some((word) => word === value) };
 }
 
+/** Whether cdk8s computes the value at synthesis: a `Lazy`, or an object with a `resolve` method. */
+export function isLazy(value: unknown): boolean {
+  return isMap(value) && (typeof value['produce'] === 'function' || typeof value['resolve'] === 'function');
+}
+
 export const FLAG: PropType = { example: 'true or false', fits: (value) => typeof value === 'boolean' };
-export const LIST: PropType = { example: 'a list, in brackets', fits: Array.isArray };
+export const NUMBER: PropType = { example: 'a number', fits: (value) => typeof value === 'number' || isLazy(value) };
+export const TEXT: PropType = {
+  example: 'text, in quotes',
+  fits: (value) => typeof value === 'string' || isLazy(value),
+};
+const ANY_VALUE: PropType = {
+  example: 'a value, or leave it out',
+  fits: (value) => value !== undefined && value !== null,
+};
+export const LIST: PropType = { example: 'a list, in brackets', fits: Array.isArray, entries: ANY_VALUE };
 export const MAP: PropType = { example: 'an object, in braces', fits: isMap };
+export const TEXT_LIST: PropType = { ...LIST, entries: TEXT };
+export const TEXT_MAP: PropType = { ...MAP, entries: TEXT };
+export const ENVIRONMENT: PropType = {
+  ...MAP,
+  entries: { example: 'text, in quotes, or as in { secretKeyRef }', fits: (value) => TEXT.fits(value) || isMap(value) },
+};
 export const DURATION = hasMember('Duration.minutes(10)', 'toMilliseconds');
 export const SIZE = hasMember('Size.gibibytes(100)', 'toKibibytes');
 export const CONTROLLER = hasMember(
@@ -100,16 +122,24 @@ export function checkProps<Props extends object>(
       const remedy = type ? `Write it as ${type.example}.` : 'Set it.';
       throw propError(owner, `${place(name)} is not set, and has no default. ${remedy}`);
     }
-    if (value === undefined || !type || type.fits(value)) continue;
-    throw propError(
-      owner,
-      `${place(name)} is ${sortOf(value)}, which cannot be used there. Write it as ${type.example}.`,
-    );
+    if (value !== undefined && type) checkValue(owner, place(name), value, type);
+  }
+}
+
+/** Refuses a value of the wrong type, or a list or map with such an entry. An unset environment variable is one. */
+export function checkValue(owner: Construct | string, place: string, value: unknown, type: PropType): void {
+  if (!type.fits(value)) {
+    throw propError(owner, `${place} is ${sortOf(value)}, which cannot be used there. Write it as ${type.example}.`);
+  }
+  if (!type.entries || isLazy(value) || typeof value !== 'object' || value === null) return;
+  for (const [key, entry] of Object.entries(value)) {
+    checkValue(owner, Array.isArray(value) ? `${place}[${key}]` : `${place}.${key}`, entry, type.entries);
   }
 }
 
 /** Text stays out of a message: it may be a credential that was put in the wrong place. */
 function sortOf(value: unknown): string {
+  if (value === undefined) return 'undefined';
   if (value === null || typeof value === 'number' || typeof value === 'boolean') return String(value);
   if (typeof value !== 'object') return `a ${typeof value}`;
   return Array.isArray(value) ? 'a list' : 'another sort of object';

@@ -1,21 +1,29 @@
-import { ApiObject, App } from 'cdk8s';
+import { ApiObject, type App } from 'cdk8s';
 import type { IConstruct, IValidation } from 'constructs';
-import { isScalar } from 'yaml';
+import { isArcVersion } from '../../lib/manifest/arc-release';
 import { check, explain } from '../../lib/rules';
+import { overwrittenFiles } from './output-files';
+import { resolveText } from './tokens';
+
+/** `instanceof` would miss an App from another copy of cdk8s, which is what a linked package sees. */
+function isApp(construct: IConstruct): construct is App {
+  return 'synthYaml' in construct;
+}
 
 /** An app's one run of the rules, over every object in it: ours, and the user's own. */
 class RuleValidation implements IValidation {
-  readonly arcVersions = new Set<string>();
+  /** The versions that the app's ArcControllers name, each with a construct that uses it. */
+  readonly arcVersions = new Map<string, IConstruct>();
   private readonly warned = new Set<string>();
   /** Set while a synthesis is under way, during which the tree does not change. */
-  synthesis?: { errors?: string[]; readonly rendered: Map<ApiObject, unknown> };
+  synthesis?: { errors?: string[]; readonly writesFiles: boolean; readonly rendered: Map<ApiObject, unknown> };
 
   constructor(private readonly root: IConstruct) {
     root.node.addValidation(this);
     // cdk8s validates the whole app again for each chart, and has no hook for where a synthesis starts or ends.
-    if (root instanceof App) {
-      root.synth = this.checkingOnce(root.synth.bind(root));
-      root.synthYaml = this.checkingOnce(root.synthYaml.bind(root));
+    if (isApp(root)) {
+      root.synth = this.checkingOnce(root.synth.bind(root), true);
+      root.synthYaml = this.checkingOnce(root.synthYaml.bind(root), false);
     }
   }
 
@@ -23,9 +31,9 @@ class RuleValidation implements IValidation {
     return this.synthesis ? (this.synthesis.errors ??= this.findErrors()) : this.findErrors();
   }
 
-  private checkingOnce<Result>(synthesize: () => Result): () => Result {
+  private checkingOnce<Result>(synthesize: () => Result, writesFiles: boolean): () => Result {
     return () => {
-      this.synthesis = { rendered: new Map() };
+      this.synthesis = { writesFiles, rendered: new Map() };
       try {
         return synthesize();
       } finally {
@@ -35,9 +43,13 @@ class RuleValidation implements IValidation {
   }
 
   private findErrors(): string[] {
-    const objects = this.root.node.findAll().filter((construct) => construct instanceof ApiObject);
-    const errors: string[] = [];
-    for (const finding of check(objects.map(plainJson), { arcVersions: [...this.arcVersions] })) {
+    const { root } = this;
+    const objects = root.node.findAll().filter((construct) => construct instanceof ApiObject);
+    const errors = this.synthesis?.writesFiles && isApp(root) ? overwrittenFiles(root, objects) : [];
+    const declaredArcVersions = [...this.arcVersions].map(([version, user]) =>
+      isArcVersion(version) ? version : resolveText(user, version),
+    );
+    for (const finding of check(objects.map(plainJson), { declaredArcVersions })) {
       const line = `${objects[finding.object.index]?.node.path}: ${explain(finding)}`;
       if (finding.severity === 'error') errors.push(line);
       else if (!this.warned.has(line)) {
@@ -64,7 +76,7 @@ export function enableRules(construct: IConstruct): void {
 
 /** Tells the rules of a scale-set controller that the construct's app is written for. */
 export function declareArcVersion(construct: IConstruct, version: string): void {
-  validationOf(construct).arcVersions.add(version);
+  validationOf(construct).arcVersions.set(version, construct);
 }
 
 /** Within a synthesis, gives the file the very manifest that the rules saw, and saves making it a second time. */
@@ -75,18 +87,7 @@ export function renderOnce(object: ApiObject, render: () => unknown): unknown {
   return json;
 }
 
-/** An object's finished manifest, with plain text where `Manifest` asks the YAML writer for quotes. */
+/** An object's finished manifest, which cdk8s types as `any`. */
 export function plainJson(object: ApiObject): unknown {
-  const json: unknown = object.toJson();
-  unquote(json);
-  return json;
-}
-
-function unquote(node: unknown): void {
-  if (typeof node !== 'object' || node === null) return;
-  for (const key of Object.keys(node)) {
-    const value: unknown = Reflect.get(node, key);
-    if (isScalar(value)) Reflect.set(node, key, value.value);
-    else unquote(value);
-  }
+  return object.toJson();
 }

@@ -4,7 +4,8 @@ import type { Construct } from 'constructs';
 import type { ResourceRequirements } from 'kubernetes-types/core/v1';
 import { canonicalQuantity } from '../../lib/quantity';
 import type { ObjectProps } from './naming';
-import { checkProps, type KnownProps, LIST, MAP, optional, throwUnlessIgnored } from './props';
+import { checkProps, isLazy, type KnownProps, LIST, MAP, optional } from './props';
+import { checkText } from './tokens';
 
 /** A CEL literal for a string or a list of strings. CEL reads every escape that JSON writes. */
 export function cel(value: string | readonly string[]): string {
@@ -37,15 +38,15 @@ export function canonicalResources(
   for (const side of ['requests', 'limits'] as const) {
     const amounts = Object.entries(resources[side] ?? {}).map(([resource, amount]): [string, string] => {
       const quantity = canonicalQuantity(amount);
-      if (quantity !== undefined) return [resource, quantity];
-      throwUnlessIgnored(
-        construct,
-        props,
-        'invalid-value',
-        `resources.${side}.${resource} is ${JSON.stringify(amount)}, which is not a quantity, so no pod could be ` +
-          'created. Write it as in "500m" or "4Gi".',
-      );
-      return [resource, amount];
+      if (quantity === undefined && !isLazy(amount) && !props.ignoreRules?.includes('invalid-value')) {
+        checkText(construct, amount, (text) =>
+          canonicalQuantity(text) === undefined
+            ? `resources.${side}.${resource} is ${JSON.stringify(text)}, which is not a quantity, so no pod could be ` +
+              'created. Write it as in "500m" or "4Gi". [invalid-value]'
+            : undefined,
+        );
+      }
+      return [resource, quantity ?? amount];
     });
     if (amounts.length > 0) canonical[side] = Object.fromEntries(amounts);
     else delete canonical[side];

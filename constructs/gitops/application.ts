@@ -2,7 +2,7 @@ import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { Manifest, type ManifestOptions } from '../core/manifest';
 import { nameOf, namespaceOf, OBJECT_PROPS, type ObjectProps } from '../core/naming';
-import { FLAG, type KnownProps, optional, propError } from '../core/props';
+import { FLAG, type KnownProps, optional, propError, TEXT } from '../core/props';
 
 /** What every Argo CD Application that warmfleet generates takes. */
 export interface ApplicationProps extends ObjectProps {
@@ -38,8 +38,8 @@ export interface ApplicationProps extends ObjectProps {
 export const APPLICATION_PROPS: KnownProps<ApplicationProps> = {
   ...OBJECT_PROPS,
   automated: optional(FLAG),
-  cluster: optional(),
-  project: optional(),
+  cluster: optional(TEXT),
+  project: optional(TEXT),
 };
 
 /** What one kind of Application adds to the common part. */

@@ -2,7 +2,7 @@ import type { ApiObject } from 'cdk8s';
 import { Construct } from 'constructs';
 import { TRACKING_LABELS } from '../../lib/api/labels';
 import { Field } from '../../lib/manifest/field';
-import { checkProps, type KnownProps, MAP, optional, propError } from '../core/props';
+import { checkProps, type KnownProps, MAP, optional, propError, TEXT } from '../core/props';
 import { Wave } from '../core/wave';
 import { application, APPLICATION_PROPS, type ApplicationProps } from './application';
 
@@ -22,7 +22,11 @@ export interface ArcApplicationProps extends ApplicationProps {
   readonly values?: ArcChartValues;
 }
 
-const PROPS: KnownProps<ArcApplicationProps> = { ...APPLICATION_PROPS, registry: optional(), values: optional(MAP) };
+const PROPS: KnownProps<ArcApplicationProps> = {
+  ...APPLICATION_PROPS,
+  registry: optional(TEXT),
+  values: optional(MAP),
+};
 
 /** The values of ARC's chart. Those that warmfleet also sets are spelled out. */
 export interface ArcChartValues {

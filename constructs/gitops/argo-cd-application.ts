@@ -5,7 +5,8 @@ import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../lib/api/arc';
 import { groupOf } from '../../lib/api/kinds';
 import { Field } from '../../lib/manifest/field';
 import { declareOrderedDeletion } from '../core/deletion-order';
-import { checkProps, FLAG, type KnownProps, optional, propError, required } from '../core/props';
+import { checkProps, FLAG, type KnownProps, optional, propError, required, TEXT } from '../core/props';
+import { atSynthesis, checkText } from '../core/tokens';
 import { plainJson } from '../core/validation';
 import { application, APPLICATION_PROPS, type ApplicationProps } from './application';
 
@@ -39,13 +40,16 @@ export interface ArgoCdApplicationProps extends ApplicationProps {
 const PROPS: KnownProps<ArgoCdApplicationProps> = {
   ...APPLICATION_PROPS,
   cascade: optional(FLAG),
-  path: optional(),
-  repoUrl: required(),
-  revision: optional(),
+  path: optional(TEXT),
+  repoUrl: required(TEXT),
+  revision: optional(TEXT),
 };
 
 /** GitHub also takes a token in place of the user name. A plain user name is usual on other hosts. */
 const WITH_CREDENTIALS = /^https?:\/\/(?:[^/]*:|gh[a-z]_|github_pat_)[^/]*@/i;
+
+/** A URL, or SSH's `user@host:path`. A `file://` URL is a folder in Argo CD's own container. */
+const WITH_HOST = /^(?:file:\/\/|[a-z][a-z+]*:\/\/[^\s/]|[^\s/@]+@[^\s/:]+:|\$\{\w+\})\S*$/i;
 
 /** The Argo CD Application that syncs this app's manifests. It may be one of them, and then keeps itself up to date. */
 export class ArgoCdApplication extends Construct {
@@ -66,6 +70,12 @@ export class ArgoCdApplication extends Construct {
           'Take it out, and give it to Argo CD in a repository Secret.',
       );
     }
+    checkText(this, repoUrl, (text) =>
+      WITH_HOST.test(text)
+        ? undefined
+        : `repoUrl is ${JSON.stringify(text)}, which names no host, so Argo CD could not fetch it. ` +
+          'Write it as in "https://github.com/example-org/clusters" or "git@github.com:example-org/clusters.git".',
+    );
     if (/^(\/|\.\.(\/|$))/.test(posix.normalize(path))) {
       throw propError(
         this,
@@ -85,7 +95,7 @@ export class ArgoCdApplication extends Construct {
         'SkipDryRunOnMissingResource=true',
       ],
       // Resolved at synthesis, when the app has all its fleets.
-      ignoreDifferences: { resolve: () => [...autoscaledFields(this.node.root), ownTracking(this.apiObject)] },
+      ignoreDifferences: atSynthesis(() => [...autoscaledFields(this.node.root), ownTracking(this.apiObject)]),
       cascade,
       // An Application that pruned itself would take everything else with it, or abandon it.
       syncOptions: ['Prune=false'],

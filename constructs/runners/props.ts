@@ -14,7 +14,21 @@ import type {
 } from 'kubernetes-types/core/v1';
 import type { CacheOptions } from '../cache';
 import { OBJECT_PROPS, type ObjectProps } from '../core/naming';
-import { DURATION, FLAG, oneOf, type KnownProps, hasMember, LIST, MAP, optional, required } from '../core/props';
+import {
+  DURATION,
+  ENVIRONMENT,
+  FLAG,
+  hasMember,
+  type KnownProps,
+  LIST,
+  MAP,
+  oneOf,
+  optional,
+  required,
+  TEXT,
+  TEXT_LIST,
+  TEXT_MAP,
+} from '../core/props';
 import type { CloudIdentity } from './options/cloud-identity';
 import type { ContainerMode } from './options/container-mode';
 import type { GitHub } from './options/github';
@@ -270,30 +284,30 @@ export interface LegacyRunnerProps extends RunnerProps {
 export const RUNNER_PROPS: KnownProps<Omit<LegacyRunnerProps, 'autoscalerName'>> = {
   ...OBJECT_PROPS,
   affinity: optional(MAP),
-  args: optional(LIST),
+  args: optional(TEXT_LIST),
   cache: optional(MAP),
   command: optional(LIST),
   containerMode: optional(),
   containerSecurityContext: optional(MAP),
-  env: optional(MAP),
+  env: optional(ENVIRONMENT),
   envFrom: optional(LIST),
   github: required(hasMember('GitHub.organization(name)', 'scope')),
   gracefulStop: optional(DURATION),
   identity: optional(hasMember('CloudIdentity.aws(roleArn)', 'provider')),
-  image: optional(),
-  imagePullPolicy: optional(),
+  image: optional(TEXT),
+  imagePullPolicy: optional(TEXT),
   imagePullSecrets: optional(LIST),
   initContainers: optional(LIST),
-  labels: optional(LIST),
-  nodeSelector: optional(MAP),
+  labels: optional(TEXT_LIST),
+  nodeSelector: optional(TEXT_MAP),
   os: optional(oneOf('linux', 'windows')),
   overrides: optional(MAP),
-  podAnnotations: optional(MAP),
-  podLabels: optional(MAP),
+  podAnnotations: optional(TEXT_MAP),
+  podLabels: optional(TEXT_MAP),
   preventEviction: optional(FLAG),
-  priorityClassName: optional(),
+  priorityClassName: optional(TEXT),
   resources: optional(MAP),
-  runtimeClassName: optional(),
+  runtimeClassName: optional(TEXT),
   scaling: optional(),
   securityContext: optional(MAP),
   serviceAccount: optional(),

@@ -45,6 +45,9 @@ const CLUSTER_SCOPED = new Set([
 ]);
 
 /** Knows Kubernetes' kinds and ours. A chart stamps its namespace on these too, where it means nothing. */
-export function isClusterScoped(kind: string): boolean {
-  return CLUSTER_SCOPED.has(kind);
+export function isClusterScoped(kind: string, group = ''): boolean {
+  // Other projects reuse these names for namespaced kinds, as Longhorn does with Node.
+  return (
+    CLUSTER_SCOPED.has(kind) && (group === '' || group.endsWith('.k8s.io') || group === groupOf(CACHE_POOL.apiVersion))
+  );
 }

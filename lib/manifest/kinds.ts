@@ -1,8 +1,7 @@
-// Kubernetes' own kinds that the rules read beside ARC's and ours.
+// The other kinds that the rules read beside ARC's and ours.
 
 const RBAC = 'rbac.authorization.k8s.io/v1';
 
-export const CONFIG_MAP = { apiVersion: 'v1', kind: 'ConfigMap' };
 export const NAMESPACE = { apiVersion: 'v1', kind: 'Namespace' };
 export const SECRET = { apiVersion: 'v1', kind: 'Secret' };
 export const SERVICE_ACCOUNT = { apiVersion: 'v1', kind: 'ServiceAccount' };
@@ -11,9 +10,24 @@ export const ROLE = { apiVersion: RBAC, kind: 'Role' };
 export const ROLE_BINDING = { apiVersion: RBAC, kind: 'RoleBinding' };
 export const CLUSTER_ROLE = { apiVersion: RBAC, kind: 'ClusterRole' };
 export const CLUSTER_ROLE_BINDING = { apiVersion: RBAC, kind: 'ClusterRoleBinding' };
+export const CONFIG_MAP = { apiVersion: 'v1', kind: 'ConfigMap' };
+export const LIMIT_RANGE = { apiVersion: 'v1', kind: 'LimitRange' };
+export const RESOURCE_QUOTA = { apiVersion: 'v1', kind: 'ResourceQuota' };
+export const DISRUPTION_BUDGET = { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' };
+export const DEPLOYMENT = { apiVersion: 'apps/v1', kind: 'Deployment' };
+export const APPLICATION = { apiVersion: 'argoproj.io/v1alpha1', kind: 'Application' };
+export const HELM_RELEASE = { apiVersion: 'helm.toolkit.fluxcd.io/v2', kind: 'HelmRelease' };
+export const OCI_REPOSITORY = { apiVersion: 'source.toolkit.fluxcd.io/v1', kind: 'OCIRepository' };
 
 export const SUPPORTING_KINDS = [
   CONFIG_MAP,
+  LIMIT_RANGE,
+  RESOURCE_QUOTA,
+  DISRUPTION_BUDGET,
+  DEPLOYMENT,
+  APPLICATION,
+  HELM_RELEASE,
+  OCI_REPOSITORY,
   NAMESPACE,
   SECRET,
   SERVICE_ACCOUNT,

@@ -18,6 +18,8 @@ export class Manifests {
     readonly all: readonly ManifestObject[],
     /** The versions of the scale-set controllers that will see these objects, if they are known. */
     readonly arcVersions: readonly string[],
+    /** The versions that an app's scale sets say they are written for. */
+    readonly declaredArcVersions: readonly string[] = [],
   ) {
     for (const [key, objects] of groupBy(all, ({ group, kind }) => `${group}/${kind}`))
       this.indexes.set(key, { all: objects });

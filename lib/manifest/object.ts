@@ -12,7 +12,7 @@ export class ManifestObject extends Field {
   readonly spec = this.get('spec');
   readonly name = this.metadata.get('name').text ?? '';
   /** Absent from a cluster-scoped object, and from one that leaves it to whoever applies it. */
-  readonly namespace = isClusterScoped(this.kind) ? undefined : this.metadata.get('namespace').text;
+  readonly namespace = isClusterScoped(this.kind, this.group) ? undefined : this.metadata.get('namespace').text;
 
   constructor(
     value: unknown,

@@ -5,16 +5,21 @@ import type { Finding } from './rule';
 import { RULES } from './table';
 
 export interface CheckOptions {
-  /** The versions of the scale-set controllers. With none, the one that warmfleet targets. */
+  /** The versions of the scale-set controllers. With none, those that the input installs. */
   readonly arcVersions?: readonly string[];
+  /** The versions that an app names without installing them. With none, the one that warmfleet targets. */
+  readonly declaredArcVersions?: readonly string[];
   /** For each object, where it is from. Objects of different origins may be meant for different clusters. */
   readonly origins?: readonly string[];
 }
 
 /** Checks finished manifests, alone and against each other. Findings come in the order of the objects. */
-export function check(values: readonly unknown[], { arcVersions = [], origins = [] }: CheckOptions = {}): Finding[] {
+export function check(
+  values: readonly unknown[],
+  { arcVersions = [], declaredArcVersions = [], origins = [] }: CheckOptions = {},
+): Finding[] {
   const objects = values.map((value, index) => new ManifestObject(value, index, origins[index] ?? ''));
-  const manifests = new Manifests(objects, arcVersions);
+  const manifests = new Manifests(objects, arcVersions, declaredArcVersions);
   const findings: Finding[] = [];
   for (const rule of RULES) {
     for (const { at, problem, remedy, warningOnly } of rule.check(manifests)) {

@@ -14,6 +14,7 @@ import { SCALE_SET_ACCESS_RULES } from './arc/scale-set-access';
 import { SCALING_RULES } from './arc/scaling';
 import { SCHEDULE_RULES } from './arc/schedules';
 import { STATEFUL_SET_RULES } from './arc/stateful-sets';
+import { VERSION_RULES } from './arc/versions';
 import { WEBHOOK_RULES } from './arc/webhooks';
 import { unknownRule } from './ignoring';
 import type { Rule } from './rule';
@@ -32,6 +33,7 @@ const BY_TOPIC = {
   'Kubernetes mode': KUBERNETES_MODE_RULES,
   Autoscaling: [...SCALING_RULES, ...METRIC_RULES, ...WEBHOOK_RULES, ...SCHEDULE_RULES],
   'Scale sets': [...SCALE_SET_RULES, ...SCALE_SET_ACCESS_RULES],
+  Versions: VERSION_RULES,
   Credentials: CREDENTIAL_RULES,
   Drift: DRIFT_RULES,
   Storage: [...VOLUME_RULES, ...SHARING_RULES, ...POOL_RULES],

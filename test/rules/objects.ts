@@ -141,3 +141,6 @@ export const HOOKS = {
   [`${RUNNER}.env`]: [{ name: 'ACTIONS_RUNNER_CONTAINER_HOOKS', value: '/home/runner/k8s/index.js' }],
   [`${POD}.serviceAccountName`]: 'runner',
 };
+
+/** An object of any other kind in the fleets' namespace. */
+export const other = (apiVersion, kind, body, name = 'other') => maker(apiVersion, kind, name, body)();

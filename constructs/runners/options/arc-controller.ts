@@ -1,7 +1,8 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isDnsLabel, isDnsSubdomain, isLabelValue } from '../../../lib/syntax';
-import { checkProps, type KnownProps, optional, propError, required } from '../../core/props';
+import { checkProps, type KnownProps, optional, propError, required, TEXT } from '../../core/props';
+import { looksLikeToken } from '../../core/tokens';
 import { arcApplication, type ArcApplicationProps } from '../../gitops/arc-application';
 
 export interface ArcControllerProps {
@@ -34,11 +35,14 @@ export interface ArcControllerProps {
 }
 
 const PROPS: KnownProps<ArcControllerProps> = {
-  version: required(),
-  namespace: optional(),
-  releaseName: optional(),
-  serviceAccountName: optional(),
+  version: required(TEXT),
+  namespace: optional(TEXT),
+  releaseName: optional(TEXT),
+  serviceAccountName: optional(TEXT),
 };
+
+/** The chart `actions-runner-controller` ended at 0.23.7, and its controller at 0.27.6. */
+const LEGACY_VERSIONS = /^0\.2[0-7]\./;
 
 const CHART_NAME = 'gha-rs-controller';
 
@@ -61,7 +65,14 @@ export class ArcController {
     this.releaseName = releaseName;
     this.serviceAccountName = serviceAccountName ?? chartsAccountName(releaseName);
 
-    if (!/^\d+\.\d+\.\d+(?:-|$)/.test(version) || !isLabelValue(version)) {
+    if (LEGACY_VERSIONS.test(version)) {
+      throw propError(
+        'ArcController',
+        `version is ${JSON.stringify(version)}, which is a release of the legacy controller or of its chart, so the ` +
+          'scale-set controller would delete every scale set. Give the version of gha-runner-scale-set-controller, as in "0.14.2".',
+      );
+    }
+    if (!looksLikeToken(version) && !(/^\d+\.\d+\.\d+(?:-|$)/.test(version) && isLabelValue(version))) {
       throw propError(
         'ArcController',
         `version is ${JSON.stringify(version)}, which no controller would take for its own, so it ` +
@@ -80,7 +91,7 @@ export class ArcController {
 }
 
 function requireName(prop: string, name: string, isValid: (name: string) => boolean): void {
-  if (isValid(name)) return;
+  if (isValid(name) || looksLikeToken(name)) return;
   throw propError(
     'ArcController',
     `${prop} is ${JSON.stringify(name)}, which is not valid in Kubernetes, so the controller ` +

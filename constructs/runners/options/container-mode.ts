@@ -1,6 +1,19 @@
 import type { Size } from 'cdk8s';
 import type { PodSpec, ResourceRequirements, VolumeMount } from 'kubernetes-types/core/v1';
-import { checkProps, FLAG, type KnownProps, LIST, MAP, optional, required, SIZE } from '../../core/props';
+import {
+  checkProps,
+  ENVIRONMENT,
+  FLAG,
+  type KnownProps,
+  LIST,
+  MAP,
+  NUMBER,
+  optional,
+  required,
+  SIZE,
+  TEXT,
+  TEXT_LIST,
+} from '../../core/props';
 import type { Environment } from '../pod/parts';
 
 export interface DockerOptions {
@@ -121,21 +134,21 @@ export interface JobPodOptions {
 
 const JOB_PODS: KnownProps<JobPodOptions> = { jobPodTemplate: optional(MAP), requireJobContainer: optional(FLAG) };
 const JOB_POD_TEMPLATE: KnownProps<JobPodTemplate> = { metadata: optional(MAP), spec: optional(MAP) };
-const DOCKER: KnownProps<DockerOptions> = { registryMirror: optional(), mtu: optional() };
+const DOCKER: KnownProps<DockerOptions> = { registryMirror: optional(TEXT), mtu: optional(NUMBER) };
 const IN_RUNNER: KnownProps<DockerInRunnerOptions> = { ...DOCKER, rootless: optional(FLAG) };
 const SIDECAR: KnownProps<DockerSidecarOptions> = {
   ...DOCKER,
-  image: optional(),
+  image: optional(TEXT),
   resources: optional(MAP),
-  args: optional(LIST),
-  env: optional(MAP),
+  args: optional(TEXT_LIST),
+  env: optional(ENVIRONMENT),
   volumeMounts: optional(LIST),
 };
 const WORK_VOLUME: KnownProps<WorkVolumeOptions> = {
   ...JOB_PODS,
-  storageClassName: required(),
+  storageClassName: required(TEXT),
   size: optional(SIZE),
-  accessMode: optional(),
+  accessMode: optional(TEXT),
 };
 
 /** The name of one of the methods of `ContainerMode`. */

@@ -1,5 +1,5 @@
 import type { IConfigMap, ISecret } from 'cdk8s-plus-27';
-import { checkProps, type KnownProps, LIST, MAP, optional, required } from '../../core/props';
+import { checkProps, type KnownProps, MAP, optional, required, TEXT, TEXT_LIST } from '../../core/props';
 
 /** The certificate of a private authority, in PEM format. */
 export interface CaCertificate {
@@ -76,15 +76,15 @@ export interface GitHubGroupOptions extends GitHubOptions {
   readonly runnerGroup?: string;
 }
 
-const CERTIFICATE: KnownProps<CaCertificate> = { configMap: required(), key: optional() };
-const PROXY: KnownProps<HttpProxy> = { url: required(), noProxy: optional(LIST), credentials: optional() };
+const CERTIFICATE: KnownProps<CaCertificate> = { configMap: required(), key: optional(TEXT) };
+const PROXY: KnownProps<HttpProxy> = { url: required(TEXT), noProxy: optional(TEXT_LIST), credentials: optional() };
 const OPTIONS: KnownProps<GitHubOptions> = {
   credentials: optional(),
-  url: optional(),
+  url: optional(TEXT),
   caCertificate: optional(MAP),
   proxy: optional(MAP),
 };
-const GROUP_OPTIONS: KnownProps<GitHubGroupOptions> = { ...OPTIONS, runnerGroup: optional() };
+const GROUP_OPTIONS: KnownProps<GitHubGroupOptions> = { ...OPTIONS, runnerGroup: optional(TEXT) };
 
 /** Where runners register, and how they reach it. */
 export class GitHub {

@@ -1,5 +1,17 @@
 import type { Duration } from 'cdk8s';
-import { checkProps, DURATION, type KnownProps, hasMember, LIST, MAP, optional, required } from '../../core/props';
+import {
+  checkProps,
+  DURATION,
+  hasMember,
+  type KnownProps,
+  LIST,
+  MAP,
+  NUMBER,
+  optional,
+  required,
+  TEXT,
+  TEXT_LIST,
+} from '../../core/props';
 
 export interface ScalingBounds {
   /**
@@ -125,7 +137,7 @@ export interface BusyRunnersOptions extends AutoscalingOptions {
   readonly queueFallback?: QueueOptions;
 }
 
-const BOUNDS: KnownProps<ScalingBounds> = { min: optional(), max: required() };
+const BOUNDS: KnownProps<ScalingBounds> = { min: optional(NUMBER), max: required(NUMBER) };
 const AUTOSCALING: KnownProps<AutoscalingOptions> = {
   ...BOUNDS,
   scaleDownDelay: optional(DURATION),
@@ -134,13 +146,13 @@ const AUTOSCALING: KnownProps<AutoscalingOptions> = {
 
 /** By the method of Scaling that takes them. */
 export const SCALING_OPTIONS = {
-  onAssignedJobs: { ...BOUNDS, max: optional() },
+  onAssignedJobs: { ...BOUNDS, max: optional(NUMBER) },
   onWebhook: { ...AUTOSCALING, reservation: optional(DURATION) },
-  onQueuedRuns: { ...AUTOSCALING, repositories: optional(LIST) },
+  onQueuedRuns: { ...AUTOSCALING, repositories: optional(TEXT_LIST) },
   onBusyRunners: {
     ...AUTOSCALING,
-    scaleUpThreshold: optional(),
-    scaleDownThreshold: optional(),
+    scaleUpThreshold: optional(NUMBER),
+    scaleDownThreshold: optional(NUMBER),
     scaleUp: optional(hasMember('{ factor: 1.3 } or { runners: 2 }')),
     scaleDown: optional(hasMember('{ factor: 0.7 } or { runners: 1 }')),
     queueFallback: optional(MAP),
@@ -148,10 +160,10 @@ export const SCALING_OPTIONS = {
 };
 
 const WINDOW: KnownProps<ScheduledMinimum> = {
-  min: required(),
+  min: required(NUMBER),
   start: required(),
   end: required(),
-  repeat: optional(),
+  repeat: optional(TEXT),
   until: optional(),
 };
 
@@ -159,9 +171,9 @@ const WINDOW: KnownProps<ScheduledMinimum> = {
 export function checkNestedOptions(call: string, options: BusyRunnersOptions): void {
   const { schedule = [], queueFallback = {} } = options;
   for (const [index, window] of schedule.entries()) checkProps(call, window, WINDOW, `schedule[${index}]`);
-  checkProps(call, queueFallback, { repositories: optional(LIST) }, 'queueFallback');
+  checkProps(call, queueFallback, { repositories: optional(TEXT_LIST) }, 'queueFallback');
   for (const step of ['scaleUp', 'scaleDown'] as const) {
     const given: { factor?: number; runners?: number } = options[step] ?? {};
-    checkProps(call, given, { factor: optional(), runners: optional() }, step);
+    checkProps(call, given, { factor: optional(NUMBER), runners: optional(NUMBER) }, step);
   }
 }

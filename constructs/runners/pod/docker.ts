@@ -1,5 +1,6 @@
 import type { Container } from 'kubernetes-types/core/v1';
 import { propError } from '../../core/props';
+import { checkText } from '../../core/tokens';
 import type { RunnerBase } from '../base';
 import type { DockerOptions, DockerSidecarOptions } from '../options/container-mode';
 import type { RunnerProps } from '../props';
@@ -13,13 +14,13 @@ export function checkDockerOptions(fleet: RunnerBase, { mtu, registryMirror }: D
   if (mtu !== undefined && !(Number.isInteger(mtu) && mtu >= 576 && mtu <= 65535)) {
     throw propError(fleet, `mtu is ${mtu}, with which Docker's network would not work. Give a whole 576 to 65535.`);
   }
-  if (registryMirror !== undefined && !MIRROR.test(registryMirror)) {
-    throw propError(
-      fleet,
-      'registryMirror is not a plain address, so dockerd would not start. ' +
+  if (registryMirror === undefined) return;
+  checkText(fleet, registryMirror, (text) =>
+    MIRROR.test(text)
+      ? undefined
+      : 'registryMirror is not a plain address, so dockerd would not start. ' +
         'Write it as in "https://mirror.example.com", with no user name or password.',
-    );
-  }
+  );
 }
 
 /** The user's settings for a Docker sidecar, after the arguments that the kind starts it with. */

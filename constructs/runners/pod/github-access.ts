@@ -1,5 +1,6 @@
 import type { ConfigMapKeySelector, EnvVar } from 'kubernetes-types/core/v1';
 import { propError } from '../../core/props';
+import { checkText } from '../../core/tokens';
 import { localName, type RunnerBase } from '../base';
 import type { CaCertificate, GitHub, HttpProxy } from '../options/github';
 import type { PodPart } from './parts';
@@ -10,29 +11,29 @@ const REPOSITORY = /^\w[\w-]*\/(?!\.\.?$)[\w.-]+$/;
 /** The scope's name. It becomes part of a URL, where a stray slash would make an organization a repository. */
 export function scopeName(fleet: RunnerBase, { scope, name }: GitHub): string {
   const [pattern, example] = scope === 'repository' ? [REPOSITORY, 'example-org/api'] : [ACCOUNT, 'example-org'];
-  if (typeof name === 'string' && pattern.test(name) && !name.endsWith('.git')) return name;
-  throw propError(
-    fleet,
-    `GitHub.${scope}(${JSON.stringify(name)}) is not a name that GitHub has, so no runner could register. ` +
-      `Give the name alone, as in "${example}".`,
+  checkText(fleet, name, (text) =>
+    typeof text === 'string' && pattern.test(text) && !text.endsWith('.git')
+      ? undefined
+      : `GitHub.${scope}(${JSON.stringify(text)}) is not a name that GitHub has, so no runner could register. ` +
+        `Give the name alone, as in "${example}".`,
   );
+  return name;
 }
 
 /** The scheme, host and port of an address that has nothing else. */
 export function originOf(fleet: RunnerBase, prop: string, address: string): string {
-  const url = URL.canParse(address) ? new URL(address) : undefined;
-  if (address.includes('@')) {
-    throw propError(
-      fleet,
-      `${prop} has a user name or password in it, which would end up in Git. Put them in a Secret, as credentials.`,
+  checkText(fleet, address, (text) => {
+    if (text.includes('@')) {
+      return `${prop} has a user name or password in it, which would end up in Git. Put them in a Secret, as credentials.`;
+    }
+    const url = URL.canParse(text) ? new URL(text) : undefined;
+    if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return undefined;
+    return (
+      `${prop} is ${JSON.stringify(text)}, so it would not be reached. ` +
+      'Give http:// or https://, the host and an optional port, with no path.'
     );
-  }
-  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return address.replace(/\/$/, '');
-  throw propError(
-    fleet,
-    `${prop} is ${JSON.stringify(address)}, so it would not be reached. ` +
-      'Give http:// or https://, the host and an optional port, with no path.',
-  );
+  });
+  return address.replace(/\/$/, '');
 }
 
 export function certificateRef(fleet: RunnerBase, { configMap, key = 'ca.crt' }: CaCertificate): ConfigMapKeySelector {
@@ -63,6 +64,12 @@ export function trustPart(fleet: RunnerBase, certificate: CaCertificate): PodPar
 export function proxyEnv(fleet: RunnerBase, { url, noProxy = [], credentials }: HttpProxy): EnvVar[] {
   const origin = originOf(fleet, 'proxy.url', url);
   const secret = credentials && localName(fleet, 'proxy.credentials', credentials);
+  if (secret && !origin.includes('://')) {
+    throw propError(
+      fleet,
+      'proxy.url has its scheme inside a token, so the login cannot go after it. Write `http://${token}`.',
+    );
+  }
   const login = ['username', 'password'].map((key) => ({
     name: `PROXY_${key.toUpperCase()}`,
     valueFrom: { secretKeyRef: { name: secret, key } },

@@ -8,7 +8,7 @@ import type {
   Volume,
   VolumeMount,
 } from 'kubernetes-types/core/v1';
-import { propError } from '../../core/props';
+import { isLazy, propError } from '../../core/props';
 import type { RunnerBase } from '../base';
 import type { ContainerMode, WorkVolumeOptions } from '../options/container-mode';
 
@@ -32,10 +32,12 @@ export interface PodPart {
   readonly dockerd?: ContainerPart;
 }
 
+const isSource = (value: string | EnvVarSource): value is EnvVarSource => typeof value === 'object' && !isLazy(value);
+
 export function envList(env: Environment = {}): EnvVar[] {
   return Object.entries(env).map(([name, value]) =>
     // The API server drops an empty value, which a GitOps tool would report as drift.
-    typeof value === 'object' ? { name, valueFrom: value } : { name, value: value === '' ? undefined : value },
+    isSource(value) ? { name, valueFrom: value } : { name, value: value === '' ? undefined : value },
   );
 }
 

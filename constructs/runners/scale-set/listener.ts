@@ -1,5 +1,5 @@
 import type { PodTemplateSpec } from 'kubernetes-types/core/v1';
-import { checkProps, type KnownProps, LIST, MAP, optional } from '../../core/props';
+import { checkProps, ENVIRONMENT, type KnownProps, LIST, MAP, optional, TEXT, TEXT_MAP } from '../../core/props';
 import { canonicalResources } from '../../core/values';
 import type { RunnerBase } from '../base';
 import { envList } from '../pod/parts';
@@ -61,12 +61,12 @@ export interface ListenerOptions extends Pick<RunnerProps, keyof typeof POD_PROP
 const POD_PROPS = {
   affinity: optional(MAP),
   containerSecurityContext: optional(MAP),
-  env: optional(MAP),
-  imagePullPolicy: optional(),
-  nodeSelector: optional(MAP),
-  podAnnotations: optional(MAP),
-  podLabels: optional(MAP),
-  priorityClassName: optional(),
+  env: optional(ENVIRONMENT),
+  imagePullPolicy: optional(TEXT),
+  nodeSelector: optional(TEXT_MAP),
+  podAnnotations: optional(TEXT_MAP),
+  podLabels: optional(TEXT_MAP),
+  priorityClassName: optional(TEXT),
   resources: optional(MAP),
   securityContext: optional(MAP),
   sidecars: optional(LIST),

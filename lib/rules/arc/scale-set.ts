@@ -1,7 +1,6 @@
-import { ARC_VERSION, isGitHubsImage, VERSION_LABEL } from '../../api/arc';
+import { isGitHubsImage } from '../../api/arc';
 import { distinctFleets, type RunnerView, scaleSets } from '../../manifest/fleet';
 import { type Manifests, repeats } from '../../manifest/manifests';
-import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
 
 /** The metadata blocks whose absent annotations some builds of the controller write into. */
@@ -13,24 +12,6 @@ const FRAGILE_METADATA = [
   'ephemeralRunnerSetMetadata',
   'ephemeralRunnerMetadata',
 ];
-
-/** The major and minor version, read as the controller reads them. */
-function releaseOf(version: string): string | undefined {
-  const match = /^(0|[1-9]\d*)(?:\.(0|[1-9]\d*)(?:\.(?:0(?!\d)|[1-9]).*)?)?$/.exec(version);
-  return match ? `${match[1]}.${match[2] ?? 0}` : undefined;
-}
-
-const isUnreleased = (version: string) => version === 'dev' || version.startsWith('canary-');
-
-/** Whether a scale-set controller can have this version. */
-export function isArcVersion(version: string): boolean {
-  return isUnreleased(version) || releaseOf(version) !== undefined;
-}
-
-function keeps(controller: string, label = ''): boolean {
-  const release = releaseOf(controller);
-  return isUnreleased(controller) || label === controller || (release !== undefined && release === releaseOf(label));
-}
 
 /** What is wrong with a scale set's address, and the remedy. */
 function addressFault({ address }: RunnerView): [problem: string, remedy: string] | undefined {
@@ -59,24 +40,6 @@ const registeredTwice = (manifests: Manifests) =>
   );
 
 export const SCALE_SET_RULES: readonly Rule[] = [
-  {
-    id: 'scale-set-version',
-    severity: 'error',
-    summary: `The label \`${VERSION_LABEL}\` is missing, or differs from the controller's version before the patch number.`,
-    check: each(scaleSets, function* ({ object }, { arcVersions }) {
-      const label = object.metadata.get('labels', VERSION_LABEL);
-      const controllers = arcVersions.length > 0 ? arcVersions : [ARC_VERSION];
-      if (controllers.some((version) => keeps(version, label.text))) return;
-      const versions = listed(controllers, 'or');
-      // Had the cluster's controller disagreed with the label, there would have been nothing to read back.
-      const warningOnly = object.isLive && label.isSet && arcVersions.length === 0;
-      yield label.fault(
-        `is ${label.shown}, so a controller of version ${versions} deletes this scale set, without an event.`,
-        `Set it to ${versions}, or give your controller's version (ArcController's version, or --arc-version).`,
-        { warningOnly },
-      );
-    }),
-  },
   {
     id: 'scale-set-url',
     severity: 'error',

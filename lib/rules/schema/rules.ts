@@ -110,7 +110,7 @@ export const SCHEMA_RULES: readonly Rule[] = [
     id: 'duplicate-object',
     severity: 'error',
     summary:
-      'Two objects have the same kind, namespace and name. A warning if they are in different folders, or are exact copies of a built-in kind.',
+      'Two objects have the same kind, namespace and name. A warning if they are in different folders, or are exact copies of a built-in kind. `warmfleet check` reports only the kinds that it checks.',
     *check({ all }) {
       const identity = ({ group, name, title }: ManifestObject) => (name === '' ? undefined : `${group} ${title}`);
       const copies = [...repeats(all, identity)];

@@ -7,6 +7,7 @@ import { SCALE_SET_CASES } from './scale-sets';
 import { SCALING_CASES } from './scaling';
 import { SHAPE_CASES } from './shape';
 import { STORAGE_CASES } from './storage';
+import { VERSION_CASES } from './versions';
 
 export const CASES: Cases = {
   ...SHAPE_CASES,
@@ -14,6 +15,7 @@ export const CASES: Cases = {
   ...LEGACY_CASES,
   ...SCALING_CASES,
   ...SCALE_SET_CASES,
+  ...VERSION_CASES,
   ...DRIFT_CASES,
   ...STORAGE_CASES,
   ...TEKTON_CASES,

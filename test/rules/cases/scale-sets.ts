@@ -11,6 +11,7 @@ import {
   scaleSet,
   secret,
 } from '../objects';
+import { INSTALL_CASES } from './versions';
 
 const VERSION = 'metadata.labels.app\\.kubernetes\\.io/version';
 const NAMES_ROLE = { 'metadata.annotations.actions\\.github\\.com/cleanup-manager-role-name': 'build-gha-rs-manager' };
@@ -39,6 +40,7 @@ const base64 = (text) => Buffer.from(text).toString('base64');
 
 export const SCALE_SET_CASES: Cases = {
   'scale-set-version': [
+    ...INSTALL_CASES,
     own(VERSION)(undefined, '0.14.2'),
     own(VERSION)('0.13.1', '0.14.0'),
     own(VERSION)('v0.14.2', '0.14.2-rc.1'),
