@@ -49,6 +49,8 @@ export function* readTemplate(file: string, text: string): Iterable<InputDocumen
     : [];
   for (const item of masked ? readDocuments(file, masked.text) : plain) {
     if (!('id' in item)) yield { ...item, value: masked ? unmasked(item.value) : item.value, file, unseen, text };
+    // A placeholder may stand for several lines, so a document that is still no YAML may become so.
+    else if (masked && item.severity === 'error' && unseen.length > 0) yield { ...item, severity: 'note' };
     // Both branches of a template's `if` were read, so their keys repeat.
     else if (item.id !== 'duplicate-key' || unseen.length === 0) yield item;
   }
