@@ -12,7 +12,8 @@ import { ARC_KINDS, installCrds, TEKTON_KINDS } from '../support/upstream-crds';
 import { blocksOf } from './pages';
 
 const run = promisify(execFile);
-let cluster, first, second;
+let cluster, first, second, controller;
+const env = () => ({ ...process.env, KUBECONFIG: cluster.kubeconfig, KUBECACHEDIR: scratchFolder() });
 
 async function synthesize() {
   const folder = scratchFolder();
@@ -25,7 +26,10 @@ before(async () => {
   [cluster, first, second] = await Promise.all([startControlPlane(), synthesize(), synthesize()]);
   await installCrds(cluster, [...ARC_KINDS, ...TEKTON_KINDS]);
 });
-after(() => cluster.stop());
+after(async () => {
+  await controller?.kill();
+  await cluster.stop();
+});
 
 test('synthesizing twice gives the same bytes', () => {
   const filesIn = (folder: string) =>
@@ -39,17 +43,33 @@ test('synthesizing twice gives the same bytes', () => {
 
 test("the README's kubectl commands install the example on an empty cluster, and it becomes Ready", async () => {
   const { code } = blocksOf('README.md', 'sh').find(({ code }) => code.startsWith('kubectl apply'));
-  const env = { ...process.env, KUBECONFIG: cluster.kubeconfig, KUBECACHEDIR: scratchFolder() };
-  const { stdout, stderr } = await run('sh', ['-ec', code], { cwd: first, env });
+  const { stdout, stderr } = await run('sh', ['-ec', code], { cwd: first, env: env() });
   assert.equal(stderr, '');
   assert.match(stdout, /^ci-builds /m);
 
   // No kubelet starts them here, but they have passed the namespace's Pod Security level.
   await eventually(async () => (await cluster.list('Pod', 'warmfleet')).length === 2);
-  const controller = await startController(cluster);
+  controller = await startController(cluster);
   await eventually(async () => assert.match(await cluster.kubectl(['get', 'cachepools']), /^ci-builds +True +0 +0 /m));
   await eventually(async () =>
     assert.match(await cluster.kubectl(['get', 'cc', '-n', 'ci']), /^per-branch +Cancel +1 +0 +0 +True/m),
   );
-  await controller.stop();
+});
+
+test("the manual's commands uninstall it, beside a scale set that is not in the README", async () => {
+  const spec = { githubConfigUrl: 'https://github.com/example-org', githubConfigSecret: 'github' };
+  await cluster.create({ kind: 'AutoscalingRunnerSet', metadata: { name: 'idle', namespace: 'ci' }, spec });
+  const order = [];
+  const stops = await Promise.all(
+    ['AutoscalingRunnerSet', 'RunnerSet', 'CachePool'].map((kind) =>
+      cluster.watch(kind, (_, type) => type === 'DELETED' && order.push(kind)),
+    ),
+  );
+  const { code } = blocksOf('docs/operations.md', 'sh').find(({ code }) => code.includes('kubectl delete cachepool'));
+  await run('sh', ['-ec', code], { cwd: first, env: env() }).finally(() => stops.forEach((stop) => stop()));
+  assert.deepEqual(order, ['AutoscalingRunnerSet', 'RunnerSet', 'CachePool']);
+  assert.deepEqual(
+    [await cluster.get('Namespace', 'ci'), await cluster.get('StorageClass', 'ci-builds')],
+    [null, null],
+  );
 });

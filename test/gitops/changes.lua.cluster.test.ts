@@ -1,16 +1,19 @@
 import { Chart, Size } from 'cdk8s';
-import { Namespace } from 'cdk8s-plus-27';
+import { Namespace, Secret } from 'cdk8s-plus-27';
 import assert from 'node:assert/strict';
 import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { parse } from 'yaml';
 import {
+  ArcController,
+  ArgoCdApplication,
   CachePool,
   ConcurrencyControl,
   ConcurrencyStrategy,
   DiskType,
   GitHub,
+  RunnerScaleSet,
   RunnerSet,
   Scaling,
   WarmfleetController,
@@ -22,7 +25,7 @@ import { addZones, startJob } from '../support/pools';
 import { scratchFolder } from '../support/processes';
 import { DRIVER, type Provisioner, startProvisioner } from '../support/provisioner';
 import { installCrds } from '../support/upstream-crds';
-import { cascade, remove, sync } from './argo-cd';
+import { cascade, liveOf, remove, sync, wavesOf } from './argo-cd';
 import { manifestsOf } from './examples';
 import { HEALTH_PATCH, healthOf } from './health';
 
@@ -50,7 +53,7 @@ const manifestsIn = (namespace: string, build: (chart: Chart) => unknown) =>
   });
 
 function poolIn(chart: Chart, type = 'slow') {
-  const disk = DiskType.custom({ provisioner: DRIVER, parameters: { type } });
+  const disk = DiskType.custom({ provisioner: DRIVER, parameters: type ? { type } : {} });
   return new CachePool(chart, 'pool', { name: chart.namespace, controller, disk, size: Size.gibibytes(1) });
 }
 
@@ -95,6 +98,20 @@ test('health follows the controller: waiting, healthy or degraded, and waiting a
   await cluster.patch(...both[0], { spec: { maxIdle: 3 } });
   await cluster.patch(...both[1], { spec: { limit: 3 } });
   assert.deepEqual(await statuses(), ['Progressing', 'Progressing']);
+});
+
+test('a status whose heartbeat has stopped is not healthy, and one from before heartbeats is', async () => {
+  const pool = await cluster.get('CachePool', 'health');
+  assert.ok(Date.now() - Date.parse(pool.status.lastHeartbeatTime) < 120_000);
+  const conditions = [{ type: 'Ready', status: 'True', message: 'Fine' }];
+  const healthAfter = (minutes?: number) => {
+    const lastHeartbeatTime = minutes && new Date(Date.now() - minutes * 60_000).toISOString().replace(/\.\d+/, '');
+    return healthOf({
+      ...pool,
+      status: { observedGeneration: pool.metadata.generation, conditions, lastHeartbeatTime },
+    }).status;
+  };
+  assert.deepEqual([4, 6, undefined].map(healthAfter), ['Healthy', 'Progressing', 'Healthy']);
 });
 
 test("the health checks patch argocd-cm, with kubectl or Kustomize, and keep Argo CD's other settings", async () => {
@@ -187,6 +204,69 @@ test('a pool that is pruned together with its class and binding, as by Flux, sti
   ]);
   await eventually(() => [idle, busy].every(({ volume }) => provisioner.deleted.includes(volume)));
 });
+
+test('a parameter that is removed from a disk leaves its StorageClass', async () => {
+  await sync(cluster, manifestsIn('removal', poolIn));
+  await sync(
+    cluster,
+    manifestsIn('removal', (chart) => poolIn(chart, '')),
+  );
+  assert.equal((await cluster.get('StorageClass', 'removal')).parameters, undefined);
+});
+
+test('a pool is pruned only after the runners that hold its disks were updated', async (t) => {
+  await installCrds(cluster, ['RunnerSet']);
+  const running = await startController(cluster);
+  t.after(running.kill);
+  const runners = (chart: Chart) => new RunnerSet(chart, 'builder', { github: GitHub.organization('example-org') });
+  const previous = manifestsIn('late', (chart) => [poolIn(chart), runners(chart)]);
+  await sync(cluster, previous);
+  await untilHealth('CachePool', 'late', 'Healthy');
+  const idleRunner = await startJob(cluster, 'late');
+  const replaceRunners = async (wave) => wave.some(({ kind }) => kind === 'RunnerSet') && idleRunner.end();
+  await sync(cluster, manifestsIn('late', runners), replaceRunners, previous);
+  await eventually(() => provisioner.deleted.includes(idleRunner.volume));
+});
+
+test('the controller is not pruned in one commit with a pool, but is in the next', async () => {
+  const app = (withPool: boolean) =>
+    manifestsIn('second', (chart) => {
+      const own = new WarmfleetController(chart, 'second', { namespace: 'second', createNamespace: false });
+      const disk = DiskType.custom({ provisioner: DRIVER });
+      if (withPool) new CachePool(chart, 'pool', { controller: own, disk, size: Size.gibibytes(1) });
+    }).filter(({ kind }) => kind !== 'CustomResourceDefinition');
+  const empty = manifestsIn('second', () => {});
+  const essential = app(false).filter(({ kind }) => /^(Deployment|ServiceAccount|.*Role(Binding)?)$/.test(kind));
+  const left = async () =>
+    (await Promise.all(essential.map((object) => liveOf(cluster, object)))).filter(Boolean).length;
+  await sync(cluster, app(true));
+  await sync(cluster, empty, undefined, app(true));
+  assert.equal(await left(), 7);
+  await sync(cluster, empty, undefined, app(false));
+  assert.equal(await left(), 0);
+});
+
+for (const [when, withApplication, waves] of [
+  ['before the wave of a scale set', false, 1],
+  ['at the scale set itself, under ArgoCdApplication,', true, 2],
+] as const) {
+  test(`a sync that fails ${when} leaves no finalizer that nobody removes`, async () => {
+    const objects = manifestsIn(`failed-${waves}`, (chart) => {
+      const github = GitHub.organization('example-org', { credentials: Secret.fromSecretName(chart, 'app', 'app') });
+      new RunnerScaleSet(chart, 'builder', { arc: new ArcController({ version: '0.14.2' }), github });
+      if (withApplication) new ArgoCdApplication(chart, 'ci', { repoUrl: 'https://git.example/ci.git' });
+    });
+    const applied = wavesOf(objects)
+      .slice(0, waves)
+      .flat()
+      .filter(({ kind }) => !/^(AutoscalingRunnerSet|Application)$/.test(kind));
+    await sync(cluster, applied);
+    await cascade(
+      cluster,
+      applied.filter(({ kind }) => kind !== 'Namespace'),
+    );
+  });
+}
 
 test('a fleet keeps its size when replicas leaves its manifest, if that is prepared as the docs say', async () => {
   await installCrds(cluster, ['RunnerSet']);

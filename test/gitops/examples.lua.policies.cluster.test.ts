@@ -8,24 +8,13 @@ import { ARC_KINDS, installCrds, TEKTON_KINDS } from '../support/upstream-crds';
 import { cascade, drift, liveOf, pathTo, remove, sync, titleOf } from './argo-cd';
 import { buildExample, EXAMPLES, manifestsOf } from './examples';
 import { healthOf } from './health';
+import { inventoryOf } from './inventory';
 import { actAsArc, finalizeDeleted } from './operators';
 
 let cluster: ControlPlane;
 let controller: Controller;
 let stopFinalizing;
-let collections: string[];
 let empty: string[];
-
-/** Every object in the cluster, but for events and what Kubernetes puts in each namespace. */
-async function inventory() {
-  const lists = await Promise.all(collections.map((path) => cluster.request('GET', path)));
-  // Kubernetes 1.30 leaves `items` out of an empty list of admission policies.
-  return lists
-    .flatMap(({ kind, items = [] }) => items.map((item) => titleOf({ ...item, kind: kind.replace(/List$/, '') })))
-    .filter(
-      (title) => !/^(ServiceAccount .*\/default|ConfigMap .*\/kube-root-ca.crt|\w+ kube-system\/.*)$/.test(title),
-    );
-}
 
 before(async () => {
   cluster = await startControlPlane();
@@ -39,18 +28,7 @@ before(async () => {
   ]);
   await cluster.apply([{ kind: 'Namespace', metadata: { name: 'argocd' } }]);
   stopFinalizing = finalizeDeleted(cluster);
-
-  const { groups } = await cluster.request('GET', '/apis');
-  const roots = ['/api/v1', ...groups.map(({ preferredVersion }) => `/apis/${preferredVersion.groupVersion}`)];
-  collections = [];
-  for (const root of roots) {
-    for (const { name, verbs } of (await cluster.request('GET', root)).resources) {
-      // Kubernetes makes and removes these in its own time.
-      const own = ['events', 'apiservices', 'ipaddresses'].includes(name);
-      if (verbs.includes('watch') && !own) collections.push(`${root}/${name}`);
-    }
-  }
-  empty = await inventory();
+  empty = await inventoryOf(cluster);
 });
 
 after(async () => {
@@ -111,7 +89,7 @@ async function assertLeft(kept) {
   );
   // Leases are in the controller's namespace, and go with it.
   const added = async () =>
-    (await inventory()).filter((title) => !empty.includes(title) && !title.startsWith('Lease warmfleet/'));
+    (await inventoryOf(cluster)).filter((title) => !empty.includes(title) && !title.startsWith('Lease warmfleet/'));
   await eventually(async () => assert.deepEqual(new Set(await added()), new Set(kept.map(titleOf))), { every: 1000 });
 }
 

@@ -1,0 +1,158 @@
+// One Application through its whole life. Each test goes on from where the last one ended.
+import { type App, Chart, Size } from 'cdk8s';
+import { Secret } from 'cdk8s-plus-27';
+import assert from 'node:assert/strict';
+import { before, test } from 'node:test';
+import { ArcController, ArgoCdApplication, CacheFolder, CachePool, ContainerMode, DiskType } from '../../constructs';
+import { GitHub, RunnerScaleSet, Scaling, WarmfleetController } from '../../constructs';
+import { eventually } from '../support/eventually';
+import { importNodeImage } from '../support/node-image';
+import { arcVersion, startArc } from './support/arc';
+import { startArgoCd } from './support/argo-cd';
+import { HOSTPATH_DRIVER, startCsiDriver } from './support/csi';
+import { leftovers } from './support/leftovers';
+import { cluster } from './support/node';
+
+const patiently = (check) => eventually(check, { within: 300_000, every: 1000 });
+const KEPT = ['CustomResourceDefinition cachepools.warmfleet.dev', 'Namespace warmfleet'];
+let argo, github, driver, added;
+
+before(async () => {
+  [argo, github, driver] = await Promise.all([startArgoCd(), startArc({ legacy: false }), startCsiDriver()]);
+  importNodeImage();
+  await cluster.apply([
+    { kind: 'Namespace', metadata: { name: 'ci' } },
+    { kind: 'Secret', metadata: { name: 'github', namespace: 'ci' }, stringData: { github_token: 'mock' } },
+  ]);
+  added = await leftovers();
+});
+
+/** The app, with one idle runner that holds a disk. */
+const ci =
+  ({ parameters = {}, pool = true, runners = true, installed = true, automated = true } = {}) =>
+  (app: App) => {
+    new ArgoCdApplication(new Chart(app, 'argocd'), 'ci', { repoUrl: argo.repoUrl, cascade: true, automated });
+    const options = { confineToPools: true, concurrency: false };
+    const controller = installed
+      ? new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', { ...options, replicas: 1 })
+      : WarmfleetController.existing(options);
+    const chart = new Chart(app, 'ci', { namespace: 'ci' });
+    const disk = DiskType.custom({ provisioner: HOSTPATH_DRIVER, parameters });
+    const builds = pool && new CachePool(chart, 'builds', { controller, disk, size: Size.gibibytes(1) });
+    if (!runners) return;
+    new RunnerScaleSet(chart, 'builder', {
+      arc: new ArcController({ version: arcVersion() }),
+      github: GitHub.organization('example-org', { credentials: Secret.fromSecretName(chart, 'github', 'github') }),
+      scaling: Scaling.onAssignedJobs({ min: 1, max: 2 }),
+      containerMode: ContainerMode.none(),
+      cache: builds ? { pool: builds, keep: [CacheFolder.NPM] } : undefined,
+    });
+  };
+
+const outOfSync = ({ resources }) =>
+  resources.filter(({ status }) => status !== 'Synced').map(({ kind, name }) => `${kind} ${name}`);
+const isSettled = (status) => assert.deepEqual([outOfSync(status), status.health.status], [[], 'Healthy']);
+const sync = async (options, check = isSettled) => argo.synced('ci', await argo.commit(ci(options)), check);
+const aDiskIsInUse = () =>
+  patiently(async () => (await cluster.list('PersistentVolume')).some(({ status }) => status.phase === 'Bound'));
+const noDiskIsLeft = () =>
+  patiently(async () =>
+    assert.deepEqual([await cluster.list('PersistentVolume'), driver.state().Volumes ?? []], [[], []]),
+  );
+
+test('one sync installs everything, and a job runs', async () => {
+  const revision = await argo.commit(ci({ parameters: { tier: 'fast' } }));
+  await cluster.kubectl(['apply', '--server-side', '-f', `${argo.manifests}/argocd.k8s.yaml`]);
+  await argo.synced('ci', revision, isSettled);
+  assert.equal((await github.run('builder', 'true')).result, 'Succeeded');
+  await aDiskIsInUse();
+});
+
+test('a parameter that is removed from the disk leaves the StorageClass, and the disks stay', async () => {
+  const names = async () => (await cluster.list('PersistentVolume')).map(({ metadata }) => metadata.name);
+  const disks = await names();
+  await sync({});
+  assert.equal((await cluster.get('StorageClass', 'ci-builds')).parameters, undefined);
+  const now = await names();
+  assert.deepEqual(
+    disks.filter((name) => !now.includes(name)),
+    [],
+  );
+});
+
+test('a pool whose controller has fallen silent is not Healthy', async () => {
+  const health = async () => {
+    await argo.refresh('ci');
+    return (await argo.application('ci')).status.resources.find(({ kind }) => kind === 'CachePool').health;
+  };
+  assert.equal((await health()).status, 'Healthy');
+  // As if the controller had been gone for six minutes. It writes its next heartbeat within two.
+  await patiently(async () => {
+    const lastHeartbeatTime = new Date(Date.now() - 360_000).toISOString().replace(/\.\d+/, '');
+    await cluster.patch('CachePool', 'ci-builds', { status: { lastHeartbeatTime } });
+    assert.match((await health()).message, /^No warmfleet controller has reported since/);
+  });
+  await patiently(async () => assert.equal((await health()).status, 'Healthy'));
+});
+
+test('a pool is removed while an idle runner holds one of its disks', async () => {
+  await aDiskIsInUse();
+  await sync({ pool: false });
+  await noDiskIsLeft();
+  assert.deepEqual(
+    (await added()).filter((title) => title.includes('ci-builds')),
+    [],
+  );
+});
+
+test('a commit that removes the controller with its pool leaves the controller to delete the disks', async () => {
+  await sync({});
+  await aDiskIsInUse();
+  await sync({ installed: false, pool: false, runners: false }, () => {});
+  await noDiskIsLeft();
+  assert.ok(await cluster.get('Deployment', 'warmfleet/controller'));
+  await sync({});
+});
+
+test('the Application keeps itself up to date, and a cascade takes everything but the CRD and the namespace', async () => {
+  await aDiskIsInUse();
+  await sync({ automated: false });
+  assert.equal((await argo.application('ci')).spec.syncPolicy.automated, undefined);
+  await cluster.kubectl(['-n', 'argocd', 'delete', 'application', 'ci', '--timeout=5m']);
+  await noDiskIsLeft();
+  await patiently(async () => assert.deepEqual(await added(), KEPT));
+});
+
+test('after a sync that could not make the scale set, a cascade leaves nothing stuck', async () => {
+  const refusal = { name: 'no-scale-sets' };
+  const resourceRules = [
+    { apiGroups: ['actions.github.com'], apiVersions: ['*'], operations: ['CREATE'], resources: ['*'] },
+  ];
+  // Argo CD's dry run must pass, as it does when the CRD is missing.
+  const validations = [{ expression: 'request.dryRun' }];
+  await cluster.apply([
+    {
+      kind: 'ValidatingAdmissionPolicy',
+      metadata: refusal,
+      spec: { matchConstraints: { resourceRules }, validations },
+    },
+    {
+      kind: 'ValidatingAdmissionPolicyBinding',
+      metadata: refusal,
+      spec: { policyName: refusal.name, validationActions: ['Deny'] },
+    },
+  ]);
+  await argo.commit(ci());
+  await cluster.kubectl(['apply', '--server-side', '-f', `${argo.manifests}/argocd.k8s.yaml`]);
+  await patiently(async () =>
+    assert.match((await argo.application('ci')).status.operationState.message, /no-scale-sets/),
+  );
+  assert.ok(await cluster.get('Role', 'ci/builder-gha-rs-manager'));
+  await cluster.kubectl(['-n', 'argocd', 'delete', 'application', 'ci', '--timeout=5m']);
+  await patiently(async () =>
+    assert.deepEqual(
+      (await added()).filter((title) => !title.includes(refusal.name)),
+      KEPT,
+    ),
+  );
+});

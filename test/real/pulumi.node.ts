@@ -1,0 +1,111 @@
+// examples/pulumi through its whole life. Each test goes on from where the last one ended.
+import assert from 'node:assert/strict';
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { before, test } from 'node:test';
+import { run } from '../package/tarball';
+import { eventually } from '../support/eventually';
+import { importNodeImage } from '../support/node-image';
+import { arcChart, startArc } from './support/arc';
+import { startCsiDriver } from './support/csi';
+import { leftovers } from './support/leftovers';
+import { cluster, inClusterDir } from './support/node';
+import { program } from './support/programs';
+
+const project = inClusterDir('pulumi', 'project');
+const patiently = (check) => eventually(check, { within: 300_000, every: 1000 });
+let github, driver, added;
+
+const PROGRAMS = ['pulumi', 'pulumi-language-nodejs', 'pulumi-resource-kubernetes'] as const;
+const pulumi = (...args: string[]) =>
+  run(project, 'pulumi', [...args, '--non-interactive'], {
+    PATH: [...PROGRAMS.map((name) => dirname(program(name))), process.env.PATH].join(':'),
+    HOME: dirname(project),
+    PULUMI_BACKEND_URL: `file://${dirname(project)}`,
+    PULUMI_CONFIG_PASSPHRASE: 'test',
+    PULUMI_SKIP_UPDATE_CHECK: 'true',
+    PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: 'true',
+  });
+const up = (...flags: string[]) => pulumi('up', '--yes', '--skip-preview', ...flags);
+
+function edit(from: string | RegExp, to: string) {
+  const file = join(project, 'index.ts');
+  const source = readFileSync(file, 'utf8');
+  assert.notEqual(source.replace(from, to), source, `The example has no ${from}.`);
+  writeFileSync(file, source.replace(from, to));
+}
+
+const disks = async () => (await cluster.list('PersistentVolume')).map(({ metadata }) => metadata.name);
+const aDiskIsInUse = () =>
+  patiently(async () => (await cluster.list('PersistentVolume')).some(({ status }) => status.phase === 'Bound'));
+const noDiskIsLeft = () =>
+  patiently(async () => assert.deepEqual([await disks(), driver.state().Volumes ?? []], [[], []]));
+
+before(async () => {
+  [github, driver] = await Promise.all([
+    startArc({ legacy: false, scaleSets: false, docker: true }),
+    startCsiDriver({ name: 'ebs.csi.aws.com' }),
+  ]);
+  importNodeImage();
+  added = await leftovers();
+
+  // As `npm install` would leave it.
+  cpSync('examples/pulumi', project, { recursive: true });
+  mkdirSync(join(project, 'node_modules'));
+  for (const name of readdirSync('node_modules'))
+    symlinkSync(resolve('node_modules', name), join(project, 'node_modules', name));
+  for (const name of ['package.json', 'dist'])
+    cpSync(name, join(project, 'node_modules/warmfleet', name), { recursive: true });
+  edit(/'oci:.*'/, JSON.stringify(arcChart('gha-runner-scale-set-controller')));
+  edit('max: 20', 'min: 1, max: 2');
+  await pulumi('stack', 'init', 'dev');
+  await pulumi('config', 'set', 'organization', 'example-org');
+  await pulumi('config', 'set', '--secret', 'githubToken', 'mock');
+});
+
+test('the example comes up, a job runs, and a refresh finds nothing to change', async () => {
+  await up();
+  assert.equal((await github.run('builder', 'true')).result, 'Succeeded');
+  await pulumi('refresh', '--yes', '--skip-preview');
+  await pulumi('preview', '--expect-no-changes');
+});
+
+test('a parameter is added to the disk and removed again, and the disks stay', async () => {
+  await aDiskIsInUse();
+  const [first] = await disks();
+  const iops = async () => (await cluster.get('StorageClass', 'ci-builds')).parameters.iops;
+  edit('DiskType.ebs()', 'DiskType.ebs({ iops: 4000 })');
+  await up();
+  assert.equal(await iops(), '4000');
+  edit('{ iops: 4000 }', '');
+  await up();
+  assert.equal(await iops(), undefined);
+  assert.ok((await disks()).includes(first));
+});
+
+test('a pool is removed while an idle runner holds one of its disks', async () => {
+  await aDiskIsInUse();
+  edit('const pool =', '// const pool =');
+  edit('cache: { pool', '// cache: { pool');
+  await up();
+  await noDiskIsLeft();
+  assert.deepEqual(
+    (await added()).filter((title) => title.includes('ci-builds')),
+    [],
+  );
+});
+
+test('destroy takes the disks, and leaves only CRDs and the namespaces of the two controllers', async () => {
+  edit('// const pool', 'const pool');
+  edit('// cache:', 'cache:');
+  await up();
+  await aDiskIsInUse();
+  await pulumi('destroy', '--yes', '--skip-preview');
+  await noDiskIsLeft();
+  await patiently(async () =>
+    assert.deepEqual(
+      (await added()).filter((title) => !title.startsWith('CustomResourceDefinition')),
+      ['Namespace arc-systems', 'Namespace warmfleet'],
+    ),
+  );
+});
