@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+
 export interface Figure {
   measure: string;
   /** With its unit, as is the baseline. */
@@ -23,3 +25,7 @@ export function percentile(samples: number[], share: number) {
 }
 
 export const median = (samples: number[]) => percentile(samples, 0.5);
+
+/** A process's peak resident memory. Linux only. */
+export const peakMebibytes = (pid: number) =>
+  Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startController } from '../test/support/controller';
 import { eventually } from '../test/support/eventually';
-import { report, sizeOf } from './report';
+import { peakMebibytes, report, sizeOf } from './report';
 import { addClass, addVolume, inParallel, onCluster, podOn, watchPhases } from './support/volumes';
 
 const LARGE = sizeOf('VOLUMES', 10_000);
@@ -17,8 +17,6 @@ const cpuMilliseconds = (pid: number) => {
   const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(' ').slice(13);
   return 10 * (Number(user) + Number(system));
 };
-const peakMebibytes = (pid: number) =>
-  Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
 
 /** Fills a new cluster with so many volumes. A new controller then does the reuses once for each of `paces`. */
 const measure = (volumes: number, paces: number[]) =>

@@ -231,7 +231,7 @@ test('a pool is pruned only after the runners that hold its disks were updated',
 test('the controller is not pruned in one commit with a pool, but is in the next', async () => {
   const app = (withPool: boolean) =>
     manifestsIn('second', (chart) => {
-      const own = new WarmfleetController(chart, 'second', { namespace: 'second', createNamespace: false });
+      const own = new WarmfleetController(chart, 'second', { namespace: 'second-system' });
       const disk = DiskType.custom({ provisioner: DRIVER });
       if (withPool) new CachePool(chart, 'pool', { controller: own, disk, size: Size.gibibytes(1) });
     }).filter(({ kind }) => kind !== 'CustomResourceDefinition');

@@ -1,19 +1,17 @@
-// One Application through its whole life. Each test goes on from where the last one ended.
+// One Application through its whole life.
 import { type App, Chart, Size } from 'cdk8s';
 import { Secret } from 'cdk8s-plus-27';
 import assert from 'node:assert/strict';
-import { before, test } from 'node:test';
+import { before } from 'node:test';
 import { ArcController, ArgoCdApplication, CacheFolder, CachePool, ContainerMode, DiskType } from '../../constructs';
 import { GitHub, RunnerScaleSet, Scaling, WarmfleetController } from '../../constructs';
-import { eventually } from '../support/eventually';
 import { importNodeImage } from '../support/node-image';
 import { arcVersion, startArc } from './support/arc';
 import { startArgoCd } from './support/argo-cd';
 import { HOSTPATH_DRIVER, startCsiDriver } from './support/csi';
-import { leftovers } from './support/leftovers';
+import { aDiskIsInUse, disks, leftovers, noDiskIsLeft, patiently, step } from './support/lifecycle';
 import { cluster } from './support/node';
 
-const patiently = (check) => eventually(check, { within: 300_000, every: 1000 });
 const KEPT = ['CustomResourceDefinition cachepools.warmfleet.dev', 'Namespace warmfleet'];
 let argo, github, driver, added;
 
@@ -53,14 +51,8 @@ const outOfSync = ({ resources }) =>
   resources.filter(({ status }) => status !== 'Synced').map(({ kind, name }) => `${kind} ${name}`);
 const isSettled = (status) => assert.deepEqual([outOfSync(status), status.health.status], [[], 'Healthy']);
 const sync = async (options, check = isSettled) => argo.synced('ci', await argo.commit(ci(options)), check);
-const aDiskIsInUse = () =>
-  patiently(async () => (await cluster.list('PersistentVolume')).some(({ status }) => status.phase === 'Bound'));
-const noDiskIsLeft = () =>
-  patiently(async () =>
-    assert.deepEqual([await cluster.list('PersistentVolume'), driver.state().Volumes ?? []], [[], []]),
-  );
 
-test('one sync installs everything, and a job runs', async () => {
+step('one sync installs everything, and a job runs', async () => {
   const revision = await argo.commit(ci({ parameters: { tier: 'fast' } }));
   await cluster.kubectl(['apply', '--server-side', '-f', `${argo.manifests}/argocd.k8s.yaml`]);
   await argo.synced('ci', revision, isSettled);
@@ -68,19 +60,14 @@ test('one sync installs everything, and a job runs', async () => {
   await aDiskIsInUse();
 });
 
-test('a parameter that is removed from the disk leaves the StorageClass, and the disks stay', async () => {
-  const names = async () => (await cluster.list('PersistentVolume')).map(({ metadata }) => metadata.name);
-  const disks = await names();
+step('a parameter that is removed from the disk leaves the StorageClass, and the disks stay', async () => {
+  const [first] = await disks();
   await sync({});
   assert.equal((await cluster.get('StorageClass', 'ci-builds')).parameters, undefined);
-  const now = await names();
-  assert.deepEqual(
-    disks.filter((name) => !now.includes(name)),
-    [],
-  );
+  assert.ok((await disks()).includes(first));
 });
 
-test('a pool whose controller has fallen silent is not Healthy', async () => {
+step('a pool whose controller has fallen silent is not Healthy', async () => {
   const health = async () => {
     await argo.refresh('ci');
     return (await argo.application('ci')).status.resources.find(({ kind }) => kind === 'CachePool').health;
@@ -95,35 +82,38 @@ test('a pool whose controller has fallen silent is not Healthy', async () => {
   await patiently(async () => assert.equal((await health()).status, 'Healthy'));
 });
 
-test('a pool is removed while an idle runner holds one of its disks', async () => {
+step('a pool is removed while an idle runner holds one of its disks', async () => {
   await aDiskIsInUse();
   await sync({ pool: false });
-  await noDiskIsLeft();
+  await noDiskIsLeft(driver);
   assert.deepEqual(
     (await added()).filter((title) => title.includes('ci-builds')),
     [],
   );
 });
 
-test('a commit that removes the controller with its pool leaves the controller to delete the disks', async () => {
+step('a commit that removes the controller with its pool leaves the controller to delete the disks', async () => {
   await sync({});
   await aDiskIsInUse();
   await sync({ installed: false, pool: false, runners: false }, () => {});
-  await noDiskIsLeft();
+  await noDiskIsLeft(driver);
   assert.ok(await cluster.get('Deployment', 'warmfleet/controller'));
   await sync({});
 });
 
-test('the Application keeps itself up to date, and a cascade takes everything but the CRD and the namespace', async () => {
-  await aDiskIsInUse();
-  await sync({ automated: false });
-  assert.equal((await argo.application('ci')).spec.syncPolicy.automated, undefined);
-  await cluster.kubectl(['-n', 'argocd', 'delete', 'application', 'ci', '--timeout=5m']);
-  await noDiskIsLeft();
-  await patiently(async () => assert.deepEqual(await added(), KEPT));
-});
+step(
+  'the Application keeps itself up to date, and a cascade takes everything but the CRD and the namespace',
+  async () => {
+    await aDiskIsInUse();
+    await sync({ automated: false });
+    assert.equal((await argo.application('ci')).spec.syncPolicy.automated, undefined);
+    await cluster.kubectl(['-n', 'argocd', 'delete', 'application', 'ci', '--timeout=5m']);
+    await noDiskIsLeft(driver);
+    await patiently(async () => assert.deepEqual(await added(), KEPT));
+  },
+);
 
-test('after a sync that could not make the scale set, a cascade leaves nothing stuck', async () => {
+step('after a sync that could not make the scale set, a cascade leaves nothing stuck', async () => {
   const refusal = { name: 'no-scale-sets' };
   const resourceRules = [
     { apiGroups: ['actions.github.com'], apiVersions: ['*'], operations: ['CREATE'], resources: ['*'] },

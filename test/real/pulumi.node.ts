@@ -1,19 +1,17 @@
-// examples/pulumi through its whole life. Each test goes on from where the last one ended.
+// examples/pulumi through its whole life.
 import assert from 'node:assert/strict';
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { before, test } from 'node:test';
+import { before } from 'node:test';
 import { run } from '../package/tarball';
-import { eventually } from '../support/eventually';
 import { importNodeImage } from '../support/node-image';
 import { arcChart, startArc } from './support/arc';
 import { startCsiDriver } from './support/csi';
-import { leftovers } from './support/leftovers';
+import { aDiskIsInUse, disks, leftovers, noDiskIsLeft, patiently, step } from './support/lifecycle';
 import { cluster, inClusterDir } from './support/node';
 import { program } from './support/programs';
 
 const project = inClusterDir('pulumi', 'project');
-const patiently = (check) => eventually(check, { within: 300_000, every: 1000 });
 let github, driver, added;
 
 const PROGRAMS = ['pulumi', 'pulumi-language-nodejs', 'pulumi-resource-kubernetes'] as const;
@@ -34,12 +32,6 @@ function edit(from: string | RegExp, to: string) {
   assert.notEqual(source.replace(from, to), source, `The example has no ${from}.`);
   writeFileSync(file, source.replace(from, to));
 }
-
-const disks = async () => (await cluster.list('PersistentVolume')).map(({ metadata }) => metadata.name);
-const aDiskIsInUse = () =>
-  patiently(async () => (await cluster.list('PersistentVolume')).some(({ status }) => status.phase === 'Bound'));
-const noDiskIsLeft = () =>
-  patiently(async () => assert.deepEqual([await disks(), driver.state().Volumes ?? []], [[], []]));
 
 before(async () => {
   [github, driver] = await Promise.all([
@@ -63,14 +55,14 @@ before(async () => {
   await pulumi('config', 'set', '--secret', 'githubToken', 'mock');
 });
 
-test('the example comes up, a job runs, and a refresh finds nothing to change', async () => {
+step('the example comes up, a job runs, and a refresh finds nothing to change', async () => {
   await up();
   assert.equal((await github.run('builder', 'true')).result, 'Succeeded');
   await pulumi('refresh', '--yes', '--skip-preview');
   await pulumi('preview', '--expect-no-changes');
 });
 
-test('a parameter is added to the disk and removed again, and the disks stay', async () => {
+step('a parameter is added to the disk and removed again, and the disks stay', async () => {
   await aDiskIsInUse();
   const [first] = await disks();
   const iops = async () => (await cluster.get('StorageClass', 'ci-builds')).parameters.iops;
@@ -83,25 +75,25 @@ test('a parameter is added to the disk and removed again, and the disks stay', a
   assert.ok((await disks()).includes(first));
 });
 
-test('a pool is removed while an idle runner holds one of its disks', async () => {
+step('a pool is removed while an idle runner holds one of its disks', async () => {
   await aDiskIsInUse();
   edit('const pool =', '// const pool =');
   edit('cache: { pool', '// cache: { pool');
   await up();
-  await noDiskIsLeft();
+  await noDiskIsLeft(driver);
   assert.deepEqual(
     (await added()).filter((title) => title.includes('ci-builds')),
     [],
   );
 });
 
-test('destroy takes the disks, and leaves only CRDs and the namespaces of the two controllers', async () => {
+step('destroy takes the disks, and leaves only CRDs and the namespaces of the two controllers', async () => {
   edit('// const pool', 'const pool');
   edit('// cache:', 'cache:');
   await up();
   await aDiskIsInUse();
   await pulumi('destroy', '--yes', '--skip-preview');
-  await noDiskIsLeft();
+  await noDiskIsLeft(driver);
   await patiently(async () =>
     assert.deepEqual(
       (await added()).filter((title) => !title.startsWith('CustomResourceDefinition')),

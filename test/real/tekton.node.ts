@@ -7,9 +7,9 @@ import { ConcurrencyControl, ConcurrencyStrategy, WarmfleetController } from '..
 import { CONTROL_LABEL } from '../../lib/api/labels';
 import { PENDING } from '../../lib/api/tekton';
 import { runObject } from '../concurrency/scene';
-import { eventually } from '../support/eventually';
 import { CHAINS, isDone } from '../support/tekton';
 import { chartFor, deploy, startWarmfleet } from './support/fleet';
+import { patiently } from './support/lifecycle';
 import { cluster, inClusterDir } from './support/node';
 import { startRealTekton, STEP_IMAGE } from './support/tekton';
 
@@ -18,7 +18,6 @@ const STEP = `echo "$0 began" >> /shared/log
   until [ -s "/shared/$0" ]; do sleep 0.2; done
   code=$(cat "/shared/$0"); rm "/shared/$0"; echo "$0 ended" >> /shared/log; exit $code`;
 
-const patiently = (check) => eventually(check, { within: 240_000, every: 250 });
 let tekton;
 
 before(async () => {

@@ -12,7 +12,7 @@ import { importNodeImage } from '../support/node-image';
 import { scratchFolder } from '../support/processes';
 import { arcVersion, startArc } from './support/arc';
 import { HOSTPATH_DRIVER, startCsiDriver } from './support/csi';
-import { leftovers } from './support/leftovers';
+import { leftovers, noDiskIsLeft, patiently } from './support/lifecycle';
 import { cluster } from './support/node';
 
 const KINDS = ['set', 'deployment', 'scale-set'];
@@ -63,7 +63,6 @@ test("the manual's uninstall lets running jobs finish, does not wait for idle ru
     jobs.map(({ result }) => result),
     ['Succeeded', 'Succeeded', 'Succeeded'],
   );
-  await eventually(async () => assert.deepEqual([await added(), driver.state().Volumes ?? []], [[], []]), {
-    every: 1000,
-  });
+  await noDiskIsLeft(driver);
+  await patiently(async () => assert.deepEqual(await added(), []));
 });

@@ -3,6 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSyn
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { App } from 'cdk8s';
+import { parse } from 'yaml';
 import { HEALTH_PATCH } from '../../gitops/health';
 import { eventually } from '../../support/eventually';
 import { cluster, inClusterDir, startOnNode } from './node';
@@ -21,8 +22,8 @@ export async function startArgoCd() {
       .stdout;
   await git('init', '--quiet');
 
-  await cluster.kubectl(['apply', '--server-side', '--kustomize', source('argo-cd', 'manifests/crds')]);
-  await cluster.kubectl(['wait', '--for=condition=Established', 'crd', '--all']);
+  const crd = (name: string) => parse(readFileSync(source('argo-cd', `manifests/crds/${name}-crd.yaml`), 'utf8'));
+  await cluster.apply(['application', 'appproject', 'applicationset'].map(crd));
   const metadata = (name: string) => ({ name, namespace: 'argocd', labels: { 'app.kubernetes.io/part-of': 'argocd' } });
   const anything = {
     sourceRepos: ['*'],

@@ -11,6 +11,14 @@ const PROGRAMS = {
   'csi-attacher': 'kubernetes-csi/external-attacher',
   'csi-snapshotter': 'kubernetes-csi/external-snapshotter',
   'snapshot-controller': 'kubernetes-csi/external-snapshotter',
+  'tekton-controller': 'cmd/controller of tektoncd/pipeline',
+  'tekton-webhook': 'cmd/webhook of tektoncd/pipeline',
+  'tekton-entrypoint': 'cmd/entrypoint of tektoncd/pipeline',
+  'tekton-nop': 'cmd/nop of tektoncd/pipeline',
+  argocd: 'argoproj/argo-cd, which also needs git and redis-server on PATH',
+  pulumi: 'pulumi/pulumi',
+  'pulumi-language-nodejs': 'pulumi/pulumi',
+  'pulumi-resource-kubernetes': 'pulumi/pulumi-kubernetes',
   docker: "Docker's client",
   'docker-buildx': 'docker/buildx',
   dockerd: 'moby/moby',
@@ -23,6 +31,8 @@ const PROGRAMS = {
 const SOURCES = {
   'actions-runner-controller': 'actions/actions-runner-controller',
   runner: 'actions/runner',
+  pipeline: 'tektoncd/pipeline',
+  'argo-cd': 'argoproj/argo-cd',
   'external-snapshotter': 'kubernetes-csi/external-snapshotter',
 };
 
