@@ -3,7 +3,7 @@ import { parseArgs } from 'node:util';
 import { parseDuration } from './duration';
 import { isDnsLabel } from './syntax';
 
-export const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 
 export const FLAGS = {
   namespace: { type: 'string', default: 'warmfleet', help: 'the namespace that holds the Leases' },

@@ -2,21 +2,7 @@ import type { Cluster } from '@kubernetes/client-node';
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
-
-/** A kubeconfig user's `exec`. */
-export interface ExecConfig {
-  readonly apiVersion?: string;
-  readonly command: string;
-  readonly args?: readonly string[] | null;
-  readonly env?: readonly { readonly name: string; readonly value: string }[] | null;
-  readonly provideClusterInfo?: boolean;
-}
-
-interface ExecCredential {
-  readonly status?: Partial<
-    Record<'token' | 'clientCertificateData' | 'clientKeyData' | 'expirationTimestamp', string>
-  >;
-}
+import { Field } from '../../lib/manifest/field';
 
 export interface IssuedCredential {
   readonly token?: string;
@@ -35,18 +21,20 @@ export interface IssuedCredential {
 export class ExecPlugin {
   private cached?: { readonly invocation: string; readonly credential: IssuedCredential };
 
-  async credential(exec: ExecConfig, cluster: Cluster): Promise<IssuedCredential> {
-    const invocation = JSON.stringify([exec, cluster]);
+  /** @param exec a kubeconfig user's `exec` */
+  async credential(exec: Field, cluster: Cluster): Promise<IssuedCredential> {
+    const invocation = JSON.stringify([exec.value, cluster]);
     if (this.cached?.invocation === invocation && Date.now() < this.cached.credential.expiresAt) {
       return this.cached.credential;
     }
-    const { token, clientCertificateData, clientKeyData, expirationTimestamp } = await run(exec, cluster);
-    if (!token && !clientCertificateData) throw new Error(`${exec.command} gave neither a token nor a certificate`);
+    const status = await run(exec, cluster);
+    const base64 = (field: string) => btoa(status.get(field).text ?? '');
+    const expiry = status.get('expirationTimestamp').text;
     const credential: IssuedCredential = {
-      token,
-      certData: clientCertificateData && btoa(clientCertificateData),
-      keyData: clientKeyData && btoa(clientKeyData),
-      expiresAt: expirationTimestamp ? Date.parse(expirationTimestamp) : Infinity,
+      token: status.get('token').text,
+      certData: base64('clientCertificateData'),
+      keyData: base64('clientKeyData'),
+      expiresAt: expiry ? Date.parse(expiry) : Infinity,
       discard: () => {
         if (this.cached?.credential === credential) this.cached = undefined;
       },
@@ -56,23 +44,26 @@ export class ExecPlugin {
   }
 }
 
-async function run(exec: ExecConfig, cluster: Cluster): Promise<NonNullable<ExecCredential['status']>> {
-  const spec = { cluster: exec.provideClusterInfo ? clusterInfo(cluster) : undefined, interactive: false };
-  const env = {
-    ...process.env,
-    ...Object.fromEntries(exec.env?.map(({ name, value }) => [name, value]) ?? []),
-    KUBERNETES_EXEC_INFO: JSON.stringify({ kind: 'ExecCredential', apiVersion: exec.apiVersion, spec }),
-  };
-  const running = promisify(execFile)(exec.command, exec.args ?? [], { env });
+/** Resolves to the `status` of the plugin's ExecCredential. */
+async function run(exec: Field, cluster: Cluster): Promise<Field> {
+  const command = exec.get('command').text;
+  if (!command) throw new Error("the kubeconfig's exec has no command");
+  const args = exec.get('args').items.map(({ value }) => String(value));
+  const spec = { cluster: exec.get('provideClusterInfo').value ? clusterInfo(cluster) : undefined, interactive: false };
+  const env = { ...process.env };
+  for (const each of exec.get('env').items) env[String(each.get('name').value)] = String(each.get('value').value);
+  env.KUBERNETES_EXEC_INFO = JSON.stringify({ kind: 'ExecCredential', apiVersion: exec.get('apiVersion').text, spec });
+
+  const running = promisify(execFile)(command, args, { env });
   running.child.stdin?.end();
   const { stdout } = await running;
   try {
-    const answer: ExecCredential = JSON.parse(stdout);
-    return answer.status ?? {};
+    const status = new Field(JSON.parse(stdout)).get('status');
+    if (status.get('token').text ?? status.get('clientCertificateData').text) return status;
   } catch {
     // The parser's own message would quote the output, which may be a token.
-    throw new Error(`${exec.command} did not print an ExecCredential in JSON`);
   }
+  throw new Error(`${command} did not print an ExecCredential with a token or a certificate`);
 }
 
 function clusterInfo({ server, tlsServerName, skipTLSVerify, caData, caFile, proxyUrl }: Cluster) {

@@ -1,7 +1,8 @@
 // The package's index would pull every API class into the bundle.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { Field } from '../../lib/manifest/field';
 import type { CredentialSource, Credentials } from '../kube/connection';
-import { type ExecConfig, ExecPlugin } from './exec-plugin';
+import { ExecPlugin } from './exec-plugin';
 
 /** `KUBECONFIG`, then `~/.kube/config`, then the pod's ServiceAccount. */
 function loadDefault(): KubeConfig {
@@ -27,7 +28,9 @@ export function fromKubeconfig(read: () => KubeConfig = loadDefault): Credential
   async function load(): Promise<Credentials> {
     const { config, cluster } = current();
     const user = config.getCurrentUser();
-    const exec: ExecConfig | undefined = user?.exec ?? user?.authProvider?.config?.exec;
+    const exec = [new Field(user?.exec), new Field(user?.authProvider).get('config', 'exec')].find(
+      ({ isSet }) => isSet,
+    );
     const issued = exec && (await plugin.credential(exec, cluster));
     if (user && issued) {
       // client-node sees only the plugin's answer, so it does not run the plugin itself.

@@ -1,4 +1,4 @@
-import { LOG_LEVELS } from '../../lib/controller-flags';
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 
 export type LogLevel = (typeof LOG_LEVELS)[number];
 export type Log = Record<LogLevel, (message: string, fields?: Record<string, unknown>) => void>;

@@ -83,7 +83,7 @@ test('a plugin is told of the cluster if it asks, and may answer with a certific
   const { exec, calls } = plugin(status, { provideClusterInfo: true });
   const { source, cluster } = await kubeconfigFor({ exec });
   const { options } = await source.load();
-  assert.deepEqual([String(options.cert), String(options.key), options.headers], ['CERT', 'KEY', {}]);
+  assert.deepEqual([options.cert, options.key, options.headers], [Buffer.from('CERT'), Buffer.from('KEY'), {}]);
   assert.deepEqual(calls()[0].spec.cluster, cluster);
 });
 
@@ -91,7 +91,10 @@ test("a plugin's failure is reported in its words, and its output is never quote
   const loadWith = async (script: string) =>
     (await kubeconfigFor({ exec: { command: process.execPath, args: ['-e', script] } })).source.load();
   await assert.rejects(loadWith('console.error("Log in " + "first"); process.exit(1)'), /Log in first/);
-  await assert.rejects(loadWith('console.log("secret")'), /node did not print an ExecCredential in JSON$/);
+  await assert.rejects(
+    loadWith('console.log("secret")'),
+    /node did not print an ExecCredential with a token or a certificate$/,
+  );
 });
 
 test('tokens, token files and passwords need no plugin', async () => {

@@ -98,11 +98,12 @@ export async function startArgoCd() {
       return (await git('rev-parse', 'HEAD')).trim();
     },
     /** Resolves to the Application's status once a sync of this commit has succeeded, and `check` passes. */
-    async synced(name: string, revision: string, check = (_status) => {}) {
-      await refresh(name);
+    synced(name: string, revision: string, check = (_status) => {}) {
       return eventually(
         async () => {
-          const { status } = await application(name);
+          const { status = {} } = await application(name);
+          // More than once, since a refresh that is under way takes the request away.
+          if (status.sync?.revision !== revision) await refresh(name);
           const { phase, message, syncResult } = status.operationState ?? {};
           if (phase !== 'Succeeded' || syncResult.revision !== revision) {
             throw new Error(`${phase}: ${message} ${JSON.stringify([status.sync, status.conditions])}`);

@@ -9,7 +9,7 @@ let failed = false;
 
 /** A test that goes on from where the last one ended, and so fails at once if that one did. */
 export const step = (title: string, body: () => Promise<void>) =>
-  test(title, async () => {
+  void test(title, async () => {
     assert.ok(!failed, 'An earlier step failed.');
     failed = true;
     await body();
