@@ -1,5 +1,5 @@
 // A whole CI cluster for Argo CD: ARC from its Helm chart, warmfleet, and a scale set with warm caches.
-// Commit manifests/, apply manifests/argocd.k8s.yaml once, and create the Secret ci/github-app.
+// Commit manifests/, apply manifests/argocd.k8s.yaml once as docs/gitops.md says, and create the Secret ci/github-app.
 import { App, Chart, Size } from 'cdk8s';
 import { Namespace, Secret } from 'cdk8s-plus-27';
 import {

@@ -4,7 +4,7 @@ import { Secret } from 'cdk8s-plus-27';
 import assert from 'node:assert/strict';
 import { before } from 'node:test';
 import { ArcController, ArgoCdApplication, CacheFolder, CachePool, ContainerMode, DiskType } from '../../constructs';
-import { GitHub, RunnerScaleSet, Scaling, WarmfleetController } from '../../constructs';
+import { GitHub, RunnerScaleSet, RunnerSet, Scaling, WarmfleetController } from '../../constructs';
 import { importNodeImage } from '../support/node-image';
 import { arcVersion, startArc } from './support/arc';
 import { startArgoCd } from './support/argo-cd';
@@ -12,11 +12,12 @@ import { HOSTPATH_DRIVER, startCsiDriver } from './support/csi';
 import { aDiskIsInUse, disks, leftovers, noDiskIsLeft, patiently, step } from './support/lifecycle';
 import { cluster } from './support/node';
 
+const APPLY = ['apply', '--server-side', '--field-manager=argocd-controller', '-f'];
 const KEPT = ['CustomResourceDefinition cachepools.warmfleet.dev', 'Namespace warmfleet'];
 let argo, github, driver, added;
 
 before(async () => {
-  [argo, github, driver] = await Promise.all([startArgoCd(), startArc({ legacy: false }), startCsiDriver()]);
+  [argo, github, driver] = await Promise.all([startArgoCd(), startArc(), startCsiDriver()]);
   importNodeImage();
   await cluster.apply([
     { kind: 'Namespace', metadata: { name: 'ci' } },
@@ -25,7 +26,7 @@ before(async () => {
   added = await leftovers();
 });
 
-/** The app, with one idle runner that holds a disk. */
+/** The app, with a scale set, and a RunnerSet whose idle runner holds a disk. */
 const ci =
   ({ parameters = {}, pool = true, runners = true, installed = true, automated = true } = {}) =>
   (app: App) => {
@@ -38,13 +39,14 @@ const ci =
     const disk = DiskType.custom({ provisioner: HOSTPATH_DRIVER, parameters });
     const builds = pool && new CachePool(chart, 'builds', { controller, disk, size: Size.gibibytes(1) });
     if (!runners) return;
-    new RunnerScaleSet(chart, 'builder', {
-      arc: new ArcController({ version: arcVersion() }),
+    const common = {
       github: GitHub.organization('example-org', { credentials: Secret.fromSecretName(chart, 'github', 'github') }),
-      scaling: Scaling.onAssignedJobs({ min: 1, max: 2 }),
       containerMode: ContainerMode.none(),
       cache: builds ? { pool: builds, keep: [CacheFolder.NPM] } : undefined,
-    });
+    };
+    const arc = new ArcController({ version: arcVersion() });
+    new RunnerScaleSet(chart, 'builder', { ...common, arc, scaling: Scaling.onAssignedJobs({ max: 2 }) });
+    new RunnerSet(chart, 'idle', { ...common, scaling: Scaling.fixed(1) });
   };
 
 const outOfSync = ({ resources }) =>
@@ -54,7 +56,7 @@ const sync = async (options, check = isSettled) => argo.synced('ci', await argo.
 
 step('one sync installs everything, and a job runs', async () => {
   const revision = await argo.commit(ci({ parameters: { tier: 'fast' } }));
-  await cluster.kubectl(['apply', '--server-side', '-f', `${argo.manifests}/argocd.k8s.yaml`]);
+  await cluster.kubectl([...APPLY, `${argo.manifests}/argocd.k8s.yaml`]);
   await argo.synced('ci', revision, isSettled);
   assert.equal((await github.run('builder', 'true')).result, 'Succeeded');
   await aDiskIsInUse();
@@ -133,12 +135,15 @@ step('after a sync that could not make the scale set, a cascade leaves nothing s
     },
   ]);
   await argo.commit(ci());
-  await cluster.kubectl(['apply', '--server-side', '-f', `${argo.manifests}/argocd.k8s.yaml`]);
+  await cluster.kubectl([...APPLY, `${argo.manifests}/argocd.k8s.yaml`]);
   await patiently(async () =>
     assert.match((await argo.application('ci')).status.operationState.message, /no-scale-sets/),
   );
   assert.ok(await cluster.get('Role', 'ci/builder-gha-rs-manager'));
-  await cluster.kubectl(['-n', 'argocd', 'delete', 'application', 'ci', '--timeout=5m']);
+  await cluster.kubectl(['-n', 'argocd', 'delete', 'application', 'ci', '--wait=false']);
+  // What `argocd app terminate-op` does. The deletion would otherwise wait for the sync's retries.
+  const terminate = JSON.stringify({ status: { operationState: { phase: 'Terminating' } } });
+  await cluster.kubectl(['-n', 'argocd', 'patch', 'application', 'ci', '--type=merge', `--patch=${terminate}`]);
   await patiently(async () =>
     assert.deepEqual(
       (await added()).filter((title) => !title.includes(refusal.name)),

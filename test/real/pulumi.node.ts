@@ -7,7 +7,7 @@ import { run } from '../package/tarball';
 import { importNodeImage } from '../support/node-image';
 import { arcChart, startArc } from './support/arc';
 import { startCsiDriver } from './support/csi';
-import { aDiskIsInUse, disks, leftovers, noDiskIsLeft, patiently, step } from './support/lifecycle';
+import { disks, leftovers, noDiskIsLeft, patiently, step } from './support/lifecycle';
 import { cluster, inClusterDir } from './support/node';
 import { program } from './support/programs';
 
@@ -33,6 +33,12 @@ function edit(from: string | RegExp, to: string) {
   writeFileSync(file, source.replace(from, to));
 }
 
+async function startJob() {
+  const job = github.queue('builder', 'sleep 45');
+  await patiently(() => job.state === 'in_progress');
+  return job;
+}
+
 before(async () => {
   [github, driver] = await Promise.all([
     startArc({ legacy: false, scaleSets: false, docker: true }),
@@ -49,7 +55,6 @@ before(async () => {
   for (const name of ['package.json', 'dist'])
     cpSync(name, join(project, 'node_modules/warmfleet', name), { recursive: true });
   edit(/'oci:.*'/, JSON.stringify(arcChart('gha-runner-scale-set-controller')));
-  edit('max: 20', 'min: 1, max: 2');
   await pulumi('stack', 'init', 'dev');
   await pulumi('config', 'set', 'organization', 'example-org');
   await pulumi('config', 'set', '--secret', 'githubToken', 'mock');
@@ -63,7 +68,6 @@ step('the example comes up, a job runs, and a refresh finds nothing to change', 
 });
 
 step('a parameter is added to the disk and removed again, and the disks stay', async () => {
-  await aDiskIsInUse();
   const [first] = await disks();
   const iops = async () => (await cluster.get('StorageClass', 'ci-builds')).parameters.iops;
   edit('DiskType.ebs()', 'DiskType.ebs({ iops: 4000 })');
@@ -75,11 +79,12 @@ step('a parameter is added to the disk and removed again, and the disks stay', a
   assert.ok((await disks()).includes(first));
 });
 
-step('a pool is removed while an idle runner holds one of its disks', async () => {
-  await aDiskIsInUse();
+step('a pool is removed while a job uses one of its disks, and the job finishes', async () => {
+  const job = await startJob();
   edit('const pool =', '// const pool =');
   edit('cache: { pool', '// cache: { pool');
   await up();
+  assert.equal((await github.completion(job)).result, 'Succeeded');
   await noDiskIsLeft(driver);
   assert.deepEqual(
     (await added()).filter((title) => title.includes('ci-builds')),
@@ -91,8 +96,9 @@ step('destroy takes the disks, and leaves only CRDs and the namespaces of the tw
   edit('// const pool', 'const pool');
   edit('// cache:', 'cache:');
   await up();
-  await aDiskIsInUse();
+  const job = await startJob();
   await pulumi('destroy', '--yes', '--skip-preview');
+  assert.equal(job.result, 'Succeeded');
   await noDiskIsLeft(driver);
   await patiently(async () =>
     assert.deepEqual(
