@@ -1,6 +1,6 @@
 // cdk8s writes YAML with one library, and kubectl reads it with another. They disagree about some text: `0o755` comes
 // back as a number, and a script that starts with a tab does not parse. We write such text in double quotes.
-import { Alias, Pair, YAMLMap } from 'yaml';
+import { Alias } from 'yaml';
 import { isMap } from '../../lib/manifest/field';
 import { plainScalar } from '../../lib/manifest/yaml/scalars';
 
@@ -18,11 +18,11 @@ function needsQuotes(text: string): boolean {
   return SPECIAL.test(text) || (typeof plainScalar(text) === 'number' && !/^-?\d+$/.test(text));
 }
 
-/** The writer does not escape all of these characters in a scalar. An alias is the one node that prints itself. */
-class QuotedText extends Alias {
+/** A value written as JSON. The writer leaves some of these characters bare, and only an alias prints itself. */
+class Json extends Alias {
   override toString(): string {
     const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-    return JSON.stringify(this.source).replaceAll(new RegExp(UNPRINTABLE, 'gu'), escape);
+    return this.source.replaceAll(new RegExp(UNPRINTABLE, 'gu'), escape);
   }
 }
 
@@ -33,12 +33,11 @@ function hasTextToQuote(value: unknown): boolean {
 }
 
 function quoted(value: unknown): unknown {
-  if (typeof value === 'string') return needsQuotes(value) ? new QuotedText(value) : value;
+  if (typeof value === 'string') return needsQuotes(value) ? new Json(JSON.stringify(value)) : value;
   if (Array.isArray(value)) return value.map(quoted);
   if (!isMap(value)) return value;
-  const entries = Object.entries(value).map(([key, child]) => [key, quoted(child)] as const);
-  if (!entries.some(([key]) => needsQuotes(key))) return Object.fromEntries(entries);
-  return Object.assign(new YAMLMap(), { items: entries.map(([key, child]) => new Pair(quoted(key), child)) });
+  if (Object.keys(value).some(needsQuotes)) return new Json(JSON.stringify(value));
+  return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, quoted(child)]));
 }
 
 /**

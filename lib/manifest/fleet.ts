@@ -1,5 +1,5 @@
 import { RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET, stockUserOf } from '../api/arc';
-import type { Field } from './field';
+import { Field } from './field';
 import { groupBy, type Manifests, memoize } from './manifests';
 import type { ManifestObject } from './object';
 
@@ -10,6 +10,8 @@ export interface Container {
   readonly declared?: Field;
   readonly env: readonly Field[];
   readonly mounts: readonly Field[];
+  readonly requests: Field;
+  readonly limits: Field;
   /** An init container that ends before the job starts. */
   readonly prepares: boolean;
 }
@@ -18,6 +20,12 @@ export type Mode = 'none' | 'sidecar' | 'dockerInRunner' | 'kubernetes';
 
 export const SCOPES = ['repository', 'organization', 'enterprise'] as const;
 export const LAYER_STORE = '/var/lib/docker';
+
+const RESOURCE_SHORTHANDS = new Map([
+  ['runner', 'resources'],
+  ['docker', 'dockerdContainerResources'],
+]);
+const NOWHERE = new Field(undefined);
 
 /** A RunnerDeployment, RunnerSet or scale set, read so that one rule can serve all three. */
 export class RunnerView {
@@ -36,12 +44,12 @@ export class RunnerView {
     this.isDeployment = object.is(RUNNER_DEPLOYMENT);
     this.pod = object.spec.get('template', 'spec');
     this.config = this.isDeployment ? this.pod : object.spec;
-    const main = this.isScaleSet ? this.pod.get('containers').items.map(asDeclared) : this.legacyContainers();
+    const main = this.isScaleSet ? this.pod.get('containers').items.map(declaredContainer) : this.legacyContainers();
     this.containers = [
       ...main,
-      ...[...this.pod.get('sidecarContainers').items, ...this.pod.get('initContainers').items].map(asDeclared),
+      ...[...this.pod.get('sidecarContainers').items, ...this.pod.get('initContainers').items].map(declaredContainer),
     ];
-    this.runner = main.find(({ name }) => name === 'runner') ?? added('runner');
+    this.runner = main.find(({ name }) => name === 'runner') ?? addedContainer('runner');
     this.mode = this.isScaleSet ? this.scaleSetMode() : legacyMode(this.config);
   }
 
@@ -87,25 +95,34 @@ export class RunnerView {
   }
 
   private legacyContainers(): Container[] {
-    const declared = this.pod.get('containers').items.map(asDeclared);
+    const declared = this.pod.get('containers').items.map(declaredContainer);
     const mode = legacyMode(this.config);
     const has = (name: string) => declared.some((container) => container.name === name);
     const containers = [
-      ...(has('runner') ? [] : [added('runner')]),
+      ...(has('runner') ? [] : [addedContainer('runner')]),
       ...declared.filter(({ name }) => name !== 'docker' || mode !== 'kubernetes'),
-      ...(has('docker') || mode !== 'sidecar' ? [] : [added('docker')]),
+      ...(has('docker') || mode !== 'sidecar' ? [] : [addedContainer('docker')]),
     ];
     if (!this.isDeployment) return containers;
 
     // A RunnerDeployment's shorthands fill in only what a container leaves empty, and skip a container that ARC adds beside declared ones.
     const or = (own: readonly Field[], key: string) => (own.length > 0 ? own : this.pod.get(key).items);
     return containers.map((container, index) => {
-      let { env, mounts } = container;
+      let { env, mounts, requests, limits } = container;
       if (container.declared || declared.length === 0) {
         if (container.name === 'runner') env = or(env, 'env');
         if (container.name === 'docker') [env, mounts] = [or(env, 'dockerEnv'), or(mounts, 'dockerVolumeMounts')];
+        const shorthand = RESOURCE_SHORTHANDS.get(container.name);
+        if (shorthand && requests.isEmpty) requests = this.pod.get(shorthand, 'requests');
+        if (shorthand && limits.isEmpty) limits = this.pod.get(shorthand, 'limits');
       }
-      return { ...container, env, mounts: index === 0 ? [...mounts, ...this.pod.get('volumeMounts').items] : mounts };
+      return {
+        ...container,
+        env,
+        requests,
+        limits,
+        mounts: index === 0 ? [...mounts, ...this.pod.get('volumeMounts').items] : mounts,
+      };
     });
   }
 
@@ -122,18 +139,20 @@ function legacyMode(config: Field): Mode {
   return config.get('dockerEnabled').value === false ? 'none' : 'sidecar';
 }
 
-function asDeclared(declared: Field): Container {
+export function declaredContainer(declared: Field): Container {
   return {
     name: declared.get('name').text ?? '',
     declared,
     env: declared.get('env').items,
     mounts: declared.get('volumeMounts').items,
+    requests: declared.get('resources', 'requests'),
+    limits: declared.get('resources', 'limits'),
     prepares: declared.parent?.key === 'initContainers' && declared.get('restartPolicy').text !== 'Always',
   };
 }
 
-function added(name: string): Container {
-  return { name, env: [], mounts: [], prepares: false };
+export function addedContainer(name: string): Container {
+  return { name, env: [], mounts: [], requests: NOWHERE, limits: NOWHERE, prepares: false };
 }
 
 function runsDockerd({ name, declared, prepares }: Container): boolean {

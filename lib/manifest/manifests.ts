@@ -6,6 +6,7 @@ interface KindIndex {
   readonly all: readonly ManifestObject[];
   /** Made on the first look-up, which most kinds never get. */
   byName?: ReadonlyMap<string, ManifestObject[]>;
+  byNamespace?: ReadonlyMap<string, ManifestObject[]>;
 }
 
 /** All the objects of one input, indexed so that no rule has to compare each object with every other. */
@@ -37,6 +38,13 @@ export class Manifests {
     return index.byName.get(name) ?? [];
   }
 
+  /** The objects of a kind that name this namespace, or that name none. */
+  inNamespace(kind: KindName, namespace: string | undefined): readonly ManifestObject[] {
+    const index = this.indexOf(kind);
+    index.byNamespace ??= groupBy(index.all, (object) => object.namespace ?? '');
+    return index.byNamespace.get(namespace ?? '') ?? [];
+  }
+
   /**
    * The object that `from` means by a name: one in its namespace, or in none, and of its own origin if there is a
    * choice. An object without a namespace may be applied to any.
@@ -50,7 +58,7 @@ export class Manifests {
     const [first] = candidates;
     const within = (namespace?: string) => {
       if (candidates.length < 2) return first?.namespace === namespace ? first : undefined;
-      const places = this.byNamespace(candidates);
+      const places = this.byPlace(candidates);
       return places.get(`${namespace ?? ''}/${from.origin}`) ?? places.get(namespace ?? '');
     };
     return within(from.namespace) ?? (from.namespace === undefined ? first : within());
@@ -60,7 +68,7 @@ export class Manifests {
     return this.indexes.get(`${groupOf(apiVersion)}/${kind}`) ?? { all: [] };
   }
 
-  private byNamespace(candidates: readonly ManifestObject[]): ReadonlyMap<string, ManifestObject> {
+  private byPlace(candidates: readonly ManifestObject[]): ReadonlyMap<string, ManifestObject> {
     let places = this.duplicateNames.get(candidates);
     if (!places) {
       this.duplicateNames.set(candidates, (places = new Map<string, ManifestObject>()));

@@ -22,7 +22,7 @@ const templateSpec = (made: object) => ({ params: [{ name: 'ref' }], resourcetem
 const triggers = (kind: string, spec: object) => object('triggers.tekton.dev/v1beta1', kind, 'push', spec);
 const template = (made: object) => triggers('TriggerTemplate', templateSpec(made));
 const listener = (made: object) =>
-  triggers('EventListener', { triggers: [{ template: { spec: templateSpec(made) } }] });
+  triggers('EventListener', { triggers: [{ bindings: [{ ref: 'push' }], template: { spec: templateSpec(made) } }] });
 const holdPolicy = {
   apiVersion: 'admissionregistration.k8s.io/v1',
   kind: 'MutatingAdmissionPolicy',
@@ -45,7 +45,54 @@ const expression = (values?: string[]) => ({
 const asWarning = (found: Case) => ({ ...found, severity: 'warning' });
 const byName = { pipelineRef: { name: 'build' } };
 
+const BY_LABEL = { selector: {}, groupBy: ['pull-request'] };
+const labelled = (labels: object) => template(run({}, labels));
+const bound = (name: string) => [
+  control(),
+  template(run(branch('$(tt.params.ref)'))),
+  triggers('Trigger', { template: { ref: 'push' }, bindings: [{ name, value: '$(body.ref)' }] }),
+];
+const claims = (tasks: string[][]) =>
+  run(
+    {
+      workspaces: [
+        { name: 'source', persistentVolumeClaim: { claimName: 'source' } },
+        { name: 'cache', volumeClaimTemplate: { metadata: { labels: { 'warmfleet.dev/pool': 'builds' } } } },
+      ],
+      pipelineSpec: { tasks: tasks.map((names) => ({ name: names[0], workspaces: names.map((name) => ({ name })) })) },
+    },
+    {},
+  );
+const flags = {
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name: 'feature-flags' },
+  data: { coschedule: 'pipelineruns' },
+};
+
 export const TEKTON_CASES: Cases = {
+  'group-key-unfilled': [
+    beside(
+      KEYED,
+      template(run(branch('$(params.ref)'))),
+      template(run(branch('$(tt.params.ref)-$(uid)'))),
+      /Did you mean \$\(tt.params.ref\)/,
+    ),
+    beside(
+      BY_LABEL,
+      labelled({ 'pull-request': '$(body.number)' }),
+      labelled({ 'pull-request': '$(tt.params.ref)' }),
+      /does not fill in/,
+    ),
+    { trips: bound('revision'), nearMiss: bound('ref'), says: /no binding/ },
+  ],
+  'group-label-missing': [
+    beside(BY_LABEL, labelled({ pull_request: '1' }), labelled({ 'pull-request': '1' }), /Rename pull_request/),
+  ],
+  'workspace-beside-claim': [
+    { trips: [claims([['source', 'cache']])], nearMiss: [claims([['source'], ['cache']])] },
+    { trips: [claims([['source', 'cache']])], nearMiss: [claims([['source', 'cache']]), flags] },
+  ],
   'control-invalid': [
     controls({ groupBy: ['app'] }, { selector: {}, groupBy: ['app'] }, /neither a key nor a selector.*selector: \{\}/),
     controls({ ...KEYED, selector: {} }, KEYED, /mixes the two forms/),

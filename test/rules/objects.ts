@@ -138,7 +138,14 @@ export const DEPLOYMENT_IN_KUBERNETES_MODE = Object.fromEntries(
 );
 
 export const HOOKS = {
-  [`${RUNNER}.env`]: [{ name: 'ACTIONS_RUNNER_CONTAINER_HOOKS', value: '/home/runner/k8s/index.js' }],
+  [`${RUNNER}.env`]: [
+    { name: 'ACTIONS_RUNNER_CONTAINER_HOOKS', value: '/home/runner/k8s/index.js' },
+    { name: 'ACTIONS_RUNNER_POD_NAME', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
+  ],
+  [`${RUNNER}.volumeMounts`]: [{ name: 'work', mountPath: '/home/runner/_work' }],
+  [`${POD}.volumes`]: [
+    { name: 'work', ephemeral: { volumeClaimTemplate: { spec: { ...CLAIM_SPEC, storageClassName: 'local-path' } } } },
+  ],
   [`${POD}.serviceAccountName`]: 'runner',
 };
 

@@ -50,7 +50,7 @@ test('a tree that changes between two syntheses is judged again', () => {
 
 test('with many charts, the rules run once and a warning is printed once', (t) => {
   const warn = t.mock.method(console, 'warn', () => {});
-  const { app, fleet } = appWith(deployment({ [`${POD}.resources.limits.memory`]: '1024Mi' }), {}, scratch(t));
+  const { app, fleet } = appWith(deployment({ [`${POD}.resources.limits.memory`]: '1024Mi' }), { wave: 2 }, scratch(t));
   for (let index = 0; index < 20; index++)
     new Manifest(new Chart(app, `team-${index}`), 'build', deployment({ 'metadata.name': `build-${index}` }));
   const toJson = t.mock.method(fleet, 'toJson');

@@ -197,7 +197,11 @@ export function buildFleet(fleet, namespace = 'ci') {
     scaling: fleet.scaling && scalingOf(fleet),
     containerMode: fleet.mode && modeOf(fleet.mode),
     cache: keep && { pool: tools.pool({ placement }), keep: keep.map((folder) => CacheFolder[folder]) },
-    identity: identity && CloudIdentity[identity](identity === 'token' ? { audience: 'vault' } : 'someone'),
+    identity:
+      identity &&
+      CloudIdentity[identity](
+        identity === 'token' ? { audience: 'vault' } : 'arn:aws:iam::111122223333:role/ci@example',
+      ),
     serviceAccount: fleet.ownAccount ? tools.account('default') : undefined,
     imagePullSecrets: fleet.pullSecrets?.map(tools.secret),
     gracefulStop: durationOf(gracefulStop),

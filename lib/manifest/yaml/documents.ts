@@ -1,7 +1,7 @@
 import { Composer, type Document, LineCounter, visit } from 'yaml';
 import { isMap, type Key, show } from '../field';
 import type { InputNotice, Position } from './notice';
-import { LARGEST_DOCUMENT_MIB, tokensOf } from './tokens';
+import { LARGEST_DOCUMENT_MIB, MOST_TOKENS, tokensOf } from './tokens';
 import { offsetOf, type Tree, TreeReader, Unreadable } from './tree';
 
 /** A map at the top of a document or in a list of objects. It need not be a manifest. */
@@ -24,8 +24,13 @@ const HELM_TEMPLATE =
   'This is an unrendered Helm template. Check what it renders: helm template CHART | warmfleet check -';
 
 const TOO_LARGE =
-  `From here on the file was not checked: one document is larger than ${LARGEST_DOCUMENT_MIB} MiB, ` +
-  'which only a list of objects without anchors may be. Split it.';
+  `From here on the file was not checked: one document is larger than ${LARGEST_DOCUMENT_MIB} MiB or has more than ` +
+  `${MOST_TOKENS.toLocaleString('en')} YAML tokens, which only a list of objects without anchors may. Split it.`;
+
+/** Every value that is kept costs memory, however short it is. 50 MiB from `kubectl get` has about two million. */
+const MOST_VALUES = 3_000_000;
+
+const TOO_MANY = `This was not checked: it has more than ${MOST_VALUES.toLocaleString('en')} lines and list entries. Split it.`;
 
 /**
  * The objects in a file's text, one document at a time, and what is wrong with the text. A document that cannot be
@@ -34,6 +39,10 @@ const TOO_LARGE =
 export function* readDocuments(file: string, source: string): Iterable<Entry | InputNotice> {
   // A carriage return alone ends a line for kubectl, and not for our parser.
   const text = source.replaceAll(/\r(?!\n)/g, '\n');
+  if (hasTooManyValues(text)) {
+    yield { file, id: 'unreadable', severity: 'error', message: TOO_MANY };
+    return;
+  }
   const lines = linesOf(text);
   let start = 0;
   for (const part of /^\s*\{/.test(text) ? text.split(BETWEEN_JSON_OBJECTS) : [text]) {
@@ -73,6 +82,14 @@ export function* readDocuments(file: string, source: string): Iterable<Entry | I
       return;
     }
   }
+}
+
+/** Counts the places where a value can start, which is far quicker than parsing. */
+function hasTooManyValues(text: string): boolean {
+  const start = /[,[{]\n?|\n|- (?=- )/g;
+  let count = 0;
+  while (count <= MOST_VALUES && start.test(text)) count++;
+  return count > MOST_VALUES;
 }
 
 function linesOf(text: string): LineCounter {

@@ -7,6 +7,9 @@ const BATCH = 256 * 1024;
 /** The most that is held at once. The API server takes no object above 3 MiB. */
 export const LARGEST_DOCUMENT_MIB = 8;
 
+/** The parser's memory goes by tokens, not bytes: `[1,1,1]` has three for each item. 3 MiB of manifest has about 700,000. */
+export const MOST_TOKENS = 1_000_000;
+
 type List = CST.BlockSequence | CST.FlowCollection;
 
 /**
@@ -18,9 +21,14 @@ export function* tokensOf(text: string, tooLarge: (offset: number) => void): Ite
   const parser = new Parser();
   let [heldFrom, lookedAt, lastAnchor] = [0, 0, -1];
   let previous = '';
+  let held = 0;
   for (const lexeme of lexemesOf(text, parser)) {
-    yield* parser.next(lexeme);
+    for (const token of parser.next(lexeme)) {
+      if (token.type === 'document') held = 0;
+      yield token;
+    }
     const [document] = parser.stack;
+    if (++held > MOST_TOKENS) return tooLarge(Math.max(heldFrom, document?.offset ?? 0));
     if (previous !== CST.SCALAR && lexeme.startsWith('&')) lastAnchor = parser.offset;
     previous = lexeme;
     if (document?.type !== 'document' || parser.offset - Math.max(lookedAt, document.offset) < BATCH) continue;
@@ -31,7 +39,7 @@ export function* tokensOf(text: string, tooLarge: (offset: number) => void): Ite
     const list = lastAnchor <= document.offset ? openList(parser.stack) : undefined;
     if (!list || list.items.length < 4) continue;
     yield* finishedItems(list, { ...document, offset: heldFrom }, parser.offset);
-    heldFrom = parser.offset;
+    [heldFrom, held] = [parser.offset, 0];
   }
   yield* parser.end();
 }

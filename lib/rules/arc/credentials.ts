@@ -1,5 +1,5 @@
 import type { Fault, Field } from '../../manifest/field';
-import { fleets, type RunnerView, scaleSets } from '../../manifest/fleet';
+import { fleets, type RunnerView, scaleSets, variable } from '../../manifest/fleet';
 import { SECRET, SERVICE_ACCOUNT } from '../../manifest/kinds';
 import type { ManifestObject } from '../../manifest/object';
 import { listed } from '../../manifest/spelling';
@@ -55,7 +55,31 @@ function* credentialFaults(secret: ManifestObject, { isScaleSet, object }: Runne
   }
 }
 
+const ROLE_ARN = { pattern: /^arn:[^:]+:iam::[^:]*:role\/./, example: 'arn:aws:iam::111122223333:role/ci' };
+const EMAIL = { pattern: /.@./, example: 'ci@PROJECT.iam.gserviceaccount.com' };
+
 export const CREDENTIAL_RULES: readonly Rule[] = [
+  {
+    id: 'identity-malformed',
+    severity: 'error',
+    summary:
+      "A runner's `AWS_ROLE_ARN` is not a role's ARN, or the Google service account on its ServiceAccount is not an email address.",
+    check: each(fleets, function* (fleet, manifests) {
+      const account = manifests.find(SERVICE_ACCOUNT, accountOf(fleet).text, fleet.object);
+      for (const [field, { pattern, example }] of [
+        [variable(fleet.runner, 'AWS_ROLE_ARN')?.get('value'), ROLE_ARN],
+        [account?.metadata.get('annotations', 'iam.gke.io/gcp-service-account'), EMAIL],
+      ] as const) {
+        // A variable, or the placeholder of a Pulumi Output, is filled in later.
+        if (field?.text === undefined || pattern.test(field.text) || /[${<]|warmfleet-output-/.test(field.text))
+          continue;
+        yield field.fault(
+          `is ${field.shown}, which the cloud cannot look up, so jobs get no identity.`,
+          `Write it in full, as in ${example}.`,
+        );
+      }
+    }),
+  },
   {
     id: 'scale-set-credentials-missing',
     severity: 'error',

@@ -2,10 +2,11 @@ import { ceilingOf } from '../../manifest/autoscaler';
 import { show } from '../../manifest/field';
 import { fleets, isPrivileged, LAYER_STORE, legacyFleets, pathOf, type RunnerView } from '../../manifest/fleet';
 import { NAMESPACE } from '../../manifest/kinds';
+import { commandLineOf, locate, pods } from '../../manifest/pod';
+import { POD_SECURITY_LABEL } from '../namespace/pod-security';
 import { each, type Rule } from '../rule';
 import { hasRunnerVolume } from './legacy';
 
-const POD_SECURITY = 'pod-security.kubernetes.io/enforce';
 const IMAGE_WITHOUT_DOCKERD = /(summerwind|actions-runner-controller)\/actions-runner([:@]|$)/;
 
 /** Sysbox, Kata and user namespaces can run dockerd without privilege. */
@@ -26,13 +27,15 @@ export const DOCKER_RULES: readonly Rule[] = [
     summary: "Docker needs a privileged container, and the namespace's Pod Security level forbids one.",
     check: each(fleets, function* (fleet, manifests) {
       const { object, pod, containers } = fleet;
-      const level = manifests.find(NAMESPACE, object.namespace, object)?.metadata.get('labels', POD_SECURITY).text;
+      const level = manifests
+        .find(NAMESPACE, object.namespace, object)
+        ?.metadata.get('labels', POD_SECURITY_LABEL).text;
       if (level !== 'baseline' && level !== 'restricted') return;
       const asked = containers.find(isPrivileged)?.declared?.get('securityContext', 'privileged');
       if (!asked && !privilegedByArc(fleet)) return;
       yield (asked ?? pod).fault(
         `${asked ? 'is true' : 'gets a privileged container for Docker'}, but the namespace ${object.namespace} enforces the level ${level}, so no pod is created.`,
-        `Turn Docker off, use Kubernetes mode, or set the namespace's label ${POD_SECURITY} to privileged.`,
+        `Turn Docker off, use Kubernetes mode, or set the namespace's label ${POD_SECURITY_LABEL} to privileged.`,
       );
     }),
   },
@@ -40,8 +43,8 @@ export const DOCKER_RULES: readonly Rule[] = [
     id: 'privilege-contradicted',
     severity: 'error',
     summary: 'A container that is privileged, or that ARC makes so, sets `allowPrivilegeEscalation: false`.',
-    check: each(fleets, function* (fleet) {
-      for (const container of fleet.containers) {
+    check: each(pods, function* ({ fleet, containers }) {
+      for (const container of containers) {
         const escalation = container.declared?.get('securityContext', 'allowPrivilegeEscalation');
         if (escalation?.value !== false) continue;
         if (!isPrivileged(container) && !(container === fleet.dockerd && privilegedByArc(fleet))) continue;
@@ -106,9 +109,20 @@ export const DOCKER_RULES: readonly Rule[] = [
   {
     id: 'layer-cache-misplaced',
     severity: 'error',
-    summary: `\`${LAYER_STORE}\` is mounted in the runner, and dockerd runs in the sidecar or not at all.`,
+    summary: `\`${LAYER_STORE}\` is mounted in the runner, and dockerd runs in the sidecar or not at all. A warning if dockerd's \`--data-root\` is elsewhere.`,
     check: each(fleets, function* (fleet) {
       const { runner, dockerd } = fleet;
+      const store = dockerd?.mounts.find((one) => pathOf(one) === LAYER_STORE);
+      const root = dockerd && /--data-root[= ](\/[^\s$"']+)(\s|$)/.exec(commandLineOf(dockerd).join(' '))?.[1];
+      if (dockerd && store && root !== undefined && !locate(dockerd, root)) {
+        yield store
+          .get('mountPath')
+          .fault(
+            `is ${LAYER_STORE}, but dockerd's --data-root is ${show(root)}, so the volume stays empty.`,
+            'Remove that argument, or mount the volume there.',
+            { warningOnly: true },
+          );
+      }
       const mount = runner.mounts.find((one) => pathOf(one) === LAYER_STORE);
       if (!mount || dockerd?.mounts.some((one) => pathOf(one) === LAYER_STORE)) return;
       // Its own image may start dockerd.

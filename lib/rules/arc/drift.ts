@@ -5,6 +5,7 @@ import type { Field } from '../../manifest/field';
 import { fleets, legacyFleets, scaleSets } from '../../manifest/fleet';
 import { CONFIG_MAP } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';
+import type { ManifestObject } from '../../manifest/object';
 import { canonicalQuantity } from '../../quantity';
 import { each, type Rule } from '../rule';
 
@@ -41,6 +42,12 @@ function tracksByChartsLabel(manifests: Manifests): boolean {
       (setting('instanceLabelKey') ?? CHART_INSTANCE) === CHART_INSTANCE
     );
   });
+}
+
+/** kubectl does not mind a rewritten quantity, and Flux compares with a dry run, which the webhook rewrites too. */
+function isSyncedByArgoCd({ metadata }: ManifestObject): boolean {
+  const keys = ['labels', 'annotations'].flatMap((map) => metadata.get(map).members.map(({ key }) => String(key)));
+  return keys.some((key) => key.startsWith('argocd.argoproj.io/'));
 }
 
 export const DRIFT_RULES: readonly Rule[] = [
@@ -149,15 +156,19 @@ export const DRIFT_RULES: readonly Rule[] = [
   {
     id: 'quantity-rewritten',
     severity: 'warning',
-    summary: "A RunnerDeployment has a quantity that ARC's webhook writes another way, such as `1024Mi` for `1Gi`.",
+    summary:
+      "A RunnerDeployment that Argo CD syncs has a quantity that ARC's webhook writes another way, such as `1024Mi` for `1Gi`.",
     check: each(
       (manifests) =>
-        manifests.ofKind(RUNNER_DEPLOYMENT).flatMap(({ spec }) => quantitiesIn(spec.get('template', 'spec'))),
+        manifests
+          .ofKind(RUNNER_DEPLOYMENT)
+          .filter((object) => isSyncedByArgoCd(object))
+          .flatMap(({ spec }) => quantitiesIn(spec.get('template', 'spec'))),
       function* (quantity) {
         const canonical = canonicalQuantity(quantity.text ?? '');
         if (canonical === undefined || canonical === quantity.text) return;
         yield quantity.fault(
-          `is ${quantity.shown}, which ARC's webhook rewrites, so the object shows as drifted.`,
+          `is ${quantity.shown}, which the webhook of ARC v0.27.6 rewrites, so Argo CD can show the object as OutOfSync.`,
           `Write "${canonical}".`,
         );
       },

@@ -1,3 +1,5 @@
+import { QUEUE_METRIC } from '../../api/arc';
+import { autoscalerOf, metricOf } from '../../manifest/autoscaler';
 import { type Field, show } from '../../manifest/field';
 import { legacyFleets, pathOf, type RunnerView, SCOPES, variable } from '../../manifest/fleet';
 import { listed } from '../../manifest/spelling';
@@ -63,13 +65,19 @@ export const LEGACY_RULES: readonly Rule[] = [
   {
     id: 'label-with-comma',
     severity: 'error',
-    summary: 'A runner label holds a comma.',
-    check: each(legacyFleets, function* ({ config }) {
+    summary:
+      'A runner label holds a comma, and an autoscaler matches jobs by label. A warning if the fleet leaves `replicas` to an autoscaler that is not in the input.',
+    check: each(legacyFleets, function* ({ config, object }, manifests) {
+      const autoscaler = autoscalerOf(object, manifests);
+      // GitHub splits the label, so the runners themselves work.
+      const readsLabels = autoscaler && (autoscaler.triggers.length > 0 || metricOf(autoscaler, QUEUE_METRIC));
+      if (autoscaler ? !readsLabels : object.spec.get('replicas').isSet) return;
       for (const label of config.get('labels').items) {
         if (!label.text?.includes(',')) continue;
         yield label.fault(
-          `is ${label.shown}, which GitHub splits at the comma and ARC does not, so no job can match it on both.`,
+          `is ${label.shown}, which GitHub splits at the comma and ARC's autoscaler does not, so jobs that ask for its parts add no runner.`,
           'Make each label an entry of its own.',
+          { warningOnly: !autoscaler },
         );
       }
     }),

@@ -92,15 +92,14 @@ export const SCALE_SET_RULES: readonly Rule[] = [
   },
   {
     id: 'scale-set-restart-policy',
-    severity: 'error',
-    summary: "The runner pod's `restartPolicy` is `Always`. A warning for `OnFailure`, or if it is left to default.",
+    severity: 'warning',
+    summary: "The runner pod's `restartPolicy` is not `Never`.",
     check: each(scaleSets, function* ({ pod }) {
       const policy = pod.get('restartPolicy');
       if (!pod.isSet || policy.text === 'Never') return;
       yield policy.fault(
         `is ${policy.isSet ? policy.shown : 'not set, which means Always'}, so a runner can restart in place with credentials that it has used up.`,
         'Set it to Never.',
-        { warningOnly: policy.text !== 'Always' },
       );
     }),
   },

@@ -1,10 +1,10 @@
-import { ARC_VERSION, CLEANUP, VERSION_LABEL } from '../../api/arc';
+import { ARC_VERSION, VERSION_LABEL } from '../../api/arc';
 import { arcVersionOf, installsFor, isBefore, keeps } from '../../manifest/arc-release';
 import type { Fault, Field } from '../../manifest/field';
 import { fleets, type RunnerView, scaleSets } from '../../manifest/fleet';
-import { ROLE_BINDING } from '../../manifest/kinds';
 import { groupBy, type Manifests, memoize } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
+import { controllerAccountOf } from '../../manifest/pod';
 import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
 
@@ -89,8 +89,7 @@ const labelOf = ({ metadata }: ManifestObject) => metadata.get('labels', VERSION
 
 /** The ServiceAccount that a scale set grants its manager Role to, which tells one controller from another. */
 function controllerOf(object: ManifestObject, manifests: Manifests): string {
-  const name = object.metadata.get('annotations', CLEANUP.managerBinding.annotation).text;
-  const subject = manifests.find(ROLE_BINDING, name, object)?.get('subjects', 0);
+  const subject = controllerAccountOf(object, manifests);
   return `${subject?.get('namespace').text}/${subject?.get('name').text}`;
 }
 

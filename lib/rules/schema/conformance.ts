@@ -1,3 +1,4 @@
+import { RUNNER_DEPLOYMENT } from '../../api/arc';
 import type { Schema } from '../../api/arc-schema/schema';
 import { type Fault, type Field, isMap, show } from '../../manifest/field';
 import { repeats } from '../../manifest/manifests';
@@ -31,7 +32,11 @@ export class Conformance {
   visit(field: Field, schema: Schema, kind: KindSchema): void {
     const { value } = field;
     const type = TYPES[schema['x-kubernetes-int-or-string'] ? 'intOrString' : (schema.type ?? '')];
-    if (type && !type.fits(value)) {
+    if (kind.kind === RUNNER_DEPLOYMENT.kind && schema.format === 'quantity' && isFraction(value)) {
+      // The released controller's mutating webhook writes it as text before the API server validates it.
+      const problem = `is ${field.shown}, which the CRD takes only in quotes, so it is refused once ARC is newer than v0.27.6.`;
+      this.faults.type.push(field.fault(problem, retyped(value, schema, ''), { warningOnly: true }));
+    } else if (type && !type.fits(value)) {
       const problem = `is ${field.shown}, but must be ${type.name}, so the API server refuses the object.`;
       this.faults.type.push(field.fault(problem, retyped(value, schema, type.name)));
     } else if (typeof value === 'string') this.visitText(field, value, schema);
@@ -101,6 +106,8 @@ export class Conformance {
     this.faults.value.push(field.fault(problem, `Make it ${range}.`));
   }
 }
+
+const isFraction = (value: unknown) => typeof value === 'number' && value > 0 && value % 1 > 0;
 
 function isValidKey(key: string, { format }: Schema): boolean {
   if (format === 'annotations') return isLabelKey(key.toLowerCase());

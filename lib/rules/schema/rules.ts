@@ -74,7 +74,8 @@ export const SCHEMA_RULES: readonly Rule[] = [
   {
     id: 'wrong-type',
     severity: 'error',
-    summary: 'A value has the wrong type, such as a threshold without quotes or a boolean with them.',
+    summary:
+      'A value has the wrong type, such as a threshold without quotes or a boolean with them. A warning for a fraction such as `cpu: 3.5` on a RunnerDeployment.',
     check: (manifests) => conformance(manifests).faults.type,
   },
   {

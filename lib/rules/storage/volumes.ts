@@ -18,6 +18,9 @@ function canWriteAsIs({ runner, user, isScaleSet }: RunnerView, path: string): b
   );
 }
 
+/** Provisioners that make each volume a folder with mode 0777, and the names that their StorageClasses usually have. */
+const WRITABLE_BY_ALL = /local-?path|host-?path(?!\.csi)|^openebs\.io\/local$|nfs-(subdir|client)/;
+
 export const VOLUME_RULES: readonly Rule[] = [
   {
     id: 'claim-incomplete',
@@ -77,8 +80,10 @@ export const VOLUME_RULES: readonly Rule[] = [
   {
     id: 'volume-not-writable',
     severity: 'warning',
-    summary: 'The runner mounts a claim, and neither `fsGroup` nor an init container makes it writable.',
-    check: each(claims, function* ({ fleet, spec, mounts }) {
+    summary:
+      'The runner mounts a claim, and neither `fsGroup`, an init container nor a host-path provisioner makes it writable.',
+    check: each(claims, function* ({ fleet, spec, mounts, storageClass, className }) {
+      if (WRITABLE_BY_ALL.test((storageClass?.get('provisioner') ?? className).text ?? '')) return;
       // A shared file system has its own way of granting access, on which fsGroup has no effect.
       if (fsGroupOf(fleet).isSet || spec.get('accessModes').texts.includes('ReadWriteMany')) return;
       if (mounts.some(({ container }) => container.prepares)) return;

@@ -17,12 +17,16 @@ const byNamespace = memoize((manifests) => groupBy(controlsIn(manifests), ({ obj
 const pipelinesIn = (manifests: Manifests) => manifests.ofKind(PIPELINE_KIND);
 
 /** An object without a namespace may be applied to any. */
-function controlsFor(manifests: Manifests, namespace: string | undefined): readonly Control[] {
+export function controlsFor(manifests: Manifests, namespace: string | undefined): readonly Control[] {
   if (namespace === undefined) return controlsIn(manifests);
   return [namespace, ''].flatMap((each) => byNamespace(manifests).get(each) ?? []);
 }
 
-function named(manifests: Manifests, namespace: string | undefined, label: Field | undefined): Control | undefined {
+export function controlNamed(
+  manifests: Manifests,
+  namespace: string | undefined,
+  label: Field | undefined,
+): Control | undefined {
   return label && controlsFor(manifests, namespace).find(({ object }) => object.name === label.text);
 }
 
@@ -34,13 +38,13 @@ function* checkControlName(object: Field, namespace: string | undefined, manifes
   const label = controlLabelOf(object);
   // With no control in the input at all, they are evidently kept elsewhere.
   if (!label?.text || controlsIn(manifests).length === 0) return;
-  const selector = named(manifests, namespace, label)?.spec.selector;
+  const selector = controlNamed(manifests, namespace, label)?.spec.selector;
   const outcome = 'so runs are not limited by it, and Pending ones never start';
   if (selector && !selects(selector, object.get('metadata', 'labels').textMap)) {
     const remedy = 'Set the labels that it selects instead.';
     yield label.fault(`is ${label.shown}, a control whose selector does not match, ${outcome}.`, remedy);
   }
-  if (named(manifests, namespace, label)) return;
+  if (controlNamed(manifests, namespace, label)) return;
   const names = controlsFor(manifests, namespace).map(({ object }) => object.name);
   yield label.fault(
     `is ${label.shown}, but this namespace has no ConcurrencyControl of that name, ${outcome}.`,
@@ -51,7 +55,7 @@ function* checkControlName(object: Field, namespace: string | undefined, manifes
 
 function* checkRunParams(template: RunTemplate, manifests: Manifests): Generator<Fault> {
   const { run, namespace, pipeline, templateParams } = template;
-  const control = named(manifests, namespace, controlLabelOf(run) ?? controlLabelOf(pipeline));
+  const control = controlNamed(manifests, namespace, controlLabelOf(run) ?? controlLabelOf(pipeline));
   if (!control) return;
   const list = run.get('spec', 'params');
   const given = paramsOf(list, 'value');
@@ -110,7 +114,7 @@ export const RUN_RULES: readonly Rule[] = [
     severity: 'error',
     summary: "A Pipeline names a ConcurrencyControl, but does not declare a param of that control's key as a string.",
     check: each(pipelinesIn, function* (pipeline, manifests) {
-      const control = named(manifests, pipeline.namespace, controlLabelOf(pipeline));
+      const control = controlNamed(manifests, pipeline.namespace, controlLabelOf(pipeline));
       if (!control) return;
       const list = pipeline.spec.get('params');
       for (const name of paramsIn(control.spec.key ?? '')) {
@@ -154,7 +158,7 @@ export const RUN_RULES: readonly Rule[] = [
       }
       for (const pipeline of pipelinesIn(manifests)) {
         const label = controlLabelOf(pipeline);
-        if (!label || named(manifests, pipeline.namespace, label)?.spec.strategy !== 'Queue') continue;
+        if (!label || controlNamed(manifests, pipeline.namespace, label)?.spec.strategy !== 'Queue') continue;
         const problem = `is ${label.shown}, a queue, but a run gets its Pipeline's labels only once it has started.`;
         yield label.fault(problem, 'Put the label on the runs instead.', { warningOnly: true });
       }

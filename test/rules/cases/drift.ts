@@ -16,6 +16,8 @@ const INSTANCE = { 'app.kubernetes.io/instance': 'ci' };
 const target = (changes) => [deployment(changes), autoscaler()];
 const scaled = (changes) => [deployment(), autoscaler(changes)];
 
+const SYNCED = { 'metadata.annotations': { 'argocd.argoproj.io/sync-wave': '1' } };
+
 export const DRIFT_CASES: Cases = {
   'replicas-with-autoscaler': [
     ...[2, 0, null].map((bad) => field(target, 'spec.replicas')(bad, undefined)),
@@ -43,9 +45,10 @@ export const DRIFT_CASES: Cases = {
     varying((where) => managedScaleSet({ [`metadata.${where}.commit`]: '3f'.repeat(20) }))('labels', 'annotations'),
   ],
   'quantity-rewritten': [
-    field(deployment, `${POD}.resources.limits.memory`)('1024Mi', '1Gi', /Write "1Gi"/),
+    field(deployment, `${POD}.resources.limits.memory`, SYNCED)('1024Mi', '1Gi', /Write "1Gi"/),
+    varying((tool) => deployment({ ...tool, [`${POD}.resources.requests.cpu`]: '0.5' }))(SYNCED, {}),
     varying((make) =>
-      make({ [`${POD}.containers`]: [{ name: 'runner' }], [`${RUNNER}.resources.requests.cpu`]: '0.5' }),
+      make({ ...SYNCED, [`${POD}.containers`]: [{ name: 'runner' }], [`${RUNNER}.resources.requests.cpu`]: '0.5' }),
     )(deployment, runnerSet),
   ],
 };

@@ -39,7 +39,13 @@ export const LEGACY_CASES: Cases = {
     field(runnerSet, 'spec.organization')(undefined, 'acme'),
     field(deployment, `${POD}.organization`, IN_REPOSITORY)('acme', undefined, /repository and organization/),
   ],
-  'label-with-comma': [field(runnerSet, 'spec.labels')(['linux,x64'], ['linux', 'x64'])],
+  'label-with-comma': [
+    varying((metric) => [deployment({ [`${POD}.labels`]: ['linux,x64'] }), autoscaler({ 'spec.metrics': [metric] })])(
+      QUEUE,
+      BUSY,
+    ),
+    field(runnerSet, 'spec.replicas', { 'spec.labels': ['linux,x64'] })(undefined, 2, undefined, 'warning'),
+  ],
   'runner-container-misnamed': [
     field(runnerSet, `${RUNNER}.name`, { [`${RUNNER}.image`]: 'summerwind/actions-runner:latest' })('main', 'runner'),
     field(runnerSet, `${RUNNER}.name`, { [`${RUNNER}.image`]: 'example.com/tools' })(

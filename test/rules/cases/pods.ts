@@ -22,7 +22,7 @@ const NO_ESCALATION = { [`${RUNNER}.securityContext.allowPrivilegeEscalation`]: 
 const scratch = (name) => ({ name, emptyDir: {} });
 const WITH_LAYERS = { [`${POD}.volumes`]: [scratch('layers')] };
 const dind = (privileged) => [
-  { name: 'dind', image: 'docker:dind', restartPolicy: 'Always', securityContext: { privileged } },
+  { name: 'dind', image: 'registry.example/dockerd', restartPolicy: 'Always', securityContext: { privileged } },
 ];
 const enforcing = (level) => namespace({ 'metadata.labels': { 'pod-security.kubernetes.io/enforce': level } });
 const inKubernetesMode = (path) => field(runnerSet, path, KUBERNETES_MODE);
@@ -97,7 +97,7 @@ export const POD_CASES: Cases = {
   'privilege-forbidden': [
     varying((level) => [deployment(), enforcing(level)])('baseline', 'privileged'),
     varying((on) => [deployment({ [`${POD}.dockerEnabled`]: on }), enforcing('baseline')])(true, false),
-    varying((sidecars) => [...managedScaleSet({ [`${POD}.initContainers`]: sidecars }), enforcing('restricted')])(
+    varying((sidecars) => [...managedScaleSet({ [`${POD}.initContainers`]: sidecars }), enforcing('baseline')])(
       dind(true),
       [],
     ),

@@ -72,15 +72,15 @@ export const SCALE_SET_CASES: Cases = {
   ],
   'scale-set-restart-policy': [
     own(`${POD}.restartPolicy`)('Always', 'Never'),
-    own(`${POD}.restartPolicy`)(undefined, 'Never', undefined, 'warning'),
-    own(`${POD}.restartPolicy`)('OnFailure', 'Never', undefined, 'warning'),
+    own(`${POD}.restartPolicy`)(undefined, 'Never'),
+    own(`${POD}.restartPolicy`)('OnFailure', 'Never'),
   ],
   'scale-set-block-incomplete': [
     own('spec.listenerTemplate.spec', { 'spec.listenerTemplate.metadata.labels': { a: 'b' } })(undefined, {
       containers: [],
     }),
     own('spec.vaultConfig')({ type: VAULT.type }, VAULT),
-    own('spec.proxy.https')({}, { url: 'http://proxy:3128' }),
+    own('spec.proxy.http')({}, { url: 'http://proxy:3128' }),
     varying((tls) => [scaleSet({ 'spec.githubServerTLS': tls }), managerRole(READS_CONFIG_MAPS), managerBinding()])(
       {},
       TLS,
@@ -148,7 +148,7 @@ export const SCALE_SET_CASES: Cases = {
       /in quotes/,
     ),
     varying((key) => [
-      ...managedScaleSet({ 'spec.proxy.https': { url: 'http://proxy', credentialSecretRef: 'proxy' } }),
+      ...managedScaleSet({ 'spec.proxy.http': { url: 'http://proxy', credentialSecretRef: 'proxy' } }),
       secret({ 'metadata.name': 'proxy', stringData: { [key]: 'a', password: 'b' } }),
     ])('user', 'username'),
   ],

@@ -83,6 +83,7 @@ export const SHAPE_CASES: Cases = {
     field(pooled, 'spec.namespaces')(null, ['ci']),
   ],
   'wrong-type': [
+    field(deployment, `${POD}.resources.limits.cpu`)(3.5, '3.5', /newer than v0.27.6/, 'warning'),
     field(deployment, `${POD}.dockerdWithinRunnerContainer`)('true|false', false, /Did you mean true or false/),
     field(scaled, 'spec.metrics.0.scaleUpThreshold')(0.75, '0.75', /Did you mean "0.75", in quotes/),
     field(scaled, 'spec.scaleUpTriggers.0.duration', ON_WEBHOOK)(30, '30m', /such as 24h or 90m/),
@@ -139,6 +140,10 @@ export const SHAPE_CASES: Cases = {
     field(deployment, 'metadata.namespace')('c.i', undefined),
   ],
   'duplicate-object': [
+    // Longhorn's Node, unlike Kubernetes' own, is namespaced.
+    varying((apiVersion) =>
+      ['a', 'b'].map((where) => ({ apiVersion, kind: 'Node', metadata: { name: 'n', namespace: where } })),
+    )('v1', 'longhorn.io/v1beta2'),
     varying((where) => [deployment(), deployment({ 'metadata.namespace': where })])('ci', 'cd'),
     varying((name) => [namespace(), namespace({ 'metadata.name': name })])('ci', 'cd', undefined, 'warning'),
     // A chart stamps its namespace on cluster-scoped objects too.

@@ -53,6 +53,14 @@ export const STORAGE_CASES: Cases = {
   ],
   'class-binds-immediately': [field(classOfTemplates, 'volumeBindingMode')(undefined, 'WaitForFirstConsumer')],
   'volume-not-writable': [
+    varying((provisioner) => [
+      runnerSet({ ...cached(), [`${POD}.securityContext`]: {} }),
+      storageClass({ provisioner }),
+    ])('ebs.csi.aws.com', 'rancher.io/local-path'),
+    field(runnerSet, `${CLAIM}.spec.storageClassName`, { ...cached(), [`${POD}.securityContext`]: {} })(
+      'gp3',
+      'openebs-hostpath',
+    ),
     field(onPool, `${POD}.securityContext`)({}, { fsGroup: 123 }),
     field(onPool, `${POD}.securityContext`)({ runAsUser: 1001 }, { runAsUser: 0 }),
     varying((volumeMounts) =>
@@ -68,12 +76,10 @@ export const STORAGE_CASES: Cases = {
   ],
   'cache-unseen-by-job-pods': [
     varying((mode) => onPool(mode))(KUBERNETES_MODE, {}),
-    varying((reclaimPolicy) => [...managedScaleSet({ ...cached(), ...HOOKS }), storageClass({ reclaimPolicy })])(
-      'Retain',
-      'Delete',
-      undefined,
-      'warning',
-    ),
+    varying((reclaimPolicy) => [
+      ...managedScaleSet({ ...HOOKS, ...cached(), [`${RUNNER}.env.0.value`]: '/home/runner/k8s-novolume/index.js' }),
+      storageClass({ reclaimPolicy }),
+    ])('Retain', 'Delete', undefined, 'warning'),
     varying((name) => onPool({ ...KUBERNETES_MODE, [`${RUNNER}.env`]: [{ name, value: '/t' }] }))(
       'TEMPLATE',
       'ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE',

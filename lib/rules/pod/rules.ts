@@ -1,42 +1,62 @@
 import { type Field, show } from '../../manifest/field';
-import { fleets, pathOf, type RunnerView } from '../../manifest/fleet';
+import { pathOf } from '../../manifest/fleet';
 import { repeats } from '../../manifest/manifests';
+import { pods, type PodView } from '../../manifest/pod';
 import { didYouMean } from '../../manifest/spelling';
+import { arcVolumes } from '../arc/legacy';
 import { each, type Rule } from '../rule';
-import { arcVolumes } from './legacy';
+import { containerRefusals } from './containers';
+import { leavesFolder, NO_POD } from './refusal';
+import { specRefusals } from './spec';
 
-const NO_POD = 'so no pod is created.';
 /** Looking for a misspelling costs as much as there are volumes. */
 const MOST_SUGGESTED = 50;
 
 const nameOf = (field: Field) => field.get('name').text;
 
-function volumeNames(fleet: RunnerView): Set<string> {
+const LISTENER_VOLUME = { name: 'listener-config', mountPath: '/etc/gha-listener' };
+
+function volumeNames({ fleet, spec, isListener }: PodView): Set<string> {
   const templates = fleet.object.spec.get('volumeClaimTemplates').items.map((template) => template.get('metadata'));
-  const names = [...fleet.pod.get('volumes').items, ...templates].flatMap((volume) => nameOf(volume) ?? []);
-  return new Set([...names, ...arcVolumes(fleet).keys()]);
+  const names = [...spec.get('volumes').items, ...templates].flatMap((volume) => nameOf(volume) ?? []);
+  return new Set([...names, ...(isListener ? [LISTENER_VOLUME.name] : arcVolumes(fleet).keys())]);
 }
 
-function resourcesOf({ pod, containers }: RunnerView): Field[] {
+function resourcesOf({ spec, containers }: PodView): Field[] {
   const own = containers.flatMap(({ declared }) => declared?.get('resources') ?? []);
-  return [...own, pod.get('resources'), pod.get('dockerdContainerResources')];
+  return [...own, spec.get('resources'), spec.get('dockerdContainerResources')];
+}
+
+/** The fields of a listener's template that repeat what ARC gives the pod. */
+function listenerClashes({ spec, containers }: PodView): Field[] {
+  const mounts = containers.find(({ name }) => name === 'listener')?.mounts ?? [];
+  const paths = mounts
+    .filter((mount) => pathOf(mount) === LISTENER_VOLUME.mountPath)
+    .map((mount) => mount.get('mountPath'));
+  return [spec.get('volumes').named(LISTENER_VOLUME.name)?.get('name') ?? [], paths].flat();
 }
 
 export const POD_RULES: readonly Rule[] = [
   {
+    id: 'pod-refused',
+    severity: 'error',
+    summary:
+      "The API server would refuse a runner's or listener's pod: a probe on a plain init container, a GPU request without its limit, a bad port, toleration or file mode, and the like. A warning where that depends on the cluster.",
+    check: each(pods, function* (pod) {
+      yield* specRefusals(pod);
+      for (const container of pod.containers) yield* containerRefusals(container, pod);
+    }),
+  },
+  {
     id: 'container-without-image',
     severity: 'error',
     summary: 'A container has no image, and is not one for which ARC has a default.',
-    check: each(fleets, function* ({ containers, isScaleSet, runner, dockerd, object }) {
-      const defaulted = isScaleSet ? [] : [runner, dockerd];
-      const ofListener = object.spec.get('listenerTemplate', 'spec', 'containers').items;
-      const declared = [
-        ...containers.flatMap((container) => (defaulted.includes(container) ? [] : (container.declared ?? []))),
-        ...ofListener.filter((container) => nameOf(container) !== 'listener'),
-      ];
-      for (const container of declared) {
-        if (container.get('image').text !== undefined) continue;
-        const special = ofListener.includes(container) ? ', or name it listener to change that container' : '';
+    check: each(pods, function* ({ containers, isListener, fleet: { isScaleSet, runner, dockerd } }) {
+      for (const one of containers) {
+        const hasDefault = isListener ? one.name === 'listener' : !isScaleSet && (one === runner || one === dockerd);
+        const container = one.declared;
+        if (!container || hasDefault || container.get('image').text !== undefined) continue;
+        const special = isListener ? ', or name it listener to change that container' : '';
         yield container
           .get('image')
           .fault(
@@ -50,9 +70,9 @@ export const POD_RULES: readonly Rule[] = [
     id: 'mount-without-volume',
     severity: 'error',
     summary: 'A container mounts a volume that the pod does not have.',
-    check: each(fleets, function* (fleet) {
-      const volumes = volumeNames(fleet);
-      for (const mount of fleet.containers.flatMap(({ mounts }) => mounts)) {
+    check: each(pods, function* (pod) {
+      const volumes = volumeNames(pod);
+      for (const mount of pod.containers.flatMap(({ mounts }) => mounts)) {
         const name = nameOf(mount);
         if (name === undefined || volumes.has(name)) continue;
         const remedy = didYouMean(
@@ -68,14 +88,19 @@ export const POD_RULES: readonly Rule[] = [
     id: 'duplicate-in-pod',
     severity: 'error',
     summary: 'Two containers or volumes have one name, or two mounts of a container have one path.',
-    check: each(fleets, function* ({ pod, containers, object }) {
+    check: each(pods, function* (pod) {
+      const {
+        spec,
+        containers,
+        fleet: { object },
+      } = pod;
       const clashes = [
         ...repeats(
           containers.flatMap(({ declared }) => declared?.get('name') ?? []),
           ({ text }) => text,
         ),
         ...repeats(
-          pod.get('volumes').items.map((volume) => volume.get('name')),
+          spec.get('volumes').items.map((volume) => volume.get('name')),
           ({ text }) => text,
         ),
         ...repeats(
@@ -92,6 +117,12 @@ export const POD_RULES: readonly Rule[] = [
       for (const [field, first] of clashes) {
         yield field.fault(`is ${field.shown}, as is ${first.place}, ${NO_POD}`, 'Change or remove one of them.');
       }
+      for (const field of pod.isListener ? listenerClashes(pod) : []) {
+        yield field.fault(
+          `is ${field.shown}, which ARC uses for the listener's configuration, ${NO_POD}`,
+          'Change it.',
+        );
+      }
       for (const [{ name, declared }, first] of repeats(containers, (container) => container.name)) {
         if (first.declared || !declared) continue;
         yield declared
@@ -104,8 +135,8 @@ export const POD_RULES: readonly Rule[] = [
     id: 'request-above-limit',
     severity: 'error',
     summary: 'A container requests more of a resource than its limit.',
-    check: each(fleets, function* (fleet) {
-      for (const resources of resourcesOf(fleet)) {
+    check: each(pods, function* (pod) {
+      for (const resources of resourcesOf(pod)) {
         for (const request of resources.get('requests').members) {
           const limit = resources.get('limits', String(request.key));
           if ((request.amount ?? 0) <= (limit.amount ?? Infinity)) continue;
@@ -121,8 +152,8 @@ export const POD_RULES: readonly Rule[] = [
     id: 'memory-too-small',
     severity: 'error',
     summary: 'A limit of memory is below 1Mi, as `512m` is. A warning for a request.',
-    check: each(fleets, function* (fleet) {
-      for (const resources of resourcesOf(fleet)) {
+    check: each(pods, function* (pod) {
+      for (const resources of resourcesOf(pod)) {
         for (const side of ['requests', 'limits']) {
           const memory = resources.get(side, 'memory');
           const bytes = memory.amount ?? 0;
@@ -140,12 +171,12 @@ export const POD_RULES: readonly Rule[] = [
     id: 'conflicting-sources',
     severity: 'error',
     summary: 'A variable has both `value` and `valueFrom`, or a volume has two sources.',
-    check: each(fleets, function* ({ pod, containers }) {
+    check: each(pods, function* ({ spec, containers }) {
       for (const entry of containers.flatMap(({ env }) => env)) {
         if (entry.get('value').text === undefined || !entry.get('valueFrom').isSet) continue;
         yield entry.fault(`has both value and valueFrom, ${NO_POD}`, 'Keep one.');
       }
-      for (const volume of pod.get('volumes').items) {
+      for (const volume of spec.get('volumes').items) {
         const sources = volume.members.filter((member) => member.isSet && typeof member.value === 'object');
         if (sources.length > 1)
           yield volume.fault(`has ${sources.map(({ key }) => key).join(' and ')}, ${NO_POD}`, 'Keep one.');
@@ -156,10 +187,10 @@ export const POD_RULES: readonly Rule[] = [
     id: 'sub-path-outside-volume',
     severity: 'error',
     summary: "A mount's `subPath` is absolute, or holds `..`.",
-    check: each(fleets, function* ({ containers }) {
+    check: each(pods, function* ({ containers }) {
       for (const mount of containers.flatMap(({ mounts }) => mounts)) {
         const subPath = mount.get('subPath');
-        if (!/^\/|(^|\/)\.\.(\/|$)/.test(subPath.text ?? '')) continue;
+        if (!leavesFolder(subPath.text ?? '')) continue;
         yield subPath.fault(
           `is ${subPath.shown}, which does not stay inside the volume, ${NO_POD}`,
           `Name a folder on the volume, without a leading slash. It appears at ${show(pathOf(mount))}.`,

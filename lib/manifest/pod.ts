@@ -1,0 +1,69 @@
+// The pods that ARC creates for a fleet: its runners, and a scale set's listener.
+import { CLEANUP } from '../api/arc';
+import type { Field } from './field';
+import { addedContainer, type Container, declaredContainer, fleets, pathOf, type RunnerView } from './fleet';
+import { ROLE_BINDING } from './kinds';
+import { type Manifests, memoize } from './manifests';
+import type { ManifestObject } from './object';
+
+export interface PodView {
+  readonly fleet: RunnerView;
+  readonly isListener: boolean;
+  readonly spec: Field;
+  /** A listener runs in its controller's namespace, which the input may not tell. */
+  readonly namespace: string | undefined;
+  readonly containers: readonly Container[];
+}
+
+/** The controller's ServiceAccount, as the subject of a scale set's manager RoleBinding. */
+export function controllerAccountOf(scaleSet: ManifestObject, manifests: Manifests): Field | undefined {
+  const name = scaleSet.metadata.get('annotations', CLEANUP.managerBinding.annotation).text;
+  return manifests.find(ROLE_BINDING, name ?? `${scaleSet.name}-gha-rs-manager`, scaleSet)?.get('subjects', 0);
+}
+
+function listenerOf(fleet: RunnerView, manifests: Manifests): PodView {
+  const spec = fleet.object.spec.get('listenerTemplate', 'spec');
+  const declared = [...spec.get('containers').items, ...spec.get('initContainers').items].map(declaredContainer);
+  const containers = spec.get('containers').named('listener') ? declared : [addedContainer('listener'), ...declared];
+  const namespace = controllerAccountOf(fleet.object, manifests)?.get('namespace').text;
+  return { fleet, isListener: true, spec, namespace, containers };
+}
+
+export const pods = memoize((manifests): PodView[] =>
+  fleets(manifests).flatMap((fleet) => [
+    { fleet, isListener: false, spec: fleet.pod, namespace: fleet.object.namespace, containers: fleet.containers },
+    ...(fleet.isScaleSet ? [listenerOf(fleet, manifests)] : []),
+  ]),
+);
+
+export const isInit = ({ declared }: Container) => declared?.parent?.key === 'initContainers';
+
+/** A field of a container's security context, or the pod's where the container does not set it. */
+export function securityOf(pod: Field, { declared }: Container, key: string): Field {
+  const [own, shared] = [declared?.get('securityContext', key), pod.get('securityContext', key)];
+  return own && (own.isSet || !shared.isSet) ? own : shared;
+}
+
+/** A container's command and arguments. */
+export function commandLineOf({ declared }: Container): string[] {
+  return ['command', 'args'].flatMap((key) => declared?.get(key).texts ?? []);
+}
+
+/** `/var/run` is a link to `/run` in the runner's and Docker's images. */
+const realPath = (path: string) => path.replace(/^\/var\/run(?=\/|$)/, '/run').replaceAll(/\/+/g, '/');
+
+/** The rest of a path below a folder, which is empty for the folder itself, or undefined if it is elsewhere. */
+export function pathBelow(folder: string, path: string): string | undefined {
+  const [prefix, whole] = [realPath(`${folder}/`), realPath(`${path}/`)];
+  return whole.startsWith(prefix) ? whole.slice(prefix.length, -1) : undefined;
+}
+
+/** The mount that holds a path in a container, and where that path is on the mount's volume. */
+export function locate({ mounts }: Container, path: string) {
+  const [mount] = mounts
+    .filter((one) => pathOf(one) !== '' && pathBelow(pathOf(one), path) !== undefined)
+    .sort((a, b) => realPath(pathOf(b)).length - realPath(pathOf(a)).length);
+  if (!mount) return undefined;
+  const onVolume = [mount.get('subPath').text, pathBelow(pathOf(mount), path)].filter(Boolean).join('/');
+  return { mount, volume: mount.get('name').text ?? '', onVolume };
+}

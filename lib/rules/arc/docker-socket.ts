@@ -1,0 +1,85 @@
+// The legacy controller wires its Docker sidecar itself. In a scale set, the template does.
+import { isGitHubsImage } from '../../api/arc';
+import { type Fault, show } from '../../manifest/field';
+import { type Container, pathOf, type RunnerView, scaleSets, variable } from '../../manifest/fleet';
+import { commandLineOf, isInit, locate, pathBelow } from '../../manifest/pod';
+import { listed } from '../../manifest/spelling';
+import { each, type Rule } from '../rule';
+
+const DEFAULT_HOST = 'unix:///var/run/docker.sock';
+const LOCAL_PORT = /^tcp:\/\/(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\])?:(\d+)\/?$/;
+
+const socketOf = (host: string) => /^unix:\/\/(\/.*)$/.exec(host)?.[1];
+
+/** The addresses that dockerd listens on, or undefined if a script, a variable or a daemon.json may decide. */
+function hostsOf(dockerd: Container): string[] | undefined {
+  const all = commandLineOf(dockerd);
+  // A wrapper, such as the one for a cache, comes before the program.
+  const words = all.slice(Math.max(0, all.indexOf('dockerd')));
+  const line = words.join(' ');
+  const image = dockerd.declared?.get('image').text ?? '';
+  const named = [...line.matchAll(/(?:^|\s)(?:--host|-H)[= ]?(\S+)/g)].map(([, host = '']) => host);
+  const configured = line.includes('--config-file') || locate(dockerd, '/etc/docker/daemon.json') !== undefined;
+  if (named.some((host) => /[$"']/.test(host)) || (configured && named.length === 0)) return undefined;
+  if (words[0] === 'dockerd' && named.length > 0) return named;
+  if (!/(^|\/)docker:[^/]*dind/.test(image) || image.includes('rootless')) return undefined;
+  if (words[0] === 'dockerd') return [DEFAULT_HOST];
+  if (dockerd.declared?.get('command').isEmpty !== true || !/^(-|$)/.test(line)) return undefined;
+  // Given only flags, the image's entrypoint adds a socket, and a port with or without TLS.
+  const own = variable(dockerd, 'DOCKER_HOST')?.get('value').text ?? '';
+  return [socketOf(own) ? own : DEFAULT_HOST, 'tcp://0.0.0.0:2375', 'tcp://0.0.0.0:2376', ...named];
+}
+
+function* socketFaults({ pod, runner, dockerd, image, containers }: RunnerView): Iterable<Fault> {
+  const hosts = dockerd && hostsOf(dockerd);
+  const entry = variable(runner, 'DOCKER_HOST');
+  const wanted = entry ? entry.get('value').text : DEFAULT_HOST;
+  if (!dockerd || !hosts || !runner.declared || wanted === undefined || wanted.includes('$')) return;
+  if (commandLineOf(runner).some((word) => /DOCKER_HOST|docker\.sock/.test(word))) return;
+  const at = entry?.get('value') ?? runner.declared.get('env');
+  const says = entry ? `is ${show(wanted)}` : `has no DOCKER_HOST, which means ${DEFAULT_HOST}`;
+  const theirs = hosts.flatMap((host) => socketOf(host) ?? []).flatMap((path) => locate(dockerd, path) ?? []);
+  // A runner that neither names nor mounts the socket may be meant for jobs without Docker.
+  const mountsIt = runner.mounts.some((mount) => theirs.some(({ volume }) => volume === mount.get('name').text));
+  const warningOnly =
+    !entry && !(mountsIt && isGitHubsImage(image.text ?? '') && runner.declared.get('envFrom').isEmpty);
+  const unreachable = (why: string, remedy: string) =>
+    at.fault(`${says}, but ${why}, so no Docker step works.`, remedy, { warningOnly });
+  const listens = `dockerd listens on ${listed(hosts, 'and')}`;
+
+  const port = LOCAL_PORT.exec(wanted)?.[1];
+  if (
+    port !== undefined &&
+    !hosts.some((host) => host.startsWith('tcp:') && (host.endsWith(`:${port}`) || !/:\d+$/.test(host)))
+  ) {
+    yield unreachable(listens, 'Give both containers the same address.');
+  }
+  const socket = socketOf(wanted);
+  if (socket === undefined) return;
+  const ours = locate(runner, socket);
+  const volume = ours && pod.get('volumes').named(ours.volume);
+  if (volume?.get('hostPath').isSet || ours?.mount.get('subPathExpr').isSet) return;
+  if (!ours || !theirs.some((one) => one.volume === ours.volume && one.onVolume === ours.onVolume)) {
+    const samePath = hosts.some((host) => pathBelow(socket, socketOf(host) ?? '') === '');
+    yield unreachable(
+      samePath ? "the two containers do not share a volume at the socket's folder" : listens,
+      "Name one socket in DOCKER_HOST and in dockerd's --host, and mount one emptyDir at its folder in both containers.",
+    );
+  } else if (pathBelow(pathOf(ours.mount), socket) === '' && !isInit(dockerd)) {
+    yield ours.mount
+      .get('subPath')
+      .fault(
+        'mounts the socket itself, and if that is not there yet the kubelet makes a folder in its place, so no Docker step works.',
+        "Mount the socket's folder instead.",
+        { warningOnly: containers.indexOf(dockerd) < containers.indexOf(runner) },
+      );
+  }
+}
+
+export const DOCKER_SOCKET_RULE: Rule = {
+  id: 'docker-socket-unshared',
+  severity: 'error',
+  summary:
+    "In a scale set, the runner's `DOCKER_HOST` is not an address that its dockerd listens on, or the socket is on no shared volume. A warning if the runner names no address and may not need one.",
+  check: each(scaleSets, socketFaults),
+};

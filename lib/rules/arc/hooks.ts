@@ -1,0 +1,140 @@
+// In Kubernetes mode the runner's container hooks create the job pods. A scale set's template has to wire them.
+import { isGitHubsImage } from '../../api/arc';
+import { show } from '../../manifest/field';
+import { type RunnerView, scaleSets, variable } from '../../manifest/fleet';
+import { CONFIG_MAP } from '../../manifest/kinds';
+import type { Manifests } from '../../manifest/manifests';
+import { commandLineOf, locate } from '../../manifest/pod';
+import { didYouMean, listed } from '../../manifest/spelling';
+import { each, type Rule } from '../rule';
+
+const HOOKS = 'ACTIONS_RUNNER_CONTAINER_HOOKS';
+const TEMPLATE = 'ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE';
+const POD_NAME = 'ACTIONS_RUNNER_POD_NAME';
+const CLAIM_NAME = 'ACTIONS_RUNNER_CLAIM_NAME';
+const REQUIRE_CONTAINER = 'ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER';
+const WORK = '/home/runner/_work';
+
+const WITH_VOLUME = '/home/runner/k8s/index.js';
+const STOCK_HOOKS = [WITH_VOLUME, '/home/runner/k8s-novolume/index.js'];
+
+/** Whether the template shows all the runner's variables and files: no other image, `envFrom` or script adds any. */
+function isFullyKnown({ image, runner }: RunnerView): boolean {
+  const isPlain = commandLineOf(runner).join(' ') === '/home/runner/run.sh';
+  return isGitHubsImage(image.text ?? '') && isPlain && runner.declared?.get('envFrom').isEmpty === true;
+}
+
+/** The files of a ConfigMap volume, if the input tells them. */
+function filesOf(volume: string, { pod, object }: RunnerView, manifests: Manifests): string[] | undefined {
+  const source = pod.get('volumes').named(volume)?.get('configMap');
+  if (source && !source.get('items').isEmpty)
+    return source.get('items').items.flatMap((item) => item.get('path').text ?? []);
+  const configMap = manifests.find(CONFIG_MAP, source?.get('name').text, object);
+  if (configMap?.origin !== object.origin) return undefined;
+  const keys = ['data', 'binaryData'].flatMap((key) => configMap.get(key).members.map((file) => String(file.key)));
+  return keys.length > 0 ? keys : undefined;
+}
+
+export const HOOK_RULES: readonly Rule[] = [
+  {
+    id: 'hooks-miswired',
+    severity: 'error',
+    summary: `A scale set requires job containers with neither hooks nor Docker, names hooks that its image lacks, or does not give them \`${POD_NAME}\`. A warning if the image or \`envFrom\` may supply what is missing.`,
+    check: each(scaleSets, function* (fleet) {
+      const { runner, mode } = fleet;
+      const warningOnly = !isFullyKnown(fleet);
+      const hooks = variable(runner, HOOKS)?.get('value');
+      if (!hooks) {
+        const required = variable(runner, REQUIRE_CONTAINER)?.get('value');
+        const template = variable(runner, TEMPLATE)?.get('value');
+        const hasDocker =
+          mode === 'sidecar' || variable(runner, 'DOCKER_HOST') || locate(runner, '/var/run/docker.sock');
+        const remedy = `Set ${HOOKS} to ${WITH_VOLUME}, or remove this variable.`;
+        if (required && /^(true|1)$/i.test(required.text ?? '') && !hasDocker) {
+          const problem = `requires a container of every job, but the runner has neither ${HOOKS} nor Docker to start one, so every job fails.`;
+          yield required.fault(problem, remedy, { warningOnly });
+        } else if (template) {
+          yield template.fault(`names a template, but ${HOOKS} is not set, so nothing reads it.`, remedy, {
+            warningOnly: true,
+          });
+        }
+        return;
+      }
+      if (hooks.text === undefined || hooks.text.includes('$') || locate(runner, hooks.text)) return;
+      if (!STOCK_HOOKS.includes(hooks.text)) {
+        if (warningOnly) return;
+        yield hooks.fault(
+          `is ${hooks.shown}, which is neither in this image nor on a mount, so every job with a container fails.`,
+          `Use ${listed(STOCK_HOOKS, 'or')}.`,
+        );
+        return;
+      }
+      const podName = variable(runner, POD_NAME);
+      const source = podName?.get('valueFrom', 'fieldRef', 'fieldPath').text;
+      if (source === 'metadata.name' || podName?.get('value').text?.includes('$(')) return;
+      yield (podName ?? hooks).fault(
+        `${podName ? `does not give ${POD_NAME} the pod's name` : `turns the hooks on, but ${POD_NAME} is not set`}, so they cannot create a job pod.`,
+        `Set ${POD_NAME} from the fieldRef metadata.name.`,
+        { warningOnly: warningOnly && !podName },
+      );
+    }),
+  },
+  {
+    id: 'hook-template-missing',
+    severity: 'error',
+    summary: `\`${TEMPLATE}\` names a file that is on no mount, or that its ConfigMap lacks.`,
+    check: each(scaleSets, function* (fleet, manifests) {
+      const path = variable(fleet.runner, TEMPLATE)?.get('value');
+      if (fleet.mode !== 'kubernetes' || !path?.text?.startsWith('/') || path.text.includes('$')) return;
+      const found = locate(fleet.runner, path.text);
+      const fails = 'so the hooks cannot read it, and every job with a container fails.';
+      if (!found) {
+        if (isFullyKnown(fleet))
+          yield path.fault(
+            `is ${path.shown}, but no volume is mounted there, ${fails}`,
+            "Mount the template's ConfigMap at that folder.",
+          );
+        return;
+      }
+      const files = filesOf(found.volume, fleet, manifests);
+      if (!files || files.includes(found.onVolume) || found.mount.get('subPathExpr').isSet) return;
+      yield path.fault(
+        `is ${path.shown}, but the volume ${found.volume} has no file ${show(found.onVolume)}, ${fails}`,
+        didYouMean(found.onVolume, files, `Name one of its files, such as ${files[0] ?? 'pod.yaml'}.`),
+      );
+    }),
+  },
+  {
+    id: 'work-volume-unshareable',
+    severity: 'error',
+    summary: `In a scale set's Kubernetes mode, \`${WORK}\` is not on a claim that a job pod can mount. A warning for another image than GitHub's.`,
+    check: each(scaleSets, function* (fleet) {
+      const { runner, pod } = fleet;
+      const hooks = variable(runner, HOOKS)?.get('value');
+      if (hooks?.text !== WITH_VOLUME || locate(runner, WITH_VOLUME)) return;
+      const found = locate(runner, WORK);
+      const volume = found && pod.get('volumes').named(found.volume);
+      const modes = volume?.get('ephemeral', 'volumeClaimTemplate', 'spec', 'accessModes');
+      const warningOnly = !isFullyKnown(fleet);
+      if (modes?.texts.includes('ReadWriteOncePod')) {
+        yield modes.fault(
+          "has ReadWriteOncePod, so a job pod cannot mount the runner's work volume, and stays Pending.",
+          'Use ReadWriteOnce.',
+          { warningOnly },
+        );
+      }
+      const isClaim = volume?.get('ephemeral').isSet === true;
+      if (
+        variable(runner, CLAIM_NAME)
+          ? isClaim || volume?.get('persistentVolumeClaim').isSet
+          : isClaim && found?.volume === 'work'
+      )
+        return;
+      yield (volume ?? hooks).fault(
+        `${volume ? `holds ${WORK}, but is not an ephemeral volume named work` : `turns the hooks on, but no volume holds ${WORK}`}, and the hooks give each job pod the claim <pod>-work, so job pods stay Pending.`,
+        `Mount an ephemeral volume named work there, name another claim in ${CLAIM_NAME}, or use the k8s-novolume hooks.`,
+        { warningOnly },
+      );
+    }),
+  },
+];

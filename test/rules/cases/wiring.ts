@@ -1,0 +1,221 @@
+import { type Cases, field, varying } from '../findings';
+import { account, deployment, HOOKS, managedScaleSet, other, POD, RUNNER, runnerSet } from '../objects';
+
+const own = (path, changes = {}) => field(managedScaleSet, path, changes);
+const LISTENER = 'spec.listenerTemplate.spec';
+const IMAGE = `${RUNNER}.image`;
+const SOCKET = { name: 'socket', mountPath: '/var/run' };
+const DIND = {
+  name: 'dind',
+  image: 'docker:dind',
+  args: ['dockerd', '--host=unix:///var/run/docker.sock'],
+  securityContext: { privileged: true },
+  volumeMounts: [SOCKET],
+};
+const SHARED = { [`${POD}.volumes`]: [{ name: 'socket', emptyDir: {} }], [`${RUNNER}.volumeMounts`]: [SOCKET] };
+const NATIVE = { ...SHARED, [`${POD}.initContainers`]: [{ ...DIND, restartPolicy: 'Always' }] };
+const ORDINARY = { ...SHARED, [`${POD}.containers.1`]: DIND };
+const SIDECAR = `${POD}.initContainers.0`;
+const AS_ROOT = { [`${RUNNER}.securityContext.runAsUser`]: 0 };
+const OPT_IN = [{ name: 'RUNNER_ALLOW_RUNASROOT', value: '1' }];
+const HOME = {
+  [`${POD}.volumes`]: [{ name: 'home', emptyDir: {} }],
+  [`${RUNNER}.volumeMounts`]: [{ name: 'home', mountPath: '/home/runner' }],
+};
+const COPY_HOME = [{ name: 'copy', image: 'runner', volumeMounts: [{ name: 'home', mountPath: '/copy' }] }];
+const WINDOWS = { 'kubernetes.io/os': 'windows' };
+const TEMPLATE = {
+  ...HOOKS,
+  [`${RUNNER}.env.2`]: { name: 'ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE', value: '/etc/job/pod.yaml' },
+  [`${RUNNER}.volumeMounts.1`]: { name: 'job', mountPath: '/etc/job' },
+  [`${POD}.volumes.1`]: { name: 'job', configMap: { name: 'other' } },
+};
+const PROXY = { 'spec.proxy.https.url': 'http://proxy.example:3128' };
+const DURATION = 'spec.listenerMetrics.histograms.gha_job_startup_duration_seconds';
+const dockerHost = (changes) =>
+  varying((value) => managedScaleSet({ ...changes, [`${RUNNER}.env`]: [{ name: 'DOCKER_HOST', value }] }));
+const init = (fields) => [{ name: 'first', ...fields }];
+
+export const WIRING_CASES: Cases = {
+  // pods.cluster.test.ts holds the rest of this rule to an API server.
+  'pod-refused': [
+    own(`${SIDECAR}.restartPolicy`, { ...NATIVE, [`${SIDECAR}.startupProbe.exec.command`]: ['true'] })(
+      undefined,
+      'Always',
+      /only with restartPolicy/,
+    ),
+    field(deployment, `${POD}.resources`)(
+      { requests: { 'nvidia.com/gpu': 1 } },
+      { limits: { 'nvidia.com/gpu': 1 } },
+      /needs a limit/,
+    ),
+    own(`${LISTENER}.tolerations`, { [`${LISTENER}.containers`]: [{ name: 'listener' }] })(
+      [{ value: 'ci' }],
+      [{ key: 'ci' }],
+    ),
+    own(`${RUNNER}.restartPolicy`)('Never', undefined, /1\.35/, 'warning'),
+  ],
+  'init-container-never-ends': [
+    own(`${SIDECAR}.restartPolicy`, NATIVE)(undefined, 'Always'),
+    own(`${POD}.initContainers`)(
+      init({ image: 'docker:dind' }),
+      init({ image: 'docker:dind', command: ['cp', 'a', 'b'] }),
+    ),
+    field(runnerSet, `${POD}.initContainers`)(
+      init({ image: 'redis:7' }),
+      init({ image: 'redis:7', args: ['redis-cli', 'ping'] }),
+      /Move it/,
+    ),
+    varying((script) =>
+      managedScaleSet({ [`${POD}.initContainers`]: init({ image: 'a', command: ['sh', '-c', script] }) }),
+    )('dockerd --mtu=1400', 'dockerd & pull-images'),
+  ],
+  'runner-as-root': [
+    own(`${RUNNER}.env`, AS_ROOT)([], OPT_IN),
+    own(`${RUNNER}.securityContext.runAsUser`, { [`${POD}.securityContext.runAsUser`]: 0 })(undefined, 1001),
+    own(`${RUNNER}.command`, AS_ROOT)(['/home/runner/run.sh'], ['runuser', '-u', 'runner', '/home/runner/run.sh']),
+    own(`${RUNNER}.env`, { ...AS_ROOT, [IMAGE]: 'registry.example/runner' })([], OPT_IN, undefined, 'warning'),
+  ],
+  'user-contradicted': [
+    own(`${POD}.securityContext`)(
+      { runAsNonRoot: true },
+      { runAsNonRoot: true, runAsUser: 1001 },
+      /Set runAsUser to 1001/,
+    ),
+    own(IMAGE, { [`${POD}.securityContext.runAsNonRoot`]: true })(
+      'ghcr.io/actions/actions-runner',
+      'registry.example/runner',
+    ),
+    own(`${SIDECAR}.securityContext.runAsUser`, { ...NATIVE, [`${POD}.securityContext.runAsUser`]: 1001 })(
+      undefined,
+      0,
+      /needs root/,
+    ),
+  ],
+  'runner-files-unusable': [
+    ...['/home/runner/', '/home', '/home/runner/bin'].map((path) =>
+      own(`${RUNNER}.volumeMounts.0.mountPath`, HOME)(path, '/home/runner/.cache'),
+    ),
+    own(`${POD}.initContainers`, HOME)([], COPY_HOME),
+    own(`${POD}.initContainers`, { ...HOME, [`${POD}.volumes`]: [{ name: 'home', hostPath: { path: '/runner' } }] })(
+      [],
+      COPY_HOME,
+      undefined,
+      'warning',
+    ),
+    varying((changes) => managedScaleSet({ [`${RUNNER}.securityContext.readOnlyRootFilesystem`]: true, ...changes }))(
+      {},
+      { ...HOME, [`${POD}.initContainers`]: COPY_HOME },
+      /run.sh writes/,
+    ),
+  ],
+  'linux-pod-on-windows': [
+    own(RUNNER, { [`${POD}.nodeSelector`]: WINDOWS })(
+      { name: 'runner', image: 'a', command: ['/home/runner/run.sh'] },
+      { name: 'runner', image: 'a', command: ['run.cmd'] },
+    ),
+    field(runnerSet, 'spec.dockerEnabled', { [`${POD}.nodeSelector`]: WINDOWS })(undefined, false, /dockerd/),
+    own(`${LISTENER}.nodeSelector`, { [`${LISTENER}.containers`]: [{ name: 'listener' }] })(WINDOWS, {
+      'kubernetes.io/os': 'linux',
+    }),
+  ],
+  'mount-point-read-only': [
+    varying((order) => managedScaleSet({ ...order, [`${RUNNER}.volumeMounts.0.readOnly`]: true }))(
+      ORDINARY,
+      NATIVE,
+      /serviceaccount/,
+    ),
+    own(`${POD}.automountServiceAccountToken`, { ...ORDINARY, [`${RUNNER}.volumeMounts.0.readOnly`]: true })(
+      undefined,
+      false,
+    ),
+  ],
+  'docker-socket-unshared': [
+    dockerHost(NATIVE)('unix:///run/docker/docker.sock', 'unix:///run/docker.sock', /listens on unix:\/\/\/var\/run/),
+    dockerHost({ ...NATIVE, [`${SIDECAR}.command`]: ['sh', '-c', 'prepare; exec "$@"', 'sh'] })(
+      'unix:///docker.sock',
+      'unix:///run/docker.sock',
+    ),
+    dockerHost(NATIVE)('tcp://localhost:2375', 'tcp://docker.example:2375'),
+    dockerHost({ ...NATIVE, [`${SIDECAR}.args`]: ['--mtu=1400'] })('tcp://localhost:2377', 'tcp://localhost:2376'),
+    own(`${SIDECAR}.volumeMounts`, {
+      ...NATIVE,
+      [`${RUNNER}.env`]: [{ name: 'DOCKER_HOST', value: 'unix:///var/run/docker.sock' }],
+    })([], [{ name: 'socket', mountPath: '/run' }], /do not share a volume/),
+    own(`${RUNNER}.volumeMounts.0`, ORDINARY)(
+      { name: 'socket', mountPath: '/var/run/docker.sock', subPath: 'docker.sock' },
+      SOCKET,
+      /makes a folder/,
+    ),
+    own(`${RUNNER}.volumeMounts`, NATIVE)([], [SOCKET], undefined, 'warning'),
+  ],
+  'hooks-miswired': [
+    varying((docker) =>
+      managedScaleSet({
+        ...docker,
+        [`${RUNNER}.env`]: [{ name: 'ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER', value: 'true' }],
+      }),
+    )({}, NATIVE, /neither/),
+    own(`${RUNNER}.env.1.name`, HOOKS)('POD_NAME', 'ACTIONS_RUNNER_POD_NAME', /is not set/),
+    own(`${RUNNER}.env.1.valueFrom.fieldRef.fieldPath`, HOOKS)('spec.nodeName', 'metadata.name'),
+    own(`${RUNNER}.env.0.value`, HOOKS)('/runner/k8s/index.js', '/home/runner/k8s-novolume/index.js'),
+    own(`${RUNNER}.env.0.name`, TEMPLATE)('HOOKS', 'ACTIONS_RUNNER_CONTAINER_HOOKS', /nothing reads it/, 'warning'),
+  ],
+  'hook-template-missing': [
+    own(`${RUNNER}.volumeMounts.1.mountPath`, TEMPLATE)('/etc/jobs', '/etc/job/'),
+    varying((key) => [...managedScaleSet(TEMPLATE), other('v1', 'ConfigMap', { data: { [key]: '' } })])(
+      'pod.yml',
+      'pod.yaml',
+      /Did you mean pod.yml/,
+    ),
+    varying((path) =>
+      managedScaleSet({ ...TEMPLATE, [`${POD}.volumes.1.configMap.items`]: [{ key: 'content', path }] }),
+    )('content', 'pod.yaml'),
+  ],
+  'work-volume-unshareable': [
+    own(`${RUNNER}.env.0.value`, { ...HOOKS, [`${POD}.volumes`]: [{ name: 'work', emptyDir: {} }] })(
+      '/home/runner/k8s/index.js',
+      '/home/runner/k8s-novolume/index.js',
+    ),
+    own(`${RUNNER}.env.2`, {
+      ...HOOKS,
+      [`${POD}.volumes`]: [{ name: 'work', persistentVolumeClaim: { claimName: 'work' } }],
+    })({ name: 'A' }, { name: 'ACTIONS_RUNNER_CLAIM_NAME', value: 'work' }),
+    own(`${POD}.volumes.0.ephemeral.volumeClaimTemplate.spec.accessModes`, HOOKS)(
+      ['ReadWriteOncePod'],
+      ['ReadWriteOnce'],
+    ),
+  ],
+  'proxy-swallows-api-server': [
+    own('spec.proxy.noProxy', PROXY)(undefined, ['10.96.0.1']),
+    own('spec.proxy.noProxy', PROXY)(['.svc', '127.0.0.1'], ['.svc', '172.20.0.0/16']),
+    varying((name) =>
+      managedScaleSet({
+        ...PROXY,
+        [`${LISTENER}.containers`]: [{ name: 'listener', env: [{ name, value: '$(KUBERNETES_SERVICE_HOST)' }] }],
+      }),
+    )('A', 'NO_PROXY'),
+  ],
+  'listener-metric-unknown': [
+    varying((kind) => managedScaleSet({ [`spec.listenerMetrics.${kind}.gha_started_jobs_total.labels`]: [] }))(
+      'gauges',
+      'counters',
+      /Move it to counters/,
+    ),
+    own(`${DURATION}.labels`)(['repo_sitory'], ['repository'], /Did you mean repository/),
+  ],
+  'listener-metric-invalid': [
+    own(`${DURATION}.buckets`, { [`${DURATION}.labels`]: [] })([1, 5, 5], [0.5, 1, 5]),
+    own(`${DURATION}.labels`)(['job_name', 'job_name'], ['job_name']),
+  ],
+  'identity-malformed': [
+    own(`${RUNNER}.env.0.value`, { [`${RUNNER}.env`]: [{ name: 'AWS_ROLE_ARN' }] })(
+      'my-role',
+      'arn:aws-cn:iam::111122223333:role/a/b',
+    ),
+    varying((email) => [
+      ...managedScaleSet({ [`${POD}.serviceAccountName`]: 'runner' }),
+      account({ 'metadata.annotations': { 'iam.gke.io/gcp-service-account': email } }),
+    ])('ci', 'ci@example.iam.gserviceaccount.com'),
+  ],
+};
