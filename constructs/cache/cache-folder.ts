@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import { checkProps, optional, TEXT } from '../core/props';
-import { DOCKER_DATA } from './docker-guard';
 
 export interface CacheFolderOptions {
   /**
@@ -10,6 +9,14 @@ export interface CacheFolderOptions {
    * @default none, for a tool that uses this path by itself
    */
   readonly variable?: string;
+
+  /**
+   * The sidecar that gets the folder, such as a BuildKit daemon. The folder belongs to the sidecar's `runAsUser`, or to
+   * root if it has none.
+   *
+   * @default the runner's container
+   */
+  readonly container?: string;
 }
 
 /** A folder at the top of the disk, and where a job sees it. */
@@ -22,13 +29,21 @@ export interface Mount {
 /** The runner's home in every image of ARC's and GitHub's. */
 export const HOME = '/home/runner';
 
+export const DOCKER_DATA = '/var/lib/docker';
+
+/** The name of the runner's container in every kind of pod. */
+export const RUNNER = 'runner';
+
 /** Something that stays on the disk from one job to the next. */
 export class CacheFolder {
-  /** Docker's images, layers and build cache. */
+  /** Docker's images and build caches. Containers, networks and volumes stay with the job. */
   static readonly DOCKER = new CacheFolder('DOCKER', { docker: DOCKER_DATA });
 
   // Prebuilt Ruby and Python have this path compiled in.
-  /** What `actions/setup-node` and its kind download. It hides any tools that the image has there. */
+  /**
+   * What `actions/setup-node` and its kind download. It hides any tools that the image has there. A version into which
+   * a job has installed something is not kept.
+   */
   static readonly TOOLS = new CacheFolder(
     'TOOLS',
     { tools: '/opt/hostedtoolcache' },
@@ -43,18 +58,23 @@ export class CacheFolder {
   );
 
   // The prefix changed with pnpm 11.
-  /** pnpm's store. */
+  /** pnpm's store, and the registry metadata that it checks a lockfile against. */
   static readonly PNPM = new CacheFolder(
     'PNPM',
     { pnpm: '/cache/pnpm' },
-    { npm_config_store_dir: '/cache/pnpm', pnpm_config_store_dir: '/cache/pnpm' },
+    {
+      npm_config_store_dir: '/cache/pnpm',
+      pnpm_config_store_dir: '/cache/pnpm',
+      pnpm_config_cache_dir: '/cache/pnpm/cache',
+    },
   );
 
+  // `yarn cache clean` removes the cache's folder, which therefore is not the mount point.
   /** The cache of Yarn 1, and the global cache of later versions. Globally installed packages stay with the job. */
   static readonly YARN = new CacheFolder(
     'YARN',
     { yarn: '/cache/yarn', 'yarn-berry': `${HOME}/.yarn/berry/cache` },
-    { YARN_CACHE_FOLDER: '/cache/yarn', YARN_GLOBAL_FOLDER: `${HOME}/.yarn/berry` },
+    { YARN_CACHE_FOLDER: '/cache/yarn/cache', YARN_GLOBAL_FOLDER: `${HOME}/.yarn/berry` },
   );
 
   /** Go's modules and build cache. */
@@ -89,13 +109,87 @@ export class CacheFolder {
   /** pip's downloads and built wheels. */
   static readonly PIP = new CacheFolder('PIP', { pip: '/cache/pip' }, { PIP_CACHE_DIR: '/cache/pip' });
 
-  /** Any other folder, by its absolute path in the runner's container. */
+  // uv would warn at each install that it cannot link across filesystems.
+  /** uv's downloads and built wheels. The Pythons that it installs stay with the job. */
+  static readonly UV = new CacheFolder(
+    'UV',
+    { uv: '/cache/uv' },
+    { UV_CACHE_DIR: '/cache/uv/cache', UV_LINK_MODE: 'copy' },
+  );
+
+  /** Bun's downloads. */
+  static readonly BUN = new CacheFolder('BUN', { bun: '/cache/bun' }, { BUN_INSTALL_CACHE_DIR: '/cache/bun/cache' });
+
+  // Beside its downloads Corepack notes the default versions, which one job must not choose for the next.
+  /** The package managers that Corepack downloads. */
+  static readonly COREPACK = new CacheFolder(
+    'COREPACK',
+    { corepack: `${HOME}/.cache/node/corepack/v1` },
+    { COREPACK_HOME: `${HOME}/.cache/node/corepack` },
+  );
+
+  // Playwright would remove each browser that no installation in this pod uses, and with it other repositories'.
+  /** Playwright's browsers. */
+  static readonly PLAYWRIGHT = new CacheFolder(
+    'PLAYWRIGHT',
+    { playwright: '/cache/playwright' },
+    { PLAYWRIGHT_BROWSERS_PATH: '/cache/playwright', PLAYWRIGHT_SKIP_BROWSER_GC: '1' },
+  );
+
+  /** Cypress's binaries. */
+  static readonly CYPRESS = new CacheFolder(
+    'CYPRESS',
+    { cypress: '/cache/cypress' },
+    { CYPRESS_CACHE_FOLDER: '/cache/cypress/cache' },
+  );
+
+  /** NuGet's packages. Sources and their credentials stay with the job. */
+  static readonly NUGET = new CacheFolder(
+    'NUGET',
+    { nuget: '/cache/nuget' },
+    { NUGET_PACKAGES: '/cache/nuget/packages' },
+  );
+
+  /** Composer's downloads. `auth.json` stays with the job. */
+  static readonly COMPOSER = new CacheFolder(
+    'COMPOSER',
+    { composer: '/cache/composer' },
+    { COMPOSER_CACHE_DIR: '/cache/composer/cache' },
+  );
+
+  /** Bundler's gems and their compiled extensions. Installed gems stay with the job. */
+  static readonly BUNDLER = new CacheFolder(
+    'BUNDLER',
+    { bundler: '/cache/bundler' },
+    { BUNDLE_USER_CACHE: '/cache/bundler/cache', BUNDLE_GLOBAL_GEM_CACHE: 'true' },
+  );
+
+  // This is ccache 4's default. With CCACHE_DIR it would keep its settings in the cache, for the next job to find.
+  /** ccache's compiled objects. Its settings stay with the job. */
+  static readonly CCACHE = new CacheFolder('CCACHE', { ccache: `${HOME}/.cache/ccache` });
+
+  /** sccache's compiled objects. The job still chooses to use it, as with `RUSTC_WRAPPER`. */
+  static readonly SCCACHE = new CacheFolder(
+    'SCCACHE',
+    { sccache: '/cache/sccache' },
+    { SCCACHE_DIR: '/cache/sccache/cache' },
+  );
+
+  /** Bazel's repository cache and output bases, and the releases that Bazelisk downloads. */
+  static readonly BAZEL = new CacheFolder(
+    'BAZEL',
+    { bazel: `${HOME}/.cache/bazel`, bazelisk: '/cache/bazelisk' },
+    { BAZELISK_HOME: '/cache/bazelisk' },
+  );
+
+  /** Any other folder, by its absolute path in the runner's container or in a sidecar. */
   static at(path: string, options: CacheFolderOptions = {}): CacheFolder {
-    checkProps('CacheFolder.at()', options, { variable: optional(TEXT) });
-    const { variable } = options;
+    checkProps('CacheFolder.at()', options, { variable: optional(TEXT), container: optional(TEXT) });
+    const { variable, container = RUNNER } = options;
     const normal = posix.normalize(path).replace(/(?<=.)\/$/, '');
     const env = variable === undefined ? {} : { [variable]: normal };
-    return new CacheFolder(`at(${JSON.stringify(path)})`, { [folderOf(normal)]: normal }, env);
+    const folder = folderOf(container === RUNNER ? normal : `${container}:${normal}`);
+    return new CacheFolder(`at(${JSON.stringify(path)})`, { [folder]: normal }, env, container);
   }
 
   /** @internal */
@@ -107,6 +201,8 @@ export class CacheFolder {
     private readonly spelling: string,
     paths: Readonly<Record<string, string>>,
     env: Readonly<Record<string, string>> = {},
+    /** @internal */
+    readonly container: string = RUNNER,
   ) {
     this.mounts = Object.entries(paths).map(([folder, path]) => ({ folder, path }));
     this.env = env;

@@ -15,6 +15,7 @@ import { isolate } from './isolation';
 import { Placement } from './placement';
 import { type CachePoolProps, POOL_PROPS } from './pool-props';
 import { specOf } from './pool-spec';
+import { type PrepareStep, prepareStepFor, type PrepareStepOptions } from './prepare';
 import { storageClassOf } from './storage-class';
 import { atSynthesis } from '../core/tokens';
 
@@ -113,6 +114,11 @@ export class CachePool extends Construct {
       );
     }
     return { name, volumeClaimTemplate: this.claimTemplate() };
+  }
+
+  /** A Tekton step that readies a `workspace()` as `prepare-cache` readies a runner's disk. Put it first in the Task. */
+  prepareStep(options: PrepareStepOptions): PrepareStep {
+    return prepareStepFor(this, options);
   }
 
   /**

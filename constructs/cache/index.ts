@@ -13,4 +13,5 @@ export type {
 export { DiskType } from './disk-type';
 export { Placement } from './placement';
 export type { CachePoolProps } from './pool-props';
+export type { PrepareStep, PrepareStepOptions } from './prepare';
 export type { CacheOptions } from './wiring';

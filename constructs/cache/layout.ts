@@ -1,50 +1,65 @@
 import type { Construct } from 'constructs';
 import { propError } from '../core/props';
-import { CacheFolder, HOME, type Mount } from './cache-folder';
-import { DOCKER_START } from './docker-guard';
+import { type CacheFolder, HOME, type Mount, RUNNER } from './cache-folder';
 
 const PATH_MAX = 1024;
-const ROOTLESS_DOCKER: Mount = { folder: 'docker-rootless', path: `${HOME}/.local/share/docker` };
+
+/** Where GitHub's image and ARC's legacy images have the runner. */
+const RUNNER_FOLDERS = [HOME, '/runner'];
+
+/** What the runner's container cannot start without. */
+const VITAL_PATHS = [
+  ...RUNNER_FOLDERS.flatMap((folder) => ['run.sh', 'bin', 'externals'].map((name) => `${folder}/${name}`)),
+  ...['/runnertmp', '/bin', '/etc', '/lib', '/usr/bin', '/usr/lib'],
+];
+
+/** The workspace is `_work/REPOSITORY/REPOSITORY`. The runner's own folders there begin with an underscore. */
+const IN_WORKSPACE = new RegExp(`^(${RUNNER_FOLDERS.join('|')})/_work/[^_/][^/]*/[^/]+/`);
 
 export interface KeptMount extends Mount {
   readonly of: CacheFolder;
+  /** The container that fills it. */
+  readonly container: string;
 }
 
-/** Where each kept folder goes. Anything that would hide or redirect another is refused. */
-export function mountsOf(runner: Construct, keep: readonly CacheFolder[], rootlessDocker: boolean): KeptMount[] {
-  if (keep.length === 0) {
-    throw propError(runner, 'cache.keep is empty, so each job would get a disk and keep nothing. Name a CacheFolder.');
-  }
-  const docker = [...(rootlessDocker ? [ROOTLESS_DOCKER] : CacheFolder.DOCKER.mounts), DOCKER_START];
-  const mounts = keep.flatMap((of) =>
-    (of === CacheFolder.DOCKER ? docker : of.mounts).map((mount) => ({ ...mount, of })),
-  );
-  for (const [index, { path, of }] of mounts.entries()) {
-    if (!/^\/\P{Cc}+$/u.test(path) || path.length > PATH_MAX) {
-      throw propError(
-        runner,
-        `cache.keep has ${of.toString()}, where nothing can be mounted. Give an absolute path below /, ` +
-          `such as ${HOME}/.ccache, of at most ${PATH_MAX} characters and with no control character.`,
+/** Refuses a folder that cannot be mounted, or that would hide the runner, break its checkout or hide another. */
+export function checkMounts(owner: Construct, mounts: readonly KeptMount[]): void {
+  for (const [index, { path, of, container }] of mounts.entries()) {
+    const refuse = (why: string) => propError(owner, `cache.keep has ${of.toString()}, ${why}`);
+    if (!/^\/\P{Cc}+$/u.test(path) || path.length > PATH_MAX || isWithin(path, '/warmfleet')) {
+      throw refuse(
+        `where nothing can be mounted. Give an absolute path below / and outside /warmfleet, such as ${HOME}/.ccache, ` +
+          `of at most ${PATH_MAX} characters and with no control character.`,
       );
     }
-    const other = mounts.slice(0, index).find((each) => within(path, each.path) || within(each.path, path));
+    const hidden = container === RUNNER && VITAL_PATHS.find((vital) => isWithin(vital, path));
+    if (hidden) {
+      throw refuse(`which would hide ${hidden}, so the runner would not start. Keep only the folders of its caches.`);
+    }
+    if (container === RUNNER && IN_WORKSPACE.test(path)) {
+      throw refuse(
+        'which is inside the workspace, where actions/checkout could neither write nor clean, so every job would ' +
+          "fail. Keep the tool's own cache, such as CacheFolder.NPM, or point the tool at a folder in /cache.",
+      );
+    }
+    const overlaps = (each: KeptMount) => isWithin(path, each.path) || isWithin(each.path, path);
+    const other = mounts.slice(0, index).find((each) => each.of.container === of.container && overlaps(each));
     if (other) {
       throw propError(
-        runner,
+        owner,
         `cache.keep has ${other.of.toString()} at ${other.path} and ${of.toString()} at ${path}, ` +
           'so one would hide the other. Keep only one of them.',
       );
     }
   }
-  return mounts;
 }
 
 /** The variables that point each tool at its folder. */
-export function variablesOf(runner: Construct, keep: readonly CacheFolder[]): Map<string, string> {
+export function variablesOf(owner: Construct, keep: readonly CacheFolder[]): Map<string, string> {
   const variables = new Map<string, string>();
   for (const folder of keep) {
     for (const [name, value] of Object.entries(folder.env)) {
-      const refuse = (why: string) => propError(runner, `${folder.toString()} sets the variable "${name}", ${why}`);
+      const refuse = (why: string) => propError(owner, `${folder.toString()} sets the variable "${name}", ${why}`);
       if (!/^[A-Za-z_]\w*$/.test(name)) throw refuse('which a shell would drop. Use letters, digits and underscores.');
       if (variables.has(name)) throw refuse('as another kept folder does, so one would go unused. Keep only one.');
       variables.set(name, value);
@@ -54,15 +69,15 @@ export function variablesOf(runner: Construct, keep: readonly CacheFolder[]): Ma
 }
 
 /**
- * The folders between the home and a mount in one of its dot folders, outermost first. Tools expect to write there,
- * and stock images do not have them.
+ * The folders between the home and a mount, outermost first. Tools expect to write there, and the container runtime
+ * would create them as root's.
  */
 export function parentsOf({ path }: Mount): string[] {
-  if (!path.startsWith(`${HOME}/.`)) return [];
+  if (!path.startsWith(`${HOME}/`)) return [];
   const parts = path.slice(HOME.length + 1).split('/');
   return parts.slice(1).map((_, index) => [HOME, ...parts.slice(0, index + 1)].join('/'));
 }
 
-function within(inner: string, outer: string): boolean {
+export function isWithin(inner: string, outer: string): boolean {
   return `${inner}/`.startsWith(`${outer}/`);
 }

@@ -4,19 +4,22 @@ import type {
   EnvVar,
   PodSchedulingGate,
   PodSecurityContext,
-  SecurityContext,
+  PodSpec,
   Volume,
   VolumeMount,
 } from 'kubernetes-types/core/v1';
 import { CACHE_GATE } from '../../lib/api/labels';
 import { show } from '../../lib/manifest/field';
 import { checkProps, hasMember, LIST, propError, required } from '../core/props';
-import { CacheFolder } from './cache-folder';
+import { CacheFolder, RUNNER } from './cache-folder';
 import type { CachePool } from './cache-pool';
-import { DOCKER_START, type DockerGuard, RUNNER_GUARD, SIDECAR_GUARD } from './docker-guard';
-import { type KeptMount, mountsOf, parentsOf, variablesOf } from './layout';
+import type { Dockerd } from './dockerd';
+import { chainHooks, HOOK_ENV, legacyHookMounts } from './hooks';
+import { KeptFolders } from './kept-folders';
+import { type KeptMount, parentsOf, variablesOf } from './layout';
 import { Placement } from './placement';
-import { DISK_ROOT, PARENTS_ROOT, PREPARE_SCRIPT } from './prepare-script';
+import { prepareSecurityContext } from './prepare';
+import { DISK_PATH, PARENTS_PATH, SCRIPTS_PATH, scriptsIn, STATE_FOLDER, STATE_PATH } from './scripts';
 
 export interface CacheOptions {
   /** The pool that gives each job one disk. */
@@ -26,121 +29,163 @@ export interface CacheOptions {
   readonly keep: readonly CacheFolder[];
 }
 
-/** Before anything reads the prop. */
-export function checkCacheOptions(runner: Construct, cache: CacheOptions): void {
+function checkCacheOptions(owner: Construct, cache: CacheOptions): void {
   const known = { pool: required(hasMember('new CachePool(chart, id, props)', 'claimTemplate')), keep: required(LIST) };
-  checkProps(runner, cache, known, 'cache');
+  checkProps(owner, cache, known, 'cache');
+  if (cache.keep.length === 0) {
+    throw propError(owner, 'cache.keep is empty, so each job would get a disk and keep nothing. Name a CacheFolder.');
+  }
   const stray = cache.keep.findIndex((folder) => !(folder instanceof CacheFolder));
   if (stray < 0) return;
   throw propError(
-    runner,
+    owner,
     `cache.keep[${stray}] is ${show(cache.keep[stray])}, which is no CacheFolder, so nothing would be kept for it. ` +
       'Write it as in CacheFolder.NPM or CacheFolder.at(path).',
   );
 }
 
-/** What the cache needs to know of a runner. The init container runs its image, which the node pulls anyway. */
-export interface CacheUser extends Pick<Container, 'imagePullPolicy' | 'resources'> {
-  readonly image: string;
-  readonly uid: number;
-  readonly gid: number;
-  readonly fsGroup?: number;
+/** What the cache needs to know of a fleet, beyond its pod. */
+export interface CacheUser {
+  readonly namespace: string;
   /** The most runners that there can be at once. */
   readonly max: number;
-  /** The container that runs dockerd, if any does. */
-  readonly dockerd?: { readonly container: string; readonly rootless?: boolean };
+  /** Whether ARC's legacy controller runs it, whose images have hooks of their own. */
+  readonly legacy: boolean;
+  readonly dockerd?: Dockerd;
 }
 
-/** The pieces of a runner's pod that give it a cache. */
+/** What one container gets. `command` and `lifecycle` replace its own, which they include. */
+export interface ContainerWiring extends Pick<Container, 'command' | 'lifecycle'> {
+  readonly env: EnvVar[];
+  readonly volumeMounts: VolumeMount[];
+}
+
+/** The pieces of a runner's pod that give it a cache. `withCache` puts them in. */
 export interface CacheWiring {
   readonly volumes: Volume[];
   /** Goes before every other init container: emptying the disk breaks the mounts of a sidecar that has started. */
   readonly initContainer: Container;
-  readonly env: EnvVar[];
-  /** For the runner's container. They include Docker's folder when dockerd runs there. */
-  readonly runnerMounts: VolumeMount[];
-  /** For a dockerd in a container of its own. */
-  readonly dockerMounts: VolumeMount[];
-  /** Goes over the container that runs dockerd, so that a corrupt store does not keep it from starting for ever. */
-  readonly dockerGuard: DockerGuard;
+  /** By the container's name. */
+  readonly containers: ReadonlyMap<string, ContainerWiring>;
   readonly schedulingGates: PodSchedulingGate[];
   /** Goes over the pod's own. */
   readonly securityContext: PodSecurityContext;
 }
 
-const RUNNER = 'runner';
-const PREPARE = 'prepare-cache';
+const CLONED_FROM_ANNOTATION = 'warmfleet.dev/cloned-from';
 const DISK = 'cache';
 const PARENTS = 'cache-parents';
+const SCRIPTS = 'cache-scripts';
+const SCRIPTS_MOUNT = { name: SCRIPTS, mountPath: SCRIPTS_PATH, readOnly: true };
+const STATE_MOUNT = { name: DISK, mountPath: STATE_PATH, subPath: STATE_FOLDER };
 
-/** Makes the runner one of the pool's users, and returns what its pod needs. */
-export function wireCache(runner: Construct, { pool, keep }: CacheOptions, user: CacheUser): CacheWiring {
-  const { dockerd } = user;
-  const layers = keep.includes(CacheFolder.DOCKER);
-  if (layers) checkDocker(runner, pool, user);
-  const kept = mountsOf(runner, keep, dockerd?.rootless ?? false);
-  const variables = variablesOf(runner, keep);
+/** Makes the fleet one of the pool's users, and returns what its pod needs. The pod has a container named `runner`. */
+export function wireCache(owner: Construct, cache: CacheOptions, pod: PodSpec, user: CacheUser): CacheWiring {
+  checkCacheOptions(owner, cache);
+  if (pod.securityContext?.fsGroupChangePolicy === 'Always') {
+    throw propError(
+      owner,
+      'securityContext.fsGroupChangePolicy is "Always", so each job would re-own the whole cache, and change the ' +
+        "files in Docker's images. Leave it out.",
+    );
+  }
+  const { pool, keep } = cache;
+  const folders = new KeptFolders(
+    owner,
+    { keep, nonRootPool: pool.nonRoot ? pool.node.path : undefined, dockerd: user.dockerd },
+    pod,
+  );
+  const { runner, parents } = folders;
+  const runnerUser = folders.userOf(runner);
   // Without root, only fsGroup makes a new disk writable.
-  const fsGroup = user.fsGroup ?? (pool.nonRoot ? user.gid : undefined);
-  const claim = pool.addRunner(user.max);
+  const fsGroup = pod.securityContext?.fsGroup ?? (pool.nonRoot ? runnerUser.gid : undefined);
+  const { uid, gid } = runnerUser;
+  const actions = [
+    ...folders.actions(),
+    ...parents.map((path) => ['parent', path, uid, gid]),
+    ['hooks', RUNNER, uid, gid],
+  ];
+  const clonedFrom = { fieldRef: { fieldPath: `metadata.annotations['${CLONED_FROM_ANNOTATION}']` } };
 
-  const parents = kept.some((mount) => parentsOf(mount).length > 0);
-  const without = (folder: CacheFolder) => kept.filter(({ of }) => of !== folder);
-  const sidecar = dockerd !== undefined && dockerd.container !== RUNNER;
-  const guard = sidecar ? SIDECAR_GUARD : RUNNER_GUARD;
+  const wiringOf = (container: Container): ContainerWiring => {
+    const variables = variablesOf(
+      owner,
+      keep.filter((folder) => folder.container === container.name),
+    );
+    const guard = folders.guardOf(container);
+    const isRunner = container === runner;
+    return {
+      ...guard,
+      env: [...[...variables].map(([name, value]) => ({ name, value: literal(value) })), ...(isRunner ? HOOK_ENV : [])],
+      volumeMounts: [
+        ...volumeMounts(folders.seenBy(container), parents),
+        ...(isRunner || guard ? [STATE_MOUNT, SCRIPTS_MOUNT] : []),
+        ...(isRunner && user.legacy ? legacyHookMounts(runner, SCRIPTS) : []),
+      ],
+    };
+  };
   return {
     volumes: [
-      { name: DISK, ephemeral: { volumeClaimTemplate: claim } },
-      ...(parents ? [{ name: PARENTS, emptyDir: {} }] : []),
+      { name: DISK, ephemeral: { volumeClaimTemplate: pool.addRunner(user.max) } },
+      ...(parents.length > 0 ? [{ name: PARENTS, emptyDir: {} }] : []),
+      { name: SCRIPTS, configMap: { name: scriptsIn(pool, user.namespace) } },
     ],
+    // It has the runner's image, which the node pulls anyway, and the runner's resources, which meet the namespace's
+    // LimitRange and ResourceQuota if the runner does, and add nothing to what the pod asks for.
     initContainer: {
-      name: PREPARE,
-      image: user.image,
-      imagePullPolicy: user.imagePullPolicy,
-      resources: user.resources,
-      command: ['sh', '-c', PREPARE_SCRIPT, PREPARE],
-      args: [pool.emptyAbovePercent, ...stepsFor(kept, user)].map(literal),
-      securityContext: pool.nonRoot ? asUser(user) : AS_ROOT,
+      name: 'prepare-cache',
+      image: runner.image,
+      imagePullPolicy: runner.imagePullPolicy,
+      resources: runner.resources,
+      command: ['sh', `${SCRIPTS_PATH}/prepare.sh`],
+      args: [DISK_PATH, pool.emptyAbovePercent, ...actions.flat()].map(literal),
+      env: [{ name: 'WARMFLEET_CLONED_FROM', valueFrom: clonedFrom }],
+      // They may name a hook of the user's.
+      envFrom: runner.envFrom,
+      securityContext: prepareSecurityContext(pool, runnerUser),
       volumeMounts: [
-        { name: DISK, mountPath: DISK_ROOT },
-        ...(parents ? [{ name: PARENTS, mountPath: PARENTS_ROOT }] : []),
+        { name: DISK, mountPath: DISK_PATH },
+        ...(parents.length > 0 ? [{ name: PARENTS, mountPath: PARENTS_PATH }] : []),
+        SCRIPTS_MOUNT,
       ],
     },
-    env: [...variables].map(([name, value]) => ({ name, value: literal(value) })),
-    runnerMounts: volumeMounts(sidecar ? without(CacheFolder.DOCKER) : kept),
-    // `docker run -v` names paths in dockerd's container. The runner passes the tool cache to every `container:` job
-    // unasked, and what root installed there would break the jobs that follow.
-    dockerMounts: sidecar ? volumeMounts(without(CacheFolder.TOOLS)) : [],
-    dockerGuard: layers ? guard : {},
+    containers: new Map(folders.containers.map((container) => [container.name, wiringOf(container)])),
     schedulingGates: pool.placement === Placement.WARMEST_FIRST ? [{ name: CACHE_GATE }] : [],
     // Also without an fsGroup of ours, since admission may add one.
     securityContext: { ...(fsGroup !== undefined && { fsGroup }), fsGroupChangePolicy: 'OnRootMismatch' },
   };
 }
 
-function checkDocker(runner: Construct, pool: CachePool, { dockerd }: CacheUser): void {
-  const refuse = (why: string) => propError(runner, `cache.keep has CacheFolder.DOCKER, but ${why}`);
-  if (!dockerd) throw refuse('this pod runs no dockerd, so nothing would be kept. Turn Docker on, or leave it out.');
-  if (pool.nonRoot) {
-    throw refuse(
-      `${pool.node.path} is nonRoot, and only root can empty a disk that holds images. Use a pool without nonRoot.`,
-    );
-  }
+/** The pod with the pieces in it. */
+export function withCache(owner: Construct, pod: PodSpec, wiring: CacheWiring): PodSpec {
+  const wired = (container: Container): Container => {
+    const pieces = wiring.containers.get(container.name);
+    if (!pieces) return container;
+    const own = container.name === RUNNER ? chainHooks(container.env ?? []) : (container.env ?? []);
+    const clash = own.find(({ name }) => pieces.env.some((ours) => ours.name === name));
+    if (clash) throw propError(owner, `cache and env both set ${clash.name}, so one would have no effect. Remove one.`);
+    return {
+      ...container,
+      ...pieces,
+      // The user's own variables come last, so that they can refer to ours as `$(NAME)`.
+      env: [...pieces.env, ...own],
+      volumeMounts: [...(container.volumeMounts ?? []), ...pieces.volumeMounts],
+    };
+  };
+  return {
+    ...pod,
+    initContainers: [wiring.initContainer, ...(pod.initContainers ?? []).map(wired)],
+    containers: pod.containers.map(wired),
+    volumes: [...(pod.volumes ?? []), ...wiring.volumes],
+    schedulingGates: [...(pod.schedulingGates ?? []), ...wiring.schedulingGates],
+    securityContext: { ...pod.securityContext, ...wiring.securityContext },
+  };
 }
 
-function stepsFor(kept: readonly KeptMount[], { uid, gid, dockerd }: CacheUser): (string | number)[] {
-  const daemon = dockerd?.rootless ? [uid, gid] : [0, 0];
-  const isStore = ({ of, folder }: KeptMount) => of === CacheFolder.DOCKER && folder !== DOCKER_START.folder;
-  return [
-    ...kept.flatMap((mount) =>
-      isStore(mount) ? ['layers', mount.folder, ...daemon] : ['folder', mount.folder, uid, gid],
-    ),
-    ...[...new Set(kept.flatMap(parentsOf))].flatMap((path) => ['parent', path, uid, gid]),
-  ];
-}
-
-function volumeMounts(kept: readonly KeptMount[]): VolumeMount[] {
-  const outermost = new Set(kept.flatMap((mount) => parentsOf(mount).slice(0, 1)));
+function volumeMounts(kept: readonly KeptMount[], parents: readonly string[]): VolumeMount[] {
+  const outermost = new Set(
+    kept.flatMap((mount) => parentsOf(mount).slice(0, 1)).filter((path) => parents.includes(path)),
+  );
   return [
     ...[...outermost].map((path) => ({ name: PARENTS, mountPath: path, subPath: path.slice(1) })),
     ...kept.map(({ folder, path }) => ({ name: DISK, mountPath: path, subPath: folder })),
@@ -150,24 +195,4 @@ function volumeMounts(kept: readonly KeptMount[]): VolumeMount[] {
 /** Kubernetes expands `$(NAME)` in arguments and variables, and reads `$$` as one dollar sign. */
 function literal(value: string | number): string {
   return String(value).split('$').join('$$');
-}
-
-const LOCKED_DOWN: SecurityContext = {
-  allowPrivilegeEscalation: false,
-  readOnlyRootFilesystem: true,
-  seccompProfile: { type: 'RuntimeDefault' },
-};
-
-/** Within the "baseline" Pod Security level. */
-const AS_ROOT: SecurityContext = {
-  ...LOCKED_DOWN,
-  runAsUser: 0,
-  runAsGroup: 0,
-  runAsNonRoot: false,
-  capabilities: { drop: ['ALL'], add: ['CHOWN', 'DAC_OVERRIDE', 'FOWNER'] },
-};
-
-/** Within the "restricted" level. */
-function asUser({ uid, gid }: CacheUser): SecurityContext {
-  return { ...LOCKED_DOWN, runAsUser: uid, runAsGroup: gid, runAsNonRoot: true, capabilities: { drop: ['ALL'] } };
 }

@@ -1,11 +1,10 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
 import { after, describe, test } from 'node:test';
 import { CacheFolder } from '../../constructs';
-import { cluster, diskIn, localRunner, nodeFolder, withNodeFolders } from './node';
+import { cluster, diskIn, localRunner, nodeFolder, withCoreutils } from './node';
 
-const { CARGO, GO, GRADLE, NPM, TOOLS } = CacheFolder;
+const { CARGO, GO, GRADLE, MAVEN, NPM, TOOLS, YARN } = CacheFolder;
 
 const RESTRICTED = {
   runAsNonRoot: true,
@@ -14,13 +13,10 @@ const RESTRICTED = {
   seccompProfile: { type: 'RuntimeDefault' },
 };
 
-/** The stock runner images have dash and GNU coreutils, as the node does. */
-const withCoreutils = (template, folders = {}) => {
-  const system = ['/usr', '/lib', '/lib64'].filter((path) => existsSync(path)).map((path) => [path, path]);
-  return withNodeFolders(template, { ...Object.fromEntries(system), ...folders }, '/usr/bin');
-};
-
 after(() => cluster.agent.destroy());
+
+/** The files in the kept folders. */
+const KEPT = 'echo [!w]*/*';
 
 describe('a disk in real pods', { concurrency: true }, () => {
   test('uid 1001 writes to a fresh and to a reused disk, which is not re-owned file by file', async () => {
@@ -35,6 +31,10 @@ describe('a disk in real pods', { concurrency: true }, () => {
     const second = await job(runner, 'cat $npm_config_cache/a $GOMODCACHE/a; echo more >> $RUNNER_TOOL_CACHE/a');
 
     assert.deepEqual([first['prepare-cache'], second['prepare-cache'], second.runner], ['', '', '1001\n1001']);
+    assert.deepEqual(
+      [first, second].map(({ messages }) => messages['prepare-cache']),
+      ['warmfleet: blank', 'warmfleet: warm'],
+    );
     assert.equal(disk.run('cat tools/a'), '1001\nmore');
     assert.equal(disk.run('stat -c %u:%g npm npm/foreign'), '1001:1001\n7:7');
     assert.equal(disk.run('stat -c %z npm/a'), changed);
@@ -46,15 +46,16 @@ describe('a disk in real pods', { concurrency: true }, () => {
   };
   for (const [resource, fill] of Object.entries(FILL)) {
     for (const [tools, inImage] of Object.entries({ busybox: (pod) => pod, coreutils: withCoreutils })) {
-      test(`a disk out of ${resource} is emptied before the job, with a line in the log (${tools})`, async () => {
+      test(`a disk out of ${resource} loses its largest folder, with a line in the log (${tools})`, async () => {
         const { disk, pool, job } = await diskIn(`full-${resource}-${tools}`);
-        disk.run(`mkdir -p npm old/locked ./-rf; touch .hidden ..dots old/locked/a; chown -R 1001 npm old`);
-        disk.run(`chmod -R a-w old; ${fill}`);
-        const logs = await job(inImage(localRunner(pool, [NPM])), 'echo built > $npm_config_cache/new');
+        disk.run(`mkdir -p npm/locked go ./-rf; touch .hidden npm/locked/a go/kept; chown -R 1001 npm go`);
+        disk.run(`chmod -R a-w npm/locked; ${fill}`);
+        const logs = await job(inImage(localRunner(pool, [NPM, GO])), 'echo built > $npm_config_cache/new');
 
-        const line = `^warmfleet: emptying the cache disk: (99|100)% of its ${resource} are used, and the limit is 85%$`;
+        const line = `^warmfleet: dropping npm from the cache disk: (99|100)% of the ${resource} are used, the limit is 85%, and it is the largest$`;
         assert.match(logs['prepare-cache'], new RegExp(line));
-        assert.equal(disk.run('find . -mindepth 1'), './npm\n./npm/new');
+        assert.equal(logs.messages['prepare-cache'], 'warmfleet: warm');
+        assert.equal(disk.run(KEPT), 'go/kept npm/new');
       });
     }
   }
@@ -63,9 +64,13 @@ describe('a disk in real pods', { concurrency: true }, () => {
     const outcomes = [undefined, 40].map(async (emptyAbovePercent) => {
       const { disk, pool, job } = await diskIn(`half-${emptyAbovePercent}`, { emptyAbovePercent });
       disk.run('mkdir npm; chown 1001 npm; head -c 14M /dev/zero > npm/big');
-      return (await job(localRunner(pool, [NPM]), 'ls $npm_config_cache')).runner;
+      const { runner, messages } = await job(localRunner(pool, [NPM]), 'ls $npm_config_cache');
+      return [runner, messages['prepare-cache']];
     });
-    assert.deepEqual(await Promise.all(outcomes), ['big', '']);
+    assert.deepEqual(await Promise.all(outcomes), [
+      ['big', 'warmfleet: warm'],
+      ['', 'warmfleet: emptied'],
+    ]);
   });
 
   test("links, files, locked folders and another user's caches are replaced, and no link is followed", async () => {
@@ -79,24 +84,58 @@ describe('a disk in real pods', { concurrency: true }, () => {
     const logs = await job(withCoreutils(localRunner(pool, [NPM, TOOLS, GO, CARGO])), script);
 
     assert.deepEqual(logs['prepare-cache'].match(/(?<=dropping )\S+/g), ['npm', 'tools', 'go', 'cargo-git']);
-    assert.equal(disk.run('echo */*'), 'cargo-git/b cargo-registry/a cargo-registry/b elsewhere/a go/b npm/b tools/b');
+    assert.equal(disk.run(KEPT), 'cargo-git/b cargo-registry/a cargo-registry/b elsewhere/a go/b npm/b tools/b');
     assert.equal(disk.run('stat -c %u elsewhere'), '0');
   });
 
   test("a tool's home keeps what the image has and takes credentials, and only its caches reach the disk", async () => {
     const { disk, pool, job } = await diskIn('homes');
     const home = nodeFolder('homes-image');
-    const image = 'mkdir -p .cargo/bin .gradle .cache; echo image > .cargo/bin/cargo; chown -R 1001 .';
+    const image = 'mkdir -p .cargo/bin .gradle .cache go; echo image > .cargo/bin/cargo; chown -R 1001 .';
     execFileSync('sh', ['-ec', image], { cwd: home });
     const bazel = CacheFolder.at('/home/runner/.cache/tools/bazel');
+    const modules = CacheFolder.at('/home/runner/go/pkg/mod');
     const logs = await job(
-      withCoreutils(localRunner(pool, [CARGO, GRADLE, bazel]), { '/home/runner': home }),
-      `cd /home/runner; cat .cargo/bin/cargo
+      withCoreutils(localRunner(pool, [CARGO, GRADLE, bazel, modules]), { '/home/runner': home }),
+      `cd /home/runner; cat .cargo/bin/cargo; mkdir go/bin go/pkg/sumdb
        touch .cargo/credentials.toml .cargo/bin/new $GRADLE_USER_HOME/gradle.properties .cache/a .cache/tools/a
        touch $CARGO_HOME/registry/crate $GRADLE_USER_HOME/caches/jar .cache/tools/bazel/output`,
     );
     assert.equal(logs.runner, 'image');
-    assert.match(disk.run('echo */*'), /^cargo-registry\/crate gradle-caches\/jar path-bazel\.\w+\/output$/);
+    assert.match(disk.run(KEPT), /^cargo-registry\/crate gradle-caches\/jar path-bazel\.\w+\/output$/);
+  });
+
+  for (const [tools, inImage] of Object.entries({ busybox: (pod) => pod, coreutils: withCoreutils })) {
+    test(`a disk that release 0.1 filled stays warm, without what would harm the next job (${tools})`, async () => {
+      const { disk, pool, job } = await diskIn(`tidy-${tools}`);
+      disk.run(`
+        for tool in node/24 node/22 Python/3.13 Python/3.12; do mkdir -p tools/$tool/x64/lib/site-packages; done
+        mkdir -p yarn/v6 maven/org gradle-caches/9.3/cc-keystore docker-start
+        touch yarn/v6/a maven/org/a.jar maven/org/b.jar.lastUpdated gradle-caches/9.3/a gradle-caches/9.3/cc-keystore/key
+        find tools -exec touch -d '2 hours ago' {} +
+        for tool in tools/*/*/x64; do touch -d '1 hour ago' $tool.complete; done
+        echo token > tools/node/22/x64/npmrc
+        mkdir tools/Python/3.13/x64/lib/__pycache__ tools/Python/3.12/x64/lib/site-packages/six
+        chown -R 1001 [!l]*`);
+      const logs = await job(inImage(localRunner(pool, [TOOLS, YARN, MAVEN, GRADLE])), 'ls $YARN_CACHE_FOLDER/v6');
+
+      assert.deepEqual([logs.runner, logs.messages['prepare-cache']], ['a', 'warmfleet: warm']);
+      assert.deepEqual(disk.run('ls -d tools/*/*/* maven/*/* gradle-caches/*/*').split('\n').sort(), [
+        'gradle-caches/9.3/a',
+        'maven/org/a.jar',
+        'tools/Python/3.13/x64',
+        'tools/Python/3.13/x64.complete',
+        'tools/node/24/x64',
+        'tools/node/24/x64.complete',
+      ]);
+    });
+  }
+
+  test('a disk that has turned read-only fails prepare-cache, which then reports nothing', async () => {
+    const { disk, pool, job } = await diskIn('read-only');
+    disk.run('mkdir npm warmfleet; chown 1001 npm; mount -o remount,ro .');
+    const { messages } = await job(localRunner(pool, [NPM]), 'true', 'Failed');
+    assert.equal(messages['prepare-cache'], undefined);
   });
 
   test('a path reaches the job as it was written, whatever a shell or Kubernetes would make of it', async () => {
@@ -105,7 +144,7 @@ describe('a disk in real pods', { concurrency: true }, () => {
     const folder = CacheFolder.at(`${parent}/é`, { variable: 'KEPT' });
     const logs = await job(localRunner(pool, [folder]), 'echo "$KEPT"; touch "$KEPT/kept" "$KEPT/../lost"');
     assert.equal(logs.runner, `${parent}/é`);
-    assert.match(disk.run('echo */*'), /^path\.\w+\/kept$/);
+    assert.match(disk.run(KEPT), /^path\.\w+\/kept$/);
   });
 
   test('in a restricted namespace a nonRoot pool stays warm, and empties a disk full of read-only files', async () => {
@@ -119,8 +158,8 @@ describe('a disk in real pods', { concurrency: true }, () => {
     const third = await job(runner, 'touch /cache/go/new');
 
     assert.equal(second.runner, 'warm');
-    assert.match(third['prepare-cache'], /^warmfleet: emptying the cache disk/);
-    assert.equal(disk.run('echo */*'), 'go/new');
+    assert.match(third['prepare-cache'], /^warmfleet: dropping go from the cache disk/);
+    assert.equal(disk.run(KEPT), 'go/new');
   });
 
   test('what a nonRoot pool cannot remove is set aside, and the job runs', async () => {
@@ -130,6 +169,6 @@ describe('a disk in real pods', { concurrency: true }, () => {
     const logs = await job(runner, 'touch $npm_config_cache/ours');
 
     assert.match(logs['prepare-cache'], /npm cannot be removed, so it is set aside/);
-    assert.match(disk.run('echo */*'), /^leftover\.\w+\/theirs npm\/ours$/);
+    assert.match(disk.run(KEPT), /^leftover\.\w+\/theirs npm\/ours$/);
   });
 });

@@ -8,16 +8,20 @@ import { cluster, diskIn, IMAGE, localPool, localRunner, nodeFolder, withNodeFol
 
 const { DOCKER, NPM } = CacheFolder;
 
-/** Stand-ins that treat the store as dockerd does: it unpacks a layer once, and does not start on a corrupt store. */
+/**
+ * Stand-ins that treat the store as dockerd does: it unpacks a layer once, and does not start on a corrupt store.
+ * test/real/docker.node.ts has the real one.
+ */
 const PROGRAMS = {
   'dockerd-entrypoint.sh': 'echo "starting $*"; exec "$@"',
   dockerd: `cd /var/lib/docker
+    case $* in *--mistyped*) echo 'unknown flag'; exit 1 ;; esac
     [ ! -e corrupt ] || { echo "panic: invalid freelist page"; exit 2; }
     [ -e layer ] || { mkdir layer; touch layer/shadow layer/sudo layer/mail; chown 8:12 layer/mail
       chmod 600 layer/shadow; chmod 4755 layer/sudo; echo pulled; }
     touch /dev/shm/up
-    while [ -e /warmfleet/docker-start/unanswered ]; do sleep 0.1; done`,
-  docker: '[ -e /dev/shm/up ]',
+    until [ -e /warmfleet/state/docker-ready ]; do sleep 0.1; done`,
+  docker: '[ -e /dev/shm/up ]; case $* in *DockerRootDir*) echo /var/lib/docker ;; esac',
 };
 const programs = nodeFolder('docker-programs');
 for (const [name, script] of Object.entries(PROGRAMS)) {
@@ -28,14 +32,14 @@ const withDocker = (template) => withNodeFolders(template, { '/programs': progra
 const LAYER = 'cd docker/layer; stat -c "%n %u:%g %a" . *';
 const INTACT = '. 0:0 755\nmail 8:12 644\nshadow 0:0 600\nsudo 0:0 4755';
 const CORRUPT = 'mkdir -p docker/layer npm; touch docker/corrupt npm/kept; chown -R 1001 npm';
-const DROPPED = /^warmfleet: dropping docker from the cache disk: dockerd did not come up/;
+const DROPPED = /^warmfleet: dropping docker from the cache disk: dockerd (cannot|could not) use it/m;
 
-function withSidecar(pool, props = {}, restartPolicy = 'Never') {
+function withSidecar(pool, props = {}, flags = []) {
   const containerMode = ContainerMode.dockerSidecar({ image: IMAGE });
   const template = localRunner(pool, [DOCKER, NPM], { containerMode, ...props });
   // As ARC completes it.
-  named(template.spec.containers, 'docker').args = ['dockerd', '--host=unix:///run/docker.sock'];
-  return withDocker({ ...template, spec: { ...template.spec, restartPolicy } });
+  named(template.spec.containers, 'docker').args = ['dockerd', '--host=unix:///run/docker.sock', ...flags];
+  return withDocker(template);
 }
 
 after(() => cluster.agent.destroy());
@@ -65,39 +69,52 @@ describe("Docker's store in real pods", { concurrency: true }, () => {
     assert.equal(disk.run(LAYER), INTACT);
   });
 
-  test('a store on which dockerd cannot start fails one pod, and the next gets a new store', async () => {
+  test('a store on which dockerd cannot start is replaced within the pod, and the other caches stay', async () => {
     const { disk, pool, job } = await diskIn('corrupt');
     disk.run(CORRUPT);
-    const runner = withSidecar(pool);
-    assert.match((await job(runner, 'true', 'Failed')).docker, /panic/);
-    const logs = await job(runner, 'ls $npm_config_cache');
-
-    assert.match(logs['prepare-cache'], DROPPED);
-    assert.equal(logs.runner, 'kept');
-    assert.equal(disk.run(LAYER), INTACT);
-  });
-
-  test('a sidecar that restarts recovers within its pod', async () => {
-    const { disk, pool, job } = await diskIn('corrupt-restart');
-    disk.run(CORRUPT);
-    const logs = await job(withSidecar(pool, {}, 'OnFailure'), 'true');
+    const logs = await job(withSidecar(pool), 'ls $npm_config_cache');
 
     assert.match(logs.docker, DROPPED);
+    assert.equal(logs.runner, 'kept');
+    assert.equal(disk.run('ls -A docker'), 'layer');
+  });
+
+  test('a mistyped flag fails the pod, and costs no store', async () => {
+    const { disk, pool, job } = await diskIn('mistyped');
+    await job(withSidecar(pool), 'true');
+    assert.match((await job(withSidecar(pool, {}, ['--mistyped']), 'true', 'Failed')).docker, /its store is kept$/);
+
+    assert.doesNotMatch((await job(withSidecar(pool), 'true')).docker, /pulled/);
     assert.equal(disk.run(LAYER), INTACT);
   });
 
-  test('a dockerd inside the runner recovers too, and keeps a store on which it came up', async () => {
+  test('a store that another architecture filled is dropped', async () => {
+    const { disk, pool, job } = await diskIn('architecture');
+    await job(withSidecar(pool), 'true');
+    disk.run('echo s390x > warmfleet/machine');
+    const logs = await job(withSidecar(pool), 'true');
+
+    assert.match(logs['prepare-cache'], /dropping docker from the cache disk: it was filled on s390x/);
+    assert.match(logs.docker, /pulled/);
+  });
+
+  test('a store that only an idle dockerd has touched does not make a disk warm', async () => {
+    const { pool, job } = await diskIn('idle');
+    await job(withSidecar(pool), 'true');
+    assert.equal((await job(withSidecar(pool), 'true')).messages['prepare-cache'], 'warmfleet: blank');
+  });
+
+  test('a dockerd inside the runner that never comes up ends its pod, and the next has a new store', async () => {
     const { disk, pool, job } = await diskIn('corrupt-inside');
     disk.run(CORRUPT);
-    const runner = withDocker(localRunner(pool, [DOCKER], { containerMode: ContainerMode.dockerInRunner() }));
-    const marked = 'until [ -e /warmfleet/docker-start/unanswered ]; do sleep 0.1; done';
-    await job(runner, `${marked}; exit 1`, 'Failed');
-    const answered = 'touch /dev/shm/up; while [ -e /warmfleet/docker-start/unanswered ]; do sleep 0.1; done';
-    const second = await job(runner, `${marked}; ${answered}`);
-    assert.match(second['prepare-cache'], DROPPED);
+    const containerMode = ContainerMode.dockerInRunner();
+    const runner = withDocker(localRunner(pool, [DOCKER], { containerMode }));
+    await job(runner, 'trap "exit 1" TERM; sleep 600 & wait', 'Failed');
+    const comesUp = 'touch /dev/shm/up; until [ -e /warmfleet/state/docker-ready ]; do sleep 0.1; done; sleep 2';
+    assert.match((await job(runner, comesUp))['prepare-cache'], DROPPED);
     assert.equal(disk.run('ls docker; touch docker/image'), '');
 
-    await job(runner, marked);
+    await job(runner, comesUp);
     assert.equal(disk.run('ls docker'), 'image');
   });
 });

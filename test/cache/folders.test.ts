@@ -5,8 +5,8 @@ import { CacheFolder, ContainerMode, Placement } from '../../constructs';
 import { assertClean } from '../rules/findings';
 import { named, poolIn, runnerOn } from './fleet';
 
-const { CARGO, DOCKER, GO, GRADLE, MAVEN, NPM, PIP, PNPM, TOOLS, YARN } = CacheFolder;
-const ALL = [DOCKER, TOOLS, NPM, PNPM, YARN, GO, GRADLE, MAVEN, CARGO, PIP];
+const { CARGO, DOCKER, GO, NPM, TOOLS } = CacheFolder;
+const ALL = Object.values(CacheFolder);
 
 const podWith = (keep, props = {}, poolProps = {}) => runnerOn(poolIn('ci', poolProps).pool, keep, props).spec;
 
@@ -21,7 +21,19 @@ test('each folder has its name on the disk for ever', () => {
   const keep = [...ALL, CacheFolder.at('/home/runner/.ccache'), CacheFolder.at('/opt/Android SDK/')];
   assert.deepEqual(foldersIn(podWith(keep, { containerMode: ContainerMode.dockerInRunner() }), 'runner'), {
     docker: '/var/lib/docker',
-    'docker-start': '/warmfleet/docker-start',
+    warmfleet: '/warmfleet/state',
+    uv: '/cache/uv',
+    bun: '/cache/bun',
+    corepack: '/home/runner/.cache/node/corepack/v1',
+    playwright: '/cache/playwright',
+    cypress: '/cache/cypress',
+    nuget: '/cache/nuget',
+    composer: '/cache/composer',
+    bundler: '/cache/bundler',
+    ccache: '/home/runner/.cache/ccache',
+    sccache: '/cache/sccache',
+    bazel: '/home/runner/.cache/bazel',
+    bazelisk: '/cache/bazelisk',
     tools: '/opt/hostedtoolcache',
     npm: '/cache/npm',
     pnpm: '/cache/pnpm',
@@ -39,7 +51,7 @@ test('each folder has its name on the disk for ever', () => {
   });
   const rootless = podWith([DOCKER], { containerMode: ContainerMode.dockerInRunner({ rootless: true }) });
   assert.equal(foldersIn(rootless, 'runner')['docker-rootless'], '/home/runner/.local/share/docker');
-  assert.match(rootless.initContainers[0].args.join(' '), /^85 layers docker-rootless 1001 1001 /);
+  assert.match(rootless.initContainers[0].args.join(' '), / 85 store docker-rootless 1001 1001 /);
 });
 
 test('any path has a plain name that no other path has, however it is spelt', () => {
@@ -63,7 +75,8 @@ test('each tool is pointed at its folder', () => {
     npm_config_logs_dir: '~/.npm/_logs',
     npm_config_store_dir: '/cache/pnpm',
     pnpm_config_store_dir: '/cache/pnpm',
-    YARN_CACHE_FOLDER: '/cache/yarn',
+    pnpm_config_cache_dir: '/cache/pnpm/cache',
+    YARN_CACHE_FOLDER: '/cache/yarn/cache',
     YARN_GLOBAL_FOLDER: '/home/runner/.yarn/berry',
     GOMODCACHE: '/cache/go/mod',
     GOCACHE: '/cache/go/build',
@@ -71,14 +84,29 @@ test('each tool is pointed at its folder', () => {
     MAVEN_ARGS: '-Dmaven.repo.local=/home/runner/.m2/repository',
     CARGO_HOME: '/home/runner/.cargo',
     PIP_CACHE_DIR: '/cache/pip',
+    UV_CACHE_DIR: '/cache/uv/cache',
+    UV_LINK_MODE: 'copy',
+    BUN_INSTALL_CACHE_DIR: '/cache/bun/cache',
+    COREPACK_HOME: '/home/runner/.cache/node/corepack',
+    PLAYWRIGHT_BROWSERS_PATH: '/cache/playwright',
+    PLAYWRIGHT_SKIP_BROWSER_GC: '1',
+    CYPRESS_CACHE_FOLDER: '/cache/cypress/cache',
+    NUGET_PACKAGES: '/cache/nuget/packages',
+    COMPOSER_CACHE_DIR: '/cache/composer/cache',
+    BUNDLE_USER_CACHE: '/cache/bundler/cache',
+    BUNDLE_GLOBAL_GEM_CACHE: 'true',
+    SCCACHE_DIR: '/cache/sccache/cache',
+    BAZELISK_HOME: '/cache/bazelisk',
     CCACHE_DIR: '/ccache',
+    ACTIONS_RUNNER_HOOK_JOB_STARTED: '/warmfleet/scripts/job-started.sh',
+    ACTIONS_RUNNER_HOOK_JOB_COMPLETED: '/warmfleet/scripts/job-completed.sh',
   });
 });
 
 test("a sidecar has Docker's store to itself, and the folders that a job container may mount", () => {
   const pod = podWith([DOCKER, NPM, TOOLS]);
-  assert.deepEqual(Object.keys(foldersIn(pod, 'runner')), ['npm', 'tools']);
-  assert.deepEqual(Object.keys(foldersIn(pod, 'docker')), ['docker', 'docker-start', 'npm']);
+  assert.deepEqual(Object.keys(foldersIn(pod, 'runner')), ['npm', 'tools', 'warmfleet']);
+  assert.deepEqual(Object.keys(foldersIn(pod, 'docker')), ['docker', 'npm', 'warmfleet']);
 });
 
 test('dockerd starts as it is unless its store is kept', () => {
@@ -98,10 +126,30 @@ test('no pod has its disk re-owned at every start', () => {
   assert.deepEqual(contexts, [policy, { ...policy, fsGroup: 5 }]);
 });
 
-test('no script has text that Kubernetes or Flux would substitute', () => {
-  for (const containerMode of [ContainerMode.dockerSidecar(), ContainerMode.dockerInRunner()]) {
-    assert.doesNotMatch(JSON.stringify(podWith(ALL, { containerMode })), /\$\$|\$\{|\$\(\w+\)/);
+test("the store's mount follows dockerd's --data-root", () => {
+  for (const args of [['--data-root=/data/docker/'], ['--data-root', '/old', '--data-root', '/data/docker']]) {
+    const pod = podWith([DOCKER], { containerMode: ContainerMode.dockerSidecar({ args }) });
+    assert.equal(foldersIn(pod, 'docker').docker, '/data/docker');
+    assert.equal(named(pod.containers, 'docker').command.at(-1), '/data/docker');
   }
+});
+
+test("a sidecar's folder is mounted there alone, and belongs to that sidecar's user", () => {
+  const folder = CacheFolder.at('/var/lib/buildkit', { container: 'buildkitd', variable: 'ROOT' });
+  const sidecars = [{ name: 'buildkitd', image: 'moby/buildkit:rootless', securityContext: { runAsUser: 1000 } }];
+  const pod = podWith([folder], { sidecars, containerMode: ContainerMode.none() });
+  const name = 'path-buildkit.113d4435d5af0684a9525e8ba573ae79';
+  assert.deepEqual(foldersIn(pod, 'buildkitd'), { [name]: '/var/lib/buildkit' });
+  assert.deepEqual(named(pod.containers, 'buildkitd').env, [{ name: 'ROOT', value: '/var/lib/buildkit' }]);
+  assert.deepEqual(Object.keys(foldersIn(pod, 'runner')), ['warmfleet']);
+  assert.ok(pod.initContainers[0].args.join(' ').includes(`store ${name} 1000 0`));
+});
+
+test("a folder of the runner's own in the work volume gets no second volume above it", () => {
+  const volumes = [{ name: 'work', emptyDir: {} }];
+  const volumeMounts = [{ name: 'work', mountPath: '/home/runner/_work' }];
+  const pod = podWith([CacheFolder.at('/home/runner/_work/_tool')], { volumes, volumeMounts });
+  assert.equal(named(pod.volumes, 'cache-parents'), undefined);
 });
 
 test('a runner that keeps everything raises no finding', () => {
@@ -119,6 +167,18 @@ const MISTAKES = [
   [[at('/a/..')], /where nothing can be mounted/],
   [[at('/a\nb')], /with no control character/],
   [[at(`/${'a'.repeat(1024)}`)], /at most 1024 characters/],
+  [[at('/warmfleet/state')], /outside \/warmfleet/],
+  [[at('/home/runner')], /would hide \/home\/runner\/run.sh/],
+  [[at('/home')], /would hide \/home\/runner\/run.sh/],
+  [[at('/runner/externals')], /would hide \/runner\/externals/],
+  [[at('/home/runner/_work/web/web/node_modules')], /inside the workspace/],
+  [[at('/runner/_work/web/web/target')], /at\("\/runner.*inside the workspace/],
+  [[CacheFolder.at('/a', { container: 'buildkit' })], /"buildkit", which the pod lacks.*runner and docker/],
+  [
+    [DOCKER],
+    /--data-root is in "\$\(ROOT\)"/,
+    { containerMode: ContainerMode.dockerSidecar({ args: ['--data-root=$(ROOT)'] }) },
+  ],
   [[at('/a', 'MY-DIR')], /sets the variable "MY-DIR", which a shell would drop/],
   [[GO, at('/a', 'GOCACHE')], /"GOCACHE", as another kept folder does/],
   [[DOCKER], /this pod runs no dockerd/, { containerMode: ContainerMode.none() }],

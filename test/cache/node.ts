@@ -1,7 +1,7 @@
 import { Size } from 'cdk8s';
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { type CachePool, type CachePoolProps, ContainerMode, DiskType, type LegacyRunnerProps } from '../../constructs';
 import { Cluster } from '../support/cluster';
@@ -80,9 +80,11 @@ export async function runJob(key: string, template, script: string) {
     const path = `/api/v1/namespaces/${namespace}/pods/${name}/log?container=${container.name}`;
     logs[container.name] = (await cluster.request('GET', path).catch(String)).trim();
   }
+  const statuses = [...status.initContainerStatuses, ...status.containerStatuses];
+  const messages = Object.fromEntries(statuses.map(({ name, state }) => [name, state.terminated?.message]));
   const { volumeName } = (await cluster.get('PersistentVolumeClaim', `${key}-cache`)).spec;
   await cluster.delete('Pod', key);
-  return { phase: status.phase, logs, volumeName };
+  return { phase: status.phase, logs, messages, volumeName };
 }
 
 /** A namespace with one disk, which each job gets through a volume of its own, so that no controller is needed. */
@@ -94,13 +96,23 @@ export async function diskIn(namespace: string, { level = 'privileged', ...props
   let jobs = 0;
   async function job(template, script: string, phase = 'Succeeded') {
     const name = `${namespace}-${++jobs}`;
+    await cluster.apply(
+      pool.node.children.filter(({ kind }) => kind === 'ConfigMap').map((scripts) => scripts.toJson()),
+    );
     await cluster.create(localVolume(pool, name, disk.path));
     const result = await runJob(`${namespace}/${name}`, template, script);
     await cluster.delete('PersistentVolume', name);
     assert.equal(result.phase, phase, JSON.stringify(result.logs));
-    return result.logs;
+    // By container: each log under its name, and the termination messages.
+    return { ...result.logs, messages: result.messages };
   }
   return { disk, pool, job };
+}
+
+/** The stock runner images have dash and GNU coreutils, as the node does. */
+export function withCoreutils(template, folders = {}) {
+  const system = ['/usr', '/lib', '/lib64'].filter((path) => existsSync(path)).map((path) => [path, path]);
+  return withNodeFolders(template, { ...Object.fromEntries(system), ...folders }, '/usr/bin');
 }
 
 /** The template with the node's folders mounted in every container, in place of what an image would hold. */

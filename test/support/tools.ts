@@ -43,6 +43,7 @@ export const NEEDS = {
     how: "WARMFLEET_UPSTREAM_CRDS, a folder with other projects' CRDs",
   },
   actionlint: { met: () => fromCondaForge(['actionlint'], ['actionlint']), how: 'micromamba or actionlint' },
+  shellcheck: { met: () => has('shellcheck'), how: "Debian's shellcheck" },
   buildah: { met: () => has('buildah'), how: "Debian's buildah" },
   lua: { met: () => has('lua5.1'), how: "Debian's lua5.1" },
   promtool: { met: () => has('promtool'), how: "Debian's prometheus" },

@@ -52,6 +52,7 @@ export function legacyRunner(fleet: RunnerBase, props: LegacyRunnerProps, parts:
   const layout = legacyLayout(fleet, props, mode);
   const pod = runnerPod(fleet, props, {
     ...layout,
+    legacy: true,
     max: scaling.max,
     parts: [...layout.parts, ...parts],
     spec: { ...layout.spec, serviceAccountName: account?.name },

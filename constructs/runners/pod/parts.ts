@@ -72,6 +72,8 @@ export const SECONDS_TO_CANCEL = 30;
 /** What one kind of runner makes of a container mode. The props that all kinds share are added to it. */
 export interface PodLayout {
   readonly mode: ContainerMode;
+  /** Whether ARC's legacy controller runs the pod. */
+  readonly legacy?: boolean;
   /** The most runners at once. */
   readonly max: number;
   readonly image: string;

@@ -1,11 +1,10 @@
 import type { Container, PodSpec, PodTemplateSpec } from 'kubernetes-types/core/v1';
 import { RUNNER_ID } from '../../../lib/api/arc';
-import type { CacheWiring } from '../../cache/wiring';
 import { propError } from '../../core/props';
 import { canonicalResources } from '../../core/values';
 import { localName, type RunnerBase } from '../base';
 import type { RunnerProps } from '../props';
-import { cacheFor } from './cache';
+import { withCacheProp } from './cache';
 import { checkDockerOptions, dockerSidecarPart } from './docker';
 import { trustPart } from './github-access';
 import { jobPodTemplatePart, podAnnotations } from './job-pods';
@@ -21,21 +20,14 @@ export function runnerPod(
 ): PodTemplateSpec & { spec: PodSpec } {
   const { mode, image, imagePullPolicy } = layout;
   if (mode.docker) checkDockerOptions(fleet, mode.docker);
-  const cache = props.cache && cacheFor(fleet, props.cache, props, layout);
-  const parts = partsOf(fleet, props, layout, cache);
+  const parts = partsOf(fleet, props, layout);
 
   const { resources, envFrom, containerSecurityContext: securityContext } = props;
   const own = { name: 'runner', image, imagePullPolicy, resources, securityContext, envFrom: envFrom?.slice() };
-  const guard = cache?.dockerGuard;
   const { command = layout.runner?.command, args } = props;
   const start = { command: command?.slice(), args: args?.slice() };
-  const runner = withParts(
-    fleet,
-    { ...layout.runner, ...own, ...start, ...(!layout.dockerd && guard) },
-    'runner',
-    parts,
-  );
-  const dockerd = layout.dockerd ? [withParts(fleet, { ...layout.dockerd, ...guard }, 'dockerd', parts)] : [];
+  const runner = withParts(fleet, { ...layout.runner, ...own, ...start }, 'runner', parts);
+  const dockerd = layout.dockerd ? [withParts(fleet, layout.dockerd, 'dockerd', parts)] : [];
   const native = layout.dockerd?.restartPolicy !== undefined;
   const inOrder = (...groups: (readonly Container[] | undefined)[]) =>
     groups
@@ -46,17 +38,11 @@ export function runnerPod(
   const fsGroup = props.securityContext?.fsGroup ?? (mode.workVolume && RUNNER_ID);
   const spec = {
     ...layout.spec,
-    initContainers: inOrder(
-      cache && [cache.initContainer],
-      layout.initContainers,
-      native ? dockerd : [],
-      props.initContainers,
-    ),
+    initContainers: inOrder(layout.initContainers, native ? dockerd : [], props.initContainers),
     // In Kubernetes mode the legacy controller overwrites whatever comes before the runner.
     containers: inOrder([runner], native ? [] : dockerd, props.sidecars),
     volumes: [...(layout.volumes ?? []), ...parts.flatMap(({ volumes = [] }) => volumes)],
-    securityContext: { ...props.securityContext, fsGroup, ...cache?.securityContext },
-    schedulingGates: cache?.schedulingGates,
+    securityContext: { ...props.securityContext, fsGroup },
     imagePullSecrets: props.imagePullSecrets?.map((secret) => ({
       name: localName(fleet, 'imagePullSecrets', secret),
     })),
@@ -69,24 +55,18 @@ export function runnerPod(
   };
   return {
     metadata: { labels: labelsOf(fleet, parts), annotations: podAnnotations(fleet, props, props.podAnnotations) },
-    spec: withOverrides(fleet, spec, props.overrides),
+    spec: withOverrides(fleet, withCacheProp(fleet, spec, props, layout), props.overrides),
   };
 }
 
 /** The user's own variables come last, so that they can refer to any other as `$(NAME)`. */
-function partsOf(fleet: RunnerBase, props: RunnerProps, layout: PodLayout, cache?: CacheWiring): PodPart[] {
+function partsOf(fleet: RunnerBase, props: RunnerProps, layout: PodLayout): PodPart[] {
   const { github, identity, env, volumes, volumeMounts, podLabels } = props;
   const { caCertificate } = github.options;
   const parts: (PodPart | undefined)[] = [
     ...layout.parts,
     caCertificate && trustPart(fleet, caCertificate),
     identity && { prop: 'identity', ...identity.pod },
-    cache && {
-      prop: 'cache',
-      volumes: cache.volumes,
-      runner: { env: cache.env, volumeMounts: cache.runnerMounts },
-      dockerd: { volumeMounts: cache.dockerMounts },
-    },
     dockerSidecarPart(layout.mode.docker),
     jobPodTemplatePart(fleet, props, layout.mode),
     { prop: 'podLabels', labels: podLabels },

@@ -20,7 +20,11 @@ interface Folder {
 
 function foldersOf(claim: Claim): Folder[] {
   // An init container mounts a disk anywhere to prepare it, which says nothing of what it holds.
-  const used = claim.mounts.filter(({ container, mount }) => !container.prepares && !mount.get('subPathExpr').isSet);
+  // The notes of warmfleet's own scripts are written anew for each pod.
+  const used = claim.mounts.filter(
+    ({ container, mount }) =>
+      !container.prepares && !mount.get('subPathExpr').isSet && pathOf(mount) !== '/warmfleet/state',
+  );
   return [...groupBy(used, ({ mount }) => mount.get('subPath').text ?? '')].map(([subPath, mounts]) => ({
     claim,
     subPath,
@@ -35,6 +39,19 @@ const folders = memoize((manifests) =>
 
 /** Each kind of runner mounts the work folder at another path, and its content is the same. */
 const contentOf = (path: string) => (path.endsWith('/_work') ? '_work' : path);
+
+/** The architecture that a fleet's node selector, required node affinity or labels hold it to. */
+function architectureOf({ pod, config }: RunnerView): string | undefined {
+  const key = 'kubernetes.io/arch';
+  const required = pod
+    .get('affinity', 'nodeAffinity', 'requiredDuringSchedulingIgnoredDuringExecution', 'nodeSelectorTerms')
+    .items.flatMap((term) => term.get('matchExpressions').items)
+    .filter((rule) => rule.get('key').text === key && rule.get('operator').text === 'In')
+    .flatMap((rule) => rule.get('values').texts);
+  const labels = config.get('labels').texts.map((label) => label.toLowerCase().replace(/^x64$/, 'amd64'));
+  const named = required.length > 0 ? required : labels.filter((label) => ['amd64', 'arm64', 'arm'].includes(label));
+  return pod.get('nodeSelector', key).text ?? (new Set(named).size === 1 ? named[0] : undefined);
+}
 
 /** The `cache` prop prepares a disk for uid 1001 when neither the pod nor the image's name tells the uid. */
 const userOf = ({ user, pod }: RunnerView) => user ?? (pod.get('initContainers').named('prepare-cache') && RUNNER_ID);
@@ -95,6 +112,21 @@ export const SHARING_RULES: readonly Rule[] = [
         yield claim.className.fault(
           `${sharedWith(claim.className, other.title)}, so jobs of the ${value} and of the ${otherValue} can read and poison each other's caches.`,
           'Give each its own pool, unless they trust each other.',
+        );
+      }
+    },
+  },
+  {
+    id: 'pool-shared-across-architectures',
+    severity: 'warning',
+    summary: 'Runners of different CPU architectures draw on one pool or class.',
+    *check(manifests) {
+      // A fleet that names no architecture is taken to run on the usual one.
+      const read = (fleet: RunnerView) => architectureOf(fleet) ?? 'amd64';
+      for (const { claim, value, other, otherValue } of differing(sharers(manifests), read)) {
+        yield claim.className.fault(
+          `${sharedWith(claim.className, other.title)}, but on ${otherValue} and not ${value}, so each finds images and compiled files that it cannot run.`,
+          'Give each architecture its own pool.',
         );
       }
     },

@@ -7,13 +7,16 @@ const GNU_PROGRAMS =
   `bash dash cat chmod chown cp date du env find grep head id ls mkdir mktemp mv pgrep readlink rm sed
   setpriv sleep sort stat sync tail timeout touch`.split(/\s+/);
 
+/** The docker group is 123 in GitHub's image and 121 in ARC's. */
+const GROUPS = 'root:x:0:\ndocker:x:123:runner\narc-docker:x:121:runner\nrunner:x:1001:\n';
+
 /** Like Ubuntu: bash, dash as sh, GNU's tools, and a user `runner` who may sudo. */
 function ubuntuLayer() {
   return new Layer()
     .addBusyBox()
     .addPrograms(...GNU_PROGRAMS)
     .write('/etc/passwd', 'root:x:0:0::/root:/bin/sh\nrunner:x:1001:1001::/home/runner:/bin/sh\n', 0o644)
-    .write('/etc/group', 'root:x:0:\ndocker:x:123:runner\nrunner:x:1001:\n', 0o644)
+    .write('/etc/group', GROUPS, 0o644)
     .write('/etc/environment', `${PATH}\n`, 0o644)
     .write('/usr/bin/sudo', '#!/bin/sh\nexec setpriv --reuid=0 --regid=0 --clear-groups "$@"\n')
     .write('/usr/bin/dumb-init', '#!/bin/sh\nexec "$@"\n')

@@ -105,6 +105,10 @@ export const STORAGE_CASES: Cases = {
       ...managedScaleSet({ ...cached(), 'spec.githubConfigUrl': `https://github.com/${path}` }),
     ])('acme/api', 'acme'),
   ],
+  'pool-shared-across-architectures': [
+    varying((arch) => neighbours({ [`${POD}.nodeSelector`]: { 'kubernetes.io/arch': arch } }))('arm64', 'amd64'),
+    varying((label) => neighbours({ 'spec.labels': [label] }))('ARM64', 'x64'),
+  ],
   'pool-shared-across-users': [
     varying((user) => neighbours({ [USER]: user }, { [USER]: 1001 }))(1000, 1001),
     varying((release) => neighbours({ 'spec.image': `summerwind/actions-runner:ubuntu-${release}` }, { [USER]: 1001 }))(

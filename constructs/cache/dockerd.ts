@@ -1,0 +1,48 @@
+import type { Construct } from 'constructs';
+import type { Container } from 'kubernetes-types/core/v1';
+import { posix } from 'node:path';
+import { propError } from '../core/props';
+import { DOCKER_DATA, HOME, type Mount } from './cache-folder';
+import { SCRIPTS_PATH } from './scripts';
+
+/** The container that runs dockerd: a sidecar, or the runner itself. */
+export interface Dockerd {
+  readonly container: string;
+  readonly rootless?: boolean;
+}
+
+const SCRIPT = `${SCRIPTS_PATH}/dockerd.sh`;
+
+/** Where this dockerd keeps its images. */
+export function dockerStore(owner: Construct, { command = [], args = [] }: Container, { rootless }: Dockerd): Mount {
+  if (rootless) return { folder: 'docker-rootless', path: `${HOME}/.local/share/docker` };
+  const words = [...command, ...args].flatMap((word) => word.replace(/^--data-root=/, '--data-root\0').split('\0'));
+  const flag = words.lastIndexOf('--data-root');
+  const path = flag < 0 ? DOCKER_DATA : (words[flag + 1] ?? '');
+  const hidden = words.find((word) => word !== '--data-root' && word.includes('--data-root'));
+  if (hidden !== undefined || !path.startsWith('/') || path.includes('$')) {
+    throw propError(
+      owner,
+      `cache.keep has CacheFolder.DOCKER, but dockerd's --data-root is in ${JSON.stringify(hidden ?? path)}, so it is ` +
+        'not known where to mount the disk. Give --data-root=PATH as an argument of its own, with an absolute path.',
+    );
+  }
+  return { folder: 'docker', path: posix.resolve(path) };
+}
+
+/** For a container whose command line is dockerd's. */
+export function sidecarGuard({ command = [] }: Container, store: string): Pick<Container, 'command'> {
+  return { command: ['sh', SCRIPT, 'run', store, ...command] };
+}
+
+/** For a runner that starts dockerd itself. */
+export function runnerGuard(owner: Construct, { lifecycle }: Container, store: string): Pick<Container, 'lifecycle'> {
+  if (lifecycle?.postStart) {
+    throw propError(
+      owner,
+      "cache.keep has CacheFolder.DOCKER, which needs the runner's postStart hook to check dockerd's store, but the " +
+        'runner has one of its own. Remove that, or run dockerd in a sidecar.',
+    );
+  }
+  return { lifecycle: { ...lifecycle, postStart: { exec: { command: ['sh', SCRIPT, 'watch', store] } } } };
+}

@@ -1,0 +1,115 @@
+import type { Construct } from 'constructs';
+import type { Container, PodSpec } from 'kubernetes-types/core/v1';
+import { RUNNER_ID, stockUserOf } from '../../lib/api/arc';
+import { listed } from '../../lib/manifest/spelling';
+import { propError } from '../core/props';
+import { CacheFolder, RUNNER } from './cache-folder';
+import { type Dockerd, dockerStore, runnerGuard, sidecarGuard } from './dockerd';
+import { checkMounts, type KeptMount, parentsOf } from './layout';
+import type { FileOwner } from './prepare';
+
+interface KeptFoldersProps {
+  readonly keep: readonly CacheFolder[];
+  readonly dockerd: Dockerd | undefined;
+  /** The path of the pool, if its disks are prepared without root. */
+  readonly nonRootPool: string | undefined;
+}
+
+/** The kept folders of one pod: which containers see each, and whose it is. */
+export class KeptFolders {
+  readonly containers: readonly Container[];
+  readonly runner: Container;
+  /** The folders above the runner's mounts of which each job gets its own copy, outermost first. */
+  readonly parents: readonly string[];
+  private readonly mounts: readonly KeptMount[];
+
+  constructor(
+    private readonly owner: Construct,
+    private readonly props: KeptFoldersProps,
+    private readonly pod: PodSpec,
+  ) {
+    this.containers = [...(pod.initContainers ?? []), ...pod.containers];
+    this.runner = this.named(RUNNER, 'cache');
+    this.mounts = props.keep.flatMap((of) => this.mountsOf(of));
+    checkMounts(owner, this.mounts);
+
+    // A volume that is there already, such as the work folder, is the job's own.
+    const taken = new Set(this.runner.volumeMounts?.map(({ mountPath }) => mountPath));
+    const chains = this.seenBy(this.runner).map(parentsOf);
+    this.parents = [...new Set(chains.filter(([outermost = '']) => !taken.has(outermost)).flat())];
+  }
+
+  seenBy({ name }: Container): KeptMount[] {
+    // `docker run -v` names paths in dockerd's container. The runner passes the tool cache to every `container:` job
+    // unasked, and what root installed there would break the jobs that follow.
+    const isShared = ({ of, container }: KeptMount) => container === RUNNER && of !== CacheFolder.TOOLS;
+    const isDockerd = name === this.props.dockerd?.container;
+    return this.mounts.filter((mount) => mount.container === name || (isDockerd && isShared(mount)));
+  }
+
+  /** What keeps a damaged store or an earlier job's containers from the dockerd in this container. */
+  guardOf(container: Container): Pick<Container, 'command' | 'lifecycle'> | undefined {
+    const store = this.mounts.find((mount) => mount.of === CacheFolder.DOCKER && mount.container === container.name);
+    if (!store) return undefined;
+    return container === this.runner
+      ? runnerGuard(this.owner, container, store.path)
+      : sidecarGuard(container, store.path);
+  }
+
+  userOf({ name, image = '', securityContext: own = {} }: Container): FileOwner {
+    const { securityContext: pod = {} } = this.pod;
+    const inImage = name === RUNNER ? (stockUserOf(image) ?? RUNNER_ID) : 0;
+    return { uid: own.runAsUser ?? pod.runAsUser ?? inImage, gid: own.runAsGroup ?? pod.runAsGroup ?? inImage };
+  }
+
+  /** The arguments with which scripts/prepare.sh makes the folders. */
+  actions(): (string | number)[][] {
+    return this.mounts.map(({ of, folder, container }) => {
+      const isDocker = of === CacheFolder.DOCKER;
+      const asRoot = isDocker && !this.props.dockerd?.rootless;
+      const { uid, gid } = asRoot ? { uid: 0, gid: 0 } : this.userOf(this.named(container, of.toString()));
+      return [isDocker || container !== RUNNER ? 'store' : 'folder', folder, uid, gid];
+    });
+  }
+
+  private mountsOf(of: CacheFolder): KeptMount[] {
+    const { dockerd, nonRootPool } = this.props;
+    const refuse = (why: string) => propError(this.owner, `cache.keep has ${of.toString()}, but ${why}`);
+    if (of !== CacheFolder.DOCKER) {
+      const { uid } = this.userOf(this.named(of.container, of.toString()));
+      if (nonRootPool !== undefined && uid !== this.userOf(this.runner).uid) {
+        throw refuse(
+          `${of.container} runs as uid ${uid}, and ${nonRootPool} is nonRoot, so only the runner's user can own a ` +
+            'folder. Give both the same runAsUser, or use a pool without nonRoot.',
+        );
+      }
+      return of.mounts.map((mount) => ({ ...mount, of, container: of.container }));
+    }
+
+    if (!dockerd) throw refuse('this pod runs no dockerd, so nothing would be kept. Turn Docker on, or leave it out.');
+    if (nonRootPool !== undefined) {
+      throw refuse(
+        `${nonRootPool} is nonRoot, and only root can empty a disk that holds images. Use a pool without nonRoot.`,
+      );
+    }
+    const container = this.named(dockerd.container, of.toString());
+    if (container !== this.runner && container.image?.includes('rootless')) {
+      throw refuse(
+        `the sidecar ${container.image} is rootless and keeps its layers elsewhere, so nothing would be kept. ` +
+          'Use an image that is not rootless, or leave the folder out.',
+      );
+    }
+    return [{ ...dockerStore(this.owner, container, dockerd), of, container: container.name }];
+  }
+
+  private named(name: string, subject: string): Container {
+    const container = this.containers.find((each) => each.name === name);
+    if (container) return container;
+    const names = this.containers.map((each) => each.name);
+    throw propError(
+      this.owner,
+      `${subject} is for the container "${name}", which the pod lacks, so nothing would be kept. ` +
+        `Its containers are ${listed(names, 'and')}.`,
+    );
+  }
+}
