@@ -1,7 +1,10 @@
 /** One RBAC rule of the controller. The generated roles and the table in the security page both come from these. */
 export interface Permission {
-  /** `pool` is each namespace that a pool names, `own` is the controller's namespace. */
-  readonly where: 'cluster' | 'pool' | 'own';
+  /**
+   * `pool` is each namespace that a pool names, `own` is the controller's namespace. So is `snapshots`, but only a
+   * pool that takes or clones snapshots grants these.
+   */
+  readonly where: 'cluster' | 'pool' | 'own' | 'snapshots';
   readonly group: string;
   readonly resource: string;
   readonly verbs: readonly ('get' | 'list' | 'watch' | 'create' | 'patch' | 'delete')[];
@@ -143,7 +146,7 @@ export const VOLUME_PERMISSIONS: readonly Permission[] = [
     group: '',
     resource: 'pods',
     verbs: ['patch'],
-    why: 'Lift the scheduling gate.',
+    why: 'Lift the scheduling gate, and tell a pod that its disk is a clone.',
     risk: "Change the image of a pod in a pool's namespace, and so read that pod's Secrets.",
   },
   {
@@ -153,6 +156,22 @@ export const VOLUME_PERMISSIONS: readonly Permission[] = [
     verbs: ['patch', 'delete'],
     why: 'Mark and free the claims that runners and runs leave behind, and give up a reserved disk.',
     risk: "Delete any claim in a pool's namespace.",
+  },
+  {
+    where: 'snapshots',
+    group: '',
+    resource: 'persistentvolumeclaims',
+    verbs: ['create', 'patch', 'delete'],
+    why: 'Make the helper claims through which a disk is snapshotted or cloned.',
+    risk: "Have disks made, and delete any claim in the controller's namespace.",
+  },
+  {
+    where: 'snapshots',
+    group: 'snapshot.storage.k8s.io',
+    resource: 'volumesnapshots',
+    verbs: ['list', 'watch', 'create', 'patch', 'delete'],
+    why: 'Take snapshots, and delete the old ones.',
+    risk: "Delete any pool's snapshots, or clone them for another pool.",
   },
 ];
 

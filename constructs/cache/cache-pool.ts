@@ -3,21 +3,26 @@ import { Construct } from 'constructs';
 import type { PersistentVolumeClaimTemplate } from 'kubernetes-types/core/v1';
 import { CACHE_POOL } from '../../lib/api/kinds';
 import { POOL_LABEL } from '../../lib/api/labels';
+import { CLONE_SOURCE } from '../../lib/api/pool-defaults';
+import { parseDuration } from '../../lib/duration';
+import { demandOn } from '../../lib/manifest/claim';
 import { isDnsLabel } from '../../lib/syntax';
 import { grantPoolClasses } from '../controller/confinement';
-import { type IWarmfleetController, poolRoleOf } from '../controller/reference';
+import { type IWarmfleetController, leaseNamespaceOf, poolRoleOf } from '../controller/reference';
 import { PRUNE_LAST } from '../core/deletion-order';
 import { Manifest, type ManifestOptions } from '../core/manifest';
 import { nameOf, namespaceOf } from '../core/naming';
 import { checkProps, propError } from '../core/props';
+import { atSynthesis } from '../core/tokens';
+import { fleetManifests } from '../core/validation';
 import { Wave } from '../core/wave';
 import { isolate } from './isolation';
-import { Placement } from './placement';
-import { type CachePoolProps, POOL_PROPS } from './pool-props';
+import { Placement } from './pool-enums';
+import { type CachePoolProps, POOL_PROPS, SNAPSHOT_OPTIONS } from './pool-props';
+import { addSnapshotObjects } from './pool-snapshots';
 import { specOf } from './pool-spec';
 import { type PrepareStep, prepareStepFor, type PrepareStepOptions } from './prepare';
 import { storageClassOf } from './storage-class';
-import { atSynthesis } from '../core/tokens';
 
 /** An entry for a PipelineRun's `spec.workspaces`. */
 export interface CacheWorkspace {
@@ -47,12 +52,17 @@ export class CachePool extends Construct {
 
   private readonly controller: IWarmfleetController;
   private readonly size: string;
-  /** How many disks its users can need at once. Absent while the app has no user of the pool. */
-  private demand?: number;
+  /** A claim without a disk waits for a clone. */
+  private readonly waitsForClones: boolean;
+  /** The other pools that clone this one's snapshots. */
+  private readonly allowedPools: string[] = [];
+  /** It has users that are no fleet in this app, so nobody knows how many disks they can need. */
+  private hasOtherUsers = false;
 
   constructor(scope: Construct, id: string, props: CachePoolProps) {
     super(scope, id);
     checkProps(this, props, POOL_PROPS);
+    if (props.snapshots) checkProps(this, props.snapshots, SNAPSHOT_OPTIONS, 'snapshots');
     const { controller, placement = Placement.SCHEDULER, emptyAbovePercent = 85, nonRoot = false, ignoreRules } = props;
     const name = nameOf(this, props, props.name ?? `${namespaceOf(this, props)}-${id}`);
     if (!Number.isInteger(emptyAbovePercent) || emptyAbovePercent < 1 || emptyAbovePercent > 99) {
@@ -70,18 +80,24 @@ export class CachePool extends Construct {
     this.nonRoot = nonRoot;
     this.controller = controller;
     this.size = spec.size;
+    this.waitsForClones = Boolean(parseDuration(spec.cloneTimeout ?? ''));
 
     this.storageClass = storageClassOf(this, name, props);
     const options = { syncOptions: [PRUNE_LAST], ignoreRules };
     for (const namespace of this.namespaces) this.admitController(namespace, options);
     if (controller.confineToPools) grantPoolClasses(this, name, controller, options);
     if (controller.admissionPolicies) isolate(this, name, this.namespaces, options);
-    const maxIdle: unknown = atSynthesis(() => spec.maxIdle ?? this.knownDemand());
+    if (props.snapshots ?? props.cloneFrom) this.useSnapshots(props, options);
+    const maxIdle: unknown = atSynthesis(() => spec.maxIdle ?? this.defaultMaxIdle(props.spares));
+    const allowedPools: unknown = atSynthesis(() =>
+      this.allowedPools.length > 0 ? this.allowedPools.toSorted() : undefined,
+    );
+    const snapshots = spec.snapshots && { ...spec.snapshots, allowedPools };
     const { apiVersion, kind } = CACHE_POOL;
     this.apiObject = new Manifest(
       this,
       'Resource',
-      { apiVersion, kind, metadata: { name }, spec: { ...spec, maxIdle } },
+      { apiVersion, kind, metadata: { name }, spec: { ...spec, maxIdle, snapshots } },
       { ...options, wave: Wave.POOLS },
     );
   }
@@ -100,7 +116,7 @@ export class CachePool extends Construct {
           'Use at most 63 lowercase letters, digits and inner dashes.',
       );
     }
-    this.demand = Infinity;
+    this.hasOtherUsers = true;
     return this.claim(name);
   }
 
@@ -122,12 +138,11 @@ export class CachePool extends Construct {
   }
 
   /**
-   * Counts a fleet of at most `max` runners among the pool's users, and returns the claim for its pods.
+   * The claim for the pods of a fleet in this app.
    *
    * @internal
    */
-  addRunner(max: number): PersistentVolumeClaimTemplate {
-    this.demand = (this.demand ?? 0) + max;
+  fleetClaim(): PersistentVolumeClaimTemplate {
     return this.claim();
   }
 
@@ -138,13 +153,36 @@ export class CachePool extends Construct {
         accessModes: ['ReadWriteOnce'],
         storageClassName: this.name,
         resources: { requests: { storage: this.size } },
+        ...(this.waitsForClones && { dataSourceRef: { ...CLONE_SOURCE, name: this.name } }),
       },
     };
   }
 
-  /** With no runner here, its users are in some other app. */
-  private knownDemand(): number | undefined {
-    return Number.isFinite(this.demand) ? this.demand : undefined;
+  /** ARC makes each runner's successor before its disk is free, so a slot can need two disks. */
+  private defaultMaxIdle(spares = 0): number | undefined {
+    const demand = this.hasOtherUsers ? undefined : demandOn(this.name, fleetManifests(this));
+    return demand !== undefined && Number.isFinite(demand) ? 2 * demand + spares : undefined;
+  }
+
+  private useSnapshots(props: CachePoolProps, options: ManifestOptions): void {
+    const { controller, cloneFrom } = props;
+    const namespace = leaseNamespaceOf(controller);
+    if (this.namespaces.includes(namespace)) {
+      throw propError(
+        this,
+        `it serves the controller's namespace ${namespace}, where the snapshots are, so its jobs could restore any ` +
+          "pool's. Run them in another namespace.",
+      );
+    }
+    if (cloneFrom && leaseNamespaceOf(cloneFrom.controller) !== namespace) {
+      throw propError(
+        this,
+        `cloneFrom is ${cloneFrom.node.path}, whose snapshots are with another controller, so new disks would be ` +
+          'blank. Give both pools the same controller.',
+      );
+    }
+    cloneFrom?.allowedPools.push(this.name);
+    addSnapshotObjects(this, this.name, props, options);
   }
 
   /** The controller may write pods and claims only where a pool lets it. */

@@ -11,7 +11,7 @@ export type {
   OpenEbsLvmOptions,
 } from './disk-options';
 export { DiskType } from './disk-type';
-export { Placement } from './placement';
-export type { CachePoolProps } from './pool-props';
+export { AfterJob, Placement } from './pool-enums';
+export type { CachePoolProps, SnapshotOptions } from './pool-props';
 export type { PrepareStep, PrepareStepOptions } from './prepare';
 export type { CacheOptions } from './wiring';

@@ -6,12 +6,18 @@ import { cel } from '../core/values';
 const API_VERSION = 'admissionregistration.k8s.io/v1';
 
 /** Keeps a pool's disks from every namespace but its own. Match conditions leave all other storage unexamined. */
-export function isolate(scope: Construct, pool: string, namespaces: readonly string[], options: ManifestOptions): void {
+export function isolate(
+  scope: Construct,
+  pool: string,
+  namespaces: readonly string[],
+  options: ManifestOptions,
+  idPrefix = '',
+): void {
   const policies = { claims: claimPolicy(pool, namespaces), volumes: volumePolicy(pool, namespaces) };
   for (const [subject, policy] of Object.entries(policies)) {
     const metadata = { name: `warmfleet-pool-${pool}-${subject}` };
     const add = (id: string, kind: string, spec: object) =>
-      new Manifest(scope, `${subject}-${id}`, { apiVersion: API_VERSION, kind, metadata, spec }, options);
+      new Manifest(scope, `${idPrefix}${subject}-${id}`, { apiVersion: API_VERSION, kind, metadata, spec }, options);
     add('policy', 'ValidatingAdmissionPolicy', { failurePolicy: 'Fail', ...policy });
     add('binding', 'ValidatingAdmissionPolicyBinding', { policyName: metadata.name, validationActions: ['Deny'] });
   }

@@ -7,14 +7,47 @@ import {
   FLAG,
   type KnownProps,
   hasMember,
-  LIST,
   oneOf,
   optional,
   required,
   SIZE,
+  NUMBER,
+  TEXT,
+  TEXT_LIST,
+  MAP,
 } from '../core/props';
+import type { CachePool } from './cache-pool';
 import type { DiskType } from './disk-type';
-import type { Placement } from './placement';
+import type { AfterJob, Placement } from './pool-enums';
+
+export interface SnapshotOptions {
+  /**
+   * The shortest time between two snapshots.
+   *
+   * @default Duration.hours(1)
+   */
+  readonly every?: Duration;
+
+  /**
+   * How many ready snapshots are kept. Each also keeps the disk that it was taken of.
+   *
+   * @default 2
+   */
+  readonly keep?: number;
+
+  /**
+   * A VolumeSnapshotClass of your own.
+   *
+   * @default one that is made from `disk`, and named like the pool
+   */
+  readonly className?: string;
+}
+
+export const SNAPSHOT_OPTIONS: KnownProps<SnapshotOptions> = {
+  className: optional(TEXT),
+  every: optional(DURATION),
+  keep: optional(NUMBER),
+};
 
 export interface CachePoolProps extends ObjectProps {
   /** The controller that recycles the disks. */
@@ -56,10 +89,10 @@ export interface CachePoolProps extends ObjectProps {
   readonly placement?: Placement;
 
   /**
-   * With `Placement.WARMEST_FIRST`, how long a runner waits for a disk that is detaching before it takes a new one.
-   * At most 10 seconds.
+   * With `Placement.WARMEST_FIRST`, how long a runner waits for a disk whose job is ending, before it takes a new one.
+   * It does not wait when no such disk is coming. At most 5 minutes.
    *
-   * @default Duration.seconds(5)
+   * @default Duration.minutes(1)
    */
   readonly detachWait?: Duration;
 
@@ -72,9 +105,9 @@ export interface CachePoolProps extends ObjectProps {
   readonly scheduleTimeout?: Duration;
 
   /**
-   * How many idle disks are kept. The least recently used go first.
+   * How many idle disks are kept. Those that no job has used go first, and then the least recently used.
    *
-   * @default the sum of its runners' maximums, or no limit if any user of the pool has no known maximum
+   * @default twice the sum of its fleets' maximums, plus `spares`. No limit if a fleet is paused, or any user has no known maximum
    */
   readonly maxIdle?: number;
 
@@ -93,6 +126,44 @@ export interface CachePoolProps extends ObjectProps {
   readonly maxAge?: Duration;
 
   /**
+   * What happens to a disk when its job ends.
+   *
+   * @default AfterJob.REUSE
+   */
+  readonly afterJob?: AfterJob;
+
+  /**
+   * Snapshot the disk of a job that passed, and start new disks from the newest snapshot. While the controller is down,
+   * a job that finds no idle disk waits, unless `cloneTimeout` is 0.
+   *
+   * @default no snapshots
+   */
+  readonly snapshots?: SnapshotOptions;
+
+  /**
+   * New disks start from this pool's newest ready snapshot, so jobs here can read all that its jobs left. This also
+   * writes that pool's consent. While the controller is down, a job that finds no idle disk waits, unless `cloneTimeout` is 0.
+   *
+   * @default the pool itself, if it has `snapshots`
+   */
+  readonly cloneFrom?: CachePool;
+
+  /**
+   * Clones are made ahead of demand until this many warm disks are idle.
+   *
+   * @default 0
+   */
+  readonly spares?: number;
+
+  /**
+   * How long a job waits for a clone before it takes a blank disk, at most 8 minutes. With 0 it never waits, and only
+   * spares are clones.
+   *
+   * @default Duration.minutes(2)
+   */
+  readonly cloneTimeout?: Duration;
+
+  /**
    * Change it to throw every cache away. A disk in use goes when its job ends.
    *
    * @default "1"
@@ -100,7 +171,7 @@ export interface CachePoolProps extends ObjectProps {
   readonly epoch?: string;
 
   /**
-   * What happens to the disks when the pool is deleted.
+   * What happens to the disks and snapshots when the pool is deleted.
    *
    * @default "Delete"
    */
@@ -124,6 +195,9 @@ export interface CachePoolProps extends ObjectProps {
 
 export const POOL_PROPS: KnownProps<CachePoolProps> = {
   ...OBJECT_PROPS,
+  afterJob: optional(),
+  cloneFrom: optional(hasMember('new CachePool(chart, id, props)', 'claimTemplate')),
+  cloneTimeout: optional(DURATION),
   controller: required(CONTROLLER),
   detachWait: optional(DURATION),
   disk: required(hasMember('DiskType.ebs()', 'mountOptions')),
@@ -132,12 +206,14 @@ export const POOL_PROPS: KnownProps<CachePoolProps> = {
   idleTimeout: optional(DURATION),
   maxAge: optional(DURATION),
   maxIdle: optional(),
-  namespaces: optional(LIST),
+  namespaces: optional(TEXT_LIST),
   nonRoot: optional(FLAG),
   placement: optional(),
   scheduleTimeout: optional(DURATION),
   size: required(SIZE),
+  snapshots: optional(MAP),
+  spares: optional(NUMBER),
   volumeBindingMode: optional(oneOf('WaitForFirstConsumer', 'Immediate')),
   whenDeleted: optional(),
-  zones: optional(LIST),
+  zones: optional(TEXT_LIST),
 };

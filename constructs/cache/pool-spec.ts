@@ -1,17 +1,19 @@
 import { Duration, SizeRoundingBehavior } from 'cdk8s';
 import type { Construct } from 'constructs';
 import type { CachePoolSpec } from '../../lib/api/cache-pool';
+import { POOL_DEFAULTS } from '../../lib/api/pool-defaults';
 import { formatDuration } from '../../lib/duration';
 import { canonicalQuantity } from '../../lib/quantity';
 import { namespaceOf } from '../core/naming';
 import { propError } from '../core/props';
 import { millisecondsOf } from '../core/values';
-import { Placement } from './placement';
+import { AfterJob, Placement } from './pool-enums';
 import type { CachePoolProps } from './pool-props';
 
-/** The CachePool's spec, with every default written out. An absent field there would mean no limit. */
+/** The CachePool's spec, with every default that applies written out. An absent limit there would mean none. */
 export function specOf(pool: Construct, name: string, props: CachePoolProps): CachePoolSpec & { size: string } {
   const { placement = Placement.SCHEDULER, maxIdle, epoch = '1', whenDeleted = 'Delete' } = props;
+  const { afterJob, snapshots, cloneFrom, spares, cloneTimeout } = props;
   return {
     storageClassName: name,
     namespaces: namespacesOf(pool, props),
@@ -23,6 +25,15 @@ export function specOf(pool: Construct, name: string, props: CachePoolProps): Ca
     maxAge: goDuration(props.maxAge ?? Duration.days(30)),
     epoch,
     whenDeleted,
+    afterJob,
+    snapshots: snapshots && {
+      className: snapshots.className ?? name,
+      every: goDuration(snapshots.every) ?? POOL_DEFAULTS.snapshotEvery,
+      keep: snapshots.keep ?? POOL_DEFAULTS.snapshotsKept,
+    },
+    cloneFrom: cloneFrom?.name,
+    spares,
+    cloneTimeout: goDuration(cloneTimeout) ?? ((snapshots ?? cloneFrom) && POOL_DEFAULTS.cloneTimeout),
   };
 }
 
@@ -44,12 +55,7 @@ function sizeOf({ size }: CachePoolProps): string {
 }
 
 function waitsOf(pool: Construct, props: CachePoolProps): Pick<CachePoolSpec, 'detachWait' | 'scheduleTimeout'> {
-  const {
-    placement,
-    volumeBindingMode,
-    detachWait = Duration.seconds(5),
-    scheduleTimeout = Duration.minutes(2),
-  } = props;
+  const { placement, volumeBindingMode, afterJob, detachWait, scheduleTimeout } = props;
   if (placement !== Placement.WARMEST_FIRST) {
     const given = (['detachWait', 'scheduleTimeout'] as const).find((prop) => props[prop] !== undefined);
     if (given === undefined) return {};
@@ -66,12 +72,19 @@ function waitsOf(pool: Construct, props: CachePoolProps): Pick<CachePoolSpec, 'd
         'one. Leave one of them out.',
     );
   }
+  const discards = afterJob === AfterJob.DISCARD;
+  if (discards && detachWait) {
+    throw propError(
+      pool,
+      'detachWait is set, but with AfterJob.DISCARD no disk comes back, so it would be ignored. Leave it out.',
+    );
+  }
   return {
-    detachWait: goDuration(detachWait),
-    scheduleTimeout: goDuration(scheduleTimeout),
+    detachWait: discards ? undefined : (goDuration(detachWait) ?? POOL_DEFAULTS.detachWait),
+    scheduleTimeout: goDuration(scheduleTimeout) ?? POOL_DEFAULTS.scheduleTimeout,
   };
 }
 
-function goDuration(duration: Duration): string {
-  return formatDuration(millisecondsOf(duration));
+function goDuration(duration: Duration | undefined): string | undefined {
+  return duration && formatDuration(millisecondsOf(duration));
 }

@@ -3,6 +3,7 @@ import type { Construct } from 'constructs';
 import { hash } from 'node:crypto';
 import { DIGEST_ANNOTATION, FLUX_FORCE, POOL_LABEL } from '../../lib/api/labels';
 import { Field } from '../../lib/manifest/field';
+import { WORK_CLASS_SUFFIX } from '../../lib/api/pool-defaults';
 import { PRUNE_LAST } from '../core/deletion-order';
 import { Manifest } from '../core/manifest';
 import { propError } from '../core/props';
@@ -26,17 +27,37 @@ class StorageClassManifest extends Manifest {
  * and create it again under that name, which touches no volume.
  */
 export function storageClassOf(pool: Construct, name: string, props: CachePoolProps): ApiObject {
+  return classOf(pool, 'class', { name, poolName: name, reclaimPolicy: 'Retain' }, props);
+}
+
+/** The same disks with policy Delete, so that a clone or a parked disk goes with the helper claim that holds it. */
+export function workClassOf(pool: Construct, name: string, props: CachePoolProps): ApiObject {
+  return classOf(
+    pool,
+    'work-class',
+    { name: name + WORK_CLASS_SUFFIX, poolName: name, reclaimPolicy: 'Delete' },
+    props,
+  );
+}
+
+function classOf(
+  pool: Construct,
+  id: string,
+  which: Record<'name' | 'poolName' | 'reclaimPolicy', string>,
+  props: CachePoolProps,
+): ApiObject {
+  const { name, poolName, reclaimPolicy } = which;
   const { disk, volumeBindingMode = 'WaitForFirstConsumer', ignoreRules } = props;
   if (disk.problem !== undefined) throw propError(pool, disk.problem);
   return new StorageClassManifest(
     pool,
-    'class',
+    id,
     {
       apiVersion: 'storage.k8s.io/v1',
       kind: 'StorageClass',
-      metadata: { name, labels: { [POOL_LABEL]: name }, annotations: { [FLUX_FORCE]: 'enabled' } },
+      metadata: { name, labels: { [POOL_LABEL]: poolName }, annotations: { [FLUX_FORCE]: 'enabled' } },
       provisioner: disk.provisioner,
-      reclaimPolicy: 'Retain',
+      reclaimPolicy,
       volumeBindingMode,
       ...(Object.keys(disk.parameters).length > 0 && { parameters: disk.parameters }),
       ...(disk.mountOptions.length > 0 && { mountOptions: disk.mountOptions }),

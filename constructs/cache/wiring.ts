@@ -8,7 +8,8 @@ import type {
   Volume,
   VolumeMount,
 } from 'kubernetes-types/core/v1';
-import { CACHE_GATE } from '../../lib/api/labels';
+import { PREPARE_CONTAINER } from '../../lib/api/job-report';
+import { CACHE_GATE, CLONED_FROM_ANNOTATION } from '../../lib/api/labels';
 import { show } from '../../lib/manifest/field';
 import { checkProps, hasMember, LIST, propError, required } from '../core/props';
 import { CacheFolder, RUNNER } from './cache-folder';
@@ -17,7 +18,7 @@ import type { Dockerd } from './dockerd';
 import { chainHooks, HOOK_ENV, legacyHookMounts } from './hooks';
 import { KeptFolders } from './kept-folders';
 import { type KeptMount, parentsOf, variablesOf } from './layout';
-import { Placement } from './placement';
+import { Placement } from './pool-enums';
 import { prepareSecurityContext } from './prepare';
 import { DISK_PATH, PARENTS_PATH, SCRIPTS_PATH, scriptsIn, STATE_FOLDER, STATE_PATH } from './scripts';
 
@@ -72,7 +73,6 @@ export interface CacheWiring {
   readonly securityContext: PodSecurityContext;
 }
 
-const CLONED_FROM_ANNOTATION = 'warmfleet.dev/cloned-from';
 const DISK = 'cache';
 const PARENTS = 'cache-parents';
 const SCRIPTS = 'cache-scripts';
@@ -126,14 +126,14 @@ export function wireCache(owner: Construct, cache: CacheOptions, pod: PodSpec, u
   };
   return {
     volumes: [
-      { name: DISK, ephemeral: { volumeClaimTemplate: pool.addRunner(user.max) } },
+      { name: DISK, ephemeral: { volumeClaimTemplate: pool.fleetClaim() } },
       ...(parents.length > 0 ? [{ name: PARENTS, emptyDir: {} }] : []),
       { name: SCRIPTS, configMap: { name: scriptsIn(pool, user.namespace) } },
     ],
     // It has the runner's image, which the node pulls anyway, and the runner's resources, which meet the namespace's
     // LimitRange and ResourceQuota if the runner does, and add nothing to what the pod asks for.
     initContainer: {
-      name: 'prepare-cache',
+      name: PREPARE_CONTAINER,
       image: runner.image,
       imagePullPolicy: runner.imagePullPolicy,
       resources: runner.resources,

@@ -77,8 +77,38 @@ export function alertsFor({ name, namespace, concurrency }: IWarmfleetController
       for: '1h',
       labels: { severity: 'warning' },
       annotations: {
-        summary: 'Most jobs of pool {{ $labels.pool }} start on a new disk.',
-        description: 'Raise its maxIdle or idleTimeout, or with several zones use Placement.WARMEST_FIRST.',
+        summary: 'Most jobs of pool {{ $labels.pool }} start cold.',
+        description: `${describePool} counts the cold starts by their reason.`,
+      },
+    },
+    {
+      alert: 'WarmfleetSnapshotsFailing',
+      expr: `sum by (pool) (increase(warmfleet_snapshot_failures_total{${job}}[6h])) >= 2`,
+      for: '5m',
+      labels: { severity: 'warning' },
+      annotations: {
+        summary: 'Snapshots of pool {{ $labels.pool }} keep failing, so its clones are getting old.',
+        description: `${describePool} gives the driver's error.`,
+      },
+    },
+    {
+      alert: 'WarmfleetSnapshotOld',
+      expr: `max by (pool) (warmfleet_snapshot_age_seconds{${job}}) > 7 * 86400 and ${starts()} > 0`,
+      for: '1h',
+      labels: { severity: 'warning' },
+      annotations: {
+        summary: 'Jobs of pool {{ $labels.pool }} run on clones of a snapshot that is over a week old.',
+        description: 'No job of the pool that takes the snapshots has passed since, or no snapshot became ready.',
+      },
+    },
+    {
+      alert: 'WarmfleetClonesLate',
+      expr: `sum by (pool) (increase(warmfleet_clones_total{${job},outcome="fallback"}[1h])) >= 3`,
+      for: '5m',
+      labels: { severity: 'warning' },
+      annotations: {
+        summary: 'Jobs of pool {{ $labels.pool }} wait for clones that come too late, and then start cold.',
+        description: `\`kubectl describe pvc --namespace ${namespace}\` shows why. Raise cloneTimeout, or keep spares.`,
       },
     },
   ];

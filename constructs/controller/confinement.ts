@@ -3,6 +3,7 @@
 import type { Construct } from 'constructs';
 import type { Validation } from 'kubernetes-types/admissionregistration/v1';
 import { POOL_LABEL } from '../../lib/api/labels';
+import { WORK_CLASS_SUFFIX } from '../../lib/api/pool-defaults';
 import { Manifest, type ManifestOptions } from '../core/manifest';
 import { cel } from '../core/values';
 import { Wave } from '../core/wave';
@@ -10,9 +11,6 @@ import { RBAC } from './rbac';
 import { type IWarmfleetController, usernameOf } from './reference';
 
 const VERB = 'pool';
-
-/** Ends the name of the StorageClass in which a pool's disks are cloned. */
-const WORK = '.work';
 
 /** Kubernetes reads this annotation in preference to `spec.storageClassName`. */
 const BETA_CLASS = 'volume.beta.kubernetes.io/storage-class';
@@ -44,7 +42,7 @@ const VOLUME_RULES: readonly Validation[] = [
     message: `The warmfleet controller may change only the volumes of pools. ${REMEDY}`,
   },
   {
-    expression: `${keeps(BETA_CLASS)} && (${TO} == ${FROM} || ${TO} == ${FROM} + ${cel(WORK)} || ${TO} + ${cel(WORK)} == ${FROM})`,
+    expression: `${keeps(BETA_CLASS)} && (${TO} == ${FROM} || ${TO} == ${FROM} + ${cel(WORK_CLASS_SUFFIX)} || ${TO} + ${cel(WORK_CLASS_SUFFIX)} == ${FROM})`,
     message: 'The warmfleet controller may move a volume only between the two StorageClasses of its pool.',
   },
 ];
@@ -103,7 +101,7 @@ export function grantPoolClasses(
   const metadata = { name: `warmfleet-pool-${className}` };
   const add = (id: string, kind: string, body: object) =>
     new Manifest(pool, id, { apiVersion: `${RBAC}/v1`, kind, metadata, ...body }, options);
-  const resourceNames = [className, `${className}${WORK}`];
+  const resourceNames = [className, `${className}${WORK_CLASS_SUFFIX}`];
   add('classes-role', 'ClusterRole', {
     rules: [{ apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], resourceNames, verbs: [VERB] }],
   });

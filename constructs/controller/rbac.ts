@@ -9,7 +9,7 @@ export const RBAC = 'rbac.authorization.k8s.io';
 
 /** The controller's ServiceAccount, with the permissions in lib/permissions and no others. */
 export function grantPermissions(controller: Construct & IWarmfleetController): void {
-  const { name, namespace, concurrency } = controller;
+  const { name, namespace } = controller;
   const [own, clusterWide] = [{ name, namespace: leaseNamespaceOf(controller) }, { name: `${namespace}-${name}` }];
   const annotations = notPrunedBeforePools(controller);
   const add = (id: string, kind: string, metadata: object, body: object, apiVersion = `${RBAC}/v1`) =>
@@ -19,19 +19,21 @@ export function grantPermissions(controller: Construct & IWarmfleetController): 
       { apiVersion, kind, metadata: { ...metadata, annotations }, ...body },
       { wave: Wave.CONTROLLER },
     );
-  const rulesFor = (where: Permission['where']) =>
-    PERMISSIONS.filter((permission) => permission.where === where && (concurrency || !permission.tekton)).map(
-      ({ group, resource, verbs }) => ({ apiGroups: [group], resources: [resource], verbs }),
-    );
   const bindingTo = (kind: string, role: string) => ({
     roleRef: { apiGroup: RBAC, kind, name: role },
     subjects: [{ kind: 'ServiceAccount', name, namespace }],
   });
 
   add('account', 'ServiceAccount', { name, namespace }, { automountServiceAccountToken: false }, 'v1');
-  add('role', 'Role', own, { rules: rulesFor('own') });
-  add('cluster-role', 'ClusterRole', clusterWide, { rules: rulesFor('cluster') });
-  add('pool-role', 'ClusterRole', { name: poolRoleOf(controller) }, { rules: rulesFor('pool') });
+  add('role', 'Role', own, { rules: rulesFor('own', controller) });
+  add('cluster-role', 'ClusterRole', clusterWide, { rules: rulesFor('cluster', controller) });
+  add('pool-role', 'ClusterRole', { name: poolRoleOf(controller) }, { rules: rulesFor('pool', controller) });
   add('binding', 'RoleBinding', own, bindingTo('Role', name));
   add('cluster-binding', 'ClusterRoleBinding', clusterWide, bindingTo('ClusterRole', clusterWide.name));
+}
+
+export function rulesFor(where: Permission['where'], { concurrency }: IWarmfleetController) {
+  return PERMISSIONS.filter((permission) => permission.where === where && (concurrency || !permission.tekton)).map(
+    ({ group, resource, verbs }) => ({ apiGroups: [group], resources: [resource], verbs }),
+  );
 }

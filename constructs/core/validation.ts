@@ -1,6 +1,9 @@
 import { ApiObject, type App } from 'cdk8s';
 import type { IConstruct, IValidation } from 'constructs';
+import { AUTOSCALER, RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../lib/api/arc';
 import { isArcVersion } from '../../lib/manifest/arc-release';
+import { Manifests } from '../../lib/manifest/manifests';
+import { ManifestObject } from '../../lib/manifest/object';
 import { check, explain } from '../../lib/rules';
 import { overwrittenFiles } from './output-files';
 import { resolveText } from './tokens';
@@ -16,7 +19,12 @@ class RuleValidation implements IValidation {
   readonly arcVersions = new Map<string, IConstruct>();
   private readonly warned = new Set<string>();
   /** Set while a synthesis is under way, during which the tree does not change. */
-  synthesis?: { errors?: string[]; readonly writesFiles: boolean; readonly rendered: Map<ApiObject, unknown> };
+  synthesis?: {
+    errors?: string[];
+    readonly writesFiles: boolean;
+    readonly rendered: Map<ApiObject, unknown>;
+    fleets?: Manifests;
+  };
 
   constructor(private readonly root: IConstruct) {
     root.node.addValidation(this);
@@ -85,6 +93,22 @@ export function renderOnce(object: ApiObject, render: () => unknown): unknown {
   const json = rendered?.get(object) ?? render();
   rendered?.set(object, json);
   return json;
+}
+
+const FLEET_KINDS: readonly string[] = [RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET, AUTOSCALER].map(({ kind }) => kind);
+
+/** The finished manifests of the app's fleets and autoscalers, patches included. */
+export function fleetManifests(construct: IConstruct): Manifests {
+  const read = () => {
+    const objects = construct.node.root.node.findAll().filter((each) => each instanceof ApiObject);
+    const fleets = objects.filter(({ kind }) => FLEET_KINDS.includes(kind));
+    return new Manifests(
+      fleets.map((fleet, index) => new ManifestObject(plainJson(fleet), index, '')),
+      [],
+    );
+  };
+  const { synthesis } = validationOf(construct);
+  return synthesis ? (synthesis.fleets ??= read()) : read();
 }
 
 /** An object's finished manifest, which cdk8s types as `any`. */

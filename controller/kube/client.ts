@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { Counter, type Registry } from 'prom-client';
 import { ApiError, failedWith } from './errors';
+import type { Clock } from './clock';
 import type { Connection } from './connection';
 import type { ApiObject, Identity, Ref, Resource } from './resource';
 
@@ -73,6 +74,7 @@ export class Client {
 
   constructor(
     private readonly connection: Connection,
+    private readonly clock: Clock,
     metrics: Registry,
   ) {
     this.requests = new Counter({
@@ -112,6 +114,12 @@ export class Client {
       // An empty list of metadata comes as null.
       yield { ...page, items: page.items ?? [] };
     } while (next);
+  }
+
+  /** The resource version that the server has reached. */
+  async version(resource: Resource<ApiObject>, { namespace }: Query): Promise<string> {
+    const call = { target: { namespace }, params: { limit: '1' }, accept: acceptAs('PartialObjectMetadataList') };
+    return (await read<Page<ApiObject>>(await this.call('list', resource, call))).metadata.resourceVersion;
   }
 
   /** Resolves once the watch is open, to its changes. */
@@ -158,6 +166,7 @@ export class Client {
     const search = new URLSearchParams(verb === 'watch' ? {} : { timeout: SERVER_TIMEOUT });
     for (const [name, value] of Object.entries(params)) if (value) search.set(name, value);
     const count = (code: number | string = 'none') => this.requests.inc({ verb, resource: resource.plural, code });
+    const sent = this.clock.monotonic();
     try {
       const response = await this.connection.send({
         method: METHODS[verb],
@@ -173,6 +182,7 @@ export class Client {
         signal,
       });
       count(response.statusCode);
+      this.clock.correct(Date.parse(response.headers.date ?? ''), sent);
       return response;
     } catch (error) {
       count(error instanceof ApiError ? error.code : undefined);

@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { backoff, failedWith } from './errors';
 import type { Client, Patch, Query } from './client';
+import type { Clock } from './clock';
 import { type Log, messageOf } from './log';
-import { type ApiObject, type Identity, identityOf, type Resource } from './resource';
+import { type ApiObject, compareVersions, type Identity, identityOf, keyOf, type Resource } from './resource';
 import { type Indexes, Store } from './store';
 
 const LONGEST_BACKOFF = 5000;
@@ -14,11 +14,14 @@ export interface InformerOptions<Raw extends ApiObject, Item, Index extends stri
   readonly indexes?: Indexes<Item, Index>;
   /** The queues start even if this kind cannot be listed. Whoever reads it must not take an empty store for a fact. */
   readonly optional?: boolean;
+  /** Nothing is asked of the API server until `setWanted(true)`, because the right to list it may be missing. */
+  readonly onDemand?: boolean;
 }
 
 export interface InformerContext {
   readonly client: Client;
   readonly log: Log;
+  readonly clock: Clock;
   /** Milliseconds after which a watch is renewed, which is also how long a dead connection can go unnoticed. */
   readonly watchTimeout: number;
   /** Resolves when the resource's CRD exists. */
@@ -30,12 +33,17 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
   Item,
   Index
 > {
-  /** `absent` means that the kind is not installed. When `broken`, the store holds what was last seen. */
+  /** `absent` means that the kind is not installed, or not wanted. When `broken`, the store holds what was last seen. */
   state: 'loading' | 'watching' | 'absent' | 'broken' = 'loading';
 
   private version: string | undefined;
   private interrupt = new AbortController();
   private readonly awaitingList: (() => void)[] = [];
+  /** The last watch was cut short, so the API server may have been restarted on a restored etcd. */
+  private cutShort = false;
+  private readonly deleted = new WeakSet<Item>();
+  private wanted: boolean;
+  private onWanted = () => {};
   private stopped = false;
   private onBroken = () => {};
 
@@ -44,6 +52,7 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
     private readonly options: InformerOptions<Raw, Item, Index>,
   ) {
     super(options.indexes);
+    this.wanted = !options.onDemand;
   }
 
   get plural(): string {
@@ -53,6 +62,28 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
   /** A guarded write whose result is in the store at once, so that the next decision does not wait for the watch. */
   async patch(seen: Identity, patch: Patch): Promise<void> {
     this.accept(await this.context.client.patch(this.options.resource, seen, patch));
+  }
+
+  /** The new object is in the store at once, unless the watch has already told of it. */
+  async create(object: Raw): Promise<void> {
+    const item = this.options.transform(await this.context.client.create(this.options.resource, object));
+    const unseen = item && this.version !== undefined && compareVersions(this.version, item.resourceVersion) < 0;
+    if (unseen && !this.get(keyOf(item))) this.overtake(item);
+  }
+
+  /** A guarded delete. The object stays in the store until the watch tells of it, so a repeat does nothing and is false. */
+  async delete(seen: Item): Promise<boolean> {
+    if (this.deleted.has(seen)) return false;
+    await this.context.client.delete(this.options.resource, seen);
+    this.deleted.add(seen);
+    return true;
+  }
+
+  setWanted(wanted: boolean): void {
+    if (wanted === this.wanted) return;
+    this.wanted = wanted;
+    if (!wanted) return this.interrupt.abort();
+    this.onWanted();
   }
 
   /** Takes in a newer state of a stored object, from a reply. */
@@ -83,13 +114,20 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
   }
 
   private async run(): Promise<void> {
+    const { clock } = this.context;
     for (let failures = 0; !this.stopped;) {
-      const began = performance.now();
+      if (!this.wanted) {
+        this.state = 'absent';
+        this.empty();
+        await new Promise<void>((resolve) => (this.onWanted = resolve));
+        this.state = 'loading';
+      }
+      const began = clock.monotonic();
       this.interrupt = new AbortController();
       let failure: unknown;
       try {
-        if (this.version === undefined || this.awaitingList.length > 0) await this.list();
-        if (this.awaitingList.length > 0) continue;
+        if (this.version === undefined || this.awaitingList.length > 0 || (await this.isRestored())) await this.list();
+        if (this.awaitingList.length > 0 || !this.wanted) continue;
         await this.watch();
       } catch (error) {
         if (this.interrupt.signal.aborted && this.state === 'watching' && this.version !== undefined) continue;
@@ -97,10 +135,18 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
         await this.recover(error);
       }
       // A watch that ends at once, even cleanly, counts as a failure, or we would spin on it.
-      const lasted = performance.now() - began > 1000;
+      const lasted = clock.monotonic() - began > 1000;
       failures = lasted && this.state !== 'broken' ? 0 : failures + 1;
-      if (failure !== undefined || !lasted) await sleep(backoff(failures, LONGEST_BACKOFF, failure));
+      if (failure === undefined && lasted) continue;
+      await new Promise<void>((resolve) => clock.after(backoff(failures, LONGEST_BACKOFF, failure), resolve));
     }
+  }
+
+  /** A watch from a resource version in the server's future gets no events and no error, so we have to ask. */
+  private async isRestored(): Promise<boolean> {
+    if (!this.cutShort) return false;
+    const version = await this.context.client.version(this.options.resource, this.options);
+    return compareVersions(version, this.version ?? '') < 0;
   }
 
   private async list(): Promise<void> {
@@ -120,14 +166,19 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
     this.enter('watching');
     this.listed(items, version);
     this.version = version;
+    this.cutShort = false;
     for (const resolve of this.awaitingList.splice(0, served)) resolve();
   }
 
   private async watch(): Promise<void> {
     const { resource, transform } = this.options;
-    const changes = await this.context.client.watch(resource, this.options, {
+    const { client, clock, watchTimeout } = this.context;
+    const seconds = Math.ceil((watchTimeout / 1000) * (0.75 + Math.random() / 4));
+    const due = clock.monotonic() + 1000 * seconds;
+    this.cutShort = true;
+    const changes = await client.watch(resource, this.options, {
       resourceVersion: this.version ?? '',
-      seconds: Math.ceil((this.context.watchTimeout / 1000) * (0.75 + Math.random() / 4)),
+      seconds,
       signal: this.interrupt.signal,
     });
     this.enter('watching');
@@ -136,6 +187,7 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
       if (type !== 'BOOKMARK') this.observed(seen, type === 'DELETED' ? undefined : transform(object));
       this.version = seen.resourceVersion;
     }
+    this.cutShort = clock.monotonic() < due;
   }
 
   private async recover(error: unknown): Promise<void> {
@@ -143,10 +195,15 @@ export class Informer<Raw extends ApiObject, Item extends Identity, Index extend
     if (failedWith(error, 404, 410, 504)) this.version = undefined;
     if (!failedWith(error, 404)) return this.enter('broken', failedWith(error, 410) ? undefined : error);
     this.enter('absent');
+    this.empty();
+    await this.context.installed(this.options.resource);
+  }
+
+  private empty(): void {
+    this.version = undefined;
     this.listing();
     this.listed([], '');
     for (const resolve of this.awaitingList.splice(0)) resolve();
-    await this.context.installed(this.options.resource);
   }
 
   private enter(state: typeof this.state, error?: unknown): void {

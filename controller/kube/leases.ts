@@ -18,7 +18,8 @@ const TRUST_FOR = 0.7;
 interface Lease extends Identity {
   readonly holder: string | undefined;
   readonly transitions: number;
-  /** By our own monotonic clock, from when we saw this version, so replicas' clocks need not agree. */
+  /** When we saw this version, by our own monotonic clock, so replicas' clocks need not agree. */
+  readonly seen: number;
   readonly expires: number;
 }
 
@@ -66,6 +67,12 @@ export class Leases {
   /** Ask right before each write: the answer turns false by the clock alone, as when the process was paused. */
   holds(name: string): boolean {
     return this.age(name) < TRUST_FOR * this.options.duration;
+  }
+
+  /** Milliseconds since this replica saw anyone renew the Lease. */
+  silence(name: string): number {
+    const { clock, namespace } = this.options;
+    return clock.monotonic() - (this.leases.get(keyOf({ namespace, name }))?.seen ?? -Infinity);
   }
 
   /** Competes for a Lease until `withdraw`. */
@@ -136,5 +143,6 @@ export class Leases {
 
 function toLease(raw: Wire<V1Lease>, clock: Clock): Lease {
   const { holderIdentity: holder, leaseTransitions: transitions = 0, leaseDurationSeconds = 0 } = raw.spec ?? {};
-  return { ...identityOf(raw), holder, transitions, expires: clock.monotonic() + 1000 * leaseDurationSeconds };
+  const seen = clock.monotonic();
+  return { ...identityOf(raw), holder, transitions, seen, expires: seen + 1000 * leaseDurationSeconds };
 }

@@ -40,6 +40,8 @@ export class Runtime {
   readonly metrics = new Registry();
   readonly log: Log;
   readonly clock: Clock;
+  /** The controller's own. */
+  readonly namespace: string;
   readonly client: Client;
   readonly events: Events;
   readonly leases: Leases;
@@ -56,7 +58,8 @@ export class Runtime {
     const { connection, log, clock = new SystemClock(), namespace, identity, leaseDuration: duration } = options;
     this.log = log;
     this.clock = clock;
-    const client = (this.client = new Client(connection, this.metrics));
+    this.namespace = namespace;
+    const client = (this.client = new Client(connection, clock, this.metrics));
     this.events = new Events(client, log, clock);
     this.leases = new Leases({
       client,
@@ -82,9 +85,9 @@ export class Runtime {
   informer<Raw extends ApiObject, Item extends Identity, Index extends string = never>(
     options: InformerOptions<Raw, Item, Index>,
   ): Informer<Raw, Item, Index> {
-    const { client, log } = this;
+    const { client, log, clock } = this;
     const installed = (resource: Resource<ApiObject>) => this.installed(resource);
-    const informer = new Informer({ client, log, watchTimeout: this.options.watchTimeout, installed }, options);
+    const informer = new Informer({ client, log, clock, watchTimeout: this.options.watchTimeout, installed }, options);
     this.informers.push(informer);
     return informer;
   }

@@ -45,11 +45,14 @@ export class Store<Item extends Identity, Index extends string = never> {
 
   /** What the reply to a write of ours says. It never brings back an object whose deletion the watch has told of. */
   protected written(item: Item): void {
-    const key = keyOf(item);
-    const held = this.items.get(key);
-    if (held?.uid !== item.uid || compareVersions(item.resourceVersion, held.resourceVersion) <= 0) return;
-    this.ahead.add(key);
-    this.notify(this.put(key, item), item);
+    const held = this.items.get(keyOf(item));
+    if (held?.uid === item.uid && compareVersions(item.resourceVersion, held.resourceVersion) > 0) this.overtake(item);
+  }
+
+  /** Takes in a state that the watch has yet to tell of. */
+  protected overtake(item: Item): void {
+    this.ahead.add(keyOf(item));
+    this.notify(this.put(keyOf(item), item), item);
   }
 
   /** A list that begins now includes every write so far. Forgetting them lets versions go back after a restore. */

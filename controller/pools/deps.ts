@@ -6,12 +6,18 @@ import type { PoolMetrics } from './metrics';
 import type { Pool } from './model/pool';
 import type { AccessChecker } from './state/access-checker';
 import type { ReleaseTracker } from './state/release-tracker';
+import type { Starts } from './starts';
+import type { JobTracker } from './state/job-tracker';
+import type { Reservations } from './state/reservations';
 
 /** What the reconcilers of pools share. */
 export interface PoolDeps {
   readonly runtime: Runtime;
   readonly informers: PoolInformers;
   readonly releases: ReleaseTracker;
+  readonly jobs: JobTracker;
+  readonly reservations: Reservations;
+  readonly starts: Starts;
   readonly live: LiveReader;
   readonly index: PoolIndex;
   readonly metrics: PoolMetrics;

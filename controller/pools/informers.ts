@@ -5,9 +5,10 @@ import type { Runtime } from '../kube/runtime';
 import type { SharedInformers } from '../informers';
 import { outcomeOf, type RawRun } from '../runs';
 import { type Claim, CLAIMS, toClaim } from './model/claim';
-import { type Pod, LIVE_PODS, toPod } from './model/pod';
+import { type Pod, toPod } from './model/pod';
 import { STORAGE_CLASSES, type Pool, POOLS, toStorageClass, toPool } from './model/pool';
 import { pinnedNodeOf, namesOf, NODES, toNode } from './model/node';
+import { type Snapshot, SNAPSHOTS, toSnapshot } from './model/snapshot';
 import { toVolume, type Volume, VOLUMES } from './model/volume';
 
 export const ATTACHMENTS: Resource<Wire<V1VolumeAttachment>> = {
@@ -32,6 +33,7 @@ interface Attachment extends Identity {
   readonly volume: string;
   readonly node: string;
   readonly created: number;
+  readonly failed: boolean;
 }
 
 interface StatefulSet extends Identity {
@@ -48,7 +50,11 @@ export function createPoolInformers(runtime: Runtime, { runs }: SharedInformers)
     pools: runtime.informer({
       resource: POOLS,
       transform: toPool,
-      indexes: { class: (pool: Pool) => [pool.className] },
+      indexes: {
+        class: (pool: Pool) => [pool.className],
+        workClass: (pool: Pool) => [pool.workClassName],
+        cloneFrom: (pool: Pool) => one(pool.cloneFrom),
+      },
     }),
     classes: runtime.informer({ resource: STORAGE_CLASSES, transform: toStorageClass }),
     volumes: runtime.informer({
@@ -62,21 +68,26 @@ export function createPoolInformers(runtime: Runtime, { runs }: SharedInformers)
     }),
     claims: runtime.informer({
       resource: CLAIMS,
-      transform: toClaim,
+      transform: (raw) => toClaim(raw, runtime.namespace),
       indexes: {
         class: ({ className, origin }: Claim) => (origin && origin.kind !== 'Pod' ? [className] : []),
         run: ({ namespace, origin }: Claim) =>
           origin?.kind === 'PipelineRun' ? [keyOf({ namespace, name: origin.name })] : [],
+        wantsClone: ({ className, wantsClone }: Claim) => (wantsClone ? [className] : []),
+        /** Helper claims by their pool, by the claim that they were made for, by their volume, and by the snapshot that they wait for. */
+        helperOf: ({ helper }: Claim) => one(helper?.pool),
+        helperFor: ({ helper }: Claim) => one(helper?.forClaim),
+        helperOn: ({ helper, volumeName }: Claim) => one(helper && volumeName),
+        restores: ({ helper, volumeName }: Claim) => one(volumeName ? undefined : helper?.clone?.snapshot),
       },
     }),
     pods: runtime.informer({
       resource: PODS,
-      fieldSelector: LIVE_PODS,
       transform: toPod,
       indexes: {
-        claim: (pod: Pod) => pod.mounts.map(({ claim }) => claim),
-        /** The classes that a gated pod waits for. */
-        gated: (pod: Pod) => (pod.gate ? pod.mounts.flatMap(({ ephemeral }) => one(ephemeral)) : []),
+        /** The claims that a pod names: `claim` while it is live, and `mount` for as long as it exists. */
+        claim: (pod: Pod) => (pod.ended ? [] : pod.mounts.map(({ claim }) => claim)),
+        mount: (pod: Pod) => pod.mounts.map(({ claim }) => claim),
       },
     }),
     attachments: runtime.informer({
@@ -96,13 +107,22 @@ export function createPoolInformers(runtime: Runtime, { runs }: SharedInformers)
       indexes: { claim: (statefulSet: StatefulSet) => statefulSet.claims },
     }),
     runs,
+    snapshots: runtime.informer({
+      resource: SNAPSHOTS,
+      namespace: runtime.namespace,
+      transform: toSnapshot,
+      indexes: { pool: (snapshot: Snapshot) => [snapshot.pool] },
+      optional: true,
+      onDemand: true,
+    }),
   };
 }
 
 function toAttachment(raw: Wire<V1VolumeAttachment>): Attachment | undefined {
   const volume = raw.spec.source.persistentVolumeName;
   const created = Date.parse(raw.metadata?.creationTimestamp ?? '');
-  return volume ? { ...identityOf(raw), volume, node: raw.spec.nodeName, created } : undefined;
+  const failed = raw.status?.attachError !== undefined;
+  return volume ? { ...identityOf(raw), volume, node: raw.spec.nodeName, created, failed } : undefined;
 }
 
 export function toStatefulSet(raw: Wire<V1StatefulSet>): StatefulSet | undefined {

@@ -1,23 +1,31 @@
 import { Counter, Histogram } from 'prom-client';
+import { COLD_REASONS } from '../../lib/api/cold-reasons';
 import type { Runtime } from '../kube/runtime';
 import { readyIn } from '../status';
 import type { PoolInformers } from './informers';
+import { leaseOf, type Pool } from './model/pool';
+import type { Snapshot } from './model/snapshot';
+import type { Volume } from './model/volume';
 import type { DiskIndex } from './state/disk-index';
 import { DISK_GROUPS } from './state/disk-state';
 import type { PoolIndex } from './state/pool-index';
-import { leaseOf, type Pool } from './model/pool';
-import type { Volume } from './model/volume';
+import { cloneSourceOf } from './state/snapshots';
 import { STUCK_AFTER } from './volume/decide';
 
 export type PoolMetrics = ReturnType<typeof measurePools>;
 
+type Sample = [labels: string[], value: number];
+
+const WAIT_BUCKETS = [0.1, 1, 5, 15, 30, 60, 120, 360];
+
 /** Only a pool's leader reports on it, so sums over the replicas are right. */
-export function measurePools(runtime: Runtime, { pools }: PoolInformers, index: PoolIndex) {
-  type Sample = [labels: string[], value: number];
+export function measurePools(runtime: Runtime, informers: PoolInformers, index: PoolIndex) {
+  const { clock, namespace } = runtime;
+  const registers = [runtime.metrics];
 
   function gauge(name: string, help: string, labels: string[], of: (disks: DiskIndex, pool: Pool) => Sample[]) {
     runtime.gauge(name, help, ['pool', ...labels], () =>
-      pools
+      informers.pools
         .all()
         .filter((pool) => runtime.leases.holds(leaseOf(pool.name)))
         .flatMap((pool) =>
@@ -25,8 +33,12 @@ export function measurePools(runtime: Runtime, { pools }: PoolInformers, index: 
         ),
     );
   }
-  const counter = (name: string, help: string, label: string) =>
-    new Counter({ name, help, labelNames: ['pool', label], registers: [runtime.metrics] });
+  const counter = (name: string, help: string, ...labels: string[]) =>
+    new Counter({ name, help, labelNames: ['pool', ...labels], registers });
+  const histogram = (name: string, help: string, buckets: number[]) =>
+    new Histogram({ name, help, labelNames: ['pool'], buckets, registers });
+  const ofSnapshots = (pool: Pool, measure: (own: readonly Snapshot[]) => Sample[]) =>
+    pool.snapshots ? measure(informers.snapshots.find('pool', pool.name)) : [];
 
   gauge('warmfleet_pool_ready', 'Whether the pool is Ready.', [], (_, { status }) => [
     [[], Number(readyIn(status)?.status === 'True')],
@@ -35,24 +47,69 @@ export function measurePools(runtime: Runtime, { pools }: PoolInformers, index: 
     DISK_GROUPS.map((state) => [[state], disks.count(state)]),
   );
   gauge('warmfleet_disk_bytes', 'The capacity of disks by state.', ['state'], (disks) =>
-    DISK_GROUPS.map((state) => [[state], disks.all(state).reduce((sum, { bytes }) => sum + bytes, 0)]),
+    DISK_GROUPS.map((state) => [[state], bytesOf(disks.all(state))]),
   );
   gauge('warmfleet_disks_stuck', 'Disks that are neither offered nor deleted 6 minutes after release.', [], (disks) => [
-    [[], disks.all('returning', 'retiring').filter((disk) => isStuck(disk, runtime.clock.now())).length],
+    [[], disks.all('returning', 'retiring').filter((disk) => isStuck(disk, clock.now())).length],
   ]);
+  gauge('warmfleet_snapshots', "The pool's own snapshots, ready or pending.", ['state'], (_, pool) =>
+    ofSnapshots(pool, (own) => [
+      [['ready'], own.filter(({ ready }) => ready).length],
+      [['pending'], own.filter(({ ready }) => !ready).length],
+    ]),
+  );
+  gauge('warmfleet_snapshot_bytes', 'The size of the disks that those snapshots restore to.', [], (_, pool) =>
+    ofSnapshots(pool, (own) => [[[], bytesOf(own)]]),
+  );
+  gauge('warmfleet_snapshot_age_seconds', 'The age of the newest snapshot that the pool can clone.', [], (_, pool) => {
+    const [newest] = cloneSourceOf(informers, pool, namespace)?.snapshots ?? [];
+    return newest ? [[[], (clock.now() - newest.created) / 1000]] : [];
+  });
 
-  return {
-    starts: counter('warmfleet_starts_total', 'Jobs that got a used disk (warm) or a new one (cold).', 'start'),
+  const metrics = {
+    starts: counter('warmfleet_starts_total', "Jobs that found an earlier job's files (warm) or none (cold).", 'start'),
+    coldStarts: counter('warmfleet_cold_starts_total', 'Cold starts by their reason.', 'reason'),
     retirements: counter('warmfleet_retirements_total', 'Disks handed to their driver for deletion.', 'reason'),
     gatesLifted: counter('warmfleet_gates_lifted_total', 'Pods that were let through to the scheduler.', 'outcome'),
-    recycleSeconds: new Histogram({
-      name: 'warmfleet_recycle_seconds',
-      help: 'Time from the release of a volume until it is offered again, detaching included.',
-      labelNames: ['pool'],
-      buckets: [0.01, 0.1, 1, 5, 15, 30, 60, 120, 360, 1800],
-      registers: [runtime.metrics],
-    }),
+    clones: counter(
+      'warmfleet_clones_total',
+      'Clones made for a job or as a spare, and blank disks given as a fallback for a late clone.',
+      'outcome',
+    ),
+    snapshotFailures: counter(
+      'warmfleet_snapshot_failures_total',
+      'Snapshots that were given up before they were ready.',
+    ),
+    recycleSeconds: histogram(
+      'warmfleet_recycle_seconds',
+      'Time from the release of a volume until it is offered again, detaching included.',
+      [0.01, 0.1, 1, 5, 15, 30, 60, 120, 360, 1800],
+    ),
+    gateWaitSeconds: histogram(
+      'warmfleet_gate_wait_seconds',
+      'Time that a pod waited at the scheduling gate.',
+      WAIT_BUCKETS,
+    ),
+    cloneWaitSeconds: histogram(
+      'warmfleet_clone_wait_seconds',
+      'Time that a claim waited for its clone or its fallback.',
+      WAIT_BUCKETS,
+    ),
   };
+
+  /** Prometheus sees no increase in a series that begins at 1. */
+  function startAtZero({ name, cloneFrom, snapshots }: Pool): void {
+    for (const start of ['warm', 'cold']) metrics.starts.labels(name, start).inc(0);
+    for (const reason of Object.keys(COLD_REASONS)) metrics.coldStarts.labels(name, reason).inc(0);
+    if (cloneFrom) for (const outcome of ['job', 'spare', 'fallback']) metrics.clones.labels(name, outcome).inc(0);
+    if (snapshots) metrics.snapshotFailures.labels(name).inc(0);
+  }
+
+  return { ...metrics, startAtZero };
+}
+
+function bytesOf(items: readonly { readonly bytes: number }[]): number {
+  return items.reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
 function isStuck({ phase, since }: Volume, now: number): boolean {

@@ -1,72 +1,98 @@
-import { CACHE_POOL } from '../../lib/api/kinds';
 import type { SharedInformers } from '../informers';
 import type { Runtime } from '../kube/runtime';
-import { createPoolInformers } from './informers';
-import { LiveReader } from './state/live-reader';
-import type { PoolDeps } from './deps';
-import { placementReconciler } from './placement/reconcile';
-import { PoolIndex } from './state/pool-index';
 import { claimGcReconciler } from './claim-gc/reconcile';
+import { cloneReconciler } from './clone/reconcile';
+import type { PoolDeps } from './deps';
+import { createPoolInformers } from './informers';
 import { measurePools } from './metrics';
-import { leaseOf, type Pool } from './model/pool';
-import { volumeReconciler } from './volume/reconcile';
-import { AccessChecker } from './state/access-checker';
-import { startsIn } from './pool/decide';
-import { scaleDownReconciler } from './scale-down/reconcile';
+import { leaseOf, ownerReferenceTo, type Pool } from './model/pool';
+import { placementReconciler } from './placement/reconcile';
 import { poolReconciler } from './pool/reconcile';
+import { totalsIn } from './pool/status';
+import { scaleDownReconciler } from './scale-down/reconcile';
+import { snapshotReconciler } from './snapshot/reconcile';
+import { sparesReconciler } from './spares/reconcile';
+import { Starts } from './starts';
+import { AccessChecker } from './state/access-checker';
+import { JobTracker } from './state/job-tracker';
+import { LiveReader } from './state/live-reader';
+import { PoolIndex } from './state/pool-index';
 import { ReleaseTracker } from './state/release-tracker';
+import { Reservations } from './state/reservations';
+import { volumeReconciler } from './volume/reconcile';
+
+const RECONCILERS = [
+  volumeReconciler,
+  claimGcReconciler,
+  placementReconciler,
+  cloneReconciler,
+  snapshotReconciler,
+  sparesReconciler,
+  scaleDownReconciler,
+  poolReconciler,
+];
 
 /** Runs every CachePool. Each has its own Lease, so one replica acts for it and no pool holds up another. */
 export function setUpPools(runtime: Runtime, shared: SharedInformers): void {
-  const { client, clock, leases } = runtime;
+  const { client, clock, leases, namespace } = runtime;
   const informers = createPoolInformers(runtime, shared);
-  // Listeners run in this order: the index relies on the release tracker, and the reconcilers on both.
+  const { pools, classes, claims, snapshots } = informers;
+  // Listeners run in this order: the index relies on the two trackers, and the reconcilers on all three.
   const releases = new ReleaseTracker(informers);
-  const index = new PoolIndex(informers, releases, clock);
+  const jobs = new JobTracker(informers, clock);
+  const index = new PoolIndex(informers, releases, jobs, runtime);
+  const metrics = measurePools(runtime, informers, index);
+  const leads = ({ name }: Pool) => leases.holds(leaseOf(name));
   const deps: PoolDeps = {
     runtime,
     informers,
     releases,
+    jobs,
     index,
+    metrics,
+    leads,
     live: new LiveReader(client, clock),
-    metrics: measurePools(runtime, informers, index),
-    access: new AccessChecker(client, clock),
-    leads: ({ name }) => leases.holds(leaseOf(name)),
+    access: new AccessChecker(client, clock, namespace),
+    reservations: new Reservations(informers.volumes),
+    starts: new Starts({ runtime, informers, index, metrics, leads }),
   };
-  const reconcilers = [
-    volumeReconciler,
-    claimGcReconciler,
-    placementReconciler,
-    scaleDownReconciler,
-    poolReconciler,
-  ].map((start) => start(deps));
+  const reconcilers = RECONCILERS.map((start) => start(deps));
 
-  function revisit(className: string): void {
+  function revisit({ className }: Pool): void {
     for (const reconciler of reconcilers) reconciler.revisit(className);
   }
 
   function recheck(pool: Pool): void {
-    for (const namespace of pool.namespaces) deps.access.invalidate(namespace);
-    revisit(pool.className);
+    for (const each of [...pool.namespaces, namespace]) deps.access.invalidate(each);
+    revisit(pool);
   }
 
   function lead(name: string): void {
-    const pool = informers.pools.get(name);
+    const pool = pools.get(name);
     if (!pool) return;
-    index.of(pool).starts = startsIn(pool);
-    // So that the first start shows as an increase.
-    for (const start of ['warm', 'cold']) deps.metrics.starts.labels(name, start).inc(0);
+    index.of(pool).totals = totalsIn(pool);
+    metrics.startAtZero(pool);
     recheck(pool);
   }
 
-  informers.classes.onChange(({ name }) => informers.pools.find('class', name).length > 0 && revisit(name));
-  informers.pools.onChange((pool, { before, after }) => {
-    const { name, uid } = pool;
-    const owner = { apiVersion: CACHE_POOL.apiVersion, kind: CACHE_POOL.kind, name, uid };
-    if (!before) leases.campaign(leaseOf(name), { owner, onAcquired: () => lead(name) });
+  /** Only a pool that uses snapshots grants the right to list them. One that has stopped still has some to delete. */
+  function watchSnapshotsIfUsed(): void {
+    const uses = ({ name, cloneFrom }: Pool) => cloneFrom !== undefined || claims.find('helperOf', name).length > 0;
+    snapshots.setWanted(pools.all().some(uses));
+  }
+
+  classes.onChange(({ name }) => [...pools.find('class', name), ...pools.find('workClass', name)].forEach(revisit));
+  claims.onChange(({ helper }) => helper && watchSnapshotsIfUsed());
+  snapshots.onChange(({ pool }) => pools.find('cloneFrom', pool).forEach(revisit));
+  pools.onChange((pool, { before, after }) => {
+    const { name } = pool;
+    if (!before) leases.campaign(leaseOf(name), { owner: ownerReferenceTo(pool), onAcquired: () => lead(name) });
     if (!after) leases.withdraw(leaseOf(name));
     // The start of a deletion raises the generation too.
-    if (before?.generation !== after?.generation) recheck(pool);
-    else if (before?.epochChanged !== after?.epochChanged) revisit(pool.className);
+    if (before?.generation !== after?.generation) {
+      watchSnapshotsIfUsed();
+      recheck(pool);
+      pools.find('cloneFrom', name).forEach(revisit);
+    } else if (before?.epochChanged !== after?.epochChanged) revisit(pool);
   });
 }

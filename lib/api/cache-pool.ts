@@ -1,9 +1,46 @@
 import { type Static, Type } from '@sinclair/typebox';
 import { CACHE_POOL } from './kinds';
-import { WHEN_ABSENT } from './pool-defaults';
+import { POOL_DEFAULTS, POOL_LIMITS, WORK_CLASS_SUFFIX } from './pool-defaults';
 import { commonStatus, type CustomResource, duration, stringEnum, READY_COLUMN, validations } from './schema';
 
 const POSITIVE = validations({ rule: "duration(self) > duration('0s')", message: 'must be longer than 0s' });
+
+const atMost = (longest: string) =>
+  validations({ rule: `duration(self) <= duration('${longest}')`, message: `must be at most ${longest}` });
+
+const poolName = (description?: string) => Type.String({ description, minLength: 1, maxLength: 63 });
+
+const Snapshots = Type.Object(
+  {
+    className: Type.String({
+      description: 'The VolumeSnapshotClass. Its deletionPolicy should be Delete, or old snapshots stay on the bill.',
+      minLength: 1,
+      maxLength: 253,
+    }),
+    every: Type.Optional(
+      duration({
+        description: `The shortest time between two snapshots. The default is ${POOL_DEFAULTS.snapshotEvery}.`,
+        ...POSITIVE,
+      }),
+    ),
+    keep: Type.Optional(
+      Type.Integer({
+        description: `How many ready snapshots are kept. The default is ${POOL_DEFAULTS.snapshotsKept}.`,
+        minimum: 1,
+      }),
+    ),
+    allowedPools: Type.Optional(
+      Type.Array(poolName(), {
+        description: 'The other pools that may clone these snapshots. Their jobs can read all that is in them.',
+        maxItems: 256,
+        'x-kubernetes-list-type': 'set',
+      }),
+    ),
+  },
+  {
+    description: `Snapshot the disk of a job that passed. It needs a second StorageClass, named like the first with ${WORK_CLASS_SUFFIX} at its end.`,
+  },
+);
 
 const Spec = Type.Object(
   {
@@ -15,7 +52,7 @@ const Spec = Type.Object(
       ...validations({ rule: 'self == oldSelf', message: 'cannot be changed, as that would strand the disks' }),
     }),
     namespaces: Type.Array(Type.String({ maxLength: 63, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$' }), {
-      description: 'Who may use the disks. A volume that was last claimed from any other namespace is left alone.',
+      description: 'Who may use the disks. When a namespace is taken out, the disks that its jobs hold are deleted.',
       minItems: 1,
       maxItems: 256,
       'x-kubernetes-list-type': 'set',
@@ -38,22 +75,20 @@ const Spec = Type.Object(
     ),
     detachWait: Type.Optional(
       duration({
-        description: `With WarmestFirst, how long a pod waits for a disk that is just coming back from a job, when none is idle. The default is ${WHEN_ABSENT.detachWait}.`,
-        ...validations({
-          rule: "duration(self) <= duration('10s')",
-          message: 'must be at most 10s, because every gate is lifted after 15s',
-        }),
+        description: `With WarmestFirst, how long a pod waits for a disk that is just coming back from a job, when none is idle. The default is ${POOL_DEFAULTS.detachWait}.`,
+        ...atMost(POOL_LIMITS.detachWait),
       }),
     ),
     scheduleTimeout: Type.Optional(
       duration({
-        description: `With WarmestFirst, how long a pod may be unschedulable beside its reserved disk before it gives the disk up. The default is ${WHEN_ABSENT.scheduleTimeout}.`,
+        description: `With WarmestFirst, how long a pod may be unschedulable beside its reserved disk before it gives the disk up. The default is ${POOL_DEFAULTS.scheduleTimeout}.`,
         ...POSITIVE,
       }),
     ),
     maxIdle: Type.Optional(
       Type.Integer({
-        description: 'The most disks that may wait for a job. The least recently used go first. Absent means no limit.',
+        description:
+          'The most disks that may wait for a job. Those that no job has used go first, and then the least recently used. Absent means no limit.',
         minimum: 0,
       }),
     ),
@@ -76,9 +111,34 @@ const Spec = Type.Object(
         maxLength: 253,
       }),
     ),
+    afterJob: Type.Optional(
+      stringEnum(['Reuse', 'ReuseIfPassed', 'Discard'], {
+        description:
+          'Whether a disk goes on to the next job. The default is Reuse. With ReuseIfPassed, a job whose result is unknown did not pass.',
+      }),
+    ),
+    snapshots: Type.Optional(Snapshots),
+    cloneFrom: Type.Optional(
+      poolName(
+        'The pool whose newest ready snapshot new disks start from. Its snapshots.allowedPools must name this pool. The default is this pool, if it has snapshots.',
+      ),
+    ),
+    spares: Type.Optional(
+      Type.Integer({
+        description:
+          'Clones are made ahead of demand until this many warm disks are idle. It needs size. The default is 0.',
+        minimum: 0,
+      }),
+    ),
+    cloneTimeout: Type.Optional(
+      duration({
+        description: `How long a claim whose dataSourceRef names the pool waits for a clone before it gets a blank disk. The default is ${POOL_DEFAULTS.cloneTimeout}.`,
+        ...atMost(POOL_LIMITS.cloneTimeout),
+      }),
+    ),
     whenDeleted: Type.Optional(
       stringEnum(['Delete', 'Retain'], {
-        description: 'What happens to the disks when this pool is deleted. The default is Retain.',
+        description: 'What happens to the disks and snapshots when this pool is deleted. The default is Retain.',
       }),
     ),
   },
@@ -86,6 +146,9 @@ const Spec = Type.Object(
 );
 
 const count = (description: string) => Type.Optional(Type.Integer({ description }));
+
+const seconds = (description: string) => Type.Optional(Type.Number({ description }));
+const time = (description: string) => Type.Optional(Type.String({ format: 'date-time', description }));
 
 const Peak = Type.Object({
   disks: Type.Integer({ description: 'How many disks were busy at once.' }),
@@ -98,13 +161,30 @@ const Status = Type.Object(
     inUse: count('Disks that a claim holds.'),
     returning: count('Disks whose job has ended, and that are not yet offered again.'),
     idle: count('Disks that wait for a job.'),
-    warmStarts: count('Jobs that got a used disk.'),
-    coldStarts: count('Jobs that got a new disk.'),
-    warm: Type.Optional(Type.String({ description: 'The share of jobs that got a used disk, such as 97%.' })),
-    epoch: Type.Optional(Type.String({ description: 'The epoch that the controller last saw.' })),
-    epochChanged: Type.Optional(
-      Type.String({ format: 'date-time', description: 'When it saw the epoch change. Older disks are deleted.' }),
+    warmStarts: count("Jobs that found an earlier job's files."),
+    coldStarts: count('Jobs that found none.'),
+    coldReasons: Type.Optional(
+      Type.Unsafe<Record<string, number>>({
+        type: 'object',
+        additionalProperties: { type: 'integer' },
+        description: 'The cold starts by their reason.',
+      }),
     ),
+    gatedPods: count('Pods that waited at the scheduling gate.'),
+    gateWaitSeconds: seconds('How long those pods waited, added up.'),
+    clones: count('Clones that were made, for waiting claims or as spares.'),
+    cloneWaits: count('Claims that waited for a clone.'),
+    cloneWaitSeconds: seconds('How long those claims waited, added up.'),
+    cloneFallbacks: count('Claims that got a blank disk because their clone was late.'),
+    snapshots: count('The ready snapshots that this pool can clone.'),
+    newestSnapshot: time('When the newest of those was taken.'),
+    lastSnapshotStarted: time('When this pool last began a snapshot, whatever came of it.'),
+    servedNamespaces: Type.Optional(
+      Type.Array(Type.String(), { description: 'The namespaces that have been in spec.namespaces, now or earlier.' }),
+    ),
+    warm: Type.Optional(Type.String({ description: 'The share of jobs that were warm, such as 97%.' })),
+    epoch: Type.Optional(Type.String({ description: 'The epoch that the controller last saw.' })),
+    epochChanged: time('When it saw the epoch change. Older disks are deleted.'),
     demand: Type.Optional(Type.Array(Peak, { description: 'Recent peaks of demand, which idleTimeout shrinks to.' })),
   },
   { description: 'What the controller last saw, at most 5 seconds behind.' },
@@ -130,6 +210,9 @@ export const CACHE_POOL_RESOURCE: CustomResource = {
     { name: 'In use', type: 'integer', jsonPath: '.status.inUse' },
     { name: 'Idle', type: 'integer', jsonPath: '.status.idle' },
     { name: 'Warm', type: 'string', jsonPath: '.status.warm' },
+    { name: 'Snapshot', type: 'date', jsonPath: '.status.newestSnapshot' },
+    { name: 'Clones', type: 'integer', jsonPath: '.status.clones', priority: 1 },
+    { name: 'Fallbacks', type: 'integer', jsonPath: '.status.cloneFallbacks', priority: 1 },
     { name: 'Reason', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].reason', priority: 1 },
     { name: 'Class', type: 'string', jsonPath: '.spec.storageClassName', priority: 1 },
     { name: 'Placement', type: 'string', jsonPath: '.spec.placement', priority: 1 },

@@ -42,6 +42,8 @@ const CLUSTER_SCOPED = new Set([
   'ValidatingAdmissionPolicyBinding',
   'ValidatingWebhookConfiguration',
   'VolumeAttributesClass',
+  'VolumeSnapshotClass',
+  'VolumeSnapshotContent',
 ]);
 
 /** Knows Kubernetes' kinds and ours. A chart stamps its namespace on these too, where it means nothing. */

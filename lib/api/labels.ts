@@ -26,6 +26,30 @@ export const RESERVED_FOR_ANNOTATION = 'warmfleet.dev/reserved-for';
 /** Annotation on a volume: why we switched it to Delete. */
 export const RETIRED_ANNOTATION = 'warmfleet.dev/retired';
 
+/** Annotation that a person sets to "true" on a volume, to have a snapshot taken as soon as no job uses it. */
+export const SNAPSHOT_ANNOTATION = 'warmfleet.dev/snapshot';
+
+/** Annotation on a volume that no job has left files on: "true", or the uid of the claim that it was made for. */
+export const UNUSED_ANNOTATION = 'warmfleet.dev/unused';
+
+/** Annotation on a volume: the fleet or Pipeline of its last job, as `namespace/name`. */
+export const LAST_FLEET_ANNOTATION = 'warmfleet.dev/last-fleet';
+
+/** Annotation on a volume: how the job of a claim went, as `UID/RESULT`. */
+export const RESULT_ANNOTATION = 'warmfleet.dev/result';
+
+/** Annotation on a volume: when pods could not start on it since its last job, at most two times with a comma between. */
+export const FAILED_STARTS_ANNOTATION = 'warmfleet.dev/failed-starts';
+
+/** Annotation on a clone that no job has used, and on its helper claim: the name of its VolumeSnapshot. */
+export const SOURCE_SNAPSHOT_ANNOTATION = 'warmfleet.dev/source-snapshot';
+
+/** Annotation on a clone, on its helper claim and on its first pod: when the snapshot was taken. */
+export const CLONED_FROM_ANNOTATION = 'warmfleet.dev/cloned-from';
+
+/** Annotation on a helper claim: the claim that it was made for, as `namespace/name`. */
+export const FOR_CLAIM_ANNOTATION = 'warmfleet.dev/for-claim';
+
 /** Label on a RunnerSet's claim: the StatefulSet that it was made for. */
 export const STATEFUL_SET_LABEL = 'warmfleet.dev/stateful-set';
 

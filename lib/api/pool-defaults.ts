@@ -1,4 +1,22 @@
-// The schema, the construct and the controller all take a CachePool's defaults from here.
+// The schema, the rules, the construct and the controller all take a CachePool's defaults and limits from here.
 
-/** What the controller does when a field is absent. Stored pools rely on these, so they never change. */
-export const WHEN_ABSENT = { detachWait: '5s', scheduleTimeout: '2m' };
+/** What an absent field means. */
+export const POOL_DEFAULTS = {
+  detachWait: '1m',
+  scheduleTimeout: '2m',
+  cloneTimeout: '2m',
+  snapshotEvery: '1h',
+  snapshotsKept: 2,
+};
+
+export const POOL_LIMITS = {
+  detachWait: '5m',
+  /** The scheduler waits 10 minutes for a claim to be bound, and the blank disk has to be made within that too. */
+  cloneTimeout: '8m',
+};
+
+/** The StorageClass on which clones are made, and on which a disk is parked for a snapshot. */
+export const WORK_CLASS_SUFFIX = '.work';
+
+/** The `dataSourceRef` of a claim that waits for a clone. The driver's provisioner leaves such a claim to us. */
+export const CLONE_SOURCE = { apiGroup: 'warmfleet.dev', kind: 'CachePool' };

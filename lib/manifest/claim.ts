@@ -1,5 +1,6 @@
 import { CACHE_POOL } from '../api/kinds';
 import { POOL_LABEL } from '../api/labels';
+import { ceilingOf } from './autoscaler';
 import type { Field } from './field';
 import { type Container, fleets, type RunnerView } from './fleet';
 import { STORAGE_CLASS } from './kinds';
@@ -83,3 +84,18 @@ function claimsOf(fleet: RunnerView, manifests: Manifests): Claim[] {
 }
 
 export const claims = memoize((manifests) => fleets(manifests).flatMap((fleet) => claimsOf(fleet, manifests)));
+
+const claimsByClass = memoize((manifests) => groupBy(claims(manifests), ({ className }) => className.text));
+
+/**
+ * How many disks of a StorageClass the fleets can hold at once. It is unknown without a fleet, and while one is paused
+ * at 0, which says nothing of what it will need again.
+ */
+export function demandOn(className: string | undefined, manifests: Manifests): number | undefined {
+  const ceilings = (claimsByClass(manifests).get(className ?? '') ?? []).map(
+    ({ fleet }) => ceilingOf(fleet, manifests).most,
+  );
+  return ceilings.length > 0 && ceilings.every((most) => most > 0)
+    ? ceilings.reduce((sum, most) => sum + most)
+    : undefined;
+}

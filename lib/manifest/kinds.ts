@@ -6,6 +6,7 @@ export const NAMESPACE = { apiVersion: 'v1', kind: 'Namespace' };
 export const SECRET = { apiVersion: 'v1', kind: 'Secret' };
 export const SERVICE_ACCOUNT = { apiVersion: 'v1', kind: 'ServiceAccount' };
 export const STORAGE_CLASS = { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass' };
+export const VOLUME_SNAPSHOT_CLASS = { apiVersion: 'snapshot.storage.k8s.io/v1', kind: 'VolumeSnapshotClass' };
 export const ROLE = { apiVersion: RBAC, kind: 'Role' };
 export const ROLE_BINDING = { apiVersion: RBAC, kind: 'RoleBinding' };
 export const CLUSTER_ROLE = { apiVersion: RBAC, kind: 'ClusterRole' };
@@ -32,6 +33,7 @@ export const SUPPORTING_KINDS = [
   SECRET,
   SERVICE_ACCOUNT,
   STORAGE_CLASS,
+  VOLUME_SNAPSHOT_CLASS,
   ROLE,
   ROLE_BINDING,
   CLUSTER_ROLE,

@@ -28,6 +28,7 @@ import type { Rule } from './rule';
 import { SCHEMA_RULES } from './schema/rules';
 import { POOL_RULES } from './storage/pools';
 import { SHARING_RULES } from './storage/sharing';
+import { SNAPSHOT_RULES } from './storage/snapshots';
 import { VOLUME_RULES } from './storage/volumes';
 import { CONTROL_RULES } from './tekton/controls';
 import { GROUP_RULES } from './tekton/groups';
@@ -47,6 +48,7 @@ const BY_TOPIC = {
   Credentials: CREDENTIAL_RULES,
   Drift: DRIFT_RULES,
   Storage: [...VOLUME_RULES, ...SHARING_RULES, ...POOL_RULES],
+  Snapshots: SNAPSHOT_RULES,
   Tekton: [...CONTROL_RULES, ...RUN_RULES, ...GROUP_RULES, WORKSPACE_RULE],
 };
 

@@ -62,5 +62,7 @@ export function permissionTables(): Record<string, string> {
       risk,
     ]);
   const header = ['Resource', 'Verbs', 'Needed to', 'Could be used to'];
-  return Object.fromEntries(['cluster', 'pool', 'own'].map((scope) => [scope, table(header, rowsFor(scope))]));
+  return Object.fromEntries(
+    ['cluster', 'pool', 'own', 'snapshots'].map((scope) => [scope, table(header, rowsFor(scope))]),
+  );
 }

@@ -98,13 +98,23 @@ test('a pool with a name and namespaces needs no namespace of its own', () => {
   assert.throws(() => new CachePool(chart, 'b', props), /storage\/b: no namespace is set/);
 });
 
-test("maxIdle is the sum of the runners' maximums, and takes a patch", () => {
+test("maxIdle is twice the sum of the fleets' maximums, and takes a patch", () => {
   const { pool } = poolIn();
   runnerOn(pool, [CacheFolder.NPM], { scaling: Scaling.onWebhook({ max: 20 }) });
   runnerOn(pool, [CacheFolder.GO], { scaling: Scaling.fixed(3) });
-  assert.equal(specOf(pool).maxIdle, 23);
+  assert.equal(specOf(pool).maxIdle, 46);
   pool.apiObject.addJsonPatch(JsonPatch.replace('/spec/maxIdle', 5));
   assert.equal(specOf(pool).maxIdle, 5);
+});
+
+test('maxIdle follows a patched maximum, and a paused fleet lifts it', () => {
+  const { chart, pool } = poolIn();
+  runnerOn(pool, [CacheFolder.NPM], { scaling: Scaling.onWebhook({ max: 2 }) });
+  const autoscaler = chart.node.findAll().find((each) => each['kind'] === 'HorizontalRunnerAutoscaler');
+  autoscaler.addJsonPatch(JsonPatch.replace('/spec/maxReplicas', 50));
+  assert.equal(specOf(pool).maxIdle, 100);
+  runnerOn(pool, [CacheFolder.NPM], { scaling: Scaling.fixed(0) });
+  assert.equal(specOf(pool).maxIdle, undefined);
 });
 
 for (const method of ['claimTemplate', 'workspace']) {
@@ -150,7 +160,7 @@ const MISTAKES = [
   [{ emptyAbovePercent: 100 }, /emptyAbovePercent is 100/],
   [{ detachWait: Duration.seconds(1) }, /detachWait is set, .* so it would be ignored/],
   [{ scheduleTimeout: Duration.seconds(1) }, /scheduleTimeout is set, .* so it would be ignored/],
-  [{ ...warmestFirst, detachWait: Duration.seconds(11) }, /detachWait.*10/],
+  [{ ...warmestFirst, detachWait: Duration.seconds(301) }, /detachWait.*5m/],
   [{ ...warmestFirst, volumeBindingMode: 'Immediate' }, /before Placement.WARMEST_FIRST could choose/],
   [{ zones: [] }, /zones is \[\]/],
   [{ zones: ['a'], disk: DiskType.longhorn() }, /driver.longhorn.io has no label for zones/],

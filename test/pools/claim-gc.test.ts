@@ -10,9 +10,12 @@ const ownerReferences = [
 ];
 
 function step(metadata, users = {}) {
-  const claim = toClaim({
-    metadata: { namespace: 'ci', labels: { [POOL_LABEL]: 'builds' }, ownerReferences, ...metadata },
-  });
+  const claim = toClaim(
+    {
+      metadata: { namespace: 'ci', labels: { [POOL_LABEL]: 'builds' }, ownerReferences, ...metadata },
+    },
+    'warmfleet',
+  );
   return decideClaim(claim, pool(), { statefulSet: undefined, run: undefined, pods: 0, ...users }).action;
 }
 
@@ -29,4 +32,19 @@ test('a deleted workspace loses its protection only with no live pod, and waits 
   assert.equal(step(deleted('kubernetes.io/pvc-protection'), { pods: 1 }), 'wait');
   assert.equal(step(deleted('kubernetes.io/pvc-protection')), 'unprotect');
   assert.equal(step(deleted('warmfleet.test/backup')), 'wait');
+});
+
+test('a claim is a RunnerSet’s only if the controller manager labelled it, under whatever name that runs', () => {
+  const labels = { 'runnerset-name': 'builder', 'runner-template-hash': 'abc' };
+  const originOf = (labeller: string, binder = 'kube-controller-manager') => {
+    const managedFields = [
+      { manager: labeller, fieldsV1: { 'f:metadata': { 'f:labels': { 'f:runnerset-name': {} } } } },
+      { manager: binder, subresource: 'status', fieldsV1: { 'f:status': { 'f:phase': {} } } },
+    ];
+    return toClaim({ metadata: { name: 'cache-a-0', labels, managedFields } }, 'warmfleet').origin?.kind;
+  };
+  assert.deepEqual(
+    [originOf('k3s'), originOf('kine', 'kine'), originOf('kubectl-create')],
+    ['RunnerSet', 'RunnerSet', undefined],
+  );
 });

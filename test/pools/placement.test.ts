@@ -3,21 +3,35 @@ import { test } from 'node:test';
 import { toClaim } from '../../controller/pools/model/claim';
 import { decideGate } from '../../controller/pools/placement/decide';
 import { podFitsNode, toNode } from '../../controller/pools/model/node';
-import { DISCARD_ANNOTATION } from '../../lib/api/labels';
+import { DISCARD_ANNOTATION, LAST_FLEET_ANNOTATION, UNUSED_ANNOTATION } from '../../lib/api/labels';
 import { diskIndexOf, NOW, pool, volume } from './samples';
 
 const node = (spec = {}) => toNode({ metadata: { name: 'node-a', labels: { zone: 'a' } }, spec });
 
-function step(disks, { after = 0, leading = true, spec = {}, wants = {}, taken = [] } = {}) {
-  const claim = toClaim({
-    spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } }, ...wants },
-  });
-  const requests = [{ pool: pool(spec), disks, claim, volume: undefined }];
-  const scene = { requests, held: [], nodes: [node()], taken: new Set<string>(taken) };
-  const next = decideGate({ since: NOW, others: [] }, scene, leading, NOW + after);
-  if (next.action === 'wait') return next.until - NOW;
-  return next.action === 'lift' ? next.outcome : next.volume.name;
+function step(disks, { after = 0, spec = {}, wants = {}, taken = [], fleet = undefined, gate = {}, ...input } = {}) {
+  const claim = toClaim(
+    { spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } }, ...wants } },
+    'warmfleet',
+  );
+  const requests = [{ pool: pool(spec), state: { disks, fullUntil: new Map() }, claim, volume: undefined }];
+  const isTaken = ({ name }) => taken.includes(name);
+  const next = decideGate(
+    { created: NOW, fleet },
+    gate,
+    { requests, held: [], nodes: [node()], isTaken, ...input },
+    NOW + after,
+  );
+  if ('until' in next) return next.until - NOW;
+  return next.action === 'lift' ? (next.cold ?? next.outcome) : next.volume.name;
 }
+
+const inZone = (key: string, zone: string) => ({
+  spec: {
+    nodeAffinity: {
+      required: { nodeSelectorTerms: [{ matchExpressions: [{ key, operator: 'In', values: [zone] }] }] },
+    },
+  },
+});
 
 test('the warmest disk is passed over when another pod is taking it, or it is about to be retired', () => {
   const discarded = volume('discarded', { idle: 0, annotations: { [DISCARD_ANNOTATION]: 'true' } });
@@ -33,35 +47,71 @@ test('a claim that asks for something particular gets no warm disk', () => {
     { selector: {} },
     { dataSource: { kind: 'VolumeSnapshot', name: 'seed' } },
   ]) {
-    assert.equal(step(diskIndexOf([volume('a')]), { wants }), 'no_disk');
+    assert.equal(step(diskIndexOf([volume('a')]), { wants }), 'WrongZone');
   }
 });
 
-test('a pod waits for a returning disk as long as detachWait, and not for one that is stuck or too small', () => {
+test('a pod waits for a returning disk as long as detachWait, and not for one that is taken, stuck or too small', () => {
   const disk = volume('a', { phase: 'Released' });
-  const returning = diskIndexOf([disk], 'returning');
-  assert.equal(step(returning), 6000);
-  assert.equal(step(returning, { after: 6000 }), 'no_disk');
-  assert.equal(step(returning, { spec: { detachWait: '0s' } }), 'no_disk');
-  assert.equal(step(returning, { wants: { resources: { requests: { storage: '2Gi' } } } }), 'no_disk');
+  const returning = diskIndexOf([disk], 'held');
+  assert.equal(step(returning), 61_000);
+  assert.equal(step(returning, { spec: { detachWait: '5s' } }), 6000);
+  assert.equal(step(returning, { after: 61_000, waited: true }), 'GaveUpWaiting');
+  assert.equal(step(returning, { spec: { detachWait: '0s' } }), 'DiskReturning');
+  assert.equal(step(returning, { spec: { afterJob: 'Discard' } }), 'DiskReturning');
+  assert.equal(step(returning, { taken: ['a'] }), 'NoIdleDisk');
+  assert.equal(step(returning, { wants: { resources: { requests: { storage: '2Gi' } } } }), 'NoIdleDisk');
   const stuck = diskIndexOf([]);
-  stuck.put(disk, 'returning', NOW - 61_000);
-  assert.equal(step(stuck), 'no_disk');
+  stuck.put(disk, 'held', NOW - 121_000);
+  assert.equal(step(stuck), 'NoIdleDisk');
 });
 
-test('a follower leaves a gate to the leader for 15 s', () => {
+test('a warm disk that is coming is better than an idle one that no job has used, which is better than none', () => {
+  const disks = diskIndexOf([volume('unused', { annotations: { [UNUSED_ANNOTATION]: 'true' } })]);
+  assert.equal(step(disks), 'unused');
+  disks.put(volume('warm', { phase: 'Released' }), 'held', NOW);
+  assert.deepEqual([step(disks), step(disks, { after: 61_000 })], [61_000, 'unused']);
+});
+
+test('a pod prefers the disk that its own fleet used last', () => {
+  const own = volume('own', { idle: 9, annotations: { [LAST_FLEET_ANNOTATION]: 'ci/web' } });
+  const disks = diskIndexOf([own, volume('warmer')]);
+  assert.deepEqual([step(disks, { fleet: 'ci/web' }), step(disks, { fleet: 'ci/api' })], ['own', 'warmer']);
+});
+
+test('with no node for the pod, a disk is reserved in any zone that the pod allows, but not on a node that is gone', () => {
+  const zonal = diskIndexOf([volume('in-b', inZone('topology.ebs.csi.aws.com/zone', 'b'))]);
+  const wanting = (zone: string) => ({
+    nodes: [],
+    gate: { nodeSelector: { 'topology.kubernetes.io/zone': zone, pool: 'ci' } },
+  });
+  assert.deepEqual([step(zonal, { nodes: [] }), step(zonal, wanting('b'))], ['in-b', 'in-b']);
+  assert.deepEqual([step(zonal, wanting('a')), step(zonal)], ['WrongZone', 'WrongZone']);
+  assert.equal(
+    step(diskIndexOf([volume('local', inZone('kubernetes.io/hostname', 'gone'))]), { nodes: [] }),
+    'WrongZone',
+  );
+});
+
+test('a follower lifts a gate when the leader has been silent for 20 s, or the gate is past every bound', () => {
   const disks = diskIndexOf([volume('a')]);
-  assert.equal(step(disks, { leading: false }), 15_000);
-  assert.equal(step(disks, { leading: false, after: 15_000 }), 'overdue');
+  assert.equal(step(disks, { leaderSeen: -Infinity }), 20_000);
+  assert.equal(step(disks, { leaderSeen: NOW + 30_000, after: 31_000 }), 50_000);
+  assert.equal(step(disks, { leaderSeen: NOW, after: 20_000 }), 'GaveUpWaiting');
+  assert.equal(step(disks, { leaderSeen: NOW + 360_000, after: 360_000 }), 'GaveUpWaiting');
 });
 
 test('a node admits a pod by the scheduler’s rules for selectors, affinity and taints', () => {
   const tainted = (effect: string) => node({ taints: [{ key: 'ci', value: 'yes', effect }] });
+  const sla = node({ taints: [{ key: 'sla', value: '950', effect: 'NoSchedule' }] });
   const named = (name: string) => ({ matchFields: [{ key: 'metadata.name', operator: 'In', values: [name] }] });
   for (const [where, constraints, expected] of [
     [node(), { nodeSelector: { zone: 'b' } }, false],
     [node(), { affinity: [named('node-b'), named('node-a')] }, true],
     [node(), { affinity: [{}] }, false],
+    [sla, { tolerations: [{ key: 'sla', operator: 'Gt', value: '900' }] }, true],
+    [sla, { tolerations: [{ key: 'sla', operator: 'Gt', value: '950' }] }, false],
+    [sla, { tolerations: [{ key: 'sla', operator: 'Lt', value: '990' }] }, true],
     [node({ unschedulable: true }), {}, false],
     [tainted('PreferNoSchedule'), {}, true],
     [tainted('NoSchedule'), { tolerations: [{ key: 'ci', value: 'yes' }] }, true],

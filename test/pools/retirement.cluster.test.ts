@@ -2,8 +2,7 @@ import assert from 'node:assert/strict';
 import { describe } from 'node:test';
 import { DISCARD_ANNOTATION, DISKS_FINALIZER, POOL_LABEL } from '../../lib/api/labels';
 import { eventually } from '../support/eventually';
-import { addNode, addPool, poolObjects, startJob } from '../support/pools';
-import { HOSTNAME } from '../support/provisioner';
+import { addPool, poolObjects, startJob } from '../support/pools';
 import {
   annotate,
   changePool,
@@ -69,17 +68,6 @@ describe('a disk is deleted by its driver', { concurrency: 5 }, () => {
     assert.equal(await phaseOf(large), 'Available');
   });
 
-  scenario('when its node is gone, but not when only its zone is empty', async (pool) => {
-    await addNode(cluster, pool, pool, { taints: [{ key: pool, effect: 'NoSchedule' }] });
-    const there = { zone: pool, spec: { tolerations: [{ key: pool, operator: 'Exists' }] } };
-    await Promise.all([readyPool(pool, {}, { parameters: { topology: HOSTNAME } }), readyPool(`${pool}-zonal`)]);
-    const [[local], [zonal]] = await Promise.all([idleDisks(pool, there), idleDisks(`${pool}-zonal`, there)]);
-    await cluster.delete('Node', pool);
-    await isDeleted(local);
-    await sentinel(`${pool}-zonal`);
-    assert.equal(await phaseOf(zonal), 'Available');
-  });
-
   scenario(
     'when someone discards it, and the event comes only when it is true (setup-docker-builder#132)',
     async (pool) => {
@@ -89,7 +77,8 @@ describe('a disk is deleted by its driver', { concurrency: 5 }, () => {
       const [idle] = await sentinel(pool);
       await annotate(idle, { [DISCARD_ANNOTATION]: 'true' });
       await isDeleted(idle);
-      const told = () => controller.logs.filter(({ msg }) => msg.includes(job.volume)).map(({ reason }) => reason);
+      const told = () =>
+        controller.logs.filter(({ msg }) => msg.includes(`retired ${job.volume}`)).map(({ reason }) => reason);
       assert.deepEqual(told(), []);
       await job.end();
       await isDeleted(job.volume);
@@ -238,7 +227,7 @@ scenario('the API server refuses a pool that cannot work', async (pool) => {
   await refused({ size: 'big' }, /must be a quantity above 0/);
   await refused({ idleTimeout: '4d' }, /idleTimeout/);
   await refused({ maxAge: '0s' }, /longer than 0s/);
-  await refused({ detachWait: '11s' }, /at most 10s/);
+  await refused({ detachWait: '301s' }, /at most 5m/);
   await refused({ namespaces: [] }, /at least 1/);
   await refused({ namespaces: ['ci'] }, /at most 63 characters/, 'a'.repeat(64));
   await readyPool(pool);

@@ -22,18 +22,21 @@ export function volume(
   name: string,
   { phase = 'Available', age = 200, idle = 1, annotations = {}, labels = undefined, spec = {} } = {},
 ) {
-  return toVolume({
-    metadata: { name, creationTimestamp: ago(age), labels: labels ?? { [POOL_LABEL]: 'builds' }, annotations },
-    spec: {
-      storageClassName: 'builds',
-      persistentVolumeReclaimPolicy: 'Retain',
-      capacity: { storage: '1Gi' },
-      accessModes: ['ReadWriteOnce'],
-      ...(phase !== 'Available' && { claimRef: { namespace: 'ci', name: 'cache', uid: 'claim' } }),
-      ...spec,
+  return toVolume(
+    {
+      metadata: { name, creationTimestamp: ago(age), labels: labels ?? { [POOL_LABEL]: 'builds' }, annotations },
+      spec: {
+        storageClassName: 'builds',
+        persistentVolumeReclaimPolicy: 'Retain',
+        capacity: { storage: '1Gi' },
+        accessModes: ['ReadWriteOnce'],
+        ...(phase !== 'Available' && { claimRef: { namespace: 'ci', name: 'cache', uid: 'claim' } }),
+        ...spec,
+      },
+      status: { phase, lastPhaseTransitionTime: ago(idle) },
     },
-    status: { phase, lastPhaseTransitionTime: ago(idle) },
-  });
+    0,
+  );
 }
 
 export function diskIndexOf(disks, state = 'idle') {

@@ -11,7 +11,7 @@ import {
 } from '../../lib/api/labels';
 import { ago, HOUR, NOW, pool, volume } from './samples';
 
-const NOTHING = { claim: undefined, pod: undefined, node: undefined, nodeGone: false };
+const NOTHING = { claim: undefined, pod: undefined, node: undefined, job: {} };
 
 const step = (disk, of = pool(), around = {}, now = NOW) =>
   decideVolume(disk, { pool: of, confirmed: true }, { ...NOTHING, ...around }, now);

@@ -48,10 +48,16 @@ export function poolObjects(name: string, spec = {}, { driver = DRIVER, paramete
 export const addPool = (cluster: Cluster, ...args: Parameters<typeof poolObjects>) =>
   cluster.apply(Object.values(poolObjects(...args)));
 
-export function claimTemplate(pool: string, { size = '1Gi', accessMode = 'ReadWriteOnce' } = {}) {
+export function claimTemplate(pool: string, { size = '1Gi', accessMode = 'ReadWriteOnce', clone = false } = {}) {
+  const dataSourceRef = clone ? { apiGroup: 'warmfleet.dev', kind: 'CachePool', name: pool } : undefined;
   return {
     metadata: { labels: { [POOL_LABEL]: pool } },
-    spec: { storageClassName: pool, accessModes: [accessMode], resources: { requests: { storage: size } } },
+    spec: {
+      storageClassName: pool,
+      accessModes: [accessMode],
+      resources: { requests: { storage: size } },
+      dataSourceRef,
+    },
   };
 }
 
@@ -60,13 +66,13 @@ let jobs = 0;
 /** A pod with one disk from a pool. Its claim is `<name>-cache`, and `spec` overrides fields of the pod's. */
 export function jobPod(
   pool: string,
-  { name = `job-${++jobs}`, namespace = pool, gated = false, zone = '', claim = {}, spec = {} } = {},
+  { name = `job-${++jobs}`, namespace = pool, gated = false, zone = '', claim = {}, spec = {}, fleet = '' } = {},
 ) {
   return {
     kind: 'Pod',
-    metadata: { name, namespace },
+    metadata: { name, namespace, ...(fleet && { labels: { 'actions.github.com/scale-set-name': fleet } }) },
     spec: {
-      containers: [{ name: 'job', image: 'warmfleet.test/job' }],
+      containers: [{ name: 'runner', image: 'warmfleet.test/job' }],
       volumes: [{ name: 'cache', ephemeral: { volumeClaimTemplate: claimTemplate(pool, claim) } }],
       ...(gated && { schedulingGates: [{ name: CACHE_GATE }] }),
       ...(zone && { nodeSelector: { [ZONE]: zone } }),
@@ -75,14 +81,46 @@ export function jobPod(
   };
 }
 
-/** Resolves once the pod is on a node, with the name of its volume. */
-export async function startJob(cluster: Cluster, ...args: Parameters<typeof jobPod>) {
-  const { name, namespace } = (await cluster.create(jobPod(...args))).metadata;
-  return scheduledJob(cluster, `${namespace}/${name}`);
+/** Resolves once the pod is running, with the name of its volume. With `runs: false` it only gets a node. */
+export async function startJob(cluster: Cluster, pool: string, { runs = true, ...options } = {}) {
+  const { name, namespace } = (await cluster.create(jobPod(pool, options))).metadata;
+  const job = await scheduledJob(cluster, `${namespace}/${name}`);
+  if (runs) await report(cluster, job.key);
+  return job;
 }
 
 export async function scheduledJob(cluster: Cluster, key: string, claim = `${key}-cache`) {
   const node: string = await eventually(async () => (await cluster.get('Pod', key)).spec.nodeName ?? false);
   const volume: string = (await cluster.get('PersistentVolumeClaim', claim)).spec.volumeName;
-  return { key, claim, node, volume, end: () => cluster.delete('Pod', key, { gracePeriodSeconds: 0 }) };
+  const end = () => cluster.delete('Pod', key, { gracePeriodSeconds: 0 });
+  /** The runner exits with its hooks' report, or with none if it never got a job. */
+  const finish = (job: string) => report(cluster, key, { prepare: 'warm', job }).then(end);
+  return { key, claim, node, volume, end, finish };
 }
+
+/**
+ * What a kubelet writes of a pod. `prepare` is prepare-cache's report or 'failed', and `job` is the report of a runner
+ * that has exited, or '' for none. With neither, the pod is running and has no hooks.
+ */
+export function podStatus({ prepare = undefined, job = undefined } = {}) {
+  const container = (name: string, state) => ({
+    name,
+    image: 'job',
+    imageID: '',
+    ready: false,
+    restartCount: 0,
+    state,
+  });
+  const exit = (word: string, exitCode = 0) => ({ terminated: { exitCode, message: word && `warmfleet: ${word}` } });
+  const failed = prepare === 'failed';
+  return {
+    phase: failed ? 'Failed' : job === undefined ? 'Running' : 'Succeeded',
+    initContainerStatuses: prepare && [container('prepare-cache', failed ? exit('', 1) : exit(prepare))],
+    containerStatuses: [
+      container('runner', failed ? { waiting: {} } : job === undefined ? { running: {} } : exit(job)),
+    ],
+  };
+}
+
+export const report = (cluster: Cluster, key: string, progress = {}) =>
+  cluster.patch('Pod', key, { status: podStatus(progress) });

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { parseQuantity } from '../../lib/quantity';
 import { type Cluster, keyOf } from './cluster';
 import { eventually } from './eventually';
 
@@ -10,6 +11,8 @@ export const ZONE = 'topology.kubernetes.io/zone';
 export const HOSTNAME = 'kubernetes.io/hostname';
 
 const PROVISIONED_BY = 'pv.kubernetes.io/provisioned-by';
+const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
+const RESTORING = 'provisioner.storage.kubernetes.io/volumesnapshot-as-source-protection';
 const ATTACHER = 'external-attacher/warmfleet-test';
 
 const isOurs = (driver: string) => driver === DRIVER || driver === ATTACHING_DRIVER;
@@ -29,14 +32,53 @@ export async function startProvisioner(cluster: Cluster, { detachAfter = (): num
   const deleted: string[] = [];
   /** Volumes whose attachment does not go while they are in this set, as on a dead node. */
   const stuck = new Set<string>();
+  /** Volumes that cannot be attached, as when their disk was deleted in the cloud's console. */
+  const dead = new Set<string>();
+  /** What jobs have left on each disk. */
+  const files = new Map<string, string[]>();
+  /** The snapshots that exist now, by the name of their VolumeSnapshotContent. */
+  const snapshots = new Map<string, { driver: string; files: string[] }>();
+  /** By StorageClass: awaited while a disk is being made. If it resolves to false, that try fails. */
+  const making = new Map<string, (claim) => unknown>();
   const busy = new Set<string>();
   let stopped = false;
 
   /** Retries until it works, so it outlasts the API server. */
-  function job(key: string, work: () => Promise<boolean | void>) {
+  function job(key: string, work: () => Promise<unknown>) {
     if (busy.has(key)) return;
     busy.add(key);
     void eventually(() => stopped || work(), { within: Infinity, every: 100 }).then(() => busy.delete(key));
+  }
+
+  async function setFinalizer(kind: string, key: string, finalizer: string, present: boolean) {
+    const { finalizers = [], resourceVersion } = (await cluster.get(kind, key))?.metadata ?? {};
+    if (!resourceVersion || finalizers.includes(finalizer) === present) return;
+    const wanted = present ? [...finalizers, finalizer] : finalizers.filter((each) => each !== finalizer);
+    await cluster.patch(kind, key, { metadata: { resourceVersion, finalizers: wanted } });
+  }
+
+  /** How many restores hold each snapshot. */
+  const restores = new Map<string, number>();
+
+  /** The files of a claim's snapshot, which is looked up in the claim's own namespace. There is no blank fallback. */
+  async function restore({ metadata, spec }, driver: string, make: () => unknown) {
+    const key = `${metadata.namespace}/${spec.dataSourceRef.name}`;
+    const snapshot = await cluster.get('VolumeSnapshot', key);
+    const content = snapshots.get(snapshot?.status?.boundVolumeSnapshotContentName);
+    if (!snapshot?.status?.readyToUse || content?.driver !== driver) return false;
+    if (parseQuantity(snapshot.status.restoreSize) > parseQuantity(spec.resources.requests.storage)) return false;
+    if (snapshot.metadata.deletionTimestamp && !snapshot.metadata.finalizers.includes(RESTORING)) return false;
+    restores.set(key, (restores.get(key) ?? 0) + 1);
+    try {
+      await setFinalizer('VolumeSnapshot', key, RESTORING, true);
+      return (await make()) !== false && [...content.files];
+    } finally {
+      restores.set(key, restores.get(key) - 1);
+      job(
+        `restored ${metadata.uid}`,
+        async () => restores.get(key) > 0 || setFinalizer('VolumeSnapshot', key, RESTORING, false),
+      );
+    }
   }
 
   async function provision(claim) {
@@ -45,10 +87,24 @@ export async function startProvisioner(cluster: Cluster, { detachAfter = (): num
     const className = claim.spec.storageClassName;
     const [storageClass, node] = await Promise.all([
       cluster.get('StorageClass', className),
-      cluster.get('Node', annotations['volume.kubernetes.io/selected-node']),
+      cluster.get('Node', annotations[SELECTED_NODE]),
     ]);
-    if (!storageClass || !node || !isOurs(storageClass.provisioner) || deleted.includes(name)) return;
-    if (!disks.has(name)) made.push({ name, className });
+    if (!storageClass || !isOurs(storageClass.provisioner) || deleted.includes(name)) return true;
+    const claimKey = keyOf({ ...claim, kind: 'PersistentVolumeClaim' });
+    if (!node) {
+      const unselect = { metadata: { annotations: { [SELECTED_NODE]: null } } };
+      return cluster.patch('PersistentVolumeClaim', claimKey, unselect).catch(({ code }) => code === 404);
+    }
+    if (!disks.has(name)) {
+      const make = () => making.get(className)?.(claim);
+      const content = claim.spec.dataSourceRef
+        ? await restore(claim, storageClass.provisioner, make)
+        : (await make()) !== false && [];
+      // A try that has begun is finished even if its claim goes, and one that failed is then not made again.
+      if (!content) return (await cluster.get('PersistentVolumeClaim', claimKey))?.metadata.uid !== uid;
+      files.set(name, content);
+      made.push({ name, className });
+    }
     disks.add(name);
     const key = storageClass.parameters?.topology ?? ZONE;
     const matchExpressions = [{ key, operator: 'In', values: [node.metadata.labels[key]] }];
@@ -68,7 +124,7 @@ export async function startProvisioner(cluster: Cluster, { detachAfter = (): num
     };
     // As in the real one, the disk comes first, and its volume is retried until it exists.
     const create = () => cluster.create(volume).catch((error) => error.code === 409);
-    await eventually(() => stopped || create(), { within: Infinity });
+    return eventually(() => stopped || create(), { within: Infinity });
   }
 
   /** Like the real one, it acts on the state that it saw, and never looks at `claimRef`. */
@@ -92,7 +148,9 @@ export async function startProvisioner(cluster: Cluster, { detachAfter = (): num
       return true;
     }
     if (!finalizers) await patch({ metadata: { resourceVersion, finalizers: [ATTACHER] } });
-    await patch({ status: { attached: true } });
+    const attachError = { message: 'rpc error: code = NotFound' };
+    const isDead = dead.has(attachment.spec.source.persistentVolumeName);
+    await patch({ status: isDead ? { attached: false, attachError } : { attached: true } });
     return true;
   }
 
@@ -100,7 +158,10 @@ export async function startProvisioner(cluster: Cluster, { detachAfter = (): num
     cluster.watch('PersistentVolumeClaim', (claim, type) => {
       const { annotations, uid, deletionTimestamp } = claim.metadata;
       if (type === 'DELETED' || deletionTimestamp || claim.spec.volumeName || disks.has(`pvc-${uid}`)) return;
-      if (annotations?.['volume.kubernetes.io/selected-node']) job(keyOf(claim) + uid, () => provision(claim));
+      if (annotations?.[SELECTED_NODE] && (claim.spec.dataSourceRef?.kind ?? 'VolumeSnapshot') === 'VolumeSnapshot') {
+        // Any other source is for a populator to fill.
+        job(uid, () => provision(claim));
+      }
     }),
     cluster.watch('PersistentVolume', ({ metadata, spec, status }, type) => {
       if (type === 'DELETED' || metadata.deletionTimestamp || !isOurs(metadata.annotations?.[PROVISIONED_BY])) return;
@@ -108,7 +169,12 @@ export async function startProvisioner(cluster: Cluster, { detachAfter = (): num
       job(metadata.name, () => destroy(metadata.name));
     }),
     cluster.watch('VolumeAttachment', ({ metadata, spec, status }, type) => {
-      if (type === 'DELETED' || !isOurs(spec.attacher) || (status?.attached && !metadata.deletionTimestamp)) return;
+      if (
+        type === 'DELETED' ||
+        !isOurs(spec.attacher) ||
+        ((status?.attached || status?.attachError) && !metadata.deletionTimestamp)
+      )
+        return;
       job(`${metadata.uid} ${metadata.deletionTimestamp}`, () => attachOrDetach(metadata.name));
     }),
   ]);
@@ -119,6 +185,12 @@ export async function startProvisioner(cluster: Cluster, { detachAfter = (): num
     /** Every disk that was deleted, in order. */
     deleted,
     stuck,
+    dead,
+    files,
+    snapshots,
+    making,
+    job,
+    setFinalizer,
     /** Every disk that was made for a class, in order. */
     made: (className: string) => made.filter((disk) => disk.className === className).map(({ name }) => name),
     /** Disks that have no volume. One that is just being made counts too, so ask with `eventually`. */

@@ -6,18 +6,22 @@ import { STATEFUL_SETS, toStatefulSet, trimUnfinishedRun } from '../informers';
 import { type Claim, CLAIMS } from '../model/claim';
 import type { PoolDeps, PoolReconciler } from '../deps';
 import { ownerOf } from '../state/ownership';
+import { needsResults, type Pool } from '../model/pool';
+import { resultPatch } from '../volume/patches';
 import { type ClaimUsers, decideClaim, PROTECTION } from './decide';
 
 /** Frees the claims that RunnerSets and PipelineRuns leave behind. */
-export function claimGcReconciler({ runtime, informers, live, access, leads }: PoolDeps): PoolReconciler {
+export function claimGcReconciler({ runtime, informers, jobs, live, access, leads }: PoolDeps): PoolReconciler {
   const { client, clock } = runtime;
-  const { claims, pods, runnerStatefulSets, runs } = informers;
+  const { claims, volumes, pods, runnerStatefulSets, runs } = informers;
   const queue = runtime.queue('claims', reconcile, () => claims.all().filter(mayBeLeft).map(keyOf));
   const add = (found: readonly (Claim | undefined)[]) => {
     for (const claim of found) if (claim && mayBeLeft(claim)) queue.add(keyOf(claim));
   };
   claims.onChange((claim) => add([claim]));
-  pods.onChange(({ mounts }, { after }) => after ?? add(mounts.map(({ claim }) => claims.get(claim))));
+  pods.onChange(
+    ({ mounts }, { after }) => (!after || after.ended) && add(mounts.map(({ claim }) => claims.get(claim))),
+  );
   runnerStatefulSets.onChange((statefulSet) => add(statefulSet.claims.map((key) => claims.get(key))));
   runs?.onChange((run, { after }) => (!after || run.outcome) && add(claims.find('run', keyOf(run))));
 
@@ -44,6 +48,7 @@ export function claimGcReconciler({ runtime, informers, live, access, leads }: P
       return wait(clock.now() + REQUEUE_AFTER);
     if (!leads(owner.pool)) return wait();
 
+    if (action === 'delete') await recordResult(claim, owner.pool);
     const write = {
       label: () => claims.patch(claim, { metadata: { labels: { [STATEFUL_SET_LABEL]: statefulSet } } }),
       delete: () => client.delete(CLAIMS, claim),
@@ -52,6 +57,13 @@ export function claimGcReconciler({ runtime, informers, live, access, leads }: P
     }[action];
     await access.using(namespace, write());
     return wait();
+  }
+
+  /** The run's result has to be on the volume before the claim goes, or a restart in between would lose it. */
+  async function recordResult({ volumeName = '' }: Claim, pool: Pool): Promise<void> {
+    const volume = volumes.get(volumeName);
+    const result = volume && !volume.result && needsResults(pool) && jobs.observe(volume).result;
+    if (result) await volumes.patch(volume, resultPatch(volume, pool, result, clock.now()));
   }
 
   /** Past the informers. The pods come last, because whatever makes them has to be over first. */

@@ -7,7 +7,7 @@ export const NODES: Resource<Wire<V1Node>> = { apiVersion: 'v1', kind: 'Node', p
 /** Labels that name one node: kubernetes.io/hostname, openebs.io/nodename, topology.topolvm.io/node and the like. */
 const NODE_LABEL = /\/(?:hostname|nodename|node)$/;
 
-type Terms = readonly V1NodeSelectorTerm[];
+export type NodeSelectorTerms = readonly V1NodeSelectorTerm[];
 
 export interface Node extends Identity {
   readonly labels: Labels;
@@ -18,7 +18,7 @@ export interface Node extends Identity {
 /** Where a pod may go, as far as that does not depend on other pods. */
 export interface NodeConstraints {
   readonly nodeSelector?: Labels;
-  readonly affinity?: Terms;
+  readonly affinity?: NodeSelectorTerms;
   readonly tolerations?: readonly V1Toleration[];
 }
 
@@ -36,8 +36,36 @@ export function podFitsNode(node: Node, { nodeSelector, affinity, tolerations = 
   );
 }
 
+/**
+ * Whether an autoscaler could add a node that suits the pod and reaches these disks. All that is known of such a node
+ * is its zone and region, which each driver names by a label of its own.
+ */
+export function fitsNewNode(
+  { nodeSelector = {}, affinity }: NodeConstraints,
+  disks: readonly (NodeSelectorTerms | undefined)[],
+): boolean {
+  const expressions = disks.flatMap((terms = []) => terms.flatMap(({ matchExpressions = [] }) => matchExpressions));
+  if (disks.some((terms) => pinnedNodeOf(terms) !== undefined)) return false;
+  const selector = [
+    {
+      matchExpressions: Object.entries(nodeSelector).map(([key, value]) => ({ key, operator: 'In', values: [value] })),
+    },
+  ];
+  return ['/zone', '/region'].every((suffix) => {
+    const allows = (terms: NodeSelectorTerms | undefined, value: string) =>
+      terms?.some(({ matchExpressions = [] }) =>
+        matchExpressions.every((each) => !each.key.endsWith(suffix) || meets(each, { [each.key]: value })),
+      ) ?? true;
+    const values = expressions.flatMap((each) => (each.key.endsWith(suffix) ? (each.values ?? []) : []));
+    return (
+      values.length === 0 ||
+      values.some((value) => [selector, affinity, ...disks].every((terms) => allows(terms, value)))
+    );
+  });
+}
+
 /** Whether a node meets a pod's or a volume's required node affinity. */
-export function matchesNodeSelectorTerms(terms: Terms | undefined, { name, labels }: Node): boolean {
+export function matchesNodeSelectorTerms(terms: NodeSelectorTerms | undefined, { name, labels }: Node): boolean {
   if (!terms) return true;
   return terms.some(
     ({ matchExpressions = [], matchFields = [] }) =>
@@ -49,6 +77,8 @@ export function matchesNodeSelectorTerms(terms: Terms | undefined, { name, label
 
 function tolerates({ key, operator, value = '', effect }: V1Toleration, taint: Wire<V1Taint>): boolean {
   if ((key && key !== taint.key) || (effect && effect !== taint.effect)) return false;
+  if (operator === 'Lt' || operator === 'Gt')
+    return meets({ key: taint.key, operator, values: [value] }, { [taint.key]: taint.value || 'none' });
   return operator === 'Exists' || value === (taint.value ?? '');
 }
 
@@ -60,7 +90,7 @@ export function namesOf({ name, labels }: Node): string[] {
 /**
  * The name of the one node that holds a disk. A zonal disk has none, so it outlasts a zone that is scaled to zero.
  */
-export function pinnedNodeOf(terms: Terms = []): string | undefined {
+export function pinnedNodeOf(terms: NodeSelectorTerms = []): string | undefined {
   const [{ matchExpressions = [], matchFields = [] } = {}, other] = terms;
   const pins = [...matchFields, ...matchExpressions.filter(({ key }) => NODE_LABEL.test(key))];
   return other

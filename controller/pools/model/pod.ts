@@ -1,10 +1,20 @@
-import type { V1Pod } from '@kubernetes/client-node';
-import { CACHE_GATE } from '../../../lib/api/labels';
+import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import { DISK_REPORTS, JOB_REPORTS, PREPARE_CONTAINER, reportIn } from '../../../lib/api/job-report';
+import { CACHE_GATE, CLONED_FROM_ANNOTATION, PIPELINE_LABEL, RUNNER_SET_NAME_LABEL } from '../../../lib/api/labels';
 import { type Identity, identityOf, keyOf, type Wire } from '../../kube/resource';
 import type { NodeConstraints } from './node';
 
 /** Field selector for the pods that have not ended. One that is terminating may still write to its disk. */
 export const LIVE_PODS = 'status.phase!=Succeeded,status.phase!=Failed';
+
+const FLEET_LABELS = [
+  'actions.github.com/scale-set-name',
+  RUNNER_SET_NAME_LABEL,
+  'runner-deployment-name',
+  PIPELINE_LABEL,
+];
+
+const RUNNER_CONTAINER = 'runner';
 
 export interface ClaimMount {
   /** The claim's key. */
@@ -14,20 +24,40 @@ export interface ClaimMount {
 }
 
 export interface Gate extends NodeConstraints {
-  /** When the pod was created, rounded down to a second. */
-  readonly since: number;
   /** The pod's other gates. */
   readonly others: readonly { readonly name: string }[];
 }
 
-/** A live pod that names a claim or has our gate. */
+/** What a pod's status says about its disk and its job. */
+export interface Progress {
+  /** The kubelet has mounted the pod's volumes. */
+  readonly mounted: boolean;
+  /** What prepare-cache reported, or that it failed. */
+  readonly prepared: (typeof DISK_REPORTS)[number] | 'failed' | undefined;
+  /** A container other than an init container has started. */
+  readonly started: boolean;
+  /** It is a runner with our job hooks, so it may be started and still never get a job. */
+  readonly hooks: boolean;
+  /** `none` is a runner with hooks that exited without a job. */
+  readonly job: (typeof JOB_REPORTS)[number] | 'none' | undefined;
+  readonly runnerExited: boolean;
+}
+
+/** A pod that names a claim or has our gate. Times are milliseconds since 1970, rounded down to a second. */
 export interface Pod extends Identity {
   readonly namespace: string;
+  readonly created: number;
+  /** The runner fleet or Tekton Pipeline that it belongs to, as `namespace/name`. */
+  readonly fleet: string | undefined;
   readonly mounts: readonly ClaimMount[];
-  readonly scheduled: boolean;
-  readonly terminating: boolean;
-  readonly gate: Gate | undefined;
+  readonly scheduledAt: number | undefined;
   readonly unschedulableSince: number | undefined;
+  readonly terminating: boolean;
+  /** It has Succeeded or Failed, and is kept only for what its containers reported. */
+  readonly ended: boolean;
+  readonly gate: Gate | undefined;
+  readonly progress: Progress;
+  readonly clonedFrom: string | undefined;
 }
 
 export function toPod(raw: Wire<V1Pod>): Pod | undefined {
@@ -40,26 +70,34 @@ export function toPod(raw: Wire<V1Pod>): Pod | undefined {
       ephemeral: ephemeral && (ephemeral.volumeClaimTemplate?.spec.storageClassName ?? ''),
     }));
   const gate = gateOf(raw);
-  if (mounts.length === 0 && !gate) return undefined;
-  const refusal = status.conditions?.find(({ type, reason }) => type === 'PodScheduled' && reason === 'Unschedulable');
+  const ended = status.phase === 'Succeeded' || status.phase === 'Failed';
+  if (ended ? mounts.every(({ ephemeral }) => ephemeral === undefined) : mounts.length === 0 && !gate) return undefined;
+
+  const created = Date.parse(metadata.creationTimestamp ?? '');
+  const scheduling = status.conditions?.find(({ type }) => type === 'PodScheduled');
+  const since = Date.parse(scheduling?.lastTransitionTime ?? '') || created;
+  const fleet = FLEET_LABELS.map((label) => metadata.labels?.[label]).find(Boolean);
   return {
     name,
     namespace,
     uid,
     resourceVersion,
+    created,
+    fleet: fleet && keyOf({ namespace, name: fleet }),
     mounts,
-    scheduled: Boolean(spec?.nodeName),
+    scheduledAt: spec?.nodeName ? since : undefined,
+    unschedulableSince: scheduling?.reason === 'Unschedulable' ? since : undefined,
     terminating: Boolean(metadata.deletionTimestamp),
-    gate,
-    unschedulableSince: refusal && (Date.parse(refusal.lastTransitionTime ?? '') || createdAt(raw)),
+    ended,
+    gate: ended ? undefined : gate,
+    progress: progressOf(raw),
+    clonedFrom: metadata.annotations?.[CLONED_FROM_ANNOTATION],
   };
 }
 
-function gateOf(raw: Wire<V1Pod>): Gate | undefined {
-  const { spec } = raw;
+function gateOf({ spec }: Wire<V1Pod>): Gate | undefined {
   if (!spec?.schedulingGates?.some(({ name }) => name === CACHE_GATE)) return undefined;
   return {
-    since: createdAt(raw),
     others: spec.schedulingGates.filter(({ name }) => name !== CACHE_GATE),
     nodeSelector: spec.nodeSelector,
     affinity: spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
@@ -67,6 +105,32 @@ function gateOf(raw: Wire<V1Pod>): Gate | undefined {
   };
 }
 
-function createdAt({ metadata }: Wire<V1Pod>): number {
-  return Date.parse(metadata?.creationTimestamp ?? '');
+function progressOf({ status = {} }: Wire<V1Pod>): Progress {
+  const { phase, conditions = [], containerStatuses = [], initContainerStatuses = [] } = status;
+  const prepare = initContainerStatuses.find(({ name }) => name === PREPARE_CONTAINER);
+  const prepareExit = prepare && (exitOf(prepare) ?? prepare.lastState?.terminated);
+  const prepared = prepareExit?.exitCode ? 'failed' : reportIn(prepareExit?.message, DISK_REPORTS);
+  const started = phase === 'Running' || phase === 'Succeeded' || containerStatuses.some(exitOf);
+  const runner = containerStatuses.find(({ name }) => name === RUNNER_CONTAINER);
+  const runnerExited = runner !== undefined && exitOf(runner) !== undefined;
+  const hooks = runner !== undefined && prepared !== undefined;
+  const report = containerStatuses.map((each) => reportIn(exitOf(each)?.message, JOB_REPORTS)).find(Boolean);
+  // A container that was restarted may have run a job before, of which its last message says nothing.
+  const restarted = containerStatuses.some(({ name, restartCount }) => name === RUNNER_CONTAINER && restartCount > 0);
+  return {
+    mounted:
+      started ||
+      prepared !== undefined ||
+      conditions.some((each) => each.type === 'PodReadyToStartContainers' && each.status === 'True'),
+    prepared,
+    started,
+    hooks,
+    job: restarted ? 'started' : (report ?? (hooks && runnerExited ? 'none' : undefined)),
+    runnerExited,
+  };
+}
+
+/** The kubelet also reports a container as terminated when it cannot find it, or never started it. */
+function exitOf({ state }: Wire<V1ContainerStatus>) {
+  return state?.terminated?.reason === 'ContainerStatusUnknown' ? undefined : state?.terminated;
 }

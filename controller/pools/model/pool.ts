@@ -2,10 +2,11 @@ import type { V1StorageClass } from '@kubernetes/client-node';
 import type { CachePoolSpec, CachePoolStatus } from '../../../lib/api/cache-pool';
 import { CACHE_POOL } from '../../../lib/api/kinds';
 import { POOL_LABEL } from '../../../lib/api/labels';
-import { WHEN_ABSENT } from '../../../lib/api/pool-defaults';
+import { POOL_DEFAULTS, WORK_CLASS_SUFFIX } from '../../../lib/api/pool-defaults';
 import { parseDuration } from '../../../lib/duration';
 import { parseQuantity } from '../../../lib/quantity';
 import { type ApiObject, type Identity, identityOf, type Resource, type Wire } from '../../kube/resource';
+import type { NodeSelectorTerms } from './node';
 
 export interface RawPool extends ApiObject {
   readonly spec?: CachePoolSpec;
@@ -27,6 +28,7 @@ export interface Pool extends Identity {
   readonly deleted: number | undefined;
   readonly finalizers: readonly string[];
   readonly className: string;
+  readonly workClassName: string;
   readonly namespaces: readonly string[];
   readonly bytes: number;
   readonly warmestFirst: boolean;
@@ -38,6 +40,19 @@ export interface Pool extends Identity {
   readonly epoch: string;
   /** Disks made up to this time are of an earlier epoch. It is infinite until the status has noted the change. */
   readonly epochChanged: number | undefined;
+  readonly afterJob: NonNullable<CachePoolSpec['afterJob']>;
+  readonly snapshots:
+    | {
+        readonly className: string;
+        readonly every: number;
+        readonly keep: number;
+        readonly allowedPools: readonly string[];
+      }
+    | undefined;
+  /** The pool whose snapshots it clones, which may be itself. Only a pool that has nothing to do with snapshots has none. */
+  readonly cloneFrom: string | undefined;
+  readonly spares: number;
+  readonly cloneTimeout: number;
   readonly deletesDisks: boolean;
   readonly status: CachePoolStatus;
 }
@@ -46,7 +61,7 @@ export function toPool(raw: RawPool): Pool | undefined {
   const { metadata = {}, spec, status = {} } = raw;
   if (!spec) return undefined;
   const { generation = 1, creationTimestamp = '', deletionTimestamp = '', finalizers = [] } = metadata;
-  const { epoch = '' } = spec;
+  const { epoch = '', snapshots } = spec;
   // A pool that was edited before we first saw it may have had any epoch.
   const changed = status.epoch === undefined ? generation > 1 && epoch !== '' : status.epoch !== epoch;
   return {
@@ -56,16 +71,27 @@ export function toPool(raw: RawPool): Pool | undefined {
     deleted: Date.parse(deletionTimestamp) || undefined,
     finalizers,
     className: spec.storageClassName,
+    workClassName: spec.storageClassName + WORK_CLASS_SUFFIX,
     namespaces: spec.namespaces,
     bytes: parseQuantity(spec.size ?? '') ?? 0,
     warmestFirst: spec.placement === 'WarmestFirst',
-    detachWait: parseDuration(spec.detachWait ?? WHEN_ABSENT.detachWait) ?? 0,
-    scheduleTimeout: parseDuration(spec.scheduleTimeout ?? WHEN_ABSENT.scheduleTimeout) ?? 0,
+    detachWait: parseDuration(spec.detachWait ?? POOL_DEFAULTS.detachWait) ?? 0,
+    scheduleTimeout: parseDuration(spec.scheduleTimeout ?? POOL_DEFAULTS.scheduleTimeout) ?? 0,
     maxIdle: spec.maxIdle ?? Infinity,
     idleTimeout: parseDuration(spec.idleTimeout ?? '') ?? Infinity,
     maxAge: parseDuration(spec.maxAge ?? '') ?? Infinity,
     epoch,
     epochChanged: changed ? Infinity : Date.parse(status.epochChanged ?? '') || undefined,
+    afterJob: spec.afterJob ?? 'Reuse',
+    snapshots: snapshots && {
+      className: snapshots.className,
+      every: parseDuration(snapshots.every ?? POOL_DEFAULTS.snapshotEvery) ?? 0,
+      keep: snapshots.keep ?? POOL_DEFAULTS.snapshotsKept,
+      allowedPools: snapshots.allowedPools ?? [],
+    },
+    cloneFrom: spec.cloneFrom ?? (snapshots && metadata.name),
+    spares: spec.spares ?? 0,
+    cloneTimeout: parseDuration(spec.cloneTimeout ?? POOL_DEFAULTS.cloneTimeout) ?? 0,
     deletesDisks: spec.whenDeleted === 'Delete',
     status,
   };
@@ -75,10 +101,21 @@ export interface StorageClass extends Identity {
   /** The pool that its label names. */
   readonly pool: string | undefined;
   readonly reclaimPolicy: string | undefined;
+  readonly waitsForConsumer: boolean;
+  /** Where it allows disks. */
+  readonly topology: NodeSelectorTerms | undefined;
 }
 
 export function toStorageClass(raw: Wire<V1StorageClass>): StorageClass {
-  return { ...identityOf(raw), pool: raw.metadata?.labels?.[POOL_LABEL], reclaimPolicy: raw.reclaimPolicy };
+  return {
+    ...identityOf(raw),
+    pool: raw.metadata?.labels?.[POOL_LABEL],
+    reclaimPolicy: raw.reclaimPolicy,
+    waitsForConsumer: raw.volumeBindingMode === 'WaitForFirstConsumer',
+    topology: raw.allowedTopologies?.map(({ matchLabelExpressions = [] }) => ({
+      matchExpressions: matchLabelExpressions.map((expression) => ({ ...expression, operator: 'In' })),
+    })),
+  };
 }
 
 export function leaseOf(pool: string): string {
@@ -88,4 +125,18 @@ export function leaseOf(pool: string): string {
 /** Whether the pool is being deleted together with its disks. */
 export function isDraining(pool: Pool): boolean {
   return pool.deleted !== undefined && pool.deletesDisks;
+}
+
+export function ownerReferenceTo({ name, uid }: Pool) {
+  return { apiVersion: CACHE_POOL.apiVersion, kind: CACHE_POOL.kind, name, uid };
+}
+
+/** Whether a job's result decides what happens to its disk. */
+export function needsResults({ afterJob, snapshots }: Pool): boolean {
+  return afterJob === 'ReuseIfPassed' || snapshots !== undefined;
+}
+
+/** Whether no disk outlives its job. With `snapshots`, a Discard pool still keeps one now and then for a snapshot. */
+export function discardsEachDisk({ afterJob, snapshots }: Pool): boolean {
+  return afterJob === 'Discard' && snapshots === undefined;
 }

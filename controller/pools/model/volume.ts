@@ -1,12 +1,19 @@
 import type { V1NodeSelectorTerm, V1PersistentVolume } from '@kubernetes/client-node';
 import {
+  CLONED_FROM_ANNOTATION,
   DISCARD_ANNOTATION,
   EPOCH_ANNOTATION,
+  FAILED_STARTS_ANNOTATION,
+  LAST_FLEET_ANNOTATION,
   LAST_USED_ANNOTATION,
   PENDING_CLEANUP_LABEL,
   POOL_LABEL,
   RESERVED_FOR_ANNOTATION,
+  RESULT_ANNOTATION,
   RETIRED_ANNOTATION,
+  SNAPSHOT_ANNOTATION,
+  SOURCE_SNAPSHOT_ANNOTATION,
+  UNUSED_ANNOTATION,
 } from '../../../lib/api/labels';
 import { parseQuantity } from '../../../lib/quantity';
 import { type Identity, identityOf, keyOf, type Resource, type Wire } from '../../kube/resource';
@@ -20,7 +27,21 @@ export const VOLUMES: Resource<Wire<V1PersistentVolume>> = {
 /** The binder sets this when it chooses a volume, and undoes such a choice if the claim ends up elsewhere. */
 export const BOUND_BY_CONTROLLER_ANNOTATION = 'pv.kubernetes.io/bound-by-controller';
 
+/** The name in the claimRef of a disk that is on its way from the work class to the idle disks. No such claim exists. */
+export const SPARE_CLAIM = 'warmfleet-spare';
+
 const CLOCK_SKEW = 60_000;
+
+const JOB_RESULTS = ['passed', 'failed', 'no-job', 'cannot-start'] as const;
+
+export type JobResult = (typeof JOB_RESULTS)[number];
+
+export interface Clone {
+  /** The name of the VolumeSnapshot. */
+  readonly snapshot: string;
+  /** When that was taken, in RFC 3339. */
+  readonly taken: string;
+}
 
 /** What a disk offers, or a claim asks for. */
 export interface VolumeTraits {
@@ -32,6 +53,7 @@ export interface VolumeTraits {
 
 export interface ClaimRef {
   readonly namespace: string;
+  readonly name: string;
   readonly key: string;
   /** Absent when the volume is only set aside for a name. */
   readonly uid: string | undefined;
@@ -44,7 +66,23 @@ export interface Volume extends Identity, VolumeTraits {
   /** When it entered that phase, rounded down to a second. */
   readonly since: number;
   readonly created: number;
+  /** When its last job ended, or else when it entered its phase. */
   readonly lastUsed: number;
+  /** When the last job before its present claim ended, if we wrote that down. */
+  readonly lastJob: number | undefined;
+  readonly lastFleet: string | undefined;
+  /** It was made blank for its present claim. */
+  readonly firstClaim: boolean;
+  /** No job before its present claim has left files on it. */
+  readonly unused: boolean;
+  /** What it is a clone of, until a job has used it. */
+  readonly clone: Clone | undefined;
+  readonly spare: boolean;
+  /** How the job of its present claim went, if that is on record. */
+  readonly result: JobResult | undefined;
+  /** When pods could not start on it since its last job, oldest first. */
+  readonly failedStarts: readonly number[];
+  readonly snapshotRequested: boolean;
   /** When we learned of this state, by the monotonic clock. */
   readonly seen: number;
   readonly claim: ClaimRef | undefined;
@@ -66,20 +104,26 @@ export interface Volume extends Identity, VolumeTraits {
   readonly reservedFor: string | undefined;
 }
 
+const NONE: readonly number[] = [];
+
 export function toVolume(raw: Wire<V1PersistentVolume>, seen: number): Volume | undefined {
   const { metadata = {}, spec = {}, status = {} } = raw;
   if (!spec.storageClassName) return undefined;
   const { name, uid, resourceVersion } = identityOf(raw);
   const { annotations = {}, labels = {} } = metadata;
   const { claimRef } = spec;
-  const namespace = claimRef?.namespace ?? '';
+  const { namespace = '', name: claimName = '' } = claimRef ?? {};
   const created = Date.parse(metadata.creationTimestamp ?? '');
   const since = Date.parse(status.lastPhaseTransitionTime ?? '') || created;
   const noted = Date.parse(annotations[LAST_USED_ANNOTATION] ?? '');
   // We remove bound-by-controller whenever we write last-used. If it is back, the volume was bound again and ARC
   // cleared its claimRef, so last-used is stale.
   const usedSince = claimRef?.uid ?? annotations[BOUND_BY_CONTROLLER_ANNOTATION];
-  const current = !usedSince && noted >= created - CLOCK_SKEW && noted < since + CLOCK_SKEW;
+  const lastJob = noted >= created - CLOCK_SKEW && noted < since + CLOCK_SKEW ? noted : undefined;
+  const claimUid = claimRef?.uid;
+  const unseen = labels[POOL_LABEL] === undefined && lastJob === undefined;
+  const firstClaim = claimUid !== undefined && (unseen || annotations[UNUSED_ANNOTATION] === claimUid);
+  const unboundByArc = usedSince !== undefined && !claimRef;
   return {
     name,
     uid,
@@ -88,9 +132,18 @@ export function toVolume(raw: Wire<V1PersistentVolume>, seen: number): Volume | 
     phase: status.phase ?? 'Pending',
     since,
     created,
-    lastUsed: current ? noted : since,
+    lastUsed: usedSince ? since : (lastJob ?? since),
+    lastJob,
+    lastFleet: annotations[LAST_FLEET_ANNOTATION],
+    firstClaim,
+    unused: firstClaim || (annotations[UNUSED_ANNOTATION] === 'true' && !unboundByArc),
+    clone: unboundByArc ? undefined : cloneIn(annotations),
+    spare: claimRef?.name === SPARE_CLAIM && claimUid === uid,
+    result: JOB_RESULTS.find((result) => annotations[RESULT_ANNOTATION] === `${claimUid}/${result}`),
+    failedStarts: annotations[FAILED_STARTS_ANNOTATION]?.split(',').map(Date.parse).filter(Boolean).slice(-2) ?? NONE,
+    snapshotRequested: annotations[SNAPSHOT_ANNOTATION] === 'true',
     seen,
-    claim: claimRef && { namespace, key: keyOf({ namespace, name: claimRef.name ?? '' }), uid: claimRef.uid },
+    claim: claimRef && { namespace, name: claimName, key: keyOf({ namespace, name: claimName }), uid: claimUid },
     claimExisted: Boolean(claimRef?.resourceVersion),
     retained: spec.persistentVolumeReclaimPolicy === 'Retain',
     terminating: Boolean(metadata.deletionTimestamp),
@@ -108,6 +161,21 @@ export function toVolume(raw: Wire<V1PersistentVolume>, seen: number): Volume | 
     retired: RETIRED_ANNOTATION in annotations,
     reservedFor: annotations[RESERVED_FOR_ANNOTATION],
   };
+}
+
+export function cloneIn(annotations: Readonly<Record<string, string>>): Clone | undefined {
+  const { [SOURCE_SNAPSHOT_ANNOTATION]: snapshot, [CLONED_FROM_ANNOTATION]: taken } = annotations;
+  return snapshot && taken ? { snapshot, taken } : undefined;
+}
+
+/** It has an earlier job's files, and no pod has failed to start on it since. */
+export function isWarm({ unused, failedStarts }: Volume): boolean {
+  return !unused && failedStarts.length === 0;
+}
+
+/** The same for all disks that the same nodes can reach. */
+export function topologyKey({ topology }: Volume): string {
+  return JSON.stringify(topology ?? []);
 }
 
 /** Whether the binder would accept this disk for such a claim. It does not check a reservation, and the pod hangs. */

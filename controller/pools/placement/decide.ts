@@ -1,17 +1,24 @@
+import type { ColdReason } from '../../../lib/api/cold-reasons';
 import { wait, type Wait } from '../../kube/requeue';
 import type { Claim } from '../model/claim';
-import type { DiskIndex } from '../state/disk-index';
-import type { Gate } from '../model/pod';
+import { fitsNewNode, matchesNodeSelectorTerms, type Node, podFitsNode } from '../model/node';
+import type { Gate, Pod } from '../model/pod';
 import type { Pool } from '../model/pool';
-import { podFitsNode, type Node, matchesNodeSelectorTerms } from '../model/node';
+import { fits, isWarm, topologyKey, type Volume } from '../model/volume';
+import type { PoolState } from '../state/pool-state';
 import { whyRetire } from '../volume/retirement';
-import { fits, type Volume } from '../model/volume';
 
-/** After this long any replica lifts a gate, whatever else is wrong. */
-const LONGEST_GATE = 15_000;
+/**
+ * On top of detachWait, how long a gate waits for Kubernetes to make the pod's claim and bind it. That takes minutes
+ * in a burst of hundreds, and a gate that is lifted before then has the scheduler make a new disk.
+ */
+const BINDING_TIMEOUT = 5 * 60_000;
 
-/** A disk that has been on its way back for longer than this is stuck, and not worth waiting for. */
-const JUST_RELEASED = 60_000;
+/** Any replica lifts a gate when the pool's Lease has not been renewed for this long. */
+const LEADERLESS_TIMEOUT = 20_000;
+
+/** A disk that has been on its way back for this much longer than detachWait is stuck, and not worth waiting for. */
+const STUCK_RETURNING = 60_000;
 
 /** A pod's creation time is rounded down by up to this much. */
 const ROUNDING = 1000;
@@ -19,7 +26,7 @@ const ROUNDING = 1000;
 /** One ephemeral volume of a gated pod, on a pool that places its disks. */
 export interface ClaimRequest {
   readonly pool: Pool;
-  readonly disks: DiskIndex;
+  readonly state: Pick<PoolState, 'disks' | 'fullUntil'>;
   /** Kubernetes makes it just after the pod. */
   readonly claim: Claim | undefined;
   /** The volume that is reserved for the claim, or bound to it. */
@@ -31,53 +38,91 @@ export interface PlacementInput {
   /** The volumes that the pod's claims already have, in a pool or not. They must all be within reach of one node. */
   readonly held: readonly Volume[];
   readonly nodes: readonly Node[];
-  /** Volumes that are being reserved for other pods right now. */
-  readonly taken: ReadonlySet<string>;
+  /** Whether another pod is reserving the disk, or waits for it. */
+  readonly isTaken: (disk: Volume) => boolean;
+  /** This pod has waited for a disk. */
+  readonly waited: boolean;
+  /** Unless this replica leads the pool: when it last saw the leader renew its Lease. */
+  readonly leaderSeen?: number;
 }
 
 export type GateOutcome = 'reserved' | 'no_disk' | 'overdue' | 'not_placed';
 
 export type GateDecision =
   | Wait
-  | { readonly action: 'lift'; readonly outcome: GateOutcome }
+  | { readonly action: 'await-disks'; readonly disks: readonly Volume[]; readonly until: number }
+  | { readonly action: 'lift'; readonly outcome: GateOutcome; readonly cold?: ColdReason }
   | { readonly action: 'reserve'; readonly volume: Volume; readonly claim: Claim; readonly pool: Pool };
 
 /** What a gated pod needs next. A replica that does not lead only ever lifts a gate that nobody else will. */
-export function decideGate(gate: Gate, input: PlacementInput, leading: boolean, now: number): GateDecision {
-  const { requests, held, taken } = input;
-  const overdue = gate.since + LONGEST_GATE;
+export function decideGate(pod: Pod, gate: Gate, input: PlacementInput, now: number): GateDecision {
+  const { requests, leaderSeen, isTaken } = input;
   if (requests.length === 0) return { action: 'lift', outcome: 'not_placed' };
-  if (now >= overdue) return { action: 'lift', outcome: 'overdue' };
-  if (!leading) return wait(overdue);
+  const overdue = Math.min(
+    pod.created + Math.max(...requests.map(({ pool }) => pool.detachWait)) + BINDING_TIMEOUT,
+    leaderSeen === undefined ? Infinity : Math.max(pod.created, leaderSeen) + LEADERLESS_TIMEOUT,
+  );
+  if (now >= overdue) return { action: 'lift', outcome: 'overdue', cold: 'GaveUpWaiting' };
+  if (leaderSeen !== undefined) return wait(overdue);
 
-  const reachable = reachOf(gate, held, input.nodes);
-  let until: number | undefined;
-  for (const { pool, disks, claim, volume } of requests) {
+  const reachable = reachOf(gate, input);
+  const awaited: Volume[] = [];
+  let until = overdue;
+  let cold: ColdReason | undefined;
+  for (const { pool, state, claim, volume } of requests) {
     if (claim?.bound) continue;
     if (!claim || volume || claim.volumeName) return wait(overdue);
-    const suits = (disk: Volume) =>
-      claim.wants !== undefined && fits(disk, claim.wants) && reachable(disk) && !whyRetire(disk, pool, false, now);
+    const { disks, fullUntil } = state;
+    const { wants } = claim;
+    const isFull = (disk: Volume) => fullUntil.size > 0 && now < (fullUntil.get(topologyKey(disk)) ?? 0);
+    const isFree = (disk: Volume) => !isTaken(disk) && !awaited.includes(disk) && !whyRetire(disk, pool, now);
+    const serves = (disk: Volume) => wants !== undefined && isFree(disk) && fits(disk, wants) && reachable(disk);
+    const suits = (disk: Volume) => !isFull(disk) && serves(disk);
 
-    const warmest = disks.idle.findLast((disk) => !taken.has(disk.name) && suits(disk));
-    if (warmest) return { action: 'reserve', volume: warmest, claim, pool };
+    const best =
+      (pod.fleet && disks.idle.findLast((disk) => disk.lastFleet === pod.fleet && isWarm(disk) && suits(disk))) ||
+      disks.idle.findLast(suits);
+    if (best && isWarm(best)) return { action: 'reserve', volume: best, claim, pool };
 
-    const detachDeadline = pool.detachWait > 0 ? gate.since + ROUNDING + pool.detachWait : 0;
-    const comingBack = (disk: Volume) => now < disks.since(disk) + JUST_RELEASED && suits({ ...disk, lastUsed: now });
-    if (now < detachDeadline && disks.all('returning').some(comingBack))
-      until = Math.min(until ?? detachDeadline, detachDeadline);
+    const deadline = pool.detachWait > 0 && pool.afterJob !== 'Discard' ? pod.created + ROUNDING + pool.detachWait : 0;
+    const since = (disk: Volume) => disks.entry(disk)?.since ?? 0;
+    const isComing = (disk: Volume) =>
+      disks.entry(disk)?.state !== 'quarantined' && now < since(disk) + pool.detachWait + STUCK_RETURNING;
+    // Longest on its way first, so that a pod never trades the disk that it waits for against a later one.
+    const coming = disks
+      .all('returning')
+      .filter(isComing)
+      .sort((a, b) => since(a) - since(b))
+      .find(suits);
+    if (coming && now < deadline) {
+      awaited.push(coming);
+      until = Math.min(until, deadline);
+    } else if (best) return { action: 'reserve', volume: best, claim, pool };
+    else if (coming) cold = input.waited ? 'GaveUpWaiting' : 'DiskReturning';
+    else cold = disks.idle.some(serves) ? 'NodeFull' : disks.idle.some(isFree) ? 'WrongZone' : 'NoIdleDisk';
   }
-  if (until !== undefined) return wait(until);
-  return { action: 'lift', outcome: requests.every(({ claim }) => claim?.bound) ? 'reserved' : 'no_disk' };
+  if (awaited.length > 0) return { action: 'await-disks', disks: awaited, until };
+  return { action: 'lift', outcome: cold ? 'no_disk' : 'reserved', cold };
 }
 
-/** Whether some node can take the pod together with a disk. Disks share a few topologies, so each is tried once. */
-function reachOf(gate: Gate, held: readonly Volume[], nodes: readonly Node[]): (disk: Volume) => boolean {
-  const answers = new Map<string | undefined, boolean>();
-  const takesPod = (node: Node) =>
-    podFitsNode(node, gate) && held.every(({ topology }) => matchesNodeSelectorTerms(topology, node));
-  return ({ topology }) => {
-    const key = JSON.stringify(topology);
-    const answer = answers.get(key) ?? nodes.some((node) => matchesNodeSelectorTerms(topology, node) && takesPod(node));
+/**
+ * Whether some node can take the pod together with a disk. When no node can take the pod at all, an autoscaler has to
+ * add one, and Karpenter and cluster-autoscaler add it in the zone of the pod's bound disk.
+ */
+function reachOf(gate: Gate, { held, nodes }: PlacementInput): (disk: Volume) => boolean {
+  // Disks share a few topologies, so each is tried once.
+  const answers = new Map<string, boolean>();
+  let candidates: Node[] | undefined;
+  return (disk) => {
+    const key = topologyKey(disk);
+    const known = answers.get(key);
+    if (known !== undefined) return known;
+    const topologies = [disk, ...held].map(({ topology }) => topology);
+    candidates ??= nodes.filter((node) => podFitsNode(node, gate));
+    const answer =
+      candidates.length === 0
+        ? fitsNewNode(gate, topologies)
+        : candidates.some((node) => topologies.every((terms) => matchesNodeSelectorTerms(terms, node)));
     answers.set(key, answer);
     return answer;
   };

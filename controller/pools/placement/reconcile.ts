@@ -7,34 +7,40 @@ import { type PoolDeps, type PoolReconciler } from '../deps';
 import { ownerOf } from '../state/ownership';
 import { type ClaimRequest, decideGate } from './decide';
 import type { Gate, Pod } from '../model/pod';
-import type { Volume } from '../model/volume';
-import { reservePatch } from '../volume/patches';
+import { leaseOf, type Pool } from '../model/pool';
+import { topologyKey, type Volume } from '../model/volume';
+
+/** After a pod has given a disk up, no disk is reserved in that place for this long, or until a job there ends. */
+const FULL_FOR = 10 * 60_000;
 
 /** Reserves the warmest disk for each gated pod, and sees to it that no pod waits for ever because of that. */
-export function placementReconciler({
-  runtime,
-  informers,
-  live,
-  index,
-  metrics,
-  access,
-  leads,
-}: PoolDeps): PoolReconciler {
+export function placementReconciler(deps: PoolDeps): PoolReconciler {
+  const { runtime, informers, live, index, jobs, reservations, starts, metrics, access, leads } = deps;
   const { clock } = runtime;
   const { pods, claims, volumes, nodes } = informers;
-  const taken = new Set<string>();
+  /** By uid: when we first saw each gated pod, and whether it has waited for a disk. */
+  const gated = new Map<string, { readonly seen: number; waited?: boolean }>();
   const isWaiting = (pod: Pod) => pod.gate !== undefined || pod.unschedulableSince !== undefined;
   const queue = runtime.queue('gates', reconcile, () => pods.all().filter(isWaiting).map(keyOf));
   const add = (found: readonly Pod[]) => {
     for (const pod of found) if (isWaiting(pod)) queue.add(keyOf(pod));
   };
-  pods.onChange((pod) => add([pod]));
+  pods.onChange((pod, { after }) => {
+    if (!after?.gate) gated.delete(pod.uid);
+    else if (!gated.has(pod.uid)) gated.set(pod.uid, { seen: clock.now() });
+    add([pod]);
+  });
   claims.onChange((claim) => add(pods.find('claim', keyOf(claim))));
-  index.onChange(({ className }, pool) => leads(pool) && add(pods.find('gated', className)));
+  index.onChange((volume, pool) => {
+    if (!leads(pool)) return;
+    add(pods.find('claim', volume.claim?.key ?? ''));
+    for (const key of reservations.waiters) queue.add(key);
+  });
 
   async function reconcile(key: string): Promise<Wait> {
     const pod = pods.get(key);
-    if (!pod || pod.terminating || pod.scheduled) return wait();
+    reservations.await(key, []);
+    if (!pod || pod.terminating || pod.scheduledAt !== undefined) return wait();
     return pod.gate ? place(pod, pod.gate) : unpin(pod);
   }
 
@@ -43,26 +49,47 @@ export function placementReconciler({
     const held = pod.mounts.flatMap(({ claim }) => volumeOf(claims.get(claim)) ?? []);
     // One replica places all of a pod's disks, even if they come from several pools.
     const first = requests[0]?.pool;
-    const input = { requests, held, nodes: nodes.all(), taken };
-    const decision = decideGate(gate, input, first !== undefined && leads(first), clock.now());
-    if (decision.action === 'wait') return decision;
-    if (decision.action === 'lift') {
-      await lift(pod, gate);
-      metrics.gatesLifted.labels(first?.name ?? '', decision.outcome).inc();
-      return wait();
+    const now = clock.now();
+    const local = gated.get(pod.uid) ?? { seen: now };
+    const input = {
+      requests,
+      held,
+      nodes: nodes.all(),
+      isTaken: (disk: Volume) => reservations.isTaken(disk),
+      waited: local.waited === true,
+      leaderSeen: !first || leads(first) ? undefined : now - runtime.leases.silence(leaseOf(first.name)),
+    };
+    const decision = decideGate(pod, gate, input, now);
+    switch (decision.action) {
+      case 'wait':
+        return decision;
+      case 'await-disks':
+        local.waited = true;
+        reservations.await(keyOf(pod), decision.disks);
+        return wait(decision.until);
+      case 'reserve':
+        await reservations.reserve(decision.volume, decision.pool, decision.claim).catch((error: unknown) => {
+          // The backoff may reach past the time at which the gate must be lifted.
+          queue.addAfter(keyOf(pod), REQUEUE_AFTER);
+          throw error;
+        });
+        return REQUEUE;
+      case 'lift': {
+        // The pod's own time is rounded down to a second, and ours is later only if we were not running.
+        const gateSeconds = Math.max(0, now - Math.min(local.seen, pod.created + 1000)) / 1000;
+        starts.note(pod, { reason: decision.cold, gateSeconds });
+        await lift(pod, gate);
+        metrics.gatesLifted.labels(first?.name ?? '', decision.outcome).inc();
+        if (first) countWait(first, gateSeconds);
+        return wait();
+      }
     }
-    const { volume, pool, claim } = decision;
-    taken.add(volume.name);
-    try {
-      await volumes.patch(volume, reservePatch(volume, pool, claim));
-    } catch (error) {
-      // The backoff may reach past the time at which the gate must be lifted.
-      queue.addAfter(keyOf(pod), REQUEUE_AFTER);
-      throw error;
-    } finally {
-      taken.delete(volume.name);
-    }
-    return REQUEUE;
+  }
+
+  function countWait(pool: Pool, seconds: number): void {
+    index.of(pool).add('gatedPods');
+    index.of(pool).add('gateWaitSeconds', seconds);
+    metrics.gateWaitSeconds.labels(pool.name).observe(seconds);
   }
 
   async function lift(pod: Pod, { others }: Gate): Promise<void> {
@@ -94,7 +121,13 @@ export function placementReconciler({
     if (!present.some(({ resourceVersion }) => resourceVersion === pod.resourceVersion))
       return wait(clock.now() + REQUEUE_AFTER);
     if (!leads(pool)) return wait();
+    const volume = volumeOf(claim);
     await access.using(pod.namespace, runtime.client.delete(CLAIMS, claim));
+    starts.note(pod, { reason: 'NodeFull' });
+    if (volume) {
+      jobs.noteGivenUp(volume);
+      index.of(pool).fullUntil.set(topologyKey(volume), clock.now() + FULL_FOR);
+    }
     const message = `No node could take this pod beside its warm disk ${claim.volumeName}, so it gives that disk up.`;
     runtime.events.record(PODS, pod, { type: 'Warning', reason: 'DiskGivenUp', message });
     return wait();
@@ -105,7 +138,7 @@ export function placementReconciler({
       const pool = ownerOf(informers, ephemeral)?.pool;
       if (!pool?.warmestFirst || pool.deleted || !pool.namespaces.includes(pod.namespace)) return [];
       const claim = ownClaim(pod, key);
-      return { pool, disks: index.of(pool).disks, claim, volume: volumeOf(claim) };
+      return { pool, state: index.of(pool), claim, volume: volumeOf(claim) };
     });
   }
 

@@ -1,53 +1,92 @@
 import { DISKS_FINALIZER } from '../../../lib/api/labels';
 import { REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
+import { keyOf } from '../../kube/resource';
 import { readyIn, StatusWriter } from '../../status';
 import type { PoolDeps, PoolReconciler } from '../deps';
-import { isDraining, type Pool, POOLS } from '../model/pool';
+import type { Claim } from '../model/claim';
+import { type Pool, POOLS } from '../model/pool';
 import { toVolume, VOLUMES } from '../model/volume';
 import { classProblem, type NotReady, ownerOf, whyNotOurs } from '../state/ownership';
-import { decidePool, poolStatusOf } from './decide';
+import { cloneSourceOf, snapshotProblem } from '../state/snapshots';
+import { decidePool, PROVISIONING_WAIT } from './decide';
+import { poolStatusOf } from './status';
 
 const STATUS_INTERVAL = 5000;
 
 const DELETING = {
   reason: 'Deleting',
-  message: 'The pool goes when its disks have. A disk in use goes when its job ends.',
+  message:
+    'The pool goes when its disks have. A disk in use goes when its job ends, and one that the driver is still making when it is made.',
 };
 
 /** Keeps each pool's status and finalizer. */
 export function poolReconciler({ runtime, informers, index, access, leads }: PoolDeps): PoolReconciler {
-  const { clock } = runtime;
-  const { pools, classes } = informers;
+  const { clock, namespace: ownNamespace } = runtime;
+  const { pools, classes, claims, volumes, snapshots } = informers;
   const statuses = new StatusWriter<Pool>(pools, clock, STATUS_INTERVAL);
   const queue = runtime.queue('pools', reconcile, () => pools.all().map(({ name }) => name));
   const revisit = (className: string) => {
     for (const { name } of pools.find('class', className)) queue.add(name);
   };
-  index.onChange((_, pool) => {
-    if (leads(pool)) queue.addAfter(pool.name, isDraining(pool) ? 0 : statuses.delay(pool.name));
+  const soon = (pool: Pool | undefined) =>
+    pool && leads(pool) && queue.addAfter(pool.name, pool.deleted ? 0 : statuses.delay(pool.name));
+  index.onChange((volume, pool) => {
+    index.of(pool).provisioning.delete(volume.claim?.uid ?? '');
+    soon(pool);
+  });
+  snapshots.onChange(({ pool }) => soon(pools.get(pool)));
+  claims.onChange((claim) => {
+    if (claim.helper) soon(pools.get(claim.helper.pool));
+    else for (const pool of pools.find('class', claim.className)) noteProvisioning(claim, pool);
   });
   pools.onChange(({ name }, { after }) => after && queue.add(name));
   access.onInvalidate((namespace) => {
-    for (const { name, namespaces } of pools.all()) if (namespaces.includes(namespace)) queue.add(name);
+    for (const { name, namespaces } of pools.all())
+      if (namespace === ownNamespace || namespaces.includes(namespace)) queue.add(name);
   });
+
+  /** A claim that has a node, or an Immediate class, is the only sign of a disk that the driver is still making. */
+  function noteProvisioning(claim: Claim, pool: Pool): void {
+    const { provisioning } = index.of(pool);
+    const now = clock.now();
+    const asked = claim.selectedNode !== undefined || classes.get(pool.className)?.waitsForConsumer === false;
+    const made = volumes.find('claim', keyOf(claim)).some((volume) => volume.claim?.uid === claim.uid);
+    provisioning.delete(claim.uid);
+    if (asked && !claim.volumeName && !claim.wantsClone && !made) provisioning.set(claim.uid, now);
+    // The oldest come first.
+    for (const [uid, seen] of provisioning) {
+      if (now < seen + PROVISIONING_WAIT) break;
+      provisioning.delete(uid);
+    }
+  }
 
   async function reconcile(name: string): Promise<Wait> {
     const pool = pools.get(name);
     if (!pool || !leads(pool)) return wait();
-    const decision = decidePool(pool, index.of(pool).disks, clock.now());
+    const input = {
+      state: index.of(pool),
+      helpers: claims.find('helperOf', name),
+      snapshots: snapshots.find('pool', name),
+      workClassExists: classes.get(pool.workClassName) !== undefined,
+    };
+    const decision = decidePool(pool, input, clock.now());
     switch (decision.action) {
       case 'wait':
         return decision;
       case 'set-finalizer':
         return setFinalizer(pool, decision.present);
       case 'finish-deletion':
-        return (await keepsDisks(pool)) ? wait(clock.now() + REQUEUE_AFTER) : setFinalizer(pool, false);
+        return pool.deletesDisks && (await keepsDisks(pool))
+          ? wait(clock.now() + REQUEUE_AFTER)
+          : setFinalizer(pool, false);
       case 'report-deletion':
         return wait((await report(pool, DELETING)).until, decision.until);
       case 'report': {
         const problem = classProblem(pool, classes.get(pool.className), pools.find('class', pool.className));
         const checked = problem ? { problem } : await access.check(pool);
-        return wait((await report(pool, checked.problem)).until, checked.again ?? Infinity);
+        const { until } = await report(pool, checked.problem ?? snapshotProblem(informers, pool, ownNamespace));
+        // No event tells that the snapshot CRDs have come or gone.
+        return wait(until, checked.again ?? Infinity, pool.cloneFrom ? clock.now() + STATUS_INTERVAL : Infinity);
       }
     }
   }
@@ -78,7 +117,12 @@ export function poolReconciler({ runtime, informers, index, access, leads }: Poo
     const owns = ownerOf(informers, pool.className)?.pool.uid === pool.uid;
     if (owns && !pool.status.demand) state.noteDemand(pool, state.disks.busy + state.disks.count('idle'), now);
     if (!leads(pool)) return wait();
-    const written = await statuses.write(pool, poolStatusOf(pool, state, problem, now));
+    const ownsClass = classes.get(pool.className) && owns;
+    const usable = cloneSourceOf(informers, pool, ownNamespace)?.snapshots ?? [];
+    const written = await statuses.write(
+      pool,
+      poolStatusOf(pool, { state, problem, ownsClass, snapshots: usable }, now),
+    );
     const reported = readyIn(pools.get(pool.name)?.status ?? {})?.reason === problem?.reason;
     if (problem && reported && !pool.deleted) runtime.events.record(POOLS, pool, { type: 'Warning', ...problem });
     return written;

@@ -18,7 +18,7 @@ export function decideScaleDown(pool: Pool, disks: DiskIndex, demand: readonly P
 
   const peak = recentPeak(demand, now, pool.idleTimeout);
   const peakEnds = (peak?.until ?? Infinity) + pool.idleTimeout;
-  const needed = Math.max(disks.busy, peak?.disks ?? 0);
+  const needed = Math.max(disks.busy + pool.spares, peak?.disks ?? 0);
   if (disks.busy + disks.idle.length <= needed) return wait(peakEnds);
 
   // A recent disk was made because the idle ones were out of a job's reach, so it neither goes nor pushes one out.

@@ -13,9 +13,10 @@ const REVIEWS: Resource<Wire<V1SelfSubjectAccessReview>> = {
   plural: 'selfsubjectaccessreviews',
 };
 
-const NEEDED = VOLUME_PERMISSIONS.filter(({ where }) => where === 'pool').flatMap(({ group, resource, verbs }) =>
-  verbs.map((verb) => ({ group, resource, verb })),
-);
+const neededIn = (place: 'pool' | 'snapshots') =>
+  VOLUME_PERMISSIONS.filter(({ where }) => where === place).flatMap(({ group, resource, verbs }) =>
+    verbs.map((verb) => ({ group, resource, verb })),
+  );
 
 const LONGEST_BACKOFF = 60_000;
 
@@ -34,6 +35,7 @@ export class AccessChecker {
   constructor(
     private readonly client: Client,
     private readonly clock: Clock,
+    private readonly ownNamespace: string,
   ) {}
 
   /** Hears when a namespace has to be checked again. */
@@ -47,7 +49,7 @@ export class AccessChecker {
   }
 
   /** Awaits a write that needs these rights. */
-  async using(namespace: string, write: Promise<void>): Promise<void> {
+  async using(namespace: string, write: Promise<unknown> | undefined): Promise<void> {
     try {
       await write;
     } catch (error) {
@@ -57,20 +59,24 @@ export class AccessChecker {
   }
 
   /** What is missing, and when to check again. */
-  async check({ namespaces }: Pool): Promise<{ readonly problem?: NotReady; readonly again?: number }> {
-    for (const namespace of namespaces) {
-      const { lacks, expires } = await this.reviewIn(namespace);
+  async check({ namespaces, cloneFrom }: Pool): Promise<{ readonly problem?: NotReady; readonly again?: number }> {
+    const places = [
+      ...namespaces.map((namespace) => ({ namespace, place: 'pool' }) as const),
+      ...(cloneFrom ? [{ namespace: this.ownNamespace, place: 'snapshots' } as const] : []),
+    ];
+    for (const { namespace, place } of places) {
+      const { lacks, expires } = await this.reviewIn(namespace, place);
       if (!lacks) continue;
-      const message = `The controller may not ${lacks} in namespace ${namespace}. Bind its pool ClusterRole there, as the CachePool construct does.`;
+      const message = `The controller may not ${lacks} in namespace ${namespace}. ${place === 'pool' ? 'Bind its pool ClusterRole' : 'Give it a Role for snapshots'} there, as the CachePool construct does.`;
       return { problem: { reason: 'RightsMissing', message }, again: expires };
     }
     return {};
   }
 
-  private async reviewIn(namespace: string): Promise<AccessReview> {
+  private async reviewIn(namespace: string, place: 'pool' | 'snapshots'): Promise<AccessReview> {
     const last = this.reviews.get(namespace);
     if (last && this.clock.now() < last.expires) return last;
-    const lacks = await this.firstMissing(namespace);
+    const lacks = await this.firstMissing(namespace, place);
     const denials = lacks ? (last?.denials ?? 0) + 1 : 0;
     const review = {
       lacks,
@@ -81,8 +87,8 @@ export class AccessChecker {
     return review;
   }
 
-  private async firstMissing(namespace: string): Promise<string | undefined> {
-    for (const right of NEEDED) {
+  private async firstMissing(namespace: string, place: 'pool' | 'snapshots'): Promise<string | undefined> {
+    for (const right of neededIn(place)) {
       const { status } = await this.client.create(REVIEWS, { spec: { resourceAttributes: { ...right, namespace } } });
       if (!status?.allowed) return `${right.verb} ${right.resource}`;
     }

@@ -1,21 +1,21 @@
 import type { Volume } from '../model/volume';
-import type { DiskGroup } from './disk-state';
+import { type DiskGroup, type DiskState, GROUP_OF } from './disk-state';
+
+interface Entry {
+  readonly state: DiskState['is'];
+  /** When we first saw the disk in the group of that state. */
+  readonly since: number;
+}
 
 /** The disks of one pool by state, kept current one change at a time so that no event costs a scan. */
 export class DiskIndex {
-  private readonly states = new Map<string, { readonly state: DiskGroup; readonly since: number }>();
-  private readonly disks: Record<DiskGroup, Map<string, Volume>> = {
-    in_use: new Map(),
-    returning: new Map(),
-    idle: new Map(),
-    retiring: new Map(),
-    left_alone: new Map(),
-  };
-  private readonly byLastUse: Volume[] = [];
+  private readonly entries = new Map<string, Entry>();
+  private readonly groups = new Map<DiskGroup, Map<string, Volume>>();
+  private readonly byWarmth: Volume[] = [];
 
-  /** The idle disks, least recently used first. */
+  /** The idle disks, worst first: those that failed to start, those that no job used, then by last use. */
   get idle(): readonly Volume[] {
-    return this.byLastUse;
+    return this.byWarmth;
   }
 
   /** Disks that no new job can have yet. */
@@ -23,45 +23,58 @@ export class DiskIndex {
     return this.count('in_use') + this.count('returning');
   }
 
-  count(state: DiskGroup): number {
-    return this.disks[state].size;
+  count(group: DiskGroup): number {
+    return this.group(group).size;
   }
 
-  all(...states: DiskGroup[]): Volume[] {
-    return states.flatMap((state) => [...this.disks[state].values()]);
+  all(...groups: DiskGroup[]): Volume[] {
+    return groups.flatMap((group) => [...this.group(group).values()]);
   }
 
-  /** When we first saw the disk in its present state. */
-  since({ name }: Volume): number {
-    return this.states.get(name)?.since ?? 0;
+  entry({ name }: Volume): Entry | undefined {
+    return this.entries.get(name);
   }
 
-  put(volume: Volume, state: DiskGroup, now: number): void {
-    const last = this.states.get(volume.name);
+  put(volume: Volume, state: DiskState['is'], now: number): void {
+    const last = this.entries.get(volume.name);
     this.remove(volume.name);
-    this.states.set(volume.name, last?.state === state ? last : { state, since: now });
-    this.disks[state].set(volume.name, volume);
-    if (state === 'idle') this.byLastUse.splice(this.placeOf(volume), 0, volume);
+    this.entries.set(volume.name, {
+      state,
+      since: last && GROUP_OF[last.state] === GROUP_OF[state] ? last.since : now,
+    });
+    this.group(GROUP_OF[state]).set(volume.name, volume);
+    if (state === 'idle') this.byWarmth.splice(this.placeOf(volume), 0, volume);
   }
 
   remove(name: string): void {
-    const state = this.states.get(name)?.state;
+    const state = this.entries.get(name)?.state;
     if (!state) return;
-    const idle = this.disks.idle.get(name);
-    if (idle) this.byLastUse.splice(this.placeOf(idle), 1);
-    this.disks[state].delete(name);
-    this.states.delete(name);
+    const idle = this.group('idle').get(name);
+    if (idle) this.byWarmth.splice(this.placeOf(idle), 1);
+    this.group(GROUP_OF[state]).delete(name);
+    this.entries.delete(name);
   }
 
-  private placeOf({ lastUsed, name }: Volume): number {
-    let [low, high] = [0, this.byLastUse.length];
+  private group(group: DiskGroup): Map<string, Volume> {
+    const disks = this.groups.get(group) ?? new Map<string, Volume>();
+    this.groups.set(group, disks);
+    return disks;
+  }
+
+  private placeOf(volume: Volume): number {
+    let [low, high] = [0, this.byWarmth.length];
     while (low < high) {
       const middle = (low + high) >>> 1;
-      const other = this.byLastUse[middle];
-      const earlier = other && (other.lastUsed < lastUsed || (other.lastUsed === lastUsed && other.name < name));
-      if (earlier) low = middle + 1;
+      const other = this.byWarmth[middle];
+      if (other && isColder(other, volume)) low = middle + 1;
       else high = middle;
     }
     return low;
   }
+}
+
+function isColder(a: Volume, b: Volume): boolean {
+  const order =
+    b.failedStarts.length - a.failedStarts.length || Number(b.unused) - Number(a.unused) || a.lastUsed - b.lastUsed;
+  return order < 0 || (order === 0 && a.name < b.name);
 }

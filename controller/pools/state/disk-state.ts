@@ -1,17 +1,22 @@
 // The one place where a PersistentVolume, and the objects around it, become the state of a disk.
 import type { Claim } from '../model/claim';
+import { roleIn } from '../model/helper';
 import type { Volume } from '../model/volume';
 import { type ClassOwner, whyNotOurs } from './ownership';
 
 /** What the informers say about the objects that may use a volume. */
 export interface VolumeUsers {
+  /** The controller's namespace, where the helper claims are. */
+  readonly ownNamespace: string;
   /** The claim that now has the name in the volume's `claimRef`. */
   readonly claim: Claim | undefined;
   /** A live pod that may have the disk mounted. */
   readonly pod: string | undefined;
   /** A node that the disk is attached to. */
   readonly node: string | undefined;
-  /** The claim or its pod is being deleted, or the pod has ended. */
+  /** A helper claim that still names the volume. */
+  readonly helper?: string;
+  /** The claim or its pod is being deleted, or the pod's runner has exited. */
   readonly ending: boolean;
 }
 
@@ -27,13 +32,19 @@ export type DiskState =
   | { readonly is: 'held'; readonly why: string }
   /** Nothing uses the disk, and its `claimRef` is all that keeps it from the next job. */
   | { readonly is: 'released' }
+  /** The same, but two pods in a row could not start on it. */
+  | { readonly is: 'quarantined' }
   /** It waits for the PV controller, to become Available or to be bound to a claim that it names without a uid. */
   | { readonly is: 'settling' }
   | { readonly is: 'idle' }
+  /** On the work class, as the source of a snapshot. */
+  | { readonly is: 'parked' }
+  /** On the work class, made for a helper claim and not yet handed over. */
+  | { readonly is: 'cloning' }
   /** Its reclaim policy is Delete, and its driver has yet to act. */
   | { readonly is: 'retiring' };
 
-export const DISK_GROUPS = ['in_use', 'returning', 'idle', 'retiring', 'left_alone'] as const;
+export const DISK_GROUPS = ['in_use', 'returning', 'idle', 'retiring', 'left_alone', 'parked', 'cloning'] as const;
 
 /** What the status and the metrics call a state. */
 export type DiskGroup = (typeof DISK_GROUPS)[number];
@@ -45,13 +56,17 @@ export const GROUP_OF: Readonly<Record<DiskState['is'], DiskGroup>> = {
   ending: 'returning',
   held: 'returning',
   released: 'returning',
+  quarantined: 'returning',
   settling: 'returning',
+  parked: 'parked',
+  cloning: 'cloning',
   idle: 'idle',
   retiring: 'retiring',
 };
 
 export function diskStateOf(volume: Volume, owner: ClassOwner, users: VolumeUsers): DiskState {
   const { claim, phase } = volume;
+  if (volume.className === owner.pool.workClassName) return workStateOf(volume, users.ownNamespace);
   if (volume.retired && !volume.retained && volume.poolLabel === owner.pool.name) return { is: 'retiring' };
   const why = whyNotOurs(volume, owner);
   if (why) return { is: 'left_alone', why };
@@ -69,5 +84,12 @@ export function diskStateOf(volume: Volume, owner: ClassOwner, users: VolumeUser
   }
   if (users.pod) return { is: 'held', why: `pod ${users.pod} still names its claim` };
   if (users.claim?.uid === claim.uid) return { is: 'held', why: `its claim ${users.claim.name} still exists` };
-  return { is: 'released' };
+  return { is: volume.result === 'cannot-start' && volume.failedStarts.length > 1 ? 'quarantined' : 'released' };
+}
+
+function workStateOf({ claim, phase, retained }: Volume, ownNamespace: string): DiskState {
+  const role = claim?.namespace === ownNamespace ? roleIn(claim.name) : undefined;
+  if (!role) return { is: 'left_alone', why: 'it is on the work class, and no helper claim holds it' };
+  if (phase === 'Released' && !retained && claim?.uid) return { is: 'retiring' };
+  return { is: role === 'snapshot' ? 'parked' : 'cloning' };
 }

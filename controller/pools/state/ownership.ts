@@ -12,7 +12,7 @@ export interface NotReady {
 /** A pool that may act on the volumes of its class. */
 export interface ClassOwner {
   readonly pool: Pool;
-  /** The class names the pool. Otherwise it was deleted along with the pool, and only stamps show what is ours. */
+  /** The class names the pool. Otherwise it was deleted along with the pool, and only labels show what is ours. */
   readonly confirmed: boolean;
 }
 
@@ -41,6 +41,7 @@ export function classProblem(
   return undefined;
 }
 
+/** The pool of a StorageClass, or of the class whose work class it is. */
 export function ownerOf(
   { pools, classes }: Pick<PoolInformers, 'pools' | 'classes'>,
   className: string,
@@ -50,21 +51,26 @@ export function ownerOf(
   const pool = candidates.find(({ name }) => name === storageClass?.pool);
   if (pool && (storageClass?.reclaimPolicy === 'Retain' || isDraining(pool))) return { pool, confirmed: true };
   const draining = storageClass ? undefined : candidates.find(isDraining);
-  return draining && { pool: draining, confirmed: false };
+  if (draining) return { pool: draining, confirmed: false };
+  const [base] = candidates.length === 0 ? pools.find('workClass', className) : [];
+  const owner = base && ownerOf({ pools, classes }, base.className);
+  return !storageClass || storageClass.pool === owner?.pool.name ? owner : undefined;
 }
 
 /** Why a volume of a pool's class is not the pool's to touch, if it is not. */
 export function whyNotOurs(volume: Volume, { pool, confirmed }: ClassOwner): string | undefined {
   const { claim } = volume;
-  const stamped = volume.poolLabel === pool.name;
+  const labelled = volume.poolLabel === pool.name;
   if (volume.terminating) return 'its PersistentVolume is being deleted';
-  if (!volume.retained && !(stamped && volume.retired)) return 'its reclaim policy is not Retain';
+  if (!volume.retained && !(labelled && volume.retired)) return 'its reclaim policy is not Retain';
   if (volume.retained && volume.phase === 'Failed') return 'Kubernetes reports it as Failed';
-  if (claim && !pool.namespaces.includes(claim.namespace)) {
+  if (labelled) return undefined;
+  const served = claim !== undefined && pool.status.servedNamespaces?.includes(claim.namespace);
+  if (claim && !served && !pool.namespaces.includes(claim.namespace)) {
     return `it was last claimed from namespace ${claim.namespace}, which the pool does not name`;
   }
-  if (stamped) return undefined;
-  if (!confirmed) return 'its StorageClass was deleted before the volume was stamped';
+  // The status lists namespaces only if the class was the pool's.
+  if (!confirmed && !served) return 'its StorageClass was deleted before the volume was labelled';
   if (!claim?.uid && !volume.claimExisted) return "nothing shows that a job in the pool's namespaces ever used it";
   return undefined;
 }

@@ -1,35 +1,17 @@
-import type { Clock } from '../../kube/clock';
+import { WORK_CLASS_SUFFIX } from '../../../lib/api/pool-defaults';
 import { keyOf } from '../../kube/resource';
+import type { Runtime } from '../../kube/runtime';
 import type { PoolInformers } from '../informers';
 import { namesOf } from '../model/node';
 import type { Pool } from '../model/pool';
 import type { Volume } from '../model/volume';
-import { type Peak, peakAt, peakHistory } from './demand';
-import { DiskIndex } from './disk-index';
-import { diskStateOf, GROUP_OF, type VolumeUsers } from './disk-state';
+import { diskStateOf, type VolumeUsers } from './disk-state';
+import type { Job, JobTracker } from './job-tracker';
 import { ownerOf } from './ownership';
+import { PoolState } from './pool-state';
 import type { ReleaseTracker } from './release-tracker';
 
-/** What one replica has worked out about one pool. It is rebuilt from the objects at each start. */
-export class PoolState {
-  readonly disks = new DiskIndex();
-  /** The starts that this replica has counted, on top of those in the status when it began to lead. */
-  starts: { warm: number; cold: number } | undefined;
-  private peaks: readonly Peak[] = [];
-
-  noteDemand(pool: Pool, disks: number, now: number): void {
-    if (pool.idleTimeout === Infinity) return;
-    this.peaks = peakHistory([...this.peaks, peakAt(disks, now, pool.idleTimeout)], pool.idleTimeout);
-  }
-
-  /** The peaks in the status, with those that have not reached it yet. */
-  demand({ status, idleTimeout }: Pool): Peak[] {
-    const recorded = (status.demand ?? []).map(({ disks, until }) => ({ disks, until: Date.parse(until) }));
-    return idleTimeout === Infinity ? [] : peakHistory([...recorded, ...this.peaks], idleTimeout);
-  }
-}
-
-type VolumeListener = (volume: Volume, pool: Pool) => void;
+type VolumeListener = (volume: Volume, pool: Pool, job: Job) => void;
 
 /** Sorts the volumes of every pool by state as the informers change, before any reconciler looks at them. */
 export class PoolIndex {
@@ -39,18 +21,21 @@ export class PoolIndex {
   constructor(
     private readonly informers: PoolInformers,
     private readonly releases: ReleaseTracker,
-    private readonly clock: Clock,
+    private readonly jobs: JobTracker,
+    private readonly runtime: Pick<Runtime, 'clock' | 'namespace'>,
   ) {
     const { pools, volumes, claims, pods, attachments, nodes } = informers;
     volumes.onChange((volume, { before, after }) => {
       if (before && before.className !== after?.className) this.upsert(before, false);
       this.reindex(after ? [volume] : []);
     });
-    claims.onChange((claim) => this.reindex(volumes.find('claim', keyOf(claim))));
+    claims.onChange((claim) =>
+      this.reindex([...volumes.find('claim', keyOf(claim)), claim.helper && volumes.get(claim.volumeName ?? '')]),
+    );
     pods.onChange(({ mounts }) => this.reindex(mounts.flatMap(({ claim }) => volumes.find('claim', claim))));
     attachments.onChange(({ volume }) => this.reindex([volumes.get(volume)]));
-    nodes.onChange((node, { after }) => {
-      if (!after) this.reindex(namesOf(node).flatMap((name) => volumes.find('node', name)));
+    nodes.onChange((node, { before, after }) => {
+      if (!before || !after) this.reindex(namesOf(node).flatMap((name) => volumes.find('node', name)));
     });
     pools.onChange(({ uid }, { after }) => after ?? this.pools.delete(uid));
   }
@@ -70,19 +55,26 @@ export class PoolIndex {
     const { claims, pods, attachments } = this.informers;
     const key = volume.claim?.key ?? '';
     const claim = claims.get(key);
-    const naming = pods.find('claim', key);
+    const naming = pods.find('claim', key).filter((pod) => this.releases.mayUse(pod, volume));
     return {
+      ownNamespace: this.runtime.namespace,
+      helper: claims.find('helperOn', volume.name)[0]?.name,
       claim,
-      pod: naming.find((pod) => this.releases.mayUse(pod, volume))?.name,
+      pod: naming[0]?.name,
       node: attachments.find('volume', volume.name)[0]?.node,
-      ending: Boolean(claim?.heldBy) || this.releases.sawPodEnd(volume) || naming.some((pod) => pod.terminating),
+      ending:
+        Boolean(claim?.heldBy) ||
+        this.releases.sawPodEnd(volume) ||
+        naming.some(({ terminating, progress }) => terminating || progress.runnerExited),
     };
   }
 
   /** For when a StorageClass passes to another pool, or its pool's spec changes. */
   reindexClass(className: string): void {
     const owner = ownerOf(this.informers, className);
-    const volumes = this.informers.volumes.find('class', className);
+    const volumes = [className, className + WORK_CLASS_SUFFIX].flatMap((name) =>
+      this.informers.volumes.find('class', name),
+    );
     for (const pool of this.informers.pools.find('class', className)) {
       if (pool !== owner?.pool) for (const { name } of volumes) this.of(pool).disks.remove(name);
     }
@@ -99,10 +91,11 @@ export class PoolIndex {
     const state = this.of(owner.pool);
     const { disks } = state;
     const { busy } = disks;
-    const now = this.clock.now();
-    if (present) disks.put(volume, GROUP_OF[diskStateOf(volume, owner, this.usersOf(volume)).is], now);
+    const now = this.runtime.clock.now();
+    if (present) disks.put(volume, diskStateOf(volume, owner, this.usersOf(volume)).is, now);
     else disks.remove(volume.name);
     if (busy !== disks.busy) state.noteDemand(owner.pool, Math.max(busy, disks.busy), now);
-    for (const listener of this.listeners) listener(volume, owner.pool);
+    const job = present ? this.jobs.observe(volume) : {};
+    for (const listener of this.listeners) listener(volume, owner.pool, job);
   }
 }

@@ -41,7 +41,7 @@ export class ReleaseTracker {
       for (const volume of held) if (volume.claim?.uid === claim.uid) this.note(volume, { claim });
     });
     pods.onChange(({ uid, mounts }, { after }) => {
-      if (after) return;
+      if (after && !after.ended) return;
       for (const { claim } of mounts.filter(({ ephemeral }) => ephemeral !== undefined)) {
         for (const volume of volumes.find('claim', claim)) this.note(volume, { endedPod: uid });
       }
@@ -63,12 +63,17 @@ export class ReleaseTracker {
   /** Whether a live pod that names a volume's claim may have the disk, or has only come to use the same name. */
   mayUse(pod: Pod, volume: Volume): boolean {
     const mounts = pod.mounts.filter(({ claim }) => claim === volume.claim?.key);
+    const successor = this.informers.claims.get(volume.claim?.key ?? '');
+    if (successor && successor.uid !== volume.claim?.uid) {
+      // A pod mounts the claim that has the name when it gets its node. A claim that is made again under a pod that
+      // has a node is younger than that, and is not bound.
+      const { scheduledAt } = pod;
+      if (scheduledAt === undefined || (successor.bound && successor.created <= scheduledAt)) return false;
+    }
     if (mounts.some(({ ephemeral }) => ephemeral === undefined)) return true;
     const origin = this.bindings.get(volume.name)?.claim?.origin;
     const retried = origin?.kind === 'Pod' && origin.uid !== pod.uid;
-    const successor = this.informers.claims.get(volume.claim?.key ?? '');
-    const givenUp = !pod.scheduled && successor !== undefined && successor.uid !== volume.claim?.uid;
-    return mounts.length > 0 && !retried && !givenUp;
+    return mounts.length > 0 && !retried;
   }
 
   sawPodEnd(volume: Volume): boolean {

@@ -1,32 +1,69 @@
+// Every write to a volume. Each one sets the pool's label and removes ARC's pending-cleanup, because ARC clears
+// claimRef on any Released volume that has it.
 import {
+  CLONED_FROM_ANNOTATION,
+  DISCARD_ANNOTATION,
   EPOCH_ANNOTATION,
+  FAILED_STARTS_ANNOTATION,
+  LAST_FLEET_ANNOTATION,
   LAST_USED_ANNOTATION,
   PENDING_CLEANUP_LABEL,
   POOL_LABEL,
   RESERVED_FOR_ANNOTATION,
+  RESULT_ANNOTATION,
   RETIRED_ANNOTATION,
+  SNAPSHOT_ANNOTATION,
+  SOURCE_SNAPSHOT_ANNOTATION,
+  UNUSED_ANNOTATION,
 } from '../../../lib/api/labels';
 import type { Patch } from '../../kube/client';
+import type { Ref } from '../../kube/resource';
 import type { Claim } from '../model/claim';
-import type { Pool } from '../model/pool';
+import type { Helper } from '../model/helper';
+import { discardsEachDisk, type Pool } from '../model/pool';
+import { BOUND_BY_CONTROLLER_ANNOTATION, type JobResult, SPARE_CLAIM, type Volume } from '../model/volume';
+import type { Job } from '../state/job-tracker';
 import { isOfOldEpoch, type Retirement } from './retirement';
-import { BOUND_BY_CONTROLLER_ANNOTATION, type Volume } from '../model/volume';
 
-// Every write to a volume. Each one sets the pool's label and removes ARC's pending-cleanup, because ARC clears
-// claimRef on any Released volume that has it.
+const timeOf = (milliseconds: number) => new Date(milliseconds).toISOString();
 
 export function poolLabelPatch(volume: Volume, pool: Pool): Patch {
-  return change(volume, pool, {}, {});
+  return change(
+    volume,
+    pool,
+    { ...(volume.firstClaim && { [UNUSED_ANNOTATION]: volume.claim?.uid }), ...singleUse(pool) },
+    {},
+  );
 }
 
-export function makeAvailablePatch(volume: Volume, pool: Pool, now: number): Patch {
-  // The volume gives the second of its release, and our clock orders the jobs that ended within it.
-  const ended = new Date(Math.min(now, volume.since + 999)).toISOString();
+export function resultPatch(volume: Volume, pool: Pool, result: JobResult, now: number): Patch {
+  const failures = [...volume.failedStarts.slice(-1), now].map(timeOf).join();
   const annotations = {
-    [LAST_USED_ANNOTATION]: ended,
-    [BOUND_BY_CONTROLLER_ANNOTATION]: null,
-    [RESERVED_FOR_ANNOTATION]: null,
-    [RETIRED_ANNOTATION]: null,
+    [RESULT_ANNOTATION]: `${volume.claim?.uid}/${result}`,
+    ...(result === 'cannot-start' && { [FAILED_STARTS_ANNOTATION]: failures }),
+  };
+  return change(volume, pool, annotations, {});
+}
+
+/** A job that we know nothing about counts as having run. */
+export function makeAvailablePatch(volume: Volume, pool: Pool, { ran, fleet, pod }: Job, now: number): Patch {
+  // The volume gives the second of its release, and our clock orders the jobs that ended within it.
+  const ended = Math.min(now, volume.since + 999);
+  const prepared = pod?.progress.prepared;
+  const empty = prepared === 'blank' || prepared === 'emptied' || (volume.unused && prepared !== 'warm');
+  const afterNoJob = {
+    [LAST_USED_ANNOTATION]: timeOf(volume.lastJob ?? ended),
+    [UNUSED_ANNOTATION]: empty ? 'true' : null,
+    ...(pod?.progress.started && { [FAILED_STARTS_ANNOTATION]: null }),
+  };
+  const afterJob = {
+    [LAST_USED_ANNOTATION]: timeOf(ended),
+    [LAST_FLEET_ANNOTATION]: fleet,
+    ...removed(UNUSED_ANNOTATION, FAILED_STARTS_ANNOTATION, SOURCE_SNAPSHOT_ANNOTATION, CLONED_FROM_ANNOTATION),
+  };
+  const annotations = {
+    ...(ran === false || !volume.claim?.uid ? afterNoJob : afterJob),
+    ...removed(BOUND_BY_CONTROLLER_ANNOTATION, RESERVED_FOR_ANNOTATION, RETIRED_ANNOTATION, RESULT_ANNOTATION),
   };
   return change(volume, pool, annotations, { claimRef: null });
 }
@@ -35,9 +72,9 @@ export function makeAvailablePatch(volume: Volume, pool: Pool, now: number): Pat
  * Sets claimRef.uid so that the PV controller binds at once, and bound-by-controller so that it unbinds the volume if
  * the claim gets another.
  */
-export function reservePatch(volume: Volume, pool: Pool, { namespace, name, uid }: Claim): Patch {
-  const annotations = { [BOUND_BY_CONTROLLER_ANNOTATION]: 'yes', [RESERVED_FOR_ANNOTATION]: uid };
-  return change(volume, pool, annotations, { claimRef: claimRef(namespace, name, uid) });
+export function reservePatch(volume: Volume, pool: Pool, claim: Claim): Patch {
+  const annotations = { [BOUND_BY_CONTROLLER_ANNOTATION]: 'yes', [RESERVED_FOR_ANNOTATION]: claim.uid };
+  return change(volume, pool, annotations, { claimRef: claimRef(claim, claim.uid) });
 }
 
 /**
@@ -45,9 +82,51 @@ export function reservePatch(volume: Volume, pool: Pool, { namespace, name, uid 
  * pool's namespaces, or the isolation policy would refuse the write.
  */
 export function retirePatch(volume: Volume, pool: Pool, reason: Retirement): Patch {
-  const nobody = claimRef(pool.namespaces[0], 'warmfleet-retired', volume.uid);
+  const nobody = claimRef({ namespace: pool.namespaces[0], name: 'warmfleet-retired' }, volume.uid);
   const spec = { persistentVolumeReclaimPolicy: 'Delete', ...(!volume.claim?.uid && { claimRef: nobody }) };
   return change(volume, pool, volume.retained ? { [RETIRED_ANNOTATION]: reason } : {}, spec);
+}
+
+/**
+ * Moves a disk out of the jobs' reach, and sets it aside for the claim that its snapshot will be taken of. The policy
+ * stays Retain until that claim is bound: the driver deletes whatever is Released with Delete, whichever claim it names.
+ */
+export function parkPatch(volume: Volume, pool: Pool, claim: Ref): Patch {
+  const annotations = removed(
+    SNAPSHOT_ANNOTATION,
+    BOUND_BY_CONTROLLER_ANNOTATION,
+    RESERVED_FOR_ANNOTATION,
+    RESULT_ANNOTATION,
+  );
+  return change(volume, pool, annotations, { storageClassName: pool.workClassName, claimRef: claimRef(claim, null) });
+}
+
+/** From now on the disk goes when the claim that it is parked in does. */
+export const DELETE_WITH_CLAIM: Patch = { spec: { persistentVolumeReclaimPolicy: 'Delete' } };
+
+/**
+ * Moves a disk from the work class into the pool, for a claim that waits or else as a spare. A spare gets a claim that
+ * cannot exist, because its helper claim would take it back if it were Available.
+ */
+export function handOverPatch(volume: Volume, pool: Pool, helper: Helper | undefined, claim: Claim | undefined): Patch {
+  const uid = claim?.uid ?? volume.uid;
+  const annotations = {
+    [BOUND_BY_CONTROLLER_ANNOTATION]: 'yes',
+    [SOURCE_SNAPSHOT_ANNOTATION]: helper?.clone?.snapshot,
+    [CLONED_FROM_ANNOTATION]: helper?.clone?.taken,
+    ...(helper && !helper.clone && { [UNUSED_ANNOTATION]: uid }),
+    ...(claim ? singleUse(pool) : { [RESULT_ANNOTATION]: `${uid}/no-job` }),
+  };
+  return change(volume, pool, annotations, {
+    storageClassName: pool.className,
+    persistentVolumeReclaimPolicy: 'Retain',
+    claimRef: claimRef(claim ?? { namespace: pool.namespaces[0], name: SPARE_CLAIM }, uid),
+  });
+}
+
+/** Release 0.1 knows no afterJob, but deletes a disk with this annotation. So a rollback passes no such disk on. */
+function singleUse(pool: Pool) {
+  return discardsEachDisk(pool) ? { [DISCARD_ANNOTATION]: 'true' } : {};
 }
 
 function change(volume: Volume, pool: Pool, annotations: object, spec: object): Patch {
@@ -56,6 +135,10 @@ function change(volume: Volume, pool: Pool, annotations: object, spec: object): 
   return { metadata: { labels, annotations: { ...epoch, ...annotations } }, spec };
 }
 
-function claimRef(namespace: string | undefined, name: string, uid: string) {
-  return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name, uid };
+function removed(...annotations: string[]) {
+  return Object.fromEntries(annotations.map((annotation) => [annotation, null]));
+}
+
+function claimRef({ namespace, name }: Ref, uid: string | null) {
+  return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name, uid, resourceVersion: null };
 }

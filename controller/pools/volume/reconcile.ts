@@ -1,30 +1,41 @@
+import { CLONED_FROM_ANNOTATION } from '../../../lib/api/labels';
 import { REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
-import { type PoolDeps, type PoolReconciler } from '../deps';
-import { ownerOf } from '../state/ownership';
-import { type Pool, POOLS } from '../model/pool';
+import type { PoolDeps, PoolReconciler } from '../deps';
+import { helperName } from '../model/helper';
 import { pinnedNodeOf } from '../model/node';
-import { type Retirement, RETIREMENTS } from './retirement';
+import { type Pool, POOLS } from '../model/pool';
 import { type Volume, VOLUMES } from '../model/volume';
-import { decideVolume } from './decide';
-import { makeAvailablePatch, retirePatch, poolLabelPatch } from './patches';
+import { isSnapshotDue } from '../snapshot/decide';
+import type { Job } from '../state/job-tracker';
+import { ownerOf } from '../state/ownership';
+import { cloneSourceOf, snapshotProblem } from '../state/snapshots';
+import { decideVolume, type VolumeInput } from './decide';
+import { makeAvailablePatch, parkPatch, poolLabelPatch, resultPatch, retirePatch } from './patches';
+import { type Retirement, RETIREMENTS } from './retirement';
 
-/** Takes each volume from the end of one job to the next, or to its deletion. */
+/** Takes each volume from the end of one job to the next, to a snapshot, or to its deletion. */
 export function volumeReconciler(deps: PoolDeps): PoolReconciler {
-  const { runtime, informers, index, metrics, leads } = deps;
+  const { runtime, informers, index, jobs, live, access, metrics, leads } = deps;
   const { clock } = runtime;
-  const { volumes } = informers;
+  const { volumes, pods, nodes, snapshots } = informers;
   /** When we saw each Released volume become so, by the monotonic clock. */
   const released = new Map<string, number>();
+  /** When we first missed the node of each node-local volume. */
+  const nodeGone = new Map<string, number>();
 
   const queue = runtime.queue('volumes', reconcile, () => volumes.all().map(({ name }) => name));
-  index.onChange(({ name }, pool) => leads(pool) && queue.add(name));
+  index.onChange((volume, pool, { pod }) => {
+    if (!leads(pool)) return;
+    queue.add(volume.name);
+    // A pod that has started is the evidence that quarantined disks wait for.
+    const { disks } = index.of(pool);
+    if (!pod?.progress.started) return;
+    for (const disk of disks.all('returning')) if (disks.entry(disk)?.state === 'quarantined') queue.add(disk.name);
+  });
   volumes.onChange((volume, { before, after }) => {
     if (after?.phase !== 'Released') released.delete(volume.name);
     else if (before?.phase === 'Bound') released.set(volume.name, volume.seen);
-
-    const pool = ownerOf(informers, volume.className)?.pool;
-    const taken = after?.phase === 'Bound' && (before?.phase !== 'Bound' || before.claim?.uid !== after.claim?.uid);
-    if (taken && pool && before?.poolLabel === pool.name) countStart(pool, 'warm');
+    if (!after) nodeGone.delete(volume.name);
   });
 
   async function reconcile(name: string): Promise<Wait> {
@@ -32,39 +43,99 @@ export function volumeReconciler(deps: PoolDeps): PoolReconciler {
     const owner = volume && ownerOf(informers, volume.className);
     if (!owner || !leads(owner.pool)) return wait();
     const { pool } = owner;
-    const nodeGone = await isNodeGone(deps, volume);
-    const decision = decideVolume(volume, owner, { ...index.usersOf(volume), nodeGone }, clock.now());
-    if (decision.action === 'wait') return decision;
-    if (decision.action === 'report') {
-      const message = `Pool ${pool.name} ${decision.reason === 'Stuck' ? 'waits for' : 'leaves alone'} ${name}: ${decision.why}.`;
-      runtime.events.record(VOLUMES, volume, { type: 'Warning', reason: decision.reason, message });
-      return wait();
+    // A job that passed while we were starting up should still get its snapshot.
+    if (pool.snapshots && snapshots.state === 'loading') return wait(clock.now() + REQUEUE_AFTER);
+    const input = inputFor(volume, pool);
+    const decision = decideVolume(volume, owner, input, clock.now());
+    switch (decision.action) {
+      case 'wait':
+        return decision;
+      case 'report': {
+        const message = `Pool ${pool.name} ${decision.reason === 'Stuck' ? 'waits for' : 'leaves alone'} ${name}: ${decision.why}.`;
+        runtime.events.record(VOLUMES, volume, { type: 'Warning', reason: decision.reason, message });
+        return wait(decision.until ?? Infinity);
+      }
+      case 'label':
+        await volumes.patch(volume, poolLabelPatch(volume, pool));
+        return wait();
+      case 'record-result':
+        await volumes.patch(volume, resultPatch(volume, pool, decision.result, clock.now()));
+        return wait();
+      case 'annotate-pod': {
+        const annotations = { [CLONED_FROM_ANNOTATION]: volume.clone?.taken };
+        await access.using(decision.pod.namespace, pods.patch(decision.pod, { metadata: { annotations } }));
+        return wait();
+      }
     }
 
-    if (decision.action !== 'label' && !(await isConfirmed(deps, volume))) return wait(clock.now() + REQUEUE_AFTER);
+    const nodeIsBack = decision.action === 'retire' && decision.reason === 'NodeGone' && (await hasNode(volume));
+    if (nodeIsBack || !(await isConfirmedFree(deps, volume))) return wait(clock.now() + REQUEUE_AFTER);
     if (!leads(pool)) return wait();
-    const since = released.get(name);
     if (decision.action === 'retire') await retire(deps, volume, pool, decision.reason);
-    else
-      await volumes.patch(
-        volume,
-        decision.action === 'label' ? poolLabelPatch(volume, pool) : makeAvailablePatch(volume, pool, clock.now()),
-      );
-
-    // Counted with the label, so the disks that were made while we were down count too.
-    if (volume.poolLabel !== pool.name && volume.claim?.uid) countStart(pool, 'cold');
-    if (decision.action === 'make-available' && volume.phase === 'Released') {
-      const took = since === undefined ? clock.now() - volume.since : clock.monotonic() - since;
-      metrics.recycleSeconds.labels(pool.name).observe(took / 1000);
-    }
+    else if (decision.action === 'make-available') await makeAvailable(volume, pool, input.job);
+    // Another disk may have been parked during the live reads.
+    else if (inputFor(volume, pool).nextSnapshot === input.nextSnapshot) await park(volume, pool);
+    else return wait(clock.now());
     return wait();
   }
 
-  function countStart(pool: Pool, start: 'warm' | 'cold'): void {
-    const { starts } = index.of(pool);
-    if (!starts || !leads(pool)) return;
-    starts[start]++;
-    metrics.starts.labels(pool.name, start).inc();
+  function inputFor(volume: Volume, pool: Pool): VolumeInput {
+    const state = index.of(pool);
+    const job = jobs.observe(volume);
+    const node = pinnedNodeOf(volume.topology);
+    if (node === undefined || nodes.find('name', node).length > 0) nodeGone.delete(volume.name);
+    else if (!nodeGone.has(volume.name)) nodeGone.set(volume.name, clock.now());
+    const watching = snapshots.state === 'watching';
+    const usable =
+      cloneSourceOf(informers, pool, runtime.namespace)?.snapshots.filter(({ bytes }) => bytes <= volume.bytes) ?? [];
+    const able = watching && pool.snapshots && !pool.deleted && !snapshotProblem(informers, pool, runtime.namespace);
+    return {
+      ...index.usersOf(volume),
+      job,
+      nodeGoneSince: nodeGone.get(volume.name),
+      snapshots: watching || pool.cloneFrom === undefined ? usable.map(({ name }) => name) : undefined,
+      nextSnapshot: !able
+        ? undefined
+        : isSnapshotDue(pool, state, snapshots.find('pool', pool.name), clock.now())
+          ? 'due'
+          : 'early',
+      peers: state.disks.entry(volume)?.state === 'quarantined' ? peersOf(volume, pool, job) : undefined,
+    };
+  }
+
+  function peersOf(volume: Volume, pool: Pool, { fleet }: Job): VolumeInput['peers'] {
+    const { disks, lastStart } = index.of(pool);
+    const failedAt = ({ failedStarts }: Volume) => failedStarts.at(-1) ?? 0;
+    const failed = disks
+      .all('in_use', 'returning', 'idle')
+      .filter((disk) => disk.name !== volume.name && failedAt(disk) > 0);
+    const ahead = failed.filter(
+      (disk) => disks.entry(disk)?.state === 'quarantined' && failedAt(disk) < failedAt(volume),
+    );
+    return { lastStart: lastStart.get(fleet) ?? 0, failed: failed.length, quarantined: ahead.length };
+  }
+
+  function hasNode({ topology }: Volume): Promise<boolean> {
+    return live.nodeExists(pinnedNodeOf(topology) ?? '', clock.monotonic());
+  }
+
+  async function makeAvailable(volume: Volume, pool: Pool, job: Job): Promise<void> {
+    const since = released.get(volume.name);
+    await volumes.patch(volume, makeAvailablePatch(volume, pool, job, clock.now()));
+    if (volume.phase !== 'Released' || volume.spare) return;
+    const took = since === undefined ? clock.now() - volume.since : clock.monotonic() - since;
+    metrics.recycleSeconds.labels(pool.name).observe(took / 1000);
+  }
+
+  async function park(volume: Volume, pool: Pool): Promise<void> {
+    const state = index.of(pool);
+    const before = state.parkedAt;
+    state.parkedAt = clock.now();
+    const claim = { namespace: runtime.namespace, name: helperName('snapshot', pool, volume.resourceVersion) };
+    await volumes.patch(volume, parkPatch(volume, pool, claim)).catch((error: unknown) => {
+      state.parkedAt = before;
+      throw error;
+    });
   }
 
   return { revisit: (className) => index.reindexClass(className) };
@@ -74,29 +145,22 @@ export async function retire(deps: PoolDeps, volume: Volume, pool: Pool, reason:
   await deps.informers.volumes.patch(volume, retirePatch(volume, pool, reason));
   if (!volume.retained) return;
   deps.metrics.retirements.labels(pool.name, reason).inc();
+  // That happens after every job, and is no news.
+  if (reason === 'SingleUse') return;
   const when = volume.phase === 'Bound' ? ` once claim ${volume.claim?.key} is gone` : '';
   const message = `Pool ${pool.name} retired ${volume.name}: ${RETIREMENTS[reason]}. Its driver deletes the disk${when}.`;
   // On the pool, as the volume is about to go.
-  deps.runtime.events.record(POOLS, pool, { type: 'Normal', reason, message });
+  deps.runtime.events.record(POOLS, pool, { type: reason === 'CannotStart' ? 'Warning' : 'Normal', reason, message });
 }
 
-async function isNodeGone(
-  { runtime: { clock }, informers, live }: PoolDeps,
-  { topology, retained }: Volume,
-): Promise<boolean> {
-  const home = pinnedNodeOf(topology);
-  if (!retained || home === undefined || informers.nodes.find('name', home).length > 0) return false;
-  return !(await live.nodeExists(home, clock.monotonic()));
-}
-
-/** Offering and retiring rest on things being absent from the informers. Whatever we did not see go is asked of the API server. */
-async function isConfirmed({ runtime: { clock }, live, releases }: PoolDeps, volume: Volume): Promise<boolean> {
+/** That a disk is free rests on objects being absent from the informers. Whatever we did not see go is read live. */
+async function isConfirmedFree({ runtime, live, releases }: PoolDeps, volume: Volume): Promise<boolean> {
   const { name, claim, seen } = volume;
   // No claim holds it, and the guard on the write fails if one has come to.
-  if (!claim?.uid) return true;
+  if (!claim?.uid || volume.spare) return true;
   const { claimGone, podsGone, detached } = releases.evidenceFor(volume);
   const bound = volume.phase === 'Bound';
-  const after = bound ? clock.monotonic() : seen;
+  const after = bound ? runtime.clock.monotonic() : seen;
   const [claimed, attached, pods] = await Promise.all([
     !bound && !claimGone && live.claimExists(claim.namespace, claim.uid, after),
     !detached && live.isAttached(name, after),

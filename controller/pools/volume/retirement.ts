@@ -4,26 +4,45 @@ import type { Volume } from '../model/volume';
 /** Each reason is that of an event and a label of a metric. */
 export const RETIREMENTS = {
   PoolDeleted: 'the pool is being deleted',
+  NamespaceRemoved: 'its last claim was in a namespace that the pool does not name',
   Discarded: 'someone discarded it',
   OldEpoch: "the pool's epoch has changed",
   TooSmall: "it is smaller than the pool's size",
   TooOld: 'it is older than maxAge',
-  NodeGone: 'its node no longer exists',
+  NodeGone: 'its node has been gone for 10 minutes',
+  SingleUse: 'afterJob is Discard',
+  JobNotPassed: 'afterJob is ReuseIfPassed, and its job is not known to have passed',
+  CannotStart: 'two pods could not start on it, while the same fleet starts on other disks',
+  SnapshotGone: 'it is an unused clone of a snapshot that is no longer in use',
+  Blank: 'no job has used it, and a job can have a clone instead',
   Unneeded: 'it was not needed for as long as idleTimeout',
-  TooManyIdle: 'more than maxIdle disks are idle, and it is the least recently used',
+  TooManyIdle: 'more than maxIdle disks are idle, and it is the coldest',
 } as const;
 
 export type Retirement = keyof typeof RETIREMENTS;
 
-/** Why a disk that no job uses should go, as far as that does not depend on the other disks. */
-export function whyRetire(volume: Volume, pool: Pool, nodeGone: boolean, now: number): Retirement | undefined {
+/** Why a disk should go once no job uses it, as far as the volume and its pool alone can tell. */
+export function whyRetire(volume: Volume, pool: Pool, now: number): Retirement | undefined {
   if (isDraining(pool)) return 'PoolDeleted';
-  if (volume.discarded) return 'Discarded';
+  if (volume.claim && !pool.namespaces.includes(volume.claim.namespace)) return 'NamespaceRemoved';
+  if (volume.discarded) return pool.afterJob === 'Discard' ? 'SingleUse' : 'Discarded';
   if (isOfOldEpoch(volume, pool)) return 'OldEpoch';
   if (volume.bytes < pool.bytes) return 'TooSmall';
   if (now >= volume.created + pool.maxAge) return 'TooOld';
-  if (now >= volume.lastUsed + pool.idleTimeout) return 'Unneeded';
-  return nodeGone ? 'NodeGone' : undefined;
+  return now >= volume.lastUsed + pool.idleTimeout ? 'Unneeded' : undefined;
+}
+
+/** Why `afterJob` keeps a released disk from the next job. A pod's word that it had no job never saves a Discard disk. */
+export function whyNotReuse({ claim, spare, result }: Volume, { afterJob }: Pool): Retirement | undefined {
+  if (!claim?.uid || spare || afterJob === 'Reuse') return undefined;
+  if (afterJob === 'Discard') return 'SingleUse';
+  return result === undefined || result === 'failed' ? 'JobNotPassed' : undefined;
+}
+
+/** Why a disk that no job has used is worse than the clone that a job would get in its place. */
+export function whyReplace({ clone, unused }: Volume, snapshots: readonly string[]): Retirement | undefined {
+  if (clone) return snapshots.includes(clone.snapshot) ? undefined : 'SnapshotGone';
+  return unused && snapshots.length > 0 ? 'Blank' : undefined;
 }
 
 /** When time alone will retire an idle disk. */
@@ -38,6 +57,6 @@ export function expiryOf(volume: Volume, pool: Pool): number {
 export function isOfOldEpoch({ epoch, created }: Volume, pool: Pool): boolean {
   if (epoch === pool.epoch) return false;
   if (pool.epochChanged !== undefined) return created <= pool.epochChanged;
-  // An earlier pool of this name stamped it.
+  // An earlier pool of this name wrote the annotation.
   return epoch !== undefined && created < pool.created;
 }

@@ -1,5 +1,6 @@
 import { CACHE_POOL } from '../../api/kinds';
 import { CACHE_GATE, POOL_LABEL } from '../../api/labels';
+import { POOL_LIMITS } from '../../api/pool-defaults';
 import { parseDuration } from '../../duration';
 import { claims, isPooled, poolLabelOf, poolsByClass, retains } from '../../manifest/claim';
 import { show } from '../../manifest/field';
@@ -9,7 +10,6 @@ import type { Manifests } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';
 
 const LONGEST_NAME = 63;
-const LONGEST_DETACH_WAIT = 10_000;
 /** Go counts a duration's nanoseconds in 63 bits, which is 292 years. */
 const LONGEST_DURATION = 2 ** 63 / 1e6;
 const IDLE = 'so the controller leaves its disks alone, and every job starts cold.';
@@ -20,7 +20,7 @@ export const POOL_RULES: readonly Rule[] = [
   {
     id: 'pool-limits',
     severity: 'error',
-    summary: `A CachePool's size or one of its timeouts is not above 0, \`detachWait\` is above 10s, or its name is longer than ${LONGEST_NAME} characters.`,
+    summary: `A CachePool's size or one of its timeouts is not above 0, \`detachWait\` is above ${POOL_LIMITS.detachWait}, \`cloneTimeout\` is above ${POOL_LIMITS.cloneTimeout}, or its name is longer than ${LONGEST_NAME} characters.`,
     check: each(pools, function* ({ name, metadata, spec }) {
       const refused = 'so the API server refuses the pool.';
       if (name.length > LONGEST_NAME) {
@@ -38,14 +38,17 @@ export const POOL_RULES: readonly Rule[] = [
           'Write a size such as 100Gi.',
         );
       }
-      for (const timeout of ['idleTimeout', 'maxAge', 'scheduleTimeout'].map((key) => spec.get(key))) {
+      for (const timeout of ['idleTimeout', 'maxAge', 'scheduleTimeout', 'snapshots.every'].map((path) =>
+        spec.get(...path.split('.')),
+      )) {
         const milliseconds = parseDuration(timeout.text ?? '');
         if (milliseconds === undefined || (milliseconds > 0 && milliseconds < LONGEST_DURATION)) continue;
         yield timeout.fault(`is ${timeout.shown}, ${refused}`, 'Make it above 0 and below 292 years, or leave it out.');
       }
-      const wait = spec.get('detachWait');
-      if ((parseDuration(wait.text ?? '') ?? 0) > LONGEST_DETACH_WAIT) {
-        yield wait.fault(`is ${wait.shown}, longer than a pod may be held, ${refused}`, 'Make it at most 10s.');
+      for (const [key, longest] of Object.entries(POOL_LIMITS)) {
+        const wait = spec.get(key);
+        if ((parseDuration(wait.text ?? '') ?? 0) <= (parseDuration(longest) ?? 0)) continue;
+        yield wait.fault(`is ${wait.shown}, longer than a pod may be held, ${refused}`, `Make it at most ${longest}.`);
       }
     }),
   },

@@ -7,6 +7,7 @@ import { POD_CASES } from './pods';
 import { SCALE_SET_CASES } from './scale-sets';
 import { SCALING_CASES } from './scaling';
 import { SHAPE_CASES } from './shape';
+import { SNAPSHOT_CASES } from './snapshots';
 import { STORAGE_CASES } from './storage';
 import { VERSION_CASES } from './versions';
 import { WIRING_CASES } from './wiring';
@@ -22,5 +23,6 @@ export const CASES: Cases = {
   ...BESIDE_CASES,
   ...DRIFT_CASES,
   ...STORAGE_CASES,
+  ...SNAPSHOT_CASES,
   ...TEKTON_CASES,
 };

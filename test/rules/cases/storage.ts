@@ -17,6 +17,7 @@ import {
 } from '../objects';
 
 const POOL_LABEL = 'metadata.labels.warmfleet\\.dev/pool';
+const SNAPSHOTS = { 'spec.snapshots': { className: 'snapshots' } };
 const GATED = { [`${POD}.schedulingGates`]: [{ name: 'warmfleet.dev/cache' }] };
 const USER = `${POD}.securityContext.runAsUser`;
 const LAYERS = {
@@ -28,7 +29,11 @@ const LAYERS = {
 const onPool = (changes) => [runnerSet({ ...cached(), ...changes }), pool(), poolClass()];
 const templated = (changes) => [runnerSet({ ...CLAIM_TEMPLATES, ...changes }), storageClass()];
 const classOfTemplates = (changes) => [runnerSet(CLAIM_TEMPLATES), storageClass(changes)];
-const pooled = (changes) => [pool(changes), poolClass()];
+const pooled = (changes) => [
+  pool(changes),
+  poolClass(),
+  poolClass({ 'metadata.name': 'cache.work', reclaimPolicy: 'Delete' }),
+];
 const classOfPool = (changes) => [pool(), poolClass(changes)];
 /** Two fleets on one pool, of which the second has these changes. */
 const neighbours = (changes, ofFirst = {}) => [...onPool(ofFirst), otherRunnerSet({ ...cached(), ...changes })];
@@ -129,7 +134,9 @@ export const STORAGE_CASES: Cases = {
     field(pooled, 'spec.size')('0', '1Gi'),
     field(pooled, 'spec.size')('100GB', '100G'),
     ...['idleTimeout', 'maxAge', 'scheduleTimeout'].map((key) => field(pooled, `spec.${key}`)('0s', '1s')),
-    field(pooled, 'spec.detachWait')('11s', '10s'),
+    field(pooled, 'spec.detachWait')('301s', '5m'),
+    field(pooled, 'spec.cloneTimeout', SNAPSHOTS)('9m', '8m'),
+    field(pooled, 'spec.snapshots.every', SNAPSHOTS)('0s', '1s'),
     varying((name) => [pool({ 'metadata.name': name }), poolClass({ [POOL_LABEL]: name })])(
       'a'.repeat(64),
       'a'.repeat(63),

@@ -12,3 +12,17 @@ export enum Placement {
    */
   WARMEST_FIRST = 'WarmestFirst',
 }
+
+/** What happens to a disk when its job ends. */
+export enum AfterJob {
+  /** It goes on to the next job, however this one went. */
+  REUSE = 'Reuse',
+
+  /**
+   * It goes on only if the job passed, or if its runner never got a job. A job whose result is unknown did not pass.
+   */
+  REUSE_IF_PASSED = 'ReuseIfPassed',
+
+  /** It is deleted, even if its runner never got a job. With `cloneFrom` or `snapshots`, each job runs on a new clone. */
+  DISCARD = 'Discard',
+}

@@ -1,0 +1,112 @@
+// A claim whose dataSourceRef names a pool gets no disk from the driver. We make a helper claim for it on the work
+// class, in the controller's namespace where the snapshots are, and then hand the helper's volume over.
+import { wait, type Wait } from '../../kube/requeue';
+import type { Claim } from '../model/claim';
+import { matchesNodeSelectorTerms, type Node } from '../model/node';
+import type { Pool } from '../model/pool';
+import type { Snapshot } from '../model/snapshot';
+import { fits, isWarm, type Volume } from '../model/volume';
+import { whyRetire } from '../volume/retirement';
+
+/**
+ * Deleting a helper while the driver restores into it can leave a disk that has no PersistentVolume. So a helper that
+ * is not bound is left to finish, until it is so old that the restore must be failing.
+ */
+const HELPER_TIMEOUT = 30 * 60_000;
+
+/** The same, once the driver can start nothing new for it. */
+const STOPPED_HELPER_TIMEOUT = 2 * 60_000;
+
+/** A creation time is rounded down by up to this much. */
+const ROUNDING = 1000;
+
+export interface WaitingClaimInput {
+  /** The node that the scheduler chose for its pod. */
+  readonly node: Node | undefined;
+  /** Its helper claims for that node. */
+  readonly clone: Claim | undefined;
+  readonly blank: Claim | undefined;
+  /** The pool's idle disks that no other claim is taking, worst first. */
+  readonly idle: readonly Volume[];
+  /** Newest first. Undefined until they have been listed. */
+  readonly snapshots: readonly Snapshot[] | undefined;
+  /** When we first saw it wait. */
+  readonly since: number;
+}
+
+export type WaitingClaimDecision =
+  | Wait
+  | { readonly action: 'reserve'; readonly volume: Volume }
+  | { readonly action: 'clone'; readonly snapshot: Snapshot }
+  | { readonly action: 'make-blank'; readonly late: boolean }
+  /** Its node is gone, or the driver can make no disk there. */
+  | { readonly action: 'reschedule' };
+
+/** What a claim needs that has a node, and no volume yet. */
+export function decideWaitingClaim(
+  { wants }: Claim,
+  pool: Pool,
+  input: WaitingClaimInput,
+  now: number,
+): WaitingClaimDecision {
+  const { node, clone, blank, idle, snapshots, since } = input;
+  if (!wants) return wait();
+  if (!node || (blank && isRefused(blank))) return { action: 'reschedule' };
+  const volume = idle.findLast(
+    (disk) =>
+      isWarm(disk) && fits(disk, wants) && matchesNodeSelectorTerms(disk.topology, node) && !whyRetire(disk, pool, now),
+  );
+  if (volume) return { action: 'reserve', volume };
+  if (blank) return wait();
+
+  const deadline = Math.min(since, (clone?.created ?? Infinity) + ROUNDING) + pool.cloneTimeout;
+  if (now >= deadline || (clone && isRefused(clone))) return { action: 'make-blank', late: pool.cloneTimeout > 0 };
+  if (clone || !snapshots) return wait(deadline);
+  const snapshot = snapshots.find(({ bytes }) => bytes <= wants.bytes);
+  return snapshot ? { action: 'clone', snapshot } : { action: 'make-blank', late: false };
+}
+
+export interface HelperInput {
+  readonly volume: Volume | undefined;
+  /** The claim that it was made for, if that still waits. */
+  readonly waiting: Claim | undefined;
+  /** The pool whose snapshots this pool may clone now. */
+  readonly source: Pool | undefined;
+  readonly workClassExists: boolean;
+}
+
+export type HelperDecision =
+  | Wait
+  /** Without a claim, the disk becomes a spare. */
+  | { readonly action: 'hand-over'; readonly volume: Volume; readonly claim: Claim | undefined }
+  | { readonly action: 'delete' };
+
+/** What the helper claim of a new disk needs next. */
+export function decideHelper(claim: Claim, pool: Pool, input: HelperInput, now: number): HelperDecision {
+  const { volume, waiting, source, workClassExists } = input;
+  const { role, clone, epoch } = claim.helper ?? {};
+  if (claim.heldBy) return wait();
+  if (claim.lost || (volume && volume.claim?.uid !== claim.uid)) return { action: 'delete' };
+  // The claim that it was made for has to see the refusal first. A spare waits, so that it is not made again at once.
+  if (isRefused(claim) && role !== 'spare') return waiting ? wait() : { action: 'delete' };
+  if (!claim.volumeName) {
+    const deadline = helperDeadline(claim, workClassExists);
+    return now < deadline ? wait(deadline) : { action: 'delete' };
+  }
+  if (!claim.bound || volume?.phase !== 'Bound') return wait();
+
+  // The disk has policy Delete, so it goes with its helper.
+  const withdrawn = clone !== undefined && (source === undefined || epoch !== source.epoch);
+  if (withdrawn || (!waiting && (pool.deleted || !clone))) return { action: 'delete' };
+  return { action: 'hand-over', volume, claim: waiting };
+}
+
+/** Until when the driver may still be making a disk for a helper that is not bound. */
+export function helperDeadline(claim: Claim, workClassExists: boolean): number {
+  return claim.created + (workClassExists && !isRefused(claim) ? HELPER_TIMEOUT : STOPPED_HELPER_TIMEOUT);
+}
+
+/** The provisioner takes the node off a claim when it cannot make a disk there. */
+function isRefused({ selectedNode, volumeName }: Claim): boolean {
+  return !selectedNode && !volumeName;
+}

@@ -1,0 +1,104 @@
+// Helper claims live in the controller's namespace, beside the snapshots, on a pool's work class.
+import { createHash } from 'node:crypto';
+import {
+  CLONED_FROM_ANNOTATION,
+  EPOCH_ANNOTATION,
+  FOR_CLAIM_ANNOTATION,
+  POOL_LABEL,
+  SOURCE_SNAPSHOT_ANNOTATION,
+} from '../../../lib/api/labels';
+import { WORK_CLASS_SUFFIX } from '../../../lib/api/pool-defaults';
+import type { V1PersistentVolumeClaim } from '@kubernetes/client-node';
+import type { Ref, Wire } from '../../kube/resource';
+import { ownerReferenceTo, type Pool } from './pool';
+import { type Snapshot, SNAPSHOT_GROUP, SNAPSHOTS } from './snapshot';
+import { type Clone, cloneIn, type VolumeTraits } from './volume';
+
+/** The scheduler writes this on a claim that needs a new disk, and the provisioner makes the disk beside that node. */
+export const SELECTED_NODE_ANNOTATION = 'volume.kubernetes.io/selected-node';
+
+/** `snapshot` holds a parked disk. The others each have a new disk made: `clone` and `blank` for a waiting claim. */
+const ROLES = ['snapshot', 'clone', 'blank', 'spare'] as const;
+
+export interface Helper {
+  readonly role: (typeof ROLES)[number];
+  readonly pool: string;
+  /** The key of the claim that it was made for. */
+  readonly forClaim: string | undefined;
+  readonly clone: Clone | undefined;
+  /** The epoch of the snapshot that it restores. */
+  readonly epoch: string | undefined;
+  /** The garbage collector deletes it with its snapshot. */
+  readonly ownedBySnapshot: boolean;
+}
+
+/** The same purpose gives the same name, so a second leader, or a retry after a lost reply, makes no second disk. */
+export function helperName(role: Helper['role'], pool: Pool, ...purpose: unknown[]): string {
+  return `${role}-${pool.name}-${createHash('sha256')
+    .update([pool.uid, ...purpose].join())
+    .digest('hex')
+    .slice(0, 16)}`;
+}
+
+export function roleIn(name: string): Helper['role'] | undefined {
+  return ROLES.find((role) => name.startsWith(`${role}-`));
+}
+
+export function toHelper({ metadata = {}, spec = {} }: Wire<V1PersistentVolumeClaim>): Helper | undefined {
+  const { name = '', labels = {}, annotations = {}, ownerReferences = [] } = metadata;
+  const [role, pool] = [roleIn(name), labels[POOL_LABEL]];
+  if (!role || !pool || !spec.storageClassName?.endsWith(WORK_CLASS_SUFFIX)) return undefined;
+  return {
+    role,
+    pool,
+    forClaim: annotations[FOR_CLAIM_ANNOTATION],
+    clone: cloneIn(annotations),
+    epoch: annotations[EPOCH_ANNOTATION],
+    ownedBySnapshot: ownerReferences.some(({ kind }) => kind === SNAPSHOTS.kind),
+  };
+}
+
+interface HelperOptions {
+  readonly traits: VolumeTraits;
+  readonly node?: string;
+  readonly snapshot?: Snapshot;
+  readonly forClaim?: string;
+  /** An existing disk to hold, in place of a new one. */
+  readonly volumeName?: string;
+}
+
+/** The pool owns it, so it goes with the pool even if our RBAC goes first. */
+export function helperClaim(
+  { name, namespace }: Ref,
+  pool: Pool,
+  options: HelperOptions,
+): Wire<V1PersistentVolumeClaim> {
+  const { traits, node, snapshot, forClaim, volumeName } = options;
+  const annotations = {
+    ...(node && { [SELECTED_NODE_ANNOTATION]: node }),
+    ...(forClaim && { [FOR_CLAIM_ANNOTATION]: forClaim }),
+    ...(snapshot && {
+      [SOURCE_SNAPSHOT_ANNOTATION]: snapshot.name,
+      [CLONED_FROM_ANNOTATION]: new Date(snapshot.created).toISOString().replace('.000', ''),
+      [EPOCH_ANNOTATION]: snapshot.epoch ?? '',
+    }),
+  };
+  return {
+    metadata: {
+      name,
+      namespace,
+      labels: { [POOL_LABEL]: pool.name },
+      annotations,
+      ownerReferences: [ownerReferenceTo(pool)],
+    },
+    spec: {
+      storageClassName: pool.workClassName,
+      accessModes: [...traits.accessModes],
+      volumeMode: traits.block ? 'Block' : 'Filesystem',
+      volumeAttributesClassName: traits.attributesClass,
+      resources: { requests: { storage: String(Math.ceil(traits.bytes)) } },
+      volumeName,
+      dataSource: snapshot && { apiGroup: SNAPSHOT_GROUP, kind: SNAPSHOTS.kind, name: snapshot.name },
+    },
+  };
+}

@@ -1,0 +1,54 @@
+import { REQUEUE, wait, type Wait } from '../../kube/requeue';
+import { keyOf } from '../../kube/resource';
+import type { PoolDeps, PoolReconciler } from '../deps';
+import { helperClaim, helperName } from '../model/helper';
+import type { Pool } from '../model/pool';
+import { ownerOf } from '../state/ownership';
+import { cloneSourceOf, snapshotProblem } from '../state/snapshots';
+import { decideSpares } from './decide';
+
+/** A busy pool is looked at this often, and not at each change. */
+const SPARES_INTERVAL = 500;
+
+/** Starts clones ahead of demand. The clone reconciler moves each into the pool when it is made. */
+export function sparesReconciler({ runtime, informers, index, access, leads }: PoolDeps): PoolReconciler {
+  const { clock, namespace } = runtime;
+  const { pools, claims, volumes, nodes, classes } = informers;
+  const queue = runtime.queue('spares', reconcile, () => pools.all().map(({ className }) => className));
+  const add = (pool: Pool | undefined) => pool?.spares && queue.addAfter(pool.className, SPARES_INTERVAL);
+  index.onChange((_, pool) => add(pool));
+  claims.onChange(({ helper }) => helper && add(pools.get(helper.pool)));
+  nodes.onChange((_, { before }) => before ?? pools.all().forEach(add));
+
+  async function reconcile(className: string): Promise<Wait> {
+    const pool = ownerOf(informers, className)?.pool;
+    if (!pool?.spares || !leads(pool) || snapshotProblem(informers, pool, namespace)) return wait();
+    const { disks, lastTopology } = index.of(pool);
+    const snapshots = cloneSourceOf(informers, pool, namespace)?.snapshots ?? [];
+    const [source] = volumes.find('claim', keyOf({ namespace, name: snapshots[0]?.name ?? '' }));
+    const allowed = classes.get(pool.workClassName)?.topology;
+    const underWay = claims
+      .find('helperOf', pool.name)
+      .filter(
+        ({ helper, heldBy, volumeName = '' }) =>
+          helper?.role === 'spare' && !heldBy && volumes.get(volumeName)?.className !== className,
+      );
+    const topologies = [...[lastTopology, allowed ? undefined : source?.topology].filter(Boolean), allowed];
+    const decision = decideSpares(
+      pool,
+      { disks, underWay: underWay.length, snapshots, nodes: nodes.all(), topologies },
+      clock.now(),
+    );
+    if (decision.action === 'wait') return decision;
+
+    const refOf = (slot: number) => ({ namespace, name: helperName('spare', pool, slot) });
+    let slot = 0;
+    while (claims.get(keyOf(refOf(slot)))) slot++;
+    const traits = { bytes: pool.bytes, accessModes: ['ReadWriteOnce'], block: false, attributesClass: undefined };
+    const { snapshot, node } = decision;
+    await access.using(namespace, claims.create(helperClaim(refOf(slot), pool, { traits, snapshot, node: node.name })));
+    return REQUEUE;
+  }
+
+  return { revisit: (className) => pools.find('class', className).forEach(add) };
+}

@@ -1,0 +1,111 @@
+import type { Clock } from '../../kube/clock';
+import { keyOf } from '../../kube/resource';
+import type { PoolInformers } from '../informers';
+import type { ClaimOrigin } from '../model/claim';
+import type { Pod } from '../model/pod';
+import type { JobResult, Volume } from '../model/volume';
+
+/** A pod that has had a node for this long, and whose volumes are still not mounted, has failed on its disk. */
+const MOUNT_TIMEOUT = 2 * 60_000;
+
+/** What is known of the job that one claim of a volume was for. */
+export interface Job {
+  readonly fleet?: string;
+  /** Whether a job ran on the disk. It is unknown until the job has reported, or its pod is over. */
+  readonly ran?: boolean;
+  readonly result?: JobResult;
+  /** The job is a PipelineRun that has not finished. */
+  readonly running?: boolean;
+  /** The last state that we saw of the pod. */
+  readonly pod?: Pod;
+}
+
+interface Seen {
+  readonly claim: string;
+  origin?: ClaimOrigin;
+  pod?: Pod;
+  /** When we saw the pod start to be deleted, or end. */
+  stopped?: number;
+  /** The pod is gone, and its deletion was the last that we heard of it. */
+  gone?: boolean;
+  /** The disk could not be attached, or prepare-cache failed on it. */
+  failed?: boolean;
+  /** We deleted the claim while its pod had no node. */
+  givenUp?: boolean;
+}
+
+/** Follows the pod on each claimed disk, because the pod is gone by the time that its disk is released. */
+export class JobTracker {
+  private readonly seen = new Map<string, Seen>();
+
+  constructor(
+    private readonly informers: PoolInformers,
+    private readonly clock: Clock,
+  ) {
+    informers.volumes.onChange(({ name }, { after }) => {
+      if (after?.claim?.uid !== this.seen.get(name)?.claim) this.seen.delete(name);
+    });
+  }
+
+  /** Looks at what is around a volume now, and returns all that is known of its job. */
+  observe(volume: Volume): Job {
+    const { claims, pods, attachments } = this.informers;
+    const { key = '', uid } = volume.claim ?? {};
+    if (!uid) return {};
+    const seen = this.seen.get(volume.name) ?? { claim: uid };
+    this.seen.set(volume.name, seen);
+    const claim = claims.get(key);
+    if (claim?.uid === uid) seen.origin = claim.origin;
+
+    const { origin } = seen;
+    const naming = pods.find('mount', key);
+    // Many pods may use a claim that is not ephemeral, one after another. The first to start stands for them all.
+    const pod =
+      origin?.kind === 'Pod'
+        ? naming.find((each) => each.uid === origin.uid)
+        : naming.find((each) => (seen.pod?.progress.started ? each.uid === seen.pod.uid : claim?.uid === uid));
+    if (pod && !seen.givenUp) {
+      seen.pod = pod;
+      if (pod.terminating || pod.ended) seen.stopped ??= this.clock.now();
+      // A prepare-cache that is killed along with its pod says nothing of the disk.
+      seen.failed ||= pod.progress.prepared === 'failed' && !pod.terminating;
+    }
+    seen.gone = !pod && seen.stopped !== undefined;
+    seen.failed ||= attachments.find('volume', volume.name).some(({ failed }) => failed);
+    return this.jobOf(volume, seen);
+  }
+
+  noteGivenUp({ name }: Volume): void {
+    const seen = this.seen.get(name);
+    if (seen) seen.givenUp = true;
+  }
+
+  private jobOf(volume: Volume, seen: Seen): Job {
+    const { origin, pod } = seen;
+    const known = { fleet: pod?.fleet, pod };
+    const result = volume.result ?? (origin?.kind === 'PipelineRun' ? undefined : resultOf(seen));
+    if (result) return { ...known, result, ran: result === 'passed' || result === 'failed' };
+    if (origin?.kind !== 'PipelineRun') {
+      const { started = false, hooks = false } = pod?.progress ?? {};
+      return { ...known, ran: started ? !hooks || undefined : seen.gone ? false : undefined };
+    }
+    const run = this.informers.runs?.get(keyOf({ namespace: volume.claim?.namespace, name: origin.name }));
+    const ran = pod?.progress.started || undefined;
+    if (!run || (origin.uid ?? run.uid) !== run.uid) return { ...known, ran };
+    if (!run.outcome) return { ...known, ran, running: run.ended === undefined };
+    return { ...known, ran, result: run.outcome === 'succeeded' ? 'passed' : 'failed' };
+  }
+}
+
+function resultOf({ origin, pod, stopped, gone, failed, givenUp }: Seen): JobResult | undefined {
+  if (givenUp) return 'no-job';
+  if (!pod || origin?.kind !== 'Pod') return undefined;
+  const { job, started, mounted } = pod.progress;
+  if (job) return job === 'passed' ? 'passed' : job === 'none' ? 'no-job' : 'failed';
+  if (started || stopped === undefined) return undefined;
+  if (pod.scheduledAt === undefined) return 'no-job';
+  if (!gone && !pod.ended) return undefined;
+  if (failed || (!mounted && stopped >= pod.scheduledAt + MOUNT_TIMEOUT)) return 'cannot-start';
+  // Only the kubelet's last word proves that no container started. A pod that was forced away has none.
+  return pod.ended ? 'no-job' : undefined;
+}

@@ -1,0 +1,180 @@
+import { type ModelApiServer, keyOf } from './api-server';
+
+export const [VOLUMES, CLAIMS, PODS] = ['persistentvolumes', 'persistentvolumeclaims', 'pods'];
+export const [ATTACHMENTS, SNAPSHOTS] = ['volumeattachments', 'volumesnapshots'];
+
+const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
+const BOUND_BY_CONTROLLER = 'pv.kubernetes.io/bound-by-controller';
+
+/**
+ * A model of what Kubernetes and a CSI driver do around a volume: the ephemeral volume controller, the scheduler, the
+ * PV controller, the garbage collector, and the provisioner, attacher and snapshotter. The cluster tests run the real ones.
+ */
+export class ModelKubernetes {
+  /** The files on each disk and in each snapshot that exists. */
+  readonly disks = new Map<string, string[]>();
+  readonly snapshots = new Map<string, string[]>();
+  made = 0;
+  /** The label that confines a disk, and how long the driver takes. A restore or a snapshot of Infinity never ends. */
+  readonly driver = { topology: 'zone', make: 4000, restore: 8000, detach: 3000, snapshot: 20_000, error: undefined };
+  readonly dead = new Set<string>();
+  readonly fullNodes = new Set<string>();
+  private readonly begun = new Set<string>();
+  private due = false;
+
+  constructor(
+    private readonly api: ModelApiServer,
+    private readonly pick: <T>(items: T[]) => T,
+  ) {
+    api.listeners.push((plural) => ['leases', 'events'].includes(plural) || this.wake());
+  }
+
+  wake() {
+    if (this.due) return;
+    this.due = true;
+    this.api.clock.after(20, () => {
+      this.due = false;
+      const each = (plural: string, step) => {
+        for (const object of this.api.all(plural)) if (this.api.get(plural, keyOf(object)) === object) step(object);
+      };
+      each(PODS, (pod) => this.pod(pod));
+      each(CLAIMS, (claim) => this.collect(CLAIMS, claim) || this.claim(claim));
+      each(VOLUMES, (volume) => this.volume(volume));
+      each(ATTACHMENTS, (attachment) => this.attachment(attachment));
+      each(SNAPSHOTS, (snapshot) => this.collect(SNAPSHOTS, snapshot) || this.snapshot(snapshot));
+    });
+  }
+
+  claimOf = (pod) => this.api.get(CLAIMS, `${keyOf(pod)}-cache`);
+
+  private once(id: string, delay: number, work: () => void) {
+    if (this.begun.has(id) || delay === Infinity) return;
+    this.begun.add(id);
+    this.api.clock.after(delay, work);
+  }
+
+  private collect(plural: string, object) {
+    const [owner] = object.metadata.ownerReferences ?? [];
+    const orphaned =
+      owner && !this.api.all(`${owner.kind.toLowerCase()}s`).some(({ metadata }) => metadata.uid === owner.uid);
+    return orphaned && this.api.delete(plural, keyOf(object));
+  }
+
+  private pod(pod) {
+    const { api } = this;
+    const { name, namespace, uid } = pod.metadata;
+    const claim = this.claimOf(pod);
+    if (pod.metadata.deletionTimestamp) return;
+    if (!claim) {
+      const metadata = { name: `${name}-cache`, namespace, ownerReferences: [{ kind: 'Pod', uid, controller: true }] };
+      return void api.create(CLAIMS, { metadata, spec: pod.spec.volumes[0].ephemeral.volumeClaimTemplate.spec });
+    }
+    if (claim.metadata.ownerReferences[0].uid !== uid || pod.spec.schedulingGates?.length || pod.spec.nodeName) return;
+    const reaches = (node, { spec }) => {
+      const [{ key, values }] = spec.nodeAffinity.required.nodeSelectorTerms[0].matchExpressions;
+      return values.includes(node.metadata.labels[key]);
+    };
+    const own = api.all(VOLUMES).find(({ spec }) => spec.claimRef?.uid === claim.metadata.uid);
+    const nodes = api.all('nodes').filter((node) => !this.fullNodes.has(keyOf(node)) && (!own || reaches(node, own)));
+    const node = this.pick(nodes);
+    const condition = (more) => ({
+      conditions: [{ type: 'PodScheduled', lastTransitionTime: api.timestamp, ...more }],
+    });
+    if (!node)
+      return void (
+        pod.status.conditions ?? api.patch(PODS, keyOf(pod), { status: condition({ reason: 'Unschedulable' }) })
+      );
+    if (claim.status.phase === 'Bound')
+      return void api.patch(PODS, keyOf(pod), { spec: { nodeName: keyOf(node) }, status: condition({}) });
+    if (own || claim.metadata.annotations?.[SELECTED_NODE]) return;
+    const isIdle = ({ spec, status }) =>
+      spec.storageClassName === claim.spec.storageClassName && status.phase === 'Available' && !spec.claimRef;
+    const idle = this.pick(api.all(VOLUMES).filter((volume) => isIdle(volume) && reaches(node, volume)));
+    if (!idle)
+      return void api.patch(CLAIMS, keyOf(claim), { metadata: { annotations: { [SELECTED_NODE]: keyOf(node) } } });
+    const claimRef = { namespace, name: claim.metadata.name, uid: claim.metadata.uid };
+    api.patch(VOLUMES, keyOf(idle), {
+      metadata: { annotations: { [BOUND_BY_CONTROLLER]: 'yes' } },
+      spec: { claimRef },
+    });
+  }
+
+  private claim(claim) {
+    const { api, driver } = this;
+    const { name, namespace, uid, annotations } = claim.metadata;
+    const { volumeName, dataSource, dataSourceRef, storageClassName, accessModes, resources } = claim.spec;
+    if (claim.status.phase === 'Bound' && api.get(VOLUMES, volumeName)?.spec.claimRef?.uid !== uid) {
+      return void api.patch(CLAIMS, keyOf(claim), { status: { phase: 'Lost' } });
+    }
+    const node = api.get('nodes', annotations?.[SELECTED_NODE]);
+    const files = dataSource ? this.snapshots.get(dataSource.name) : [];
+    if (volumeName || dataSourceRef || !node || !files) return;
+    const { reclaimPolicy } = api.get('storageclasses', storageClassName);
+    this.once(uid, dataSource ? driver.restore : driver.make, () => {
+      this.made++;
+      this.disks.set(`pvc-${uid}`, [...files]);
+      const matchExpressions = [
+        { key: driver.topology, operator: 'In', values: [node.metadata.labels[driver.topology]] },
+      ];
+      const spec = {
+        storageClassName,
+        accessModes,
+        capacity: resources.requests,
+        persistentVolumeReclaimPolicy: reclaimPolicy,
+        claimRef: { namespace, name, uid, resourceVersion: '1' },
+        nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
+      };
+      api.create(VOLUMES, { metadata: { name: `pvc-${uid}` }, spec });
+    });
+  }
+
+  private volume(volume) {
+    const { api } = this;
+    const { claimRef, persistentVolumeReclaimPolicy: policy } = volume.spec;
+    const name = keyOf(volume);
+    const enter = (phase: string) =>
+      volume.status.phase !== phase &&
+      api.patch(VOLUMES, name, { status: { phase, lastPhaseTransitionTime: api.timestamp } });
+    const claim = claimRef && api.get(CLAIMS, keyOf({ metadata: claimRef }));
+    if (claimRef && !claimRef.uid && claim?.spec.volumeName === name) {
+      return void api.patch(VOLUMES, name, { spec: { claimRef: { uid: claim.metadata.uid } } });
+    }
+    if (!claimRef?.uid) return void enter('Available');
+    if (claim?.metadata.uid !== claimRef.uid) {
+      if (enter('Released') || policy !== 'Delete' || api.get(ATTACHMENTS, name)) return;
+      this.disks.delete(name);
+      return void api.delete(VOLUMES, name);
+    }
+    if ((claim.spec.volumeName ?? name) !== name) {
+      const chosen = volume.metadata.annotations?.[BOUND_BY_CONTROLLER];
+      const metadata = { annotations: { [BOUND_BY_CONTROLLER]: null } };
+      return void api.patch(VOLUMES, name, { metadata, spec: { claimRef: chosen ? null : { uid: null } } });
+    }
+    enter('Bound');
+    if (claim.status.phase !== 'Bound')
+      api.patch(CLAIMS, keyOf(claim), { spec: { volumeName: name }, status: { phase: 'Bound' } });
+    const nodeName = api.all(PODS).find((pod) => pod.metadata.uid === claim.metadata.ownerReferences?.[0].uid)
+      ?.spec.nodeName;
+    if (!nodeName || api.get(ATTACHMENTS, name)) return;
+    const status = this.dead.has(name) ? { attachError: {} } : { attached: true };
+    api.create(ATTACHMENTS, { metadata: { name }, spec: { nodeName, source: { persistentVolumeName: name } }, status });
+  }
+
+  private attachment({ metadata: { name, uid } }) {
+    if (this.api.all(PODS).some((pod) => pod.spec.nodeName && this.claimOf(pod)?.spec.volumeName === name)) return;
+    this.once(uid, this.driver.detach, () => this.api.delete(ATTACHMENTS, name));
+  }
+
+  private snapshot(snapshot) {
+    const { api, driver } = this;
+    const { name, namespace, uid } = snapshot.metadata;
+    const volume = api.get(VOLUMES, api.get(CLAIMS, `${namespace}/${name}`)?.spec.volumeName);
+    const report = (status) => api.get(SNAPSHOTS, keyOf(snapshot)) && api.patch(SNAPSHOTS, keyOf(snapshot), { status });
+    if (!volume) return;
+    this.once(uid, driver.snapshot, () => {
+      if (driver.error) return void report({ error: { message: driver.error } });
+      if (report({ readyToUse: true, restoreSize: volume.spec.capacity.storage }))
+        this.snapshots.set(name, [...this.disks.get(keyOf(volume))]);
+    });
+  }
+}

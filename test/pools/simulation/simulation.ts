@@ -1,0 +1,182 @@
+import assert from 'node:assert/strict';
+import { Runtime } from '../../../controller/kube/runtime';
+import { setUpPools } from '../../../controller/pools/setup';
+import { CACHE_GATE, POOL_LABEL } from '../../../lib/api/labels';
+import { diceFor } from '../../soak/dice';
+import { claimTemplate, podStatus } from '../../support/pools';
+import { keyOf, ModelApiServer, ModelClock } from './api-server';
+import { ATTACHMENTS, ModelKubernetes, PODS, SNAPSHOTS, VOLUMES } from './kubernetes';
+
+export const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
+
+const log = { debug() {}, info() {}, warn() {}, error() {} };
+
+/** The whole pool controller, on a model cluster and a clock that the test moves. It checks each write as it lands. */
+export class Simulation {
+  readonly clock = new ModelClock();
+  readonly api = new ModelApiServer(this.clock);
+  readonly dice;
+  readonly kubernetes;
+  readonly violations: string[] = [];
+  /** The disk of each job that has started and not ended. */
+  private readonly inUse = new Map<string, string>();
+  private replica;
+  private jobs = 0;
+
+  /** A test that restarts the controller needs a Lease that runs out. */
+  constructor(
+    seed = 'seed',
+    private readonly leaseDuration = 100 * DAY,
+  ) {
+    this.dice = diceFor(seed);
+    this.kubernetes = new ModelKubernetes(this.api, (items) => this.dice.pick(items));
+    this.api.listeners.push((plural, before, after, ours) => {
+      if (plural === VOLUMES && ours) this.judge(before, after);
+      if (plural === SNAPSHOTS && !after) this.kubernetes.snapshots.delete(before.metadata.name);
+    });
+    this.addNode('node-a', 'a');
+    this.restart();
+  }
+
+  private judge(before, after) {
+    const name = keyOf(before);
+    const { claimRef, persistentVolumeReclaimPolicy: policy, storageClassName } = before.spec;
+    const taken =
+      claimRef?.uid &&
+      (claimRef.uid !== after.spec.claimRef?.uid || policy !== after.spec.persistentVolumeReclaimPolicy);
+    if (taken && this.inUse.has(name)) this.violations.push(`${name} was taken from ${this.inUse.get(name)}`);
+    if (taken && this.api.get(ATTACHMENTS, name)) this.violations.push(`${name} was taken while attached`);
+    if (storageClassName.split('.')[0] !== after.spec.storageClassName.split('.')[0])
+      this.violations.push(`${name} changed pools`);
+  }
+
+  /** Kills the controller, and starts one that remembers nothing. */
+  restart() {
+    const replica = (this.replica = { identity: `replica-${this.dice.below(1e9)}` });
+    const { api, clock, leaseDuration } = this;
+    const connection = api.connect(() => this.replica === replica);
+    const options = { namespace: 'warmfleet', workers: 8, resync: DAY, watchTimeout: DAY, leaseDuration };
+    const runtime = new Runtime({ ...options, ...replica, connection, log, clock });
+    setUpPools(runtime, {});
+    void runtime.start();
+  }
+
+  kill() {
+    this.replica = undefined;
+  }
+
+  addNode(name: string, zone: string) {
+    this.api.create('nodes', { metadata: { name, labels: { zone, 'kubernetes.io/hostname': name } } });
+  }
+
+  async addPool(name: string, spec = {}) {
+    for (const [suffix, reclaimPolicy] of [
+      ['', 'Retain'],
+      ['.work', 'Delete'],
+    ]) {
+      const metadata = { name: name + suffix, labels: { [POOL_LABEL]: name } };
+      this.api.create('storageclasses', { metadata, reclaimPolicy, volumeBindingMode: 'WaitForFirstConsumer' });
+    }
+    this.api.create('cachepools', {
+      metadata: { name },
+      spec: { storageClassName: name, namespaces: [name], size: '1Gi', ...spec },
+    });
+    await this.pass(SECOND);
+  }
+
+  status = (pool: string) => this.api.get('cachepools', pool).status;
+  volumes = (className: string) => this.api.all(VOLUMES).filter(({ spec }) => spec.storageClassName === className);
+  events = (reason: string) => this.api.all('events').filter((event) => event.reason === reason);
+
+  async pass(milliseconds: number) {
+    await this.clock.pass(milliseconds);
+    assert.deepEqual(this.violations, []);
+  }
+
+  /** Lets time pass until the work is done. */
+  async finish<T>(work: Promise<T>, within = 2 * HOUR): Promise<T> {
+    let done = false;
+    work.then(
+      () => (done = true),
+      () => (done = true),
+    );
+    for (let waited = 0; !done; waited += SECOND) {
+      assert.ok(waited < within, 'the work never ended');
+      await this.pass(SECOND);
+    }
+    return work;
+  }
+
+  private async until(condition: () => unknown) {
+    while (!condition()) await this.clock.sleep(500);
+  }
+
+  /**
+   * One runner, from its pod's creation to its end. `result` is what its hooks report, or '' if it gets no job.
+   * Like ARC, the caller hears that it is over as the pod's deletion begins, `stopping` before the pod is gone.
+   */
+  async job(
+    pool: string,
+    { result = 'passed', lasts = 30 * SECOND, stopping = 5 * SECOND, fleet = 'builder', broken = false } = {},
+  ) {
+    const { api, clock, kubernetes } = this;
+    const { placement, snapshots, cloneFrom, cloneTimeout } = api.get('cachepools', pool).spec;
+    const name = `${pool}-${++this.jobs}`;
+    const key = `${pool}/${name}`;
+    const volumeClaimTemplate = claimTemplate(pool, {
+      clone: Boolean(snapshots ?? cloneFrom) && cloneTimeout !== '0s',
+    });
+    const created = clock.now();
+    const pod = api.create(PODS, {
+      metadata: {
+        name,
+        namespace: pool,
+        labels: { 'actions.github.com/scale-set-name': fleet },
+        finalizers: ['kubelet'],
+      },
+      spec: {
+        volumes: [{ name: 'cache', ephemeral: { volumeClaimTemplate } }],
+        schedulingGates: placement && [{ name: CACHE_GATE }],
+      },
+    });
+    await this.until(() => api.get(PODS, key).spec.nodeName);
+    const disk: string = kubernetes.claimOf(pod).spec.volumeName;
+    await this.until(() => api.get(ATTACHMENTS, disk));
+    const waited = clock.now() - created;
+    assert.equal(this.inUse.get(disk), undefined, `${name} shares ${disk}`);
+    this.inUse.set(disk, name);
+
+    const found = [...kubernetes.disks.get(disk)];
+    const prepare = broken ? 'failed' : found.length > 0 ? 'warm' : 'blank';
+    const starts = !broken && !kubernetes.dead.has(disk);
+    if (!kubernetes.dead.has(disk)) api.patch(PODS, key, { status: podStatus({ prepare }) });
+    if (starts && result) kubernetes.disks.get(disk).push(`${name} ${result}`);
+    await clock.sleep(lasts);
+    if (starts) api.patch(PODS, key, { status: podStatus({ prepare, job: result }) });
+    api.delete(PODS, key);
+    clock.after(stopping, () => {
+      this.inUse.delete(disk);
+      api.patch(PODS, key, { metadata: { finalizers: null } });
+    });
+    return { name, disk, found, waited, warm: found.length > 0, started: starts };
+  }
+
+  /** One job, and then time for its disk to come to rest. */
+  async run(...args: Parameters<Simulation['job']>) {
+    const job = await this.finish(this.job(...args));
+    await this.pass(MINUTE);
+    return job;
+  }
+
+  /** `slots` runners, each of which takes `rounds` jobs one after another. */
+  async burst(pool: string, slots: number, rounds = 1, options = () => ({})) {
+    const slot = async () => {
+      const jobs = [];
+      for (let round = 0; round < rounds; round++) jobs.push(await this.job(pool, options()));
+      return jobs;
+    };
+    const jobs = (await this.finish(Promise.all(Array.from({ length: slots }, slot)), DAY)).flat();
+    await this.pass(MINUTE);
+    return jobs;
+  }
+}
