@@ -139,8 +139,14 @@ function* refusedValues(values: Field): Iterable<Fault> {
     yield vault.fault(`is ${vault.shown}, ${fails}`, 'Use azure_key_vault, which is the only type.');
   }
   const credentials = values.get('githubConfigSecret');
-  if (credentials.text === undefined && !credentials.members.some(truthy)) {
-    yield credentials.fault(`names no Secret and holds no credentials, ${fails}`, 'Set it to the name of a Secret.');
+  if (
+    credentials.text === undefined &&
+    !['github_token', 'github_app_id'].some((key) => truthy(credentials.get(key)))
+  ) {
+    yield credentials.fault(
+      `is not the name of a Secret, and has no github_token or github_app_id, ${fails}`,
+      'Set it to the name of a Secret.',
+    );
   }
 }
 

@@ -33,3 +33,17 @@ export async function checkFiles(files: Record<string, string | Buffer>, ...flag
   );
   return { code, said, ...report };
 }
+
+/** Runs a command on a folder with these files. An argument that names one of them becomes its path. */
+export async function runOn(command, files: Record<string, string | Buffer>, ...args: string[]) {
+  const folder = folderWith(files);
+  const paths = args.map((arg) =>
+    Object.keys(files).some((file) => `${file}/`.startsWith(`${arg}/`)) ? join(folder, arg) : arg,
+  );
+  const result = { out: '', err: '' };
+  const code = await command(paths, {
+    log: (text) => (result.out += text),
+    error: (text) => (result.err += `${text}\n`),
+  });
+  return { code, ...result };
+}

@@ -1,0 +1,212 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { Duration, Size } from 'cdk8s';
+import { runAdopt } from '../../bin/adopt/run';
+import { runDiff } from '../../bin/diff/run';
+import {
+  CacheFolder,
+  ContainerMode,
+  DiskType,
+  RunnerDeployment,
+  RunnerScaleSet,
+  RunnerSet,
+  Scaling,
+} from '../../constructs';
+import { build } from '../runners/fleets';
+import { runOn } from './command';
+
+const diff = (old, next, ...flags: string[]) =>
+  runOn(
+    runDiff,
+    { 'old.json': JSON.stringify(old), 'new.json': JSON.stringify(next) },
+    ...flags,
+    'old.json',
+    'new.json',
+  );
+
+/** The exit code, and the worst that happens to any object. */
+async function verdict(old, next) {
+  const { code, out } = await diff(old, next, '--format=json');
+  const [worst] = JSON.parse(out).effects;
+  return `${code} ${worst ? `${worst.impact} ${worst.object.split(' ')[0]}` : 'nothing'}`;
+}
+
+const fleet = (Kind, props: object = {}) => build(Kind, props).all;
+const cached = (props: object = {}, max = 2) =>
+  fleet(RunnerScaleSet, ({ pool }) => ({
+    scaling: Scaling.onAssignedJobs({ max }),
+    cache: { pool: pool(props), keep: [CacheFolder.NPM] },
+  }));
+const withPool = (spec) =>
+  cached().map((each) => (each.kind === 'CachePool' ? { ...each, spec: { ...each.spec, ...spec } } : each));
+const control = (spec) => [
+  { apiVersion: 'tekton.dev/v1alpha1', kind: 'ConcurrencyControl', metadata: { name: 'a', namespace: 'ci' }, spec },
+];
+const OTHER = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'other' } }];
+const env = { A: '1' };
+const jobPods = { containerMode: ContainerMode.kubernetes({ storageClassName: 'scratch' }) };
+
+const CHANGES = [
+  ['nothing', () => [cached(), cached().toReversed()], '0 nothing'],
+  ["a RunnerSet's pod", () => [fleet(RunnerSet), fleet(RunnerSet, { env })], '1 jobs-lost RunnerSet'],
+  ["a RunnerSet's labels", () => [fleet(RunnerSet), fleet(RunnerSet, { labels: ['a'] })], '1 jobs-lost RunnerSet'],
+  [
+    "a RunnerSet's pod annotations",
+    () => [fleet(RunnerSet), fleet(RunnerSet, { preventEviction: true })],
+    '0 harmless RunnerSet',
+  ],
+  [
+    "a RunnerSet's count",
+    () => [fleet(RunnerSet), fleet(RunnerSet, { scaling: Scaling.fixed(0) })],
+    '0 harmless RunnerSet',
+  ],
+  [
+    "a RunnerDeployment's pod",
+    () => [fleet(RunnerDeployment), fleet(RunnerDeployment, { env })],
+    '0 restart RunnerDeployment',
+  ],
+  [
+    "a RunnerDeployment's name",
+    () => [fleet(RunnerDeployment), fleet(RunnerDeployment, { name: 'b' })],
+    '1 jobs-lost RunnerDeployment',
+  ],
+  [
+    "a scale set's pod",
+    () => [fleet(RunnerScaleSet), fleet(RunnerScaleSet, { env })],
+    '0 restart AutoscalingRunnerSet',
+  ],
+  [
+    "a scale set's labels",
+    () => [fleet(RunnerScaleSet), fleet(RunnerScaleSet, { labels: ['a'] })],
+    '0 not-in-place AutoscalingRunnerSet',
+  ],
+  [
+    "a scale set's listener",
+    () => [fleet(RunnerScaleSet), fleet(RunnerScaleSet, { listener: { env } })],
+    '0 harmless AutoscalingRunnerSet',
+  ],
+  ['a scale set that goes', () => [fleet(RunnerScaleSet), OTHER], '0 restart AutoscalingRunnerSet'],
+  [
+    'leaving Kubernetes mode',
+    () => [fleet(RunnerScaleSet, jobPods), fleet(RunnerScaleSet)],
+    '1 jobs-lost AutoscalingRunnerSet',
+  ],
+  ['a lower maximum, with the default maxIdle', () => [cached({}, 9), cached({}, 2)], '0 harmless CachePool'],
+  ['a new cache', () => [fleet(RunnerScaleSet), cached()], '0 restart AutoscalingRunnerSet'],
+  [
+    'another pool',
+    () => [
+      cached({ whenDeleted: undefined }),
+      [...cached({ name: 'b' }), ...cached().filter(({ kind }) => kind === 'CachePool')],
+    ],
+    '1 caches-lost AutoscalingRunnerSet',
+  ],
+  ['the epoch', () => [cached(), cached({ epoch: '2' })], '1 caches-lost CachePool'],
+  ['a larger size', () => [cached(), cached({ size: Size.gibibytes(11) })], '1 caches-lost CachePool'],
+  ['a size in another unit', () => [cached(), withPool({ size: '10240Mi' })], '0 harmless CachePool'],
+  ['too few idle disks', () => [cached(), cached({ maxIdle: 1 })], '1 caches-lost CachePool'],
+  ['a shorter life', () => [cached(), cached({ idleTimeout: Duration.hours(1) })], '1 caches-lost CachePool'],
+  ['a longer life', () => [cached(), cached({ idleTimeout: Duration.days(9) })], '0 harmless CachePool'],
+  ['discarding after each job', () => [cached(), withPool({ afterJob: 'Discard' })], '1 caches-lost CachePool'],
+  ['more spares', () => [cached(), withPool({ spares: 2 })], '0 harmless CachePool'],
+  ["a pool's class", () => [cached(), withPool({ storageClassName: 'b' })], '0 not-in-place CachePool'],
+  [
+    "a class's parameters",
+    () => [cached(), cached({ disk: DiskType.ebs({ iops: 6000 }) })],
+    '0 not-in-place StorageClass',
+  ],
+  ['a pool that goes with its disks', () => [withPool({ whenDeleted: 'Delete' }), OTHER], '1 caches-lost CachePool'],
+  [
+    'a pool that leaves its disks',
+    () => [withPool({ whenDeleted: 'Retain' }), OTHER],
+    '0 restart AutoscalingRunnerSet',
+  ],
+  [
+    'a lower limit that cancels',
+    () => [control({ strategy: 'Cancel', limit: 2 }), control({ strategy: 'Cancel' })],
+    '1 jobs-lost ConcurrencyControl',
+  ],
+  [
+    "a queue's lower limit",
+    () => [control({ strategy: 'Queue', limit: 2 }), control({ strategy: 'Queue' })],
+    '0 harmless ConcurrencyControl',
+  ],
+] as const;
+
+for (const [change, sides, expected] of CHANGES) {
+  test(`${change}: ${expected}`, async () => {
+    const [old, next] = sides();
+    assert.equal(await verdict(old, next), expected);
+  });
+}
+
+test('a report names the fields by container, and shows no value of a pod or a Secret', async () => {
+  const secret = (token) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 's' }, stringData: { token } });
+  const side = (value) => [...fleet(RunnerSet, { env: { TOKEN: value } }), secret(value)];
+  const { out } = await diff(side('hunter1'), side('hunter2'));
+  assert.match(
+    out,
+    /^Running jobs are cancelled:\n- RunnerSet ci\/builder: .*\n {2}- spec.template.spec.containers\[runner\].env\[TOKEN\].value\n/,
+  );
+  assert.doesNotMatch(out, /hunter/);
+});
+
+test('values can be either side, and leaving Helm is pointed out', async () => {
+  const values = { githubConfigUrl: 'https://github.com/example-org', githubConfigSecret: 'github-app' };
+  assert.equal(await verdict(values, { ...values, maxRunners: 3 }), '0 harmless AutoscalingRunnerSet');
+  assert.match(
+    (await diff(values, fleet(RunnerScaleSet))).out,
+    /AutoscalingRunnerSet ci\/builder: .*Run warmfleet adopt first/,
+  );
+});
+
+test("in Markdown, users' text stays within one code span", async () => {
+  const hostile = '`` @all <img src=x> [a](b) |\n# title';
+  const { out } = await diff(
+    withPool({}),
+    withPool({ epoch: hostile }).concat({ ...OTHER[0], metadata: { name: hostile } }),
+    '--format=markdown',
+  );
+  assert.equal(out.match(/``` .*@all.* ```/g).length, 2);
+  assert.doesNotMatch(out.replaceAll(/``` .*? ```/g, ''), /@all|<img|title/);
+});
+
+test('bad input exits 2, and an empty folder is a first install', async () => {
+  const good = JSON.stringify(cached());
+  const twice = JSON.stringify([...cached(), ...cached({ epoch: '2' })]);
+  for (const bad of ['', 'a: [', 'a: b', twice])
+    assert.equal((await runOn(runDiff, { 'a.yaml': good, 'b.yaml': bad }, 'a.yaml', 'b.yaml')).code, 2, bad);
+  for (const args of [['a.yaml'], ['a.yaml', 'missing'], ['--format=html', 'a.yaml', 'a.yaml']])
+    assert.equal((await runOn(runDiff, { 'a.yaml': good }, ...args)).code, 2);
+  assert.equal((await runOn(runDiff, { 'old/README': '', 'a.yaml': good }, 'old', 'a.yaml')).code, 0);
+});
+
+test("adopt gives Helm's fields to the new manager, leaves labels without an owner, and prints no Secret", async () => {
+  const entry = (manager, fieldsV1) => ({ manager, operation: 'Update', fieldsType: 'FieldsV1', fieldsV1 });
+  const managedFields = [
+    entry('helm-controller', { 'f:metadata': { 'f:labels': {} }, 'f:spec': { 'f:maxRunners': {} } }),
+    entry('manager', { 'f:status': {} }),
+  ];
+  const objects = ['Role', 'Secret'].map((kind) => ({
+    apiVersion: 'v1',
+    kind,
+    metadata: { name: 'a', managedFields },
+  }));
+  const { out } = await runOn(
+    runAdopt,
+    { 'live.json': JSON.stringify(objects) },
+    '--field-manager=argocd-controller',
+    'live.json',
+  );
+  assert.deepEqual(
+    JSON.parse(out).items.map(({ metadata }) => metadata.managedFields),
+    [
+      [
+        { ...entry('argocd-controller', { 'f:spec': { 'f:maxRunners': {} } }), operation: 'Apply', apiVersion: 'v1' },
+        managedFields[1],
+      ],
+    ],
+  );
+  const { code, err } = await runOn(runAdopt, { 'live.json': JSON.stringify(OTHER) }, 'live.json');
+  assert.deepEqual([code, err.includes('--show-managed-fields')], [2, true]);
+});
