@@ -5,7 +5,7 @@ import { type Data, mapIn, without } from './data';
 
 /** GitHub's, npm's, GitLab's and Slack's tokens, AWS key ids, JWTs, private keys, and a login within an address. */
 const TOKEN =
-  /\b(?:gh[opsur]_|github_pat_|npm_|glpat-|xox[abp]-)[\w-]{8,}|\bAKIA[0-9A-Z]{16}\b|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+|-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)|(?<=:\/\/)[^\s/@:$]+:[^\s/$]+(?=@)|(?<=(?:token|password|passwd|secret|api[-_]?key)=["']?)[^\s"'$/{][^\s"'&]{5,}/gi;
+  /\b(?:gh[opsur]_|github_pat_|glpat-|xox[abp]-)[\w-]{8,}|\bnpm_[A-Za-z0-9]{30,}|\bAKIA[0-9A-Z]{16}\b|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+|-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)|(?<=:\/\/)[^\s/@:$]+:[^\s/$]+(?=@)|(?<=(?:token|password|passwd|secret|api[-_]?key)=["']?)[^\s"'$/{][^\s"'&]{5,}/gi;
 
 const SECRET_NAME =
   /(^|_)(TOKEN|PAT|PASSWORD|PASSWD|PASS|SECRET|CREDENTIALS?|AUTH|(PRIVATE|API|ACCESS|SECRET|LICENSE)_?KEY)(_(?!FILE|PATH|DIR|NAME|URL|ENABLED|TYPE)|$)|(TOKEN|PASSWORD)$/i;

@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { ARC_VERSION, VERSION_LABEL } from '../api/arc';
 import { Field, type Key } from '../manifest/field';
+import { readBy } from './chart/keys';
 import { DEFAULT_CONTROLLER, type RenderedObject, renderScaleSet } from './chart/render';
 import { hasPlaceholder } from './placeholders';
 import { CONTROLLER_CHART, type Release, SCALE_SET_CHART } from './release';
@@ -21,7 +22,12 @@ export class RenderedRelease {
     this.values = new Field(mergeValues(layers.map(({ value }) => value)));
     this.objects =
       chart === SCALE_SET_CHART
-        ? renderScaleSet(this.values.value, { name, namespace, version, controller: fallback.controller })
+        ? renderScaleSet(readBy(release.version, this.values), {
+            name,
+            namespace,
+            version,
+            controller: fallback.controller,
+          })
         : [];
   }
 

@@ -1,5 +1,7 @@
 // The keys that ARC's charts read.
-import { type ArcChart, CONTROLLER_CHART, SCALE_SET_CHART } from '../release';
+import type { Field } from '../../manifest/field';
+import { type ArcChart, CONTROLLER_CHART, isOlder, SCALE_SET_CHART } from '../release';
+import { mergeValues } from '../values';
 import { METADATA_BLOCKS } from './spec';
 
 /** `true` is a key whose content the chart passes on, or reads as one value. */
@@ -64,6 +66,21 @@ export const KEY_VERSIONS: ReadonlyMap<string, { readonly since?: string; readon
   ['scaleSetLabels', { since: '0.14.0' }],
   ...Object.keys(METADATA_BLOCKS).map((key) => [`resourceMeta.${key}`, { since: '0.14.0' }] as const),
 ]);
+
+/** The values that give today's chart the effect that these have on a chart of this version. */
+export function readBy(version: string | undefined, values: Field): unknown {
+  const nested = (path: string, value: unknown) =>
+    path.split('.').reduceRight((inner, key) => ({ [key]: inner }), value);
+  const unread = [...KEY_VERSIONS].filter(
+    ([path, { since }]) => since && isOlder(version, since) && values.get(...path.split('.')).isSet,
+  );
+  const oldAccount = values.get('containerMode', 'kubernetesModeServiceAccount');
+  const moved =
+    oldAccount.isSet && isOlder(version, '0.11.0')
+      ? [nested('resourceMeta.kubernetesModeServiceAccount', oldAccount.value)]
+      : [];
+  return mergeValues([values.value, ...unread.map(([path]) => nested(path, null)), ...moved]);
+}
 
 const inRunner = (key: string) => `${key} of the runner in template.spec.containers`;
 
