@@ -8,7 +8,7 @@ import type { InputNotice } from '../../lib/manifest/yaml/notice';
 import { STDIN } from '../../lib/manifest/yaml/sources';
 import { check, type Finding } from '../../lib/rules';
 import { TEKTON_GROUPS } from '../../lib/rules/table';
-import { isAboutPlaceholder, ReleaseReport } from './releases';
+import { isAboutPlaceholder, ReleaseReport } from '../../lib/helm/findings';
 import type { Report } from './report';
 
 export interface InspectOptions {

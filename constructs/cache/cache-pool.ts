@@ -16,6 +16,7 @@ import { checkProps, propError } from '../core/props';
 import { atSynthesis } from '../core/tokens';
 import { fleetManifests } from '../core/validation';
 import { Wave } from '../core/wave';
+import { type HelmCacheOptions, withHelmCache } from './helm-values';
 import { isolate } from './isolation';
 import { Placement } from './pool-enums';
 import { type CachePoolProps, POOL_PROPS, SNAPSHOT_OPTIONS } from './pool-props';
@@ -118,6 +119,14 @@ export class CachePool extends Construct {
     }
     this.hasOtherUsers = true;
     return this.claim(name);
+  }
+
+  /**
+   * Values for the `gha-runner-scale-set` chart with a cache from this pool in them. Those that are given do not change.
+   * The rules check the result at synthesis.
+   */
+  addToHelmValues(values: object, options: HelmCacheOptions): Record<string, unknown> {
+    return withHelmCache(this, values, options);
   }
 
   /** A warm workspace for a PipelineRun. Its disk returns to the pool when the run is done, and the run stays. */

@@ -13,5 +13,6 @@ export type {
 export { DiskType } from './disk-type';
 export { AfterJob, Placement } from './pool-enums';
 export type { CachePoolProps, SnapshotOptions } from './pool-props';
+export type { HelmCacheOptions } from './helm-values';
 export type { PrepareStep, PrepareStepOptions } from './prepare';
 export type { CacheOptions } from './wiring';

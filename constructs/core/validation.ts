@@ -4,7 +4,7 @@ import { AUTOSCALER, RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../lib/
 import { isArcVersion } from '../../lib/manifest/arc-release';
 import { Manifests } from '../../lib/manifest/manifests';
 import { ManifestObject } from '../../lib/manifest/object';
-import { check, explain } from '../../lib/rules';
+import { check, explain, type Finding } from '../../lib/rules';
 import { overwrittenFiles } from './output-files';
 import { resolveText } from './tokens';
 
@@ -13,10 +13,18 @@ function isApp(construct: IConstruct): construct is App {
   return 'synthYaml' in construct;
 }
 
+/** Objects that another tool will make from what a construct gives it. */
+export interface OutsideObjects {
+  readonly objects: readonly unknown[];
+  /** What to report, given the app's findings. Indexes count from the first of `objects`; those outside it are others' findings. */
+  findingsFrom(found: readonly Finding[]): readonly Finding[];
+}
+
 /** An app's one run of the rules, over every object in it: ours, and the user's own. */
 class RuleValidation implements IValidation {
   /** The versions that the app's ArcControllers name, each with a construct that uses it. */
   readonly arcVersions = new Map<string, IConstruct>();
+  readonly outside = new Map<IConstruct, OutsideObjects>();
   private readonly warned = new Set<string>();
   /** Set while a synthesis is under way, during which the tree does not change. */
   synthesis?: {
@@ -57,8 +65,23 @@ class RuleValidation implements IValidation {
     const declaredArcVersions = [...this.arcVersions].map(([version, user]) =>
       isArcVersion(version) ? version : resolveText(user, version),
     );
-    for (const finding of check(objects.map(plainJson), { declaredArcVersions })) {
-      const line = `${objects[finding.object.index]?.node.path}: ${explain(finding)}`;
+    const outside = [...this.outside.values()].flatMap((each) => each.objects);
+    const findings = check([...objects.map(plainJson), ...outside], { declaredArcVersions });
+    const owned = findings.flatMap((finding): [IConstruct, Finding][] => {
+      const owner = objects[finding.object.index];
+      return owner ? [[owner, finding]] : [];
+    });
+    let first = objects.length;
+    for (const [owner, each] of this.outside) {
+      const found = findings.map((finding) => ({
+        ...finding,
+        object: { ...finding.object, index: finding.object.index - first },
+      }));
+      for (const finding of each.findingsFrom(found)) owned.push([owner, finding]);
+      first += each.objects.length;
+    }
+    for (const [owner, finding] of owned) {
+      const line = `${owner.node.path}: ${explain(finding)}`;
       if (finding.severity === 'error') errors.push(line);
       else if (!this.warned.has(line)) {
         this.warned.add(line);
@@ -80,6 +103,11 @@ function validationOf({ node: { root } }: IConstruct): RuleValidation {
 /** Makes the construct's app run the rules whenever it is synthesized. */
 export function enableRules(construct: IConstruct): void {
   validationOf(construct);
+}
+
+/** Has the rules check these objects too, and report on them under the construct's path. */
+export function alsoCheck(construct: IConstruct, outside: OutsideObjects): void {
+  validationOf(construct).outside.set(construct, outside);
 }
 
 /** Tells the rules of a scale-set controller that the construct's app is written for. */

@@ -286,7 +286,7 @@ export const RUNNER_PROPS: KnownProps<Omit<LegacyRunnerProps, 'autoscalerName'>>
   affinity: optional(MAP),
   args: optional(TEXT_LIST),
   cache: optional(MAP),
-  command: optional(LIST),
+  command: optional(TEXT_LIST),
   containerMode: optional(),
   containerSecurityContext: optional(MAP),
   env: optional(ENVIRONMENT),
@@ -318,4 +318,4 @@ export const RUNNER_PROPS: KnownProps<Omit<LegacyRunnerProps, 'autoscalerName'>>
   volumes: optional(LIST),
 };
 
-export const LEGACY_PROPS: KnownProps<LegacyRunnerProps> = { ...RUNNER_PROPS, autoscalerName: optional() };
+export const LEGACY_PROPS: KnownProps<LegacyRunnerProps> = { ...RUNNER_PROPS, autoscalerName: optional(TEXT) };

@@ -1,14 +1,16 @@
-// The procedure of docs/adopting.md, with the real Helm and the real ARC.
+// The two ways of docs/adopting.md, with the real Helm and the real ARC.
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { before, test } from 'node:test';
 import { runAdopt } from '../../bin/adopt/run';
 import { runDiff } from '../../bin/diff/run';
-import { ContainerMode } from '../../constructs';
+import { CacheFolder, ContainerMode } from '../../constructs';
 import { eventually } from '../support/eventually';
 import { arcChart, helm, startArc } from './support/arc';
-import { addFleet, chartFor } from './support/fleet';
+import { startCsiDriver } from './support/csi';
+import { addFleet, addPool, chartFor, deploy, startWarmfleet } from './support/fleet';
 import { cluster, inClusterDir } from './support/node';
+import { isWarm, runBurst } from './support/warmth';
 
 const KIND = 'autoscalingrunnersets.actions.github.com';
 const MOUNTS = [
@@ -131,7 +133,10 @@ for (const [name, serverSide] of [
     assert.equal(after.metadata.annotations['runner-scale-set-id'], before.metadata.annotations['runner-scale-set-id']);
     assert.equal(running.state, 'in_progress', 'the job was still running at the change');
     assert.equal((await github.completion(running)).result, 'Succeeded');
-    assert.equal((await github.run(name, 'test "$RUNNER_WAIT_FOR_DOCKER_IN_SECONDS" = 120')).result, 'Succeeded');
+    // ARC may have started one more runner with the old pod before it saw the change.
+    const onNewPod = async () =>
+      (await github.run(name, 'test "$RUNNER_WAIT_FOR_DOCKER_IN_SECONDS" = 120')).result === 'Succeeded';
+    await eventually(onNewPod, { within: 180_000 });
     assert.equal((await helm('list', namespace, '--short')).trim(), '');
 
     // No finalizer of the chart's is left without ARC knowing of it.
@@ -139,3 +144,24 @@ for (const [name, serverSide] of [
     await cluster.kubectl(['delete', 'secret', `${name}-gha-rs-github-secret`, namespace, '--timeout=60s']);
   });
 }
+
+test('a release that stays on Helm gets warm disks from addToHelmValues', async () => {
+  await Promise.all([startCsiDriver(), startWarmfleet()]);
+  const chart = chartFor('stays');
+  const given = { ...VALUES, template: {}, containerMode: { type: 'dind' } };
+  const values = addPool(chart).addToHelmValues(given, { keep: [CacheFolder.DOCKER, CacheFolder.NPM] });
+  await deploy(chart);
+  await helm(
+    'install',
+    'stays',
+    arcChart('gha-runner-scale-set'),
+    '--namespace=stays',
+    `--values=${saved('stays.json', JSON.stringify(values))}`,
+  );
+
+  const [first] = await runBurst(github, 'stays', 1);
+  const isIdle = ({ status }) => status.phase === 'Available';
+  await eventually(async () => (await cluster.list('PersistentVolume')).every(isIdle), { within: 300_000, every: 500 });
+  const [second] = await runBurst(github, 'stays', 1);
+  assert.deepEqual([isWarm(first), isWarm(second)], [false, true]);
+});

@@ -1,19 +1,19 @@
 // Findings on a Helm release: they are moved to the values that cause them, and kept only if the input is enough to tell.
-import { VERSION_LABEL } from '../../lib/api/arc';
-import { IGNORE_RULES_ANNOTATION } from '../../lib/api/labels';
-import type { RenderedObject } from '../../lib/helm/chart/render';
-import { hasPlaceholder } from '../../lib/helm/placeholders';
-import { SCALE_SET_CHART } from '../../lib/helm/release';
-import { placeholdersIn, type RenderedRelease } from '../../lib/helm/rendered';
-import { VALUES_RULES } from '../../lib/helm/rules';
-import type { Written } from '../../lib/helm/values';
-import { Field, type Key } from '../../lib/manifest/field';
-import { listed } from '../../lib/manifest/spelling';
-import type { InputNotice } from '../../lib/manifest/yaml/notice';
-import type { Finding } from '../../lib/rules';
-import type { Report } from './report';
+import { VERSION_LABEL } from '../api/arc';
+import { IGNORE_RULES_ANNOTATION } from '../api/labels';
+import type { RenderedObject } from './chart/render';
+import { hasPlaceholder } from './placeholders';
+import { SCALE_SET_CHART } from './release';
+import { placeholdersIn, type RenderedRelease } from './rendered';
+import { VALUES_RULES } from './rules';
+import type { Written } from './values';
+import { Field, type Key } from '../manifest/field';
+import { listed } from '../manifest/spelling';
+import type { InputNotice, Position } from '../manifest/yaml/notice';
+import type { Finding } from '../rules';
 
-type Located = Report['findings'][number];
+/** A finding, and where it is written. */
+export type Located = Position & Finding;
 
 /** Rules that read nothing but the value that they report, which more values could only replace. */
 const SELF_CONTAINED = new Set([
