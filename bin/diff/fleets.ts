@@ -26,7 +26,7 @@ function claimsOf({ spec }: ManifestObject): Field[] {
   return [...ephemeral, ...spec.get('volumeClaimTemplates').items].filter(({ isSet }) => isSet);
 }
 
-export const classesOf = (fleet: ManifestObject) =>
+const classesOf = (fleet: ManifestObject) =>
   claimsOf(fleet).flatMap((claim) => claim.get('spec', 'storageClassName').text ?? []);
 
 /** A disk outlasts its job in a pool, or when ARC recycles a RunnerSet's claims. */

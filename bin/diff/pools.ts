@@ -1,24 +1,12 @@
 // What warmfleet's controller does when a CachePool changes.
 import { parseDuration } from '../../lib/duration';
-import { ceilingOf } from '../../lib/manifest/autoscaler';
+import { demandOn } from '../../lib/manifest/claim';
 import type { Field } from '../../lib/manifest/field';
-import { fleets } from '../../lib/manifest/fleet';
-import type { Manifests } from '../../lib/manifest/manifests';
-import type { ManifestObject } from '../../lib/manifest/object';
 import { changedFields, type Effect, effect, fromTo, type Impact, keysOfBoth, type KindEffects } from './effect';
-import { classesOf } from './fleets';
 
 type Verdict = readonly [Impact, string] | undefined;
 
 const limitOf = ({ text = '' }: Field) => parseDuration(text) ?? Infinity;
-
-/** The most disks that the pool's fleets can use at once. With none in the input, it is not known. */
-function demandOn(pool: ManifestObject, manifests: Manifests): number {
-  const users = fleets(manifests).filter(({ object }) =>
-    classesOf(object).includes(pool.spec.get('storageClassName').text ?? ''),
-  );
-  return users.length === 0 ? Infinity : users.reduce((sum, fleet) => sum + ceilingOf(fleet, manifests).most, 0);
-}
 
 /** By field of the spec. A field that is not here, or that gives no verdict, costs no disk. */
 const FIELDS: Readonly<Record<string, (old: Field, next: Field, demand: number) => Verdict>> = {
@@ -34,7 +22,7 @@ const FIELDS: Readonly<Record<string, (old: Field, next: Field, demand: number) 
   namespaces: (old, next) =>
     old.texts.every((name) => next.texts.includes(name))
       ? undefined
-      : ['caches-lost', 'Jobs in the namespaces that are left out get no more disks from it.'],
+      : ['caches-lost', 'Disks that were last used in the namespaces that are left out are deleted.'],
   maxIdle({ number: old = Infinity }, { number: next = Infinity }, demand) {
     if (next >= old) return undefined;
     if (next > 0 && next >= demand)
@@ -49,13 +37,13 @@ const FIELDS: Readonly<Record<string, (old: Field, next: Field, demand: number) 
     if (text === 'Discard') return ['caches-lost', 'Each disk is deleted after its next job.'];
     return text === 'ReuseIfPassed' ? ['harmless', 'From now on a disk is kept only if its job passed.'] : undefined;
   },
-  snapshots: (_, next) =>
-    next.isSet
+  snapshots(old, next) {
+    if (!next.isSet) return ['caches-lost', 'New disks, also in pools that clone from this one, start blank.'];
+    const isAllowed = (pool: string) => next.get('allowedPools').texts.includes(pool);
+    return old.get('allowedPools').texts.every(isAllowed)
       ? undefined
-      : [
-          'caches-lost',
-          'No more snapshots are taken, so new disks, also in pools that clone from this one, start blank.',
-        ],
+      : ['caches-lost', 'New disks of the pools that are left out start blank.'];
+  },
   cloneFrom: (old) =>
     old.isSet ? ['caches-lost', 'New disks no longer start from the snapshots of the pool that it named.'] : undefined,
   whenDeleted: (_, { text }) =>
@@ -73,11 +61,12 @@ export const POOL_EFFECTS: KindEffects = {
         ),
   ],
   changed(old, next, sides) {
+    const demand = demandOn(next.spec.get('storageClassName').text, sides.new) ?? Infinity;
     return keysOfBoth(old.spec, next.spec).flatMap((key): Effect[] => {
       const [before, after] = [old.spec.get(key), next.spec.get(key)];
       const changes = changedFields(before, after);
       if (changes.length === 0) return [];
-      const verdict = Object.hasOwn(FIELDS, key) ? FIELDS[key]?.(before, after, demandOn(next, sides.new)) : undefined;
+      const verdict = Object.hasOwn(FIELDS, key) ? FIELDS[key]?.(before, after, demand) : undefined;
       const [impact, text] = verdict ?? ['harmless', 'Its disks stay.'];
       const isScalar = typeof (before.value ?? after.value) !== 'object';
       return [effect(impact, isScalar ? [fromTo(before, after)] : changes, text)];

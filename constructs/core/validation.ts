@@ -125,13 +125,14 @@ export function renderOnce(object: ApiObject, render: () => unknown): unknown {
 
 const FLEET_KINDS: readonly string[] = [RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET, AUTOSCALER].map(({ kind }) => kind);
 
-/** The finished manifests of the app's fleets and autoscalers, patches included. */
+/** The finished manifests of the app's fleets and autoscalers, with their patches, and of those that stay on Helm. */
 export function fleetManifests(construct: IConstruct): Manifests {
   const read = () => {
     const objects = construct.node.root.node.findAll().filter((each) => each instanceof ApiObject);
     const fleets = objects.filter(({ kind }) => FLEET_KINDS.includes(kind));
+    const outside = [...validationOf(construct).outside.values()].flatMap((each) => each.objects);
     return new Manifests(
-      fleets.map((fleet, index) => new ManifestObject(plainJson(fleet), index, '')),
+      [...fleets.map(plainJson), ...outside].map((value, index) => new ManifestObject(value, index, '')),
       [],
     );
   };

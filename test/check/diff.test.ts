@@ -108,6 +108,12 @@ const CHANGES = [
   ['a shorter life', () => [cached(), cached({ idleTimeout: Duration.hours(1) })], '1 caches-lost CachePool'],
   ['a longer life', () => [cached(), cached({ idleTimeout: Duration.days(9) })], '0 harmless CachePool'],
   ['discarding after each job', () => [cached(), withPool({ afterJob: 'Discard' })], '1 caches-lost CachePool'],
+  ['no more snapshots', () => [withPool({ snapshots: {} }), cached()], '1 caches-lost CachePool'],
+  [
+    'fewer snapshots',
+    () => [withPool({ snapshots: { keep: 3 } }), withPool({ snapshots: { keep: 1 } })],
+    '0 harmless CachePool',
+  ],
   ['more spares', () => [cached(), withPool({ spares: 2 })], '0 harmless CachePool'],
   ["a pool's class", () => [cached(), withPool({ storageClassName: 'b' })], '0 not-in-place CachePool'],
   [
