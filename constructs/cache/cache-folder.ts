@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import { checkProps, optional, TEXT } from '../core/props';
+import { checkProps, checkValue, optional, TEXT } from '../core/props';
 
 export interface CacheFolderOptions {
   /**
@@ -184,6 +184,7 @@ export class CacheFolder {
 
   /** Any other folder, by its absolute path in the runner's container or in a sidecar. */
   static at(path: string, options: CacheFolderOptions = {}): CacheFolder {
+    checkValue('CacheFolder.at()', 'the path', path, TEXT);
     checkProps('CacheFolder.at()', options, { variable: optional(TEXT), container: optional(TEXT) });
     const { variable, container = RUNNER } = options;
     const normal = posix.normalize(path).replace(/(?<=.)\/$/, '');

@@ -1,4 +1,4 @@
-import { checkProps } from '../core/props';
+import { checkProps, required, TEXT } from '../core/props';
 import {
   type AzureDiskOptions,
   type CephRbdOptions,
@@ -95,6 +95,13 @@ export class DiskType {
   static longhorn(options: LonghornOptions = {}): DiskType {
     checkProps('DiskType.longhorn()', options, DISK_OPTIONS.longhorn);
     const { replicas, encryptionSecret: secret } = options;
+    if (secret)
+      checkProps(
+        'DiskType.longhorn()',
+        secret,
+        { name: required(TEXT), namespace: required(TEXT) },
+        'encryptionSecret',
+      );
     const steps = ['provisioner', 'node-publish', 'node-stage', 'node-expand'];
     return new DiskType(options, {
       provisioner: 'driver.longhorn.io',

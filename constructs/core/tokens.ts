@@ -26,7 +26,7 @@ export function checkText(construct: Construct, text: string, problemOf: (text: 
   }
   const problem = problemOf(text);
   if (problem === undefined) return;
-  const { resolvers = [] } = App.of(construct);
+  const { resolvers } = App.of(construct);
   if (resolvers.every((resolver) => BUILT_IN.has(resolver.constructor.name))) throw propError(construct, problem);
   construct.node.addValidation({
     validate: () => [problemOf(resolveText(construct, text))].filter((message) => message !== undefined),

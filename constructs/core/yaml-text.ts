@@ -4,6 +4,8 @@ import { Alias } from 'yaml';
 import { isMap } from '../../lib/manifest/field';
 import { plainScalar } from '../../lib/manifest/yaml/scalars';
 
+/** Nearly all text is one line of ASCII that starts with a letter, and needs no closer look. */
+const PLAIN = /^[a-z/][ -~]*$/i;
 /** Control characters and line separators, which kubectl refuses or folds unless they are escaped. */
 const UNPRINTABLE = /(?!\n)[\p{Cc}\p{Zl}\p{Zp}\uFEFF\uFFFE\uFFFF]/u;
 /** White space at the edge of a text or of a line, where a block scalar can lose it. */
@@ -12,6 +14,7 @@ const LOOSE_SPACE = /^\s|[^\S\n]\n|\n\s+$/;
 const SPECIAL = /^0_*[bo]_*[-+][0-7_]+$|^<<$/;
 
 function needsQuotes(text: string): boolean {
+  if (PLAIN.test(text)) return false;
   if (UNPRINTABLE.test(text)) return true;
   if (text.includes('\n')) return LOOSE_SPACE.test(text);
   // The writer quotes a plain integer itself.

@@ -98,6 +98,8 @@ const IN_OPTIONS: [() => unknown, RegExp][] = [
     ]),
   ),
   [() => DiskType.ebs({ parameters: { blockSize: 4096 } }), /parameters.blockSize is 4096/],
+  [() => CacheFolder.at(undefined), /the path is undefined/],
+  [() => DiskType.longhorn({ encryptionSecret: { namespace: 'a' } }), /encryptionSecret.name is not set/],
   [() => CloudIdentity.token({}), /audience is not set/],
   [() => CacheFolder.at('/ccache', { env: 'CCACHE_DIR' }), /The props are variable/],
   [() => new warmfleet.ArcController(), /ArcController: version is not set/],

@@ -26,6 +26,8 @@ export class Unreadable extends Error {
 const FREE_VALUES = 1_000_000;
 const MOST_EXPANSION = 20;
 const DEEPEST = 200;
+/** An empty Map takes some 200 bytes, and `{}` only two. */
+const NO_CHILDREN: ReadonlyMap<Key, Tree> = new Map();
 const TYPED = /^tag:yaml.org,2002:(bool|int|float|null)$/;
 
 /** Reads the documents of one file. An alias shares its anchor's tree, so it costs nothing until the rules walk it. */
@@ -74,7 +76,12 @@ export class TreeReader {
   private list(node: YAMLSeq.Parsed, depth: number): Tree {
     const items = node.items.map((item) => this.read(item, depth + 1));
     const value = items.map((item) => item.value);
-    return { value, offset: node.range[0], children: new Map(items.entries()), size: sizeOf(items) };
+    return {
+      value,
+      offset: node.range[0],
+      children: items.length > 0 ? new Map(items.entries()) : NO_CHILDREN,
+      size: sizeOf(items),
+    };
   }
 
   private map(node: YAMLMap.Parsed, depth: number): Tree {
@@ -97,7 +104,12 @@ export class TreeReader {
       }
     }
     const value = Object.fromEntries(Array.from(children, ([key, child]) => [key, child.value]));
-    return { value, offset: node.range[0], children, size: sizeOf(children.values()) };
+    return {
+      value,
+      offset: node.range[0],
+      children: children.size > 0 ? children : NO_CHILDREN,
+      size: sizeOf(children.values()),
+    };
   }
 }
 
