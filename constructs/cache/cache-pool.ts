@@ -13,7 +13,7 @@ import { PRUNE_LAST } from '../core/deletion-order';
 import { Manifest, type ManifestOptions } from '../core/manifest';
 import { nameOf, namespaceOf } from '../core/naming';
 import { checkProps, propError } from '../core/props';
-import { atSynthesis } from '../core/tokens';
+import { atSynthesis, resolveText } from '../core/tokens';
 import { fleetManifests } from '../core/validation';
 import { Wave } from '../core/wave';
 import { type HelmCacheOptions, withHelmCache } from './helm-values';
@@ -169,7 +169,7 @@ export class CachePool extends Construct {
 
   /** ARC makes each runner's successor before its disk is free, so a slot can need two disks. */
   private defaultMaxIdle(spares = 0): number | undefined {
-    const demand = this.hasOtherUsers ? undefined : demandOn(this.name, fleetManifests(this));
+    const demand = this.hasOtherUsers ? undefined : demandOn(resolveText(this, this.name), fleetManifests(this));
     return demand !== undefined && Number.isFinite(demand) ? 2 * demand + spares : undefined;
   }
 

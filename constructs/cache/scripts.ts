@@ -21,8 +21,12 @@ const FILES = {
   'docker.sh': 'docker.sh',
 };
 
+const scripts = new Map<string, string>();
+
 export function readScript(file: string): string {
-  return readFileSync(require.resolve(`#cache-scripts/${file}`), 'utf8');
+  const script = scripts.get(file) ?? readFileSync(require.resolve(`#cache-scripts/${file}`), 'utf8');
+  scripts.set(file, script);
+  return script;
 }
 
 /**

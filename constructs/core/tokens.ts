@@ -8,10 +8,12 @@ const BUILT_IN = new Set(['LazyResolver', 'ImplicitTokenResolver', 'NumberString
 
 /** What a text will be in the manifests. Resolvers may only be asked during synthesis. */
 export function resolveText(construct: Construct, text: string): string {
-  const object = [construct, ...construct.node.scopes.toReversed()]
-    .map(({ node }) => node.findAll().find((each) => each instanceof ApiObject))
-    .find((each) => each !== undefined);
-  return object ? String(resolve([], text, object)) : text;
+  // A resolver wants to know the object that the text is in. The nearest one stands in for it.
+  for (const { node } of construct.node.scopes.toReversed()) {
+    const object = node.findAll().find((each) => each instanceof ApiObject);
+    if (object) return String(resolve([], text, object));
+  }
+  return text;
 }
 
 /**

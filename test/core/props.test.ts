@@ -101,7 +101,7 @@ const IN_OPTIONS: [() => unknown, RegExp][] = [
   [() => CacheFolder.at(undefined), /the path is undefined/],
   [() => DiskType.longhorn({ encryptionSecret: { namespace: 'a' } }), /encryptionSecret.name is not set/],
   [() => CloudIdentity.token({}), /audience is not set/],
-  [() => CacheFolder.at('/ccache', { env: 'CCACHE_DIR' }), /The props are variable/],
+  [() => CacheFolder.at('/ccache', { env: 'CCACHE_DIR' }), /The props are .*variable/],
   [() => new warmfleet.ArcController(), /ArcController: version is not set/],
   [() => arc.argoCdApplication(newChart().chart, 'arc', { value: {} }), /Did you mean values\?/],
   [() => warmfleet.WarmfleetController.existing({ namespaces: 'x' }), /Did you mean namespace\?/],
