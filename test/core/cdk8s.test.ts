@@ -75,6 +75,7 @@ function appWith(text: (value: string) => string, resolvers = []) {
   });
   new RunnerSet(chart, 'old', {
     ...common,
+    cache: undefined,
     namespace: text('ci'),
     github: GitHub.organization(text('acme'), { proxy }),
   });
