@@ -3,7 +3,17 @@ import { spawnSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { requireControlPlane } from '../test/support/tools';
 
-const ALL = ['warm-starts', 'recycling', 'scale', 'takeover', 'concurrency', 'large-runs', 'synth', 'check'];
+const ALL = [
+  'warm-starts',
+  'recycling',
+  'scale',
+  'takeover',
+  'concurrency',
+  'large-runs',
+  'synth',
+  'check',
+  'job-time',
+];
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : ALL;
 
 const unknown = chosen.find((name) => !ALL.includes(name));
@@ -11,7 +21,7 @@ if (unknown) {
   console.error(`There is no benchmark "${unknown}". Choose from ${ALL.join(', ')}.`);
   process.exit(2);
 }
-if (chosen.some((name) => name !== 'synth' && name !== 'check')) requireControlPlane();
+if (chosen.some((name) => !['synth', 'check', 'job-time'].includes(name))) requireControlPlane();
 
 console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.versions.node}\n`);
 console.log('| Measure | warmfleet | Baseline | Ratio | Target | Met |\n| --- | --- | --- | --- | --- | --- |');

@@ -62,7 +62,7 @@ export interface EbsOptions extends DiskOptions {
 
 export interface GceOptions extends DiskOptions {
   /**
-   * The disk type, such as `pd-ssd` or `hyperdisk-balanced`.
+   * The disk type, such as `pd-ssd`. Newer machines, such as N4 and C4, take only Hyperdisk: use `hyperdisk-balanced`.
    *
    * @default "pd-balanced"
    */

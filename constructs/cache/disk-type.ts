@@ -16,6 +16,8 @@ type Parameters = Readonly<Record<string, string | number | boolean | undefined>
 interface Preset {
   readonly provisioner: string;
   readonly zoneKey?: string;
+  /** Labels of the only nodes to which the disks attach. */
+  readonly nodeLabels?: Readonly<Record<string, string>>;
   /** What the user's `parameters` may replace. */
   readonly defaults?: Parameters;
   /** What the user's other options stand for. */
@@ -35,6 +37,7 @@ export class DiskType {
     return new DiskType(options, {
       provisioner: autoMode ? 'ebs.csi.eks.amazonaws.com' : 'ebs.csi.aws.com',
       zoneKey: autoMode ? 'topology.kubernetes.io/zone' : 'topology.ebs.csi.aws.com/zone',
+      nodeLabels: autoMode ? { 'eks.amazonaws.com/compute-type': 'auto' } : {},
       defaults: { type: 'gp3', encrypted: true },
       chosen: { type, iops, throughput, encrypted, kmsKeyId },
       problems: [
@@ -91,7 +94,7 @@ export class DiskType {
     });
   }
 
-  /** Longhorn, with one replica unless told otherwise. */
+  /** Longhorn, with one replica unless told otherwise. By Longhorn's default, a node with a last replica cannot be drained. */
   static longhorn(options: LonghornOptions = {}): DiskType {
     checkProps('DiskType.longhorn()', options, DISK_OPTIONS.longhorn);
     const { replicas, encryptionSecret: secret } = options;
@@ -118,6 +121,7 @@ export class DiskType {
   static cephRbd(options: CephRbdOptions): DiskType {
     checkProps('DiskType.cephRbd()', options, DISK_OPTIONS.cephRbd);
     const { pool, clusterNamespace = 'rook-ceph', operatorNamespace = 'rook-ceph', encryptionKmsId } = options;
+    // Rook's example also has controller-modify, a key for which an older provisioner refuses the whole class.
     const controllerSteps = ['provisioner', 'controller-expand', 'controller-publish'];
     return new DiskType(options, {
       provisioner: `${operatorNamespace}.rbd.csi.ceph.com`,
@@ -127,7 +131,7 @@ export class DiskType {
         imageFeatures: 'layering',
         [FS_TYPE]: 'ext4',
         ...secretFor(controllerSteps, 'rook-csi-rbd-provisioner', clusterNamespace),
-        ...secretFor(['node-stage'], 'rook-csi-rbd-node', clusterNamespace),
+        ...secretFor(['node-stage', 'node-publish'], 'rook-csi-rbd-node', clusterNamespace),
       },
       chosen: { pool, ...(encryptionKmsId !== undefined && { encrypted: true, encryptionKMSID: encryptionKmsId }) },
     });
@@ -160,6 +164,8 @@ export class DiskType {
   /** @internal */
   readonly zoneKey: string | undefined;
   /** @internal */
+  readonly nodeLabels: Readonly<Record<string, string>>;
+  /** @internal */
   readonly parameters: Readonly<Record<string, string>>;
   /** @internal */
   readonly mountOptions: readonly string[];
@@ -180,6 +186,7 @@ export class DiskType {
     );
     this.provisioner = preset.provisioner;
     this.zoneKey = preset.zoneKey;
+    this.nodeLabels = preset.nodeLabels ?? {};
     this.parameters = { ...textOf(preset.defaults), ...chosen, ...parameters };
     this.mountOptions = mountOptions;
     this.problem = [...(preset.problems ?? []), ...clashes].find((problem) => problem !== false);

@@ -67,8 +67,14 @@ function classOf(
   );
 }
 
-function topologiesOf(pool: Construct, { disk, zones }: CachePoolProps) {
-  if (zones === undefined) return undefined;
+function topologiesOf(pool: Construct, props: CachePoolProps) {
+  const nodes = Object.entries(props.disk.nodeLabels).map(([key, value]) => ({ key, values: [value] }));
+  const matchLabelExpressions = [...zonesOf(pool, props), ...nodes];
+  return matchLabelExpressions.length > 0 ? [{ matchLabelExpressions }] : undefined;
+}
+
+function zonesOf(pool: Construct, { disk, zones }: CachePoolProps) {
+  if (zones === undefined) return [];
   const refuse = (why: string) => propError(pool, `zones is ${JSON.stringify(zones)}, ${why}`);
   if (zones.length === 0) throw refuse('so no disk could be made. Name a zone, or leave it out.');
   if (disk.zoneKey === undefined) {
@@ -77,5 +83,5 @@ function topologiesOf(pool: Construct, { disk, zones }: CachePoolProps) {
         'Leave it out, or use DiskType.custom() with the zoneKey that your driver reports.',
     );
   }
-  return [{ matchLabelExpressions: [{ key: disk.zoneKey, values: [...new Set(zones)] }] }];
+  return [{ key: disk.zoneKey, values: [...new Set(zones)] }];
 }

@@ -80,6 +80,7 @@ const PRESETS: [string, DiskType, string, object][] = [
       ...secret('controller-expand', 'rook-csi-rbd-provisioner', 'ceph'),
       ...secret('controller-publish', 'rook-csi-rbd-provisioner', 'ceph'),
       ...secret('node-stage', 'rook-csi-rbd-node', 'ceph'),
+      ...secret('node-publish', 'rook-csi-rbd-node', 'ceph'),
     },
   ],
   [
@@ -99,10 +100,17 @@ for (const [name, disk, provisioner, parameters] of PRESETS) {
   });
 }
 
+test("EKS Auto Mode's disks keep pods on Auto Mode's nodes, with zones and without", () => {
+  const auto = { key: 'eks.amazonaws.com/compute-type', values: ['auto'] };
+  const topologyOf = (props) => classOf(DiskType.ebs({ autoMode: true }), props).allowedTopologies;
+  assert.deepEqual(topologyOf({}), [{ matchLabelExpressions: [auto] }]);
+  const zone = { key: 'topology.kubernetes.io/zone', values: ['a'] };
+  assert.deepEqual(topologyOf({ zones: ['a'] }), [{ matchLabelExpressions: [zone, auto] }]);
+});
+
 test("zones use each driver's own topology key", () => {
   const keys = {
     'topology.ebs.csi.aws.com/zone': DiskType.ebs(),
-    'topology.kubernetes.io/zone': DiskType.ebs({ autoMode: true }),
     'topology.gke.io/zone': DiskType.gce(),
     'topology.disk.csi.azure.com/zone': DiskType.azureDisk(),
     'a.example/rack': DiskType.custom({ provisioner: 'a.example', zoneKey: 'a.example/rack' }),

@@ -18,10 +18,10 @@ export function nodeFolder(name: string) {
   return folder;
 }
 
-/** A new ext4 filesystem of 32 MiB and 512 inodes, as a driver would hand it over. `run` is a root shell on it. */
-export function newDisk(name: string) {
+/** A new ext4 filesystem, as a driver would hand it over. `run` is a root shell on it. */
+export function newDisk(name: string, { size = '32M', inodes = 512 } = {}) {
   const path = nodeFolder(name);
-  execFileSync('mkfs.ext4', ['-q', '-m0', '-N512', `${path}.img`, '32M']);
+  execFileSync('mkfs.ext4', ['-q', '-m0', `-N${inodes}`, `${path}.img`, size]);
   execFileSync('mount', ['-o', 'loop', `${path}.img`, path]);
   const run = (script: string) => execFileSync('sh', ['-ec', script], { cwd: path, encoding: 'utf8' }).trim();
   return { path, run };

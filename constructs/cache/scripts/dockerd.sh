@@ -28,6 +28,8 @@ answers_while() {
 # dockerd answers on some damaged stores, and then fails every build. This reads all of its databases. On a large store
 # it can take long, which is no fault: timeout then exits with 124, or with 143 in BusyBox.
 is_store_sound() {
+  # A sidecar that restarts during a job has been checked, and the job's own work could disturb this.
+  [ ! -e $state/docker-ready ] || return 0
   seconds=3 docker_at system df >/dev/null
   case $? in 0 | 124 | 143) ;; *) return 1 ;; esac
 }

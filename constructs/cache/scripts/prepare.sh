@@ -24,6 +24,8 @@ exists() { [ -L "$1" ] || [ -e "$1" ]; }
 
 is_folder() { [ ! -L "$1" ] && [ -d "$1" ]; }
 
+is_cache() { [ "$1" != $state ] && [ "$1" != lost+found ]; }
+
 is_docker() { [ "$1" = docker ] || [ "$1" = docker-rootless ]; }
 
 holds_files() { is_folder "$1" && [ -n "$(ls -A "$1" 2>/dev/null)" ]; }
@@ -79,7 +81,8 @@ look_for_files() {
 recover_from_crash() {
   exists $state/unsynced || return 0
   for entry in * .[!.]* ..?*; do
-    [ "$entry" = $state ] || drop "$entry" 'the last job was cut short, so its files may be incomplete'
+    is_cache "$entry" || continue
+    drop "$entry" 'the last job was cut short, so its files may be incomplete'
   done
 }
 
@@ -92,6 +95,7 @@ percent_used() {
   echo $((used > 0 ? (used * 100 + used + free - 1) / (used + free) : 0))
 }
 
+# Prints each entry's name and a slash, which no name has in it.
 largest_first() {
   for entry in * .[!.]* ..?*; do
     exists "$entry" || continue
@@ -99,19 +103,17 @@ largest_first() {
       bytes) size=$(du -sk "./$entry" 2>/dev/null | cut -f 1) ;;
       inodes) size=$(find "./$entry" 2>/dev/null | wc -l) ;;
     esac
-    printf '%s/%s\n' "$size" "$entry"
-  done | sort -rn | cut -s -d / -f 2
+    printf '%s/%s/\n' "$size" "$entry"
+  done | sort -rn | cut -s -d / -f 2- | tr -d '\n'
 }
 
 make_room() {
   [ "$(percent_used "$1")" -gt "$limit" ] || return 0
-  while IFS= read -r largest; do
-    percent=$(percent_used "$1")
-    [ "$percent" -gt "$limit" ] || break
+  rest=$(largest_first "$1")
+  while percent=$(percent_used "$1") && [ "$percent" -gt "$limit" ] && [ "$rest" != "${rest#*/}" ]; do
+    largest=${rest%%/*} rest=${rest#*/}
     [ "$largest" = $state ] || drop "$largest" "$percent% of the $1 are used, the limit is $limit%, and it is the largest"
-  done <<END
-$(largest_first "$1")
-END
+  done
 }
 
 ## What one tool leaves that would harm the next job

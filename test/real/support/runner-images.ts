@@ -52,6 +52,9 @@ const dockerClientLayer = () =>
     .copy(program('docker'), '/usr/bin/docker')
     .copy(program('docker-buildx'), '/usr/local/lib/docker/cli-plugins/docker-buildx');
 
+/** The image has no iptables, so docker-proxy publishes ports. An older runc knows no time namespaces. */
+const DAEMON_SETTINGS = { iptables: false, ip6tables: false, features: { 'time-namespaces': false } };
+
 const dockerDaemonLayer = () =>
   new Layer()
     .copy(program('dockerd'), '/usr/bin/dockerd')
@@ -59,8 +62,7 @@ const dockerDaemonLayer = () =>
     .copy(program('docker-containerd'), '/usr/bin/containerd')
     .copy(program('docker-containerd-shim'), '/usr/bin/containerd-shim-runc-v2')
     .addPrograms('runc', 'pgrep')
-    // Ports are published by docker-proxy, so that the image needs no iptables.
-    .write('/etc/docker/daemon.json', JSON.stringify({ iptables: false, ip6tables: false }), 0o644);
+    .write('/etc/docker/daemon.json', JSON.stringify(DAEMON_SETTINGS), 0o644);
 
 /** Does what docker-library's does: it takes flags alone for dockerd's, and removes old `docker*.pid` files. */
 const DIND_ENTRYPOINT = `#!/bin/sh
@@ -71,12 +73,12 @@ exec "$@"
 
 /**
  * Publishes stand-ins under the names of GitHub's and ARC's runner images. With `docker` they have Docker's client, and
- * `docker:dind` and ARC's `-dind` image have a real dockerd. `layers` are added to each runner image.
+ * `docker:dind` and ARC's `-dind` image have a real dockerd. `layers` and `env` are added to each runner image.
  */
-export function publishRunnerImages({ docker = false, layers = [] } = {}) {
+export function publishRunnerImages({ docker = false, layers = [], env: more = [] } = {}) {
   const client = docker ? [dockerClientLayer()] : [];
   const base = [ubuntuLayer(), ...client, ...layers];
-  const env = [PATH, 'HOME=/home/runner'];
+  const env = [PATH, 'HOME=/home/runner', ...more];
   publishImage('actions/actions-runner', [...base, runnerLayer('/home/runner')], {
     User: 'runner',
     Env: [...env, 'RUNNER_MANUALLY_TRAP_SIG=1'],
