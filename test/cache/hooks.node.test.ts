@@ -50,10 +50,7 @@ describe('the job hooks in real pods', { concurrency: true }, () => {
     const { run } = await runnerOnDisk('cut-short');
     assert.equal((await run([FILL, 'kill -KILL $PPID'], {}, 'Failed')).job, 'warmfleet: started');
     assert.deepEqual(await run(['ls $npm_config_cache']), {
-      output: [
-        'warmfleet: cold cache disk, job 2 on it: npm empty, go empty (dropped go, npm)',
-        'Succeeded',
-      ],
+      output: ['warmfleet: cold cache disk, job 2 on it: npm empty, go empty (dropped go, npm)', 'Succeeded'],
       disk: 'warmfleet: emptied',
       job: 'warmfleet: passed',
     });

@@ -125,6 +125,8 @@ export const VOLUME_RULES: readonly Rule[] = [
       const { fleet, name, mounts } = claim;
       if (fleet.mode !== 'kubernetes' || name === 'work' || !isKept(claim)) return;
       if (variable(fleet.runner, 'ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE')) return;
+      // Jobs without a container then run in the runner.
+      if (variable(fleet.runner, 'ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER')?.get('value').text === 'false') return;
       const { mount } = mounts.find(({ container }) => container === fleet.runner) ?? {};
       if (!mount) return;
       yield mount.fault(
