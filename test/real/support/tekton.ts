@@ -6,7 +6,7 @@ import { cluster } from './node';
 import { program, source } from './programs';
 
 /** BusyBox. A step must name its `command`, or Tekton asks the registry for it. */
-export const STEP_IMAGE = 'tekton.test/busybox';
+export const STEP_IMAGE = 'docker.io/library/busybox';
 
 const kubectl = (...args: string[]) => cluster.kubectl(['--namespace=tekton-pipelines', ...args]);
 
@@ -14,9 +14,9 @@ const kubectl = (...args: string[]) => cluster.kubectl(['--namespace=tekton-pipe
 export async function startRealTekton() {
   for (const name of ['controller', 'webhook', 'entrypoint', 'nop'] as const) {
     const layer = new Layer().copy(program(`tekton-${name}`), `/ko-app/${name}`);
-    publishImage(name, [layer], { Entrypoint: [`/ko-app/${name}`] });
+    publishImage(`tektoncd/${name}`, [layer], { Entrypoint: [`/ko-app/${name}`] });
   }
-  publishImage('busybox', [new Layer().addBusyBox()], { Env: ['PATH=/bin'] });
+  publishImage('library/busybox', [new Layer().addBusyBox()], { Env: ['PATH=/bin'] });
 
   const folder = source('pipeline', 'config');
   const manifests = readdirSync(folder, { recursive: true, encoding: 'utf8' })
@@ -24,7 +24,7 @@ export async function startRealTekton() {
     .sort()
     .map((file) => readFileSync(join(folder, file), 'utf8'))
     .join('\n---\n')
-    .replaceAll('ko://github.com/tektoncd/pipeline/cmd', 'tekton.test')
+    .replaceAll('ko://github.com/tektoncd/pipeline/cmd', 'ghcr.io/tektoncd')
     .replace(/cgr\.dev\/chainguard\/busybox@[\w:]+/, STEP_IMAGE);
   await cluster.kubectl(['apply', '--server-side', '--filename=-'], manifests);
   await kubectl('wait', '--for=condition=Available', 'deployments', '--all', '--timeout=5m');
