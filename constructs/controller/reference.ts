@@ -43,6 +43,14 @@ export interface ControllerOptions {
    * @default the cluster has none, so a queued run that is not created Pending is refused
    */
   readonly mutatingAdmissionPolicy?: 'v1' | 'v1beta1';
+
+  /**
+   * More flags for the controller, such as `--workers=16`. They are checked at synthesis. The probes follow `--listen`,
+   * and the Role follows `--namespace`.
+   *
+   * @default none
+   */
+  readonly args?: readonly string[];
 }
 
 /** What pools and controls need to know of the controller that serves them. */

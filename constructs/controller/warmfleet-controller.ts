@@ -84,7 +84,7 @@ const PROPS: KnownProps<WarmfleetControllerProps> = {
 /** The controller that keeps pools warm and enforces concurrency limits, with its CRDs. A cluster needs one. */
 export class WarmfleetController extends Construct implements IWarmfleetController {
   /** A controller that another app installs. The options must agree with that app's props, and may be that very object. */
-  static existing(options: ControllerOptions & Pick<ControllerDeploymentOptions, 'args'> = {}): IWarmfleetController {
+  static existing(options: ControllerOptions = {}): IWarmfleetController {
     const scope = 'WarmfleetController.existing()';
     checkProps(scope, options, PROPS);
     const controller = withDefaults(options);
