@@ -178,30 +178,6 @@ test('with the control watch frozen, a run whose control is new is neither blame
   await stop();
 });
 
-test('being killed after any write leaves no deadlock (argo-workflows#8684)', async () => {
-  await stop();
-  const s = await scene({ deploys: { ...BY_ENV, strategy: 'Cancel' } });
-  await s.run('old', { pending: false });
-  await eventually(async () => (await s.get('old')).status?.startTime !== undefined);
-  await s.run('new').then(() => seenByTekton(s, 'new'));
-  const versions = async () =>
-    (await cluster.list('PipelineRun', s.namespace)).map(({ metadata }) => JSON.stringify(metadata.annotations)).join();
-  let kills = 0;
-  for (; (await s.get('new')).spec.status; kills++) {
-    const before = await versions();
-    let writes = 0;
-    proxy.fault = (request) =>
-      isPatchOf(s, '')(request) ? (++writes === 1 ? 'lose-reply' : { code: 503 }) : undefined;
-    await start('60s');
-    await eventually(async () => (await versions()) !== before);
-    await stop('kill');
-    await cluster.delete('Lease', 'warmfleet/concurrency');
-    if ((await s.get('old')).spec.status) await s.done('old');
-  }
-  assert.equal(kills, 4, 'a record for each, a cancel and a start');
-  await s.oneAtATime('old', 'new');
-});
-
 test('a deleted run that a finalizer holds keeps its slot between two tries of its task, and across a restart', async () => {
   await start();
   const s = await scene();
@@ -233,4 +209,29 @@ test("a pod that copies a run's labels does not hold its slot", async () => {
     spec: { containers: [{ name: 'app', image: spec.containers[0].image }] },
   });
   await s.oneAtATime('a', 'b');
+});
+
+// Last, because it leaves no controller running and may leave a long Lease.
+test('being killed after any write leaves no deadlock (argo-workflows#8684)', async () => {
+  await stop();
+  const s = await scene({ deploys: { ...BY_ENV, strategy: 'Cancel' } });
+  await s.run('old', { pending: false });
+  await eventually(async () => (await s.get('old')).status?.startTime !== undefined);
+  await s.run('new').then(() => seenByTekton(s, 'new'));
+  const versions = async () =>
+    (await cluster.list('PipelineRun', s.namespace)).map(({ metadata }) => JSON.stringify(metadata.annotations)).join();
+  let kills = 0;
+  for (; (await s.get('new')).spec.status; kills++) {
+    const before = await versions();
+    let writes = 0;
+    proxy.fault = (request) =>
+      isPatchOf(s, '')(request) ? (++writes === 1 ? 'lose-reply' : { code: 503 }) : undefined;
+    await start('60s');
+    await eventually(async () => (await versions()) !== before);
+    await stop('kill');
+    await cluster.delete('Lease', 'warmfleet/concurrency');
+    if ((await s.get('old')).spec.status) await s.done('old');
+  }
+  assert.equal(kills, 4, 'a record for each, a cancel and a start');
+  await s.oneAtATime('old', 'new');
 });
