@@ -1,5 +1,6 @@
 import * as pulumi from '@pulumi/pulumi';
 import { ApiObject, App } from 'cdk8s';
+import { SCALE_SET } from '../../lib/api/arc';
 import { declareOrderedDeletion } from '../core/deletion-order';
 import { enableRules } from '../core/validation';
 import { Member } from './member';
@@ -72,6 +73,7 @@ function synthesize(name: string, build: (app: App) => unknown) {
     }
 
     const constructs = app.node.findAll();
+    for (const each of constructs) if (each instanceof ApiObject && each.kind === SCALE_SET.kind) spareJobs(each);
     const members = constructs.filter((each) => each instanceof ApiObject).map((each, at) => new Member(each, at));
     const objects = [...orderOf(members)].map(([member, after]) => {
       return { member, after, inputs: outputs.fill(member, member.construct.node.path) };
@@ -92,4 +94,9 @@ function refuseTwins(members: readonly Member[]): void {
     if (other) throw new Error(`${construct.node.path}: ${other} is also ${id}, so one would be lost. Rename one.`);
     paths.set(id, construct.node.path);
   }
+}
+
+/** Pulumi deletes in the foreground, so the garbage collector would take the pods before ARC had let their jobs finish. */
+function spareJobs(scaleSet: ApiObject): void {
+  scaleSet.metadata.addAnnotation('pulumi.com/deletionPropagationPolicy', 'background');
 }

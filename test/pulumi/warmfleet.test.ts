@@ -61,6 +61,10 @@ describe('both front ends give the same objects', () => {
     test(example, async () => {
       const build = (app) => buildExample(example, app);
       const inputs = [...(await childrenOf(build)).values()].map((child) => child.inputs);
+      for (const { metadata } of inputs.filter(({ kind }) => kind === 'AutoscalingRunnerSet')) {
+        assert.equal(metadata.annotations['pulumi.com/deletionPropagationPolicy'], 'background');
+        delete metadata.annotations['pulumi.com/deletionPropagationPolicy'];
+      }
       assert.deepEqual(byIdentity(inputs), byIdentity(manifestsOf((app) => (build(app), declareOrderedDeletion(app)))));
     });
   }

@@ -90,11 +90,11 @@ step('a pool is removed while a job uses one of its disks, and the job finishes'
     (await added()).filter((title) => title.includes('ci-builds')),
     [],
   );
+  edit('// const pool', 'const pool');
+  edit('// cache:', 'cache:');
 });
 
 step('destroy takes the disks, and leaves only CRDs and the namespaces of the two controllers', async () => {
-  edit('// const pool', 'const pool');
-  edit('// cache:', 'cache:');
   await up();
   const job = await startJob();
   await pulumi('destroy', '--yes', '--skip-preview');
