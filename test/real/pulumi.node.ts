@@ -52,7 +52,7 @@ before(async () => {
   mkdirSync(join(project, 'node_modules'));
   for (const name of readdirSync('node_modules'))
     symlinkSync(resolve('node_modules', name), join(project, 'node_modules', name));
-  for (const name of ['package.json', 'dist'])
+  for (const name of ['package.json', ...JSON.parse(readFileSync('package.json', 'utf8')).files])
     cpSync(name, join(project, 'node_modules/warmfleet', name), { recursive: true });
   edit(/'oci:.*'/, JSON.stringify(arcChart('gha-runner-scale-set-controller')));
   await pulumi('stack', 'init', 'dev');
