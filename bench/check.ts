@@ -1,6 +1,6 @@
 // How long `warmfleet check` takes beside parsing its input alone.
 import assert from 'node:assert/strict';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseAllDocuments, stringify } from 'yaml';
@@ -30,28 +30,71 @@ function manifests(count: number) {
   return [pool(), poolClass(), ...fleets.flat()].map((object) => stringify(object)).join('---\n');
 }
 
+/** A scale set with Docker, a listener and the usual scheduling fields. */
+function values(index: number) {
+  const resources = { requests: { cpu: 2, memory: '4Gi' }, limits: { memory: '8Gi' } };
+  const env = ['TZ', 'CACHE_URL', 'MIRROR'].map((name) => ({ name, value: `value-${index}` }));
+  const volumeMounts = [{ name: 'scratch', mountPath: '/scratch' }];
+  const runner = {
+    name: 'runner',
+    image: 'ghcr.io/actions/actions-runner:latest',
+    command: ['/home/runner/run.sh'],
+    resources,
+    env,
+    volumeMounts,
+  };
+  const placement = {
+    nodeSelector: { pool: 'ci' },
+    tolerations: [{ key: 'ci', operator: 'Exists', effect: 'NoSchedule' }],
+  };
+  return {
+    githubConfigUrl: 'https://github.com/example-org',
+    githubConfigSecret: 'github-app',
+    runnerScaleSetName: `build-${index}`,
+    maxRunners: 20,
+    containerMode: { type: 'dind' },
+    listenerTemplate: { spec: { containers: [{ name: 'listener' }], nodeSelector: { pool: 'system' } } },
+    template: { spec: { ...placement, containers: [runner], volumes: [{ name: 'scratch', emptyDir: {} }] } },
+  };
+}
+
+const valuesFiles = (count: number) => Array.from({ length: count }, (_, index) => stringify(values(index)));
+
+function helmReleases(count: number) {
+  const chart = { spec: { chart: 'gha-runner-scale-set', version: '0.14.2' } };
+  const release = (index: number) => ({
+    apiVersion: 'helm.toolkit.fluxcd.io/v2',
+    kind: 'HelmRelease',
+    metadata: { name: `build-${index}`, namespace: 'ci' },
+    spec: { chart, values: values(index) },
+  });
+  return Array.from({ length: count }, (_, index) => stringify(release(index))).join('---\n');
+}
+
 async function milliseconds(work: () => unknown) {
   const start = performance.now();
   await work();
   return performance.now() - start;
 }
 
-async function measure(file: string, count: number) {
-  writeFileSync(file, manifests(count));
+async function measure(root: string, count: number, what: string, texts: string[]) {
+  const folder = join(root, `${count} ${what}`);
+  mkdirSync(folder);
+  for (const [index, text] of texts.entries()) writeFileSync(join(folder, `${index}.yaml`), text);
+  const parse = (file: string) =>
+    parseAllDocuments(readFileSync(join(folder, file), 'utf8')).map((document) => document.toJS());
   const [parsing, checking] = [[], []];
   for (let round = 0; round < ROUNDS; round++) {
-    parsing.push(
-      await milliseconds(() => parseAllDocuments(readFileSync(file, 'utf8')).map((document) => document.toJS())),
-    );
+    parsing.push(await milliseconds(() => readdirSync(folder).map(parse)));
     checking.push(
       await milliseconds(async () =>
-        assert.equal(await runCheck(['--strict', file], { log: console.log, error() {} }), 0),
+        assert.equal(await runCheck(['--strict', folder], { log: console.log, error() {} }), 0),
       ),
     );
   }
   const ratio = median(checking) / median(parsing);
   report({
-    measure: `\`warmfleet check\`, ${count.toLocaleString('en')} runner sets with autoscalers, against parsing them`,
+    measure: `\`warmfleet check\`, ${count.toLocaleString('en')} ${what}, against parsing them`,
     ours: `${median(checking).toFixed(0)} ms`,
     baseline: `${median(parsing).toFixed(0)} ms`,
     ratio,
@@ -63,7 +106,11 @@ async function measure(file: string, count: number) {
 async function main() {
   const folder = mkdtempSync(join(tmpdir(), 'warmfleet-bench-'));
   try {
-    for (const count of [Math.ceil(FLEETS / 5), FLEETS]) await measure(join(folder, 'fleets.yaml'), count);
+    for (const count of [Math.ceil(FLEETS / 5), FLEETS])
+      await measure(folder, count, 'runner sets with autoscalers', [manifests(count)]);
+    const releases = Math.ceil(FLEETS / 5);
+    await measure(folder, releases, 'values files', valuesFiles(releases));
+    await measure(folder, releases, 'HelmReleases', [helmReleases(releases)]);
   } finally {
     rmSync(folder, { recursive: true });
   }
