@@ -30,7 +30,7 @@ const VALUES = {
           name: 'runner',
           image: 'ghcr.io/actions/actions-runner:latest',
           command: ['/home/runner/run.sh'],
-          volumeMounts: MOUNTS,
+          volumeMounts: [...MOUNTS, { name: 'signals', mountPath: '/signals' }],
         },
         {
           name: 'dind',
@@ -40,7 +40,10 @@ const VALUES = {
           volumeMounts: MOUNTS,
         },
       ],
-      volumes: MOUNTS.map(({ name }) => ({ name, emptyDir: {} })),
+      volumes: [
+        ...MOUNTS.map(({ name }) => ({ name, emptyDir: {} })),
+        { name: 'signals', hostPath: { path: inClusterDir('signals'), type: 'DirectoryOrCreate' } },
+      ],
     },
   },
 };
@@ -83,9 +86,11 @@ for (const [name, serverSide] of [
       `--values=${values}`,
       `--server-side=${serverSide}`,
     );
-    const running = github.queue(name, 'sleep 20');
+    const running = github.queue(name, `until test -e /signals/${name}; do sleep 1; done`);
     await eventually(() => running.state === 'in_progress', { within: 300_000 });
     const before = await live(name);
+    const listener = (await cluster.list('Pod', 'arc-systems')).find(({ metadata }) => metadata.name.startsWith(name))
+      .metadata.uid;
 
     const chart = chartFor(name);
     const fleet = addFleet(chart, 'RunnerScaleSet', { slots: 2, containerMode: ContainerMode.dockerSidecar() });
@@ -131,7 +136,12 @@ for (const [name, serverSide] of [
     assert.deepEqual(containersOf(after), ['init-dind-externals', 'dind', 'runner']);
     assert.equal(after.metadata.uid, before.metadata.uid);
     assert.equal(after.metadata.annotations['runner-scale-set-id'], before.metadata.annotations['runner-scale-set-id']);
-    assert.equal(running.state, 'in_progress', 'the job was still running at the change');
+    assert.equal(running.state, 'in_progress');
+    // The job goes on until ARC has acted on the change, which begins with the listener.
+    await eventually(async () =>
+      (await cluster.list('Pod', 'arc-systems')).every(({ metadata }) => metadata.uid !== listener),
+    );
+    saved(`signals/${name}`, '');
     assert.equal((await github.completion(running)).result, 'Succeeded');
     // ARC may have started one more runner with the old pod before it saw the change.
     const onNewPod = async () =>

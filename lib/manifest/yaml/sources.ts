@@ -1,6 +1,5 @@
-import { createReadStream, readdirSync, type Stats, statSync } from 'node:fs';
+import { createReadStream, readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
 import { extname, join, resolve } from 'node:path';
-import type { Readable } from 'node:stream';
 import { getSystemErrorMap } from 'node:util';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { InputNotice } from './notice';
@@ -51,13 +50,15 @@ export async function* readSources(paths: readonly string[]): AsyncIterable<Sour
   for (const path of paths) yield* read(path, false);
 }
 
-function open(path: string, stats: Stats | undefined): Readable {
+function open(path: string, stats: Stats | undefined): AsyncIterable<Buffer> | Buffer[] {
   if (stats && stats.size > LARGEST) throw new TooLarge();
+  // A stream costs more than parsing does for a small file.
+  if (stats?.isFile()) return [readFileSync(path)];
   return stats ? createReadStream(path) : process.stdin;
 }
 
 /** A pipe has no size to ask for, so the bytes are counted too. */
-async function textOf(stream: AsyncIterable<Buffer>): Promise<string> {
+async function textOf(stream: AsyncIterable<Buffer> | Buffer[]): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of stream) {
