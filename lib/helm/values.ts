@@ -32,13 +32,14 @@ export function layerUnder(layer: Layer, key: string): Layer {
 
 /** Later layers win. Maps are merged, and anything else is replaced, as by Helm. A null stays, and reads as absent. */
 export function mergeValues(values: readonly unknown[]): Record<string, unknown> {
-  return values.filter(isMap).reduce<Record<string, unknown>>((merged, next) => {
+  const [first = {}, ...rest] = values.filter(isMap);
+  return rest.reduce<Record<string, unknown>>((merged, next) => {
     const pairs = Object.entries(next).map(([key, value]): [string, unknown] => {
       const earlier = Object.hasOwn(merged, key) ? merged[key] : undefined;
       return [key, isMap(earlier) && isMap(value) ? mergeValues([earlier, value]) : value];
     });
     return { ...merged, ...Object.fromEntries(pairs) };
-  }, {});
+  }, first);
 }
 
 /** The layer that gave a merged value, or else the last one that has the nearest map above it. */

@@ -24,15 +24,22 @@ export function membersOf(map: Field): Record<string, Field> {
 
 /** The plain data, without the keys that have no value. */
 export function untraced(node: unknown): unknown {
+  if (typeof node !== 'object') return node;
   if (node instanceof Field) return node.value ?? undefined;
   if (node instanceof Traced) return untraced(node.content);
   if (Array.isArray(node)) return node.map(untraced);
   return isMap(node) ? untracedMap(node) : node;
 }
 
-export function untracedMap(map: object): Record<string, unknown> {
-  const pairs = Object.entries(map).map(([key, child]): [string, unknown] => [key, untraced(child)]);
-  return Object.fromEntries(pairs.filter(([, value]) => value !== undefined));
+export function untracedMap(map: Readonly<Record<string, unknown>>): Record<string, unknown> {
+  // A copy keeps a key such as `__proto__` as plain data.
+  const plain = { ...map };
+  for (const key of Object.keys(plain)) {
+    const value = untraced(plain[key]);
+    if (value === undefined) delete plain[key];
+    else plain[key] = value;
+  }
+  return plain;
 }
 
 /** The value that a field of the manifest comes from, if any. */

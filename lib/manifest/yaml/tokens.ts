@@ -19,6 +19,8 @@ type List = CST.BlockSequence | CST.FlowCollection;
  */
 export function* tokensOf(text: string, tooLarge: (offset: number) => void): Iterable<CST.Token> {
   const parser = new Parser();
+  // Most files are small, and need nothing of what follows.
+  if (text.length < BATCH && !/-[,\]}]/.test(text)) return yield* parser.parse(text);
   let [heldFrom, lookedAt, lastAnchor] = [0, 0, -1];
   let previous = '';
   let held = 0;
