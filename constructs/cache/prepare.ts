@@ -1,4 +1,5 @@
 import type { SecurityContext } from 'kubernetes-types/core/v1';
+import { PREPARE_CONTAINER } from '../../lib/api/job-report';
 import { checkProps, type KnownProps, NUMBER, optional, propError, required, TEXT, TEXT_LIST } from '../core/props';
 import type { CachePool } from './cache-pool';
 import { readScript, STATE_FOLDER } from './scripts';
@@ -83,7 +84,7 @@ export function prepareStepFor(pool: CachePool, options: PrepareStepOptions): Pr
   }
   const actions = folders.flatMap((folder) => ['folder', folder, uid, gid]);
   return {
-    name: 'prepare-cache',
+    name: PREPARE_CONTAINER,
     image,
     // Inline, since each PipelineRun is new, and a change to it cancels nothing.
     script: readScript('prepare.sh'),

@@ -1,7 +1,8 @@
+import { Secret } from 'cdk8s-plus-27';
 import fc from 'fast-check';
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { CacheFolder, ContainerMode, Placement } from '../../constructs';
+import { ArcController, CacheFolder, ContainerMode, GitHub, Placement, RunnerScaleSet } from '../../constructs';
 import { assertClean } from '../rules/findings';
 import { named, poolIn, runnerOn } from './fleet';
 
@@ -150,6 +151,21 @@ test("a folder of the runner's own in the work volume gets no second volume abov
   const volumeMounts = [{ name: 'work', mountPath: '/home/runner/_work' }];
   const pod = podWith([CacheFolder.at('/home/runner/_work/_tool')], { volumes, volumeMounts });
   assert.equal(named(pod.volumes, 'cache-parents'), undefined);
+});
+
+test('in Kubernetes mode a scale set can have a cache only if steps may run in the runner', () => {
+  const synthesize = (requireJobContainer: boolean) => () => {
+    const { chart, pool } = poolIn();
+    new RunnerScaleSet(chart, 'set', {
+      arc: new ArcController({ version: '0.14.2' }),
+      github: GitHub.organization('example-org', { credentials: Secret.fromSecretName(chart, 'secret', 'github') }),
+      containerMode: ContainerMode.kubernetesNoVolume({ requireJobContainer }),
+      cache: { pool, keep: [NPM] },
+    });
+    assertClean(chart.toJson());
+  };
+  assert.throws(synthesize(true), /cache-unseen-by-job-pods/);
+  assert.doesNotThrow(synthesize(false));
 });
 
 test('a runner that keeps everything raises no finding', () => {

@@ -23,7 +23,7 @@ test("the runner's source logs and runs what the hooks and the stand-in rely on"
     'Runner.Worker/BackgroundStepCoordinator.cs': `Trace.Info($"Background steps reported result '{result}' to caller.");`,
     'Runner.Common/HostTraceListener.cs':
       'Write(StringUtil.Format("[{0:u} {1} {2}] ", DateTime.UtcNow, type, source));',
-    'Runner.Worker/Program.cs': 'new HostContext("Worker")',
+    'Runner.Worker/Program.cs': 'HostContext context = new("Worker")',
     'Runner.Listener/JobDispatcher.cs': 'Path.Combine(assemblyDirectory, _workerProcessName)',
     'Runner.Worker/Handlers/ScriptHandlerHelpers.cs': '["sh"] = "-e {0}"',
   };
