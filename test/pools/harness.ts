@@ -12,10 +12,19 @@ export let provisioner: Provisioner;
 export let controller: Controller;
 
 /** Gives the file a control plane with a node in each of three zones, a driver and, unless told not to, a controller. */
-export function useCluster({ running = true, admissionPolicies = false, prepare = async () => {} } = {}) {
+export function useCluster({
+  running = true,
+  admissionPolicies = false,
+  confineToPools = false,
+  prepare = async () => {},
+} = {}) {
   before(async () => {
     cluster = await startControlPlane();
-    await Promise.all([installController(cluster, { admissionPolicies }), addZones(cluster), prepare()]);
+    await Promise.all([
+      installController(cluster, { admissionPolicies, confineToPools }),
+      addZones(cluster),
+      prepare(),
+    ]);
     provisioner = await startProvisioner(cluster);
     if (running) controller = await startController(cluster);
   });
@@ -92,8 +101,12 @@ export async function idleDisks(pool: string, ...options) {
   return jobs.map(({ volume }) => volume);
 }
 
-/** Proves that the controller has seen all that happened so far, by having it recycle a later job's disk. */
-export const sentinel = (pool: string) => idleDisks(pool, { zone: 'c' });
+/**
+ * Gives the controller its chance to act on all that happened so far. Each watch tells of a later job only after all
+ * that, and once that job's disk is recycled, each queue has started on its earlier keys. One may still be under way,
+ * so a second job follows. test/pools/simulation has no such doubt, since it can let the controller come to rest.
+ */
+export const sentinel = (pool: string) => idleDisks(pool, { zone: 'c' }).then(() => idleDisks(pool, { zone: 'c' }));
 
 /** Deletes a claim although a pod uses it, as Tekton does on a cancel. */
 export async function purgeClaim(key: string) {

@@ -199,18 +199,22 @@ describe('the controller’s requests', () => {
       await readyPool(pool, {}, options);
       await idleDisks(pool, { zone: 'a' });
       // The watches are separate streams, and a read is due whenever one of them happens to be behind.
-      await eventually(async () => {
+      let withoutRead = 0;
+      for (let round = 0; round < 10; round++) {
         used.proxy.requests.length = 0;
         const job = await startJob(cluster, pool, { zone: 'a' });
         if ('driver' in options) await isAttached(job.volume);
         await job.end();
         await reaches(job.volume, 'Available');
         const made = used.proxy.requests.map(({ method, url }) => `${method} ${url.split('?')[0]}`);
+        const lines = made.filter((line) => !/leases|\/status$|events$|reviews$/.test(line));
         assert.deepEqual(
-          made.filter((line) => !/leases|\/status$|events$|reviews$/.test(line)),
-          [`PATCH /api/v1/persistentvolumes/${job.volume}`],
+          new Set(lines.filter((line) => !line.startsWith('GET'))),
+          new Set([`PATCH /api/v1/persistentvolumes/${job.volume}`]),
         );
-      });
+        withoutRead += Number(lines.length === 1);
+      }
+      assert.ok(withoutRead >= 5, `${withoutRead} of 10 reuses took one request`);
     });
   }
 

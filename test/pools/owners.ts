@@ -38,8 +38,8 @@ export async function addRunner(
 export const addRun = (namespace: string, name: string) =>
   cluster.create({ kind: 'PipelineRun', metadata: { name, namespace }, spec: { pipelineRef: { name: 'build' } } });
 
-export const finishRun = (key: string) =>
-  cluster.patch('PipelineRun', key, { status: { conditions: [{ type: 'Succeeded', status: 'True' }] } });
+export const finishRun = (key: string, status = 'True') =>
+  cluster.patch('PipelineRun', key, { status: { conditions: [{ type: 'Succeeded', status }] } });
 
 /** A workspace's claim when `coschedule` is `workspaces` or `disabled`. */
 export function addWorkspace(run, name: string, labels = undefined) {

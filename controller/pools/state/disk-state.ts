@@ -34,7 +34,7 @@ export type DiskState =
   | { readonly is: 'released' }
   /** The same, but two pods in a row could not start on it. */
   | { readonly is: 'quarantined' }
-  /** It waits for the PV controller, to become Available or to be bound to a claim that it names without a uid. */
+  /** It waits for the PV controller to change its phase, or to bind it to a claim that it names without a uid. */
   | { readonly is: 'settling' }
   | { readonly is: 'idle' }
   /** On the work class, as the source of a snapshot. */
@@ -71,6 +71,7 @@ export function diskStateOf(volume: Volume, owner: ClassOwner, users: VolumeUser
   const why = whyNotOurs(volume, owner);
   if (why) return { is: 'left_alone', why };
 
+  if (volume.spare && phase !== 'Released') return { is: 'settling' };
   if (claim?.uid && phase !== 'Released') {
     return { is: phase !== 'Bound' ? 'reserved' : users.ending ? 'ending' : 'in_use' };
   }
