@@ -5,6 +5,7 @@ import { requireControlPlane } from '../test/support/tools';
 
 const ALL = [
   'warm-starts',
+  'clones',
   'recycling',
   'scale',
   'takeover',

@@ -1,4 +1,5 @@
-// How many jobs start warm, and how many disks that takes. Each slot starts its next job as the last one ends.
+// A model of a large fleet in three zones: how many jobs start warm, and how many disks that takes. Each slot makes its
+// next pod as it deletes the last, as ARC does. `npm run test:real -- arc-slots` measures beside the real ARC.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startController } from '../test/support/controller';
 import { eventually } from '../test/support/eventually';
@@ -9,11 +10,12 @@ import { addClass, inParallel, onCluster } from './support/volumes';
 const JOBS = sizeOf('JOBS', 500);
 const SLOTS = sizeOf('SLOTS', 20);
 const JOB_MS = sizeOf('JOB_MS', 2000);
-const ARC_POLL = 10_000;
+const STOP_MS = sizeOf('STOP_MS', 1000);
 
 void onCluster(async (cluster, provisioner) => {
   async function run(pool: string, gated: boolean) {
     const used = new Set<string>();
+    const stopping = [];
     let warm = 0;
     await inParallel(JOBS, SLOTS, async (index) => {
       const job = await startJob(cluster, pool, { gated });
@@ -21,22 +23,21 @@ void onCluster(async (cluster, provisioner) => {
       used.add(job.volume);
       // From half to one and a half times JOB_MS, the same in every run.
       await sleep(JOB_MS * (0.5 + ((index * 0.618) % 1)));
-      await job.end();
+      await cluster.delete('Pod', job.key);
+      stopping.push(sleep(STOP_MS).then(job.end));
     });
+    await Promise.all(stopping);
     return { warm: warm / (JOBS - SLOTS), disks: provisioner.made(pool).length };
   }
 
-  async function unbindReleased() {
-    for (const { metadata, status } of await cluster.list('PersistentVolume')) {
-      if (status.phase === 'Released')
-        await cluster.patch('PersistentVolume', metadata.name, { spec: { claimRef: null } });
-    }
-  }
-
-  await addClass(cluster, 'polled', { managed: false });
-  const poll = setInterval(() => void unbindReleased(), ARC_POLL);
-  const polled = await run('polled', false);
-  clearInterval(poll);
+  await addClass(cluster, 'model', { managed: false });
+  const stopModel = await cluster.watch('PersistentVolume', ({ metadata, spec, status }) => {
+    if (status.phase !== 'Released' || !spec.claimRef) return;
+    const unbind = { metadata: { resourceVersion: metadata.resourceVersion }, spec: { claimRef: null } };
+    cluster.patch('PersistentVolume', metadata.name, unbind).catch(() => {});
+  });
+  const model = await run('model', false);
+  stopModel();
 
   const controller = await startController(cluster);
   for (const [pool, placement] of [
@@ -48,18 +49,18 @@ void onCluster(async (cluster, provisioner) => {
     const gated = placement === 'WarmestFirst';
     const { warm, disks } = await run(pool, gated);
     const percent = (share: number) => `${(100 * share).toFixed(1)}%`;
-    const setting = `${placement}, ${JOBS} jobs on ${SLOTS} slots in 3 zones`;
+    const setting = `${placement}, a model of ${JOBS} jobs on ${SLOTS} slots in 3 zones`;
     report({
       measure: `Warm starts once the slots have filled: ${setting}`,
       ours: percent(warm),
-      baseline: `${percent(polled.warm)} with a 10 s poll`,
+      baseline: `${percent(model.warm)} for a model of ARC's recycler`,
       ...(gated && { target: 'at least 99%', met: warm >= 0.99 }),
     });
     report({
       measure: `Disks made: ${setting}`,
       ours: String(disks),
-      baseline: `${polled.disks} with a 10 s poll`,
-      ratio: disks / polled.disks,
+      baseline: `${model.disks} for a model of ARC's recycler`,
+      ratio: disks / model.disks,
       ...(gated && { target: 'at most 1.25 per slot', met: disks <= 1.25 * SLOTS }),
     });
   }

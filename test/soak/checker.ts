@@ -6,6 +6,11 @@ export const FOREIGN = 'foreign';
 /** The stand-in for ARC changes this annotation as it unbinds, because ARC does not keep our rules. */
 export const UNBOUND_BY_ARC = 'test.warmfleet.dev/unbound-by-arc';
 
+/** Helper claims and snapshots are here, and only this pool may be snapshotted. */
+const OWN = 'warmfleet/';
+const TRUSTED = 'main';
+
+const poolOf = ({ spec }) => spec.storageClassName.replace(/\.work$/, '');
 const PENDING = 'PipelineRunPending';
 
 const isLive = (pod) => pod !== undefined && !['Succeeded', 'Failed'].includes(pod.status?.phase);
@@ -14,12 +19,18 @@ const isOver = (run) => ['True', 'False'].includes(run?.status?.conditions?.[0]?
 /** Judges each write by what must always hold, from the state just before it. It shares no code with the controller. */
 export class Checker {
   readonly violations: string[] = [];
-  readonly seen = { offers: 0, retirements: 0, starts: 0 };
+  readonly seen = { offers: 0, retirements: 0, starts: 0, snapshots: 0, clones: 0 };
 
   private readonly state = Object.fromEntries(
-    ['persistentvolumes', 'persistentvolumeclaims', 'pods', 'volumeattachments', 'pipelineruns', 'taskruns'].map(
-      (plural) => [plural, new Map()],
-    ),
+    [
+      'volumesnapshots',
+      'persistentvolumes',
+      'persistentvolumeclaims',
+      'pods',
+      'volumeattachments',
+      'pipelineruns',
+      'taskruns',
+    ].map((plural) => [plural, new Map()]),
   );
   /** The volume that each claim was bound to, by the claim's uid, and of the last claim of each name. */
   private readonly boundTo = new Map<string, string>();
@@ -36,6 +47,7 @@ export class Checker {
     if (key.includes(FOREIGN)) this.foreign(key, after);
     else if (plural === 'persistentvolumes' && before) this.volume(key, before, after);
     else if (plural === 'persistentvolumeclaims') this.claim(key, after);
+    else if (plural === 'volumesnapshots' && !before) this.snapshot(key, after);
     else if (plural === 'pods') this.pod(key, before, after);
     else if (plural === 'pipelineruns' && before && after) this.run(key, before, after);
     if (after) this.state[plural].set(key, after);
@@ -62,6 +74,9 @@ export class Checker {
     }
     if (before.metadata.annotations?.[UNBOUND_BY_ARC] !== after.metadata.annotations?.[UNBOUND_BY_ARC]) return;
 
+    this.require(poolOf(before) === poolOf(after), `${name} passed from pool ${poolOf(before)} to ${poolOf(after)}`);
+    if (before.spec.storageClassName !== poolOf(before)) return this.workVolume(name, before, after);
+
     const old = before.spec.claimRef;
     const retired = retained(before) && !retained(after);
     const unbound = old?.uid && old.uid !== after.spec.claimRef?.uid;
@@ -80,9 +95,37 @@ export class Checker {
     this.require(!attached, `${name} was taken from its claim while attached`);
   }
 
+  /** A driver deletes what is Released with policy Delete, and nothing else. */
+  private workVolume(name: string, before, after) {
+    const { claimRef, storageClassName, persistentVolumeReclaimPolicy: policy } = after.spec;
+    const was = before.spec.persistentVolumeReclaimPolicy;
+    if (storageClassName === poolOf(after)) {
+      this.seen.clones++;
+      this.require(policy === 'Retain', `${name} joined its pool with policy Delete`);
+      this.require(
+        was === 'Retain' || before.status.phase === 'Bound',
+        `${name} was handed over while its driver may delete it`,
+      );
+    } else if (policy === 'Delete') {
+      this.require(Boolean(claimRef), `${name} lost its claimRef with policy Delete`);
+      this.require(
+        was === 'Delete' || before.status.phase === 'Bound',
+        `${name} got policy Delete before it was parked`,
+      );
+    }
+  }
+
+  private snapshot(key: string, { spec }) {
+    const name = this.boundTo.get(`${OWN}${spec.source.persistentVolumeClaimName}`);
+    const volume = this.state.persistentvolumes.get(name);
+    this.seen.snapshots++;
+    this.require(!volume || poolOf(volume) === TRUSTED, `${key} is of a disk of pool ${volume && poolOf(volume)}`);
+    this.require(!this.userOf(name), `${key} is of a disk that ${this.userOf(name)} uses`);
+  }
+
   private claim(key: string, after) {
     if (after?.spec.volumeName) for (const id of [after.metadata.uid, key]) this.boundTo.set(id, after.spec.volumeName);
-    this.require(after?.status?.phase !== 'Lost', `${key} lost its volume`);
+    this.require(after?.status?.phase !== 'Lost' || key.startsWith(OWN), `${key} lost its volume`);
   }
 
   private pod(key: string, before, after) {

@@ -6,7 +6,7 @@ import type { ControlPlane } from '../support/control-plane';
 export const READABLE_STORAGE = '--storage-media-type=application/json';
 
 const KEY =
-  /^\/registry\/(?:tekton\.dev\/)?(persistentvolumes|persistentvolumeclaims|pods|volumeattachments|pipelineruns|taskruns)\/(.+)/;
+  /^\/registry\/(?:tekton\.dev\/|snapshot\.storage\.k8s\.io\/)?(volumesnapshots|persistentvolumes|persistentvolumeclaims|pods|volumeattachments|pipelineruns|taskruns)\/(.+)/;
 
 /**
  * Calls `onWrite(plural, key, object)` for every write from now on, with no object for a deletion. It reads etcd

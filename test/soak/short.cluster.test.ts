@@ -20,6 +20,8 @@ test('the checker objects when someone breaks the rules', async () => {
   const { cluster } = soak;
   const { key, volume } = await startJob(cluster, 'plain', { name: 'victim' });
   await cluster.patch('PersistentVolume', volume, { spec: { claimRef: null } });
+  const pull = await startJob(cluster, 'pulls');
+  await cluster.patch('PersistentVolume', pull.volume, { spec: { storageClassName: 'main' } });
   await cluster.delete('PersistentVolume', 'foreign-class');
   // No control covers these, so nothing starts or ends them but us.
   for (const name of ['one-first', 'one-second']) {
@@ -31,6 +33,7 @@ test('the checker objects when someone breaks the rules', async () => {
   const violations = await soak.violations();
   for (const expected of [
     `${volume} was taken from the live pod ${key}`,
+    `${pull.volume} passed from pool pulls to main`,
     'foreign-class is not ours, and was touched',
     'runs/one-second started beside runs/one-first, with a limit of 1',
   ]) {

@@ -6,6 +6,7 @@ import { installController, startController } from '../support/controller';
 import { startFaultProxy } from '../support/fault-proxy';
 import { addZones } from '../support/pools';
 import { startProvisioner } from '../support/provisioner';
+import { startSnapshotter } from '../support/snapshotter';
 import { isDone, startTekton } from '../support/tekton';
 import { Checker, FOREIGN } from './checker';
 import { diceFor } from './dice';
@@ -32,6 +33,7 @@ export async function startSoak(seed: string) {
     beforeRetry: (run) => sleep(dice.below(run.metadata.finalizers ? 5000 : 200)),
   });
   const provisioner = await startProvisioner(cluster, { detachAfter: () => dice.pick([200, 200, 200, 5000]) });
+  const snapshotter = await startSnapshotter(cluster, provisioner);
   const stopArc = await recycleAsArcDoes(cluster);
   await populate(cluster);
   const proxy = await startFaultProxy(cluster);
@@ -43,7 +45,7 @@ export async function startSoak(seed: string) {
   /** Goes on until there have been this many jobs and faults. Every kind of fault comes once before any comes twice. */
   async function churn(least: { jobs: number; faults: number }, slots: number, tell = (_line: string) => {}) {
     const done = { jobs: 0, runs: 0, faults: 0 };
-    const users = workload(cluster, dice);
+    const users = workload(cluster, provisioner, dice, (text) => checker.violations.push(text));
     const order = diceFor(`${seed} order`);
     let serial = 0;
     let failed = false;
@@ -84,7 +86,13 @@ export async function startSoak(seed: string) {
   const settle = () =>
     persist(async () => {
       const names = (objects) => objects.filter(isOurs).map(({ metadata }) => metadata.name);
-      const volumes = (await cluster.list('PersistentVolume')).filter(isOurs);
+      // Each snapshot keeps its disk, in a claim of its own name. A dead disk is kept back until another has worked.
+      const snapshots = names(await cluster.list('VolumeSnapshot'));
+      const volumes = (await cluster.list('PersistentVolume'))
+        .filter(isOurs)
+        .filter(
+          ({ metadata, spec }) => !snapshots.includes(spec.claimRef?.name) && !provisioner.dead.has(metadata.name),
+        );
       const idle = ({ spec, status }) =>
         status.phase === 'Available' && !spec.claimRef && spec.persistentVolumeReclaimPolicy === 'Retain';
       const count = (name: string) => volumes.filter(({ metadata }) => metadata.labels?.[POOL_LABEL] === name).length;
@@ -92,7 +100,9 @@ export async function startSoak(seed: string) {
         strandedRuns: names(
           (await cluster.list('PipelineRun')).filter((run) => !isDone(run) && !run.metadata.deletionTimestamp),
         ),
-        leakedClaims: names(await cluster.list('PersistentVolumeClaim')),
+        leakedClaims: names(await cluster.list('PersistentVolumeClaim')).filter((name) => !snapshots.includes(name)),
+        surplusSnapshots: snapshots.slice(1),
+        orphanedSnapshots: [...provisioner.snapshots.keys()].slice(snapshots.length),
         lostVolumes: names(volumes.filter((volume) => !idle(volume))),
         orphanedDisks: await provisioner.orphans(),
         overfullPools: names(POOLS.map(({ pool }) => pool).filter(({ metadata }) => count(metadata.name) > MAX_IDLE)),
@@ -114,7 +124,7 @@ export async function startSoak(seed: string) {
 
   async function stop() {
     await Promise.all(replicas.map((replica) => replica.kill()));
-    for (const part of [history, tekton, provisioner, proxy]) part.stop();
+    for (const part of [history, tekton, provisioner, snapshotter, proxy]) part.stop();
     stopArc();
     await cluster.stop();
   }

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
-import { claimTemplate, jobPod } from '../support/pools';
+import { claimTemplate, jobPod, report } from '../support/pools';
+import type { Provisioner } from '../support/provisioner';
 import { CHAINS } from '../support/tekton';
 import { UNBOUND_BY_ARC } from './checker';
 import type { Dice } from './dice';
@@ -16,7 +17,8 @@ const LINGERING = 10_000;
 const NOW = { gracePeriodSeconds: 0 };
 
 /** The things that users and ARC do, each from its start to its end. `name` is never used twice. */
-export function workload(cluster: Cluster, dice: Dice) {
+export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice, objection: (text: string) => void) {
+  const hung = new Map<string, number>();
   // An earlier try may have lost only its reply.
   const create = (object) => persist(() => cluster.create(object).catch(({ code }) => code === 409));
   const remove = (kind: string, key: string) => persist(() => cluster.delete(kind, key, NOW));
@@ -31,9 +33,33 @@ export function workload(cluster: Cluster, dice: Dice) {
   };
 
   async function ephemeral(pool: string, name: string) {
-    await create(jobPod(pool, { name, gated: pool === 'gated' }));
-    await work(`${pool}/${name}`);
-    await remove('Pod', `${pool}/${name}`);
+    const key = `${pool}/${name}`;
+    const cloned = pool === 'main' || pool === 'pulls';
+    await create(jobPod(pool, { name, gated: pool === 'gated', claim: { clone: cloned } }));
+    await work(key);
+    const volume = await persist(
+      async () => (await cluster.get('PersistentVolumeClaim', `${key}-cache`)).spec.volumeName,
+    );
+    if (provisioner.dead.has(volume)) return hangOn(volume, key);
+
+    const files = provisioner.files.get(volume);
+    const job = dice.pick(['passed', 'passed', 'passed', 'failed', 'started']);
+    const foreign = cloned && files.find((file) => file !== 'main passed');
+    if (foreign) objection(`${key} found the files of a job of ${foreign}`);
+    if (cloned) files.push(`${pool} ${job}`);
+    await persist(() => report(cluster, key, { prepare: 'warm', job }));
+    await remove('Pod', key);
+    if (pool === 'gated' && dice.below(15) === 0) provisioner.dead.add(volume);
+  }
+
+  /** The pod never starts, and someone deletes it. A fault can hide a failure from the controller, but not many. */
+  async function hangOn(volume: string, key: string) {
+    hung.set(volume, (hung.get(volume) ?? 0) + 1);
+    if (hung.get(volume) > 8) objection(`the dead disk ${volume} was handed out ${hung.get(volume)} times`);
+    const answered = ({ spec, status }) =>
+      spec.source.persistentVolumeName === volume && (status.attachError ?? status.attached);
+    await persist(async () => (await cluster.list('VolumeAttachment')).some(answered));
+    await remove('Pod', key);
   }
 
   /** As Tekton does on a cancel: the claim is forced away, so its volume is Released under a live pod. */
@@ -85,6 +111,8 @@ export function workload(cluster: Cluster, dice: Dice) {
         () => ephemeral('plain', name),
         () => ephemeral('gated', name),
         () => ephemeral('gated', name),
+        () => ephemeral('main', name),
+        () => ephemeral('pulls', name),
         () => releasedEarly(name),
         () => statefulRunner(name),
       ])(),

@@ -1,3 +1,5 @@
+import { App, Chart, Size } from 'cdk8s';
+import { CachePool, DiskType, WarmfleetController } from '../../constructs';
 import { POOL_LABEL } from '../../lib/api/labels';
 import type { Cluster } from '../support/cluster';
 import { claimTemplate, poolObjects } from '../support/pools';
@@ -15,7 +17,29 @@ export const POOLS = [
     { driver: ATTACHING_DRIVER },
   ),
   poolObjects('legacy', { maxIdle: MAX_IDLE }),
+  poolObjects('main', {
+    maxIdle: MAX_IDLE,
+    afterJob: 'ReuseIfPassed',
+    snapshots: { className: 'any', every: '3s', keep: 1, allowedPools: ['pulls'] },
+  }),
+  poolObjects('pulls', {
+    maxIdle: MAX_IDLE,
+    size: '1Gi',
+    cloneFrom: 'main',
+    afterJob: 'Discard',
+    spares: 1,
+    cloneTimeout: '5s',
+  }),
 ];
+
+/** The work classes and the RBAC that the construct makes for the two pools with snapshots. */
+function snapshotObjects() {
+  const chart = new Chart(new App(), 'pools');
+  const controller = WarmfleetController.existing({ admissionPolicies: false });
+  const props = { controller, disk: DiskType.custom({ provisioner: DRIVER }), size: Size.gibibytes(1), snapshots: {} };
+  for (const name of ['main', 'pulls']) new CachePool(chart, name, { ...props, name, namespace: name });
+  return chart.toJson().filter(({ metadata }) => /(\.work|-snapshots)$/.test(metadata.name));
+}
 
 const control = (name: string, strategy: string, limit: number) => ({
   kind: 'ConcurrencyControl',
@@ -80,6 +104,7 @@ const FOREIGN_OBJECTS = [
 export async function populate(cluster: Cluster) {
   await cluster.apply([
     { kind: 'Namespace', metadata: { name: 'runs' } },
+    ...snapshotObjects(),
     ...POOLS.flatMap(Object.values),
     ...CONTROLS,
   ]);
