@@ -5,6 +5,7 @@ import { apiReference } from './reference/api';
 import { operationTables, permissionTables } from './reference/controller';
 import { readExports } from './reference/exports';
 import { fill } from './reference/markdown';
+import { poolTables } from './reference/pools';
 import { apiReport } from './reference/report';
 import { ruleReference } from './reference/rules';
 
@@ -15,6 +16,7 @@ export async function generatedFiles(): Promise<Map<string, string>> {
     'docs/api.md': apiReference(exports),
     'docs/rules.md': ruleReference(),
     'docs/operations.md': fill(readFileSync('docs/operations.md', 'utf8'), operationTables()),
+    'docs/pools.md': fill(readFileSync('docs/pools.md', 'utf8'), poolTables()),
     'docs/security.md': fill(readFileSync('docs/security.md', 'utf8'), permissionTables()),
   };
   const files = new Map([['public-api.txt', apiReport(exports)]]);

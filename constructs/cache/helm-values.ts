@@ -110,7 +110,6 @@ export function withHelmCache(pool: CachePool, values: object, options: HelmCach
 
   const user = {
     namespace,
-    max: given.get('maxRunners').number ?? Infinity,
     legacy: false,
     dockerd: view.dockerd && { container: view.dockerd.name },
   };

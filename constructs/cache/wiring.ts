@@ -48,8 +48,6 @@ function checkCacheOptions(owner: Construct, cache: CacheOptions): void {
 /** What the cache needs to know of a fleet, beyond its pod. */
 export interface CacheUser {
   readonly namespace: string;
-  /** The most runners that there can be at once. */
-  readonly max: number;
   /** Whether ARC's legacy controller runs it, whose images have hooks of their own. */
   readonly legacy: boolean;
   readonly dockerd?: Dockerd;

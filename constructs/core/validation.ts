@@ -129,10 +129,10 @@ const FLEET_KINDS: readonly string[] = [RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET
 export function fleetManifests(construct: IConstruct): Manifests {
   const read = () => {
     const objects = construct.node.root.node.findAll().filter((each) => each instanceof ApiObject);
-    const fleets = objects.filter(({ kind }) => FLEET_KINDS.includes(kind));
-    const outside = [...validationOf(construct).outside.values()].flatMap((each) => each.objects);
+    const fleets = objects.filter(({ kind }) => FLEET_KINDS.includes(kind)).map(plainJson);
+    const onHelm = [...validationOf(construct).outside.values()].flatMap((outside) => outside.objects);
     return new Manifests(
-      [...fleets.map(plainJson), ...outside].map((value, index) => new ManifestObject(value, index, '')),
+      [...fleets, ...onHelm].map((fleet, index) => new ManifestObject(fleet, index, '')),
       [],
     );
   };

@@ -83,7 +83,7 @@ export class RunnerScaleSet extends RunnerBase {
       minRunners: scaling.min,
       maxRunners: scaling.max === Infinity ? undefined : scaling.max,
       ...listenerFields(this, props.listener),
-      template: runnerPod(this, props, { ...layout, max: scaling.max, spec: { ...layout.spec, serviceAccountName } }),
+      template: runnerPod(this, props, { ...layout, spec: { ...layout.spec, serviceAccountName } }),
     };
     this.apiObject = addArcObject(this, 'Resource', SCALE_SET, {
       // ARC deletes a scale set whose version label differs from its own.

@@ -3,8 +3,9 @@ import { App, Chart, Duration, Size } from 'cdk8s';
 import assert from 'node:assert/strict';
 import { after, before, describe } from 'node:test';
 import { AfterJob, CachePool, DiskType, Placement, WarmfleetController } from '../../constructs';
+import { grantPoolClasses } from '../../constructs/controller/confinement';
 import { eventually } from '../support/eventually';
-import { claimTemplate, jobPod, report, scheduledJob } from '../support/pools';
+import { claimTemplate, jobPod, report, scheduledJob, startJob } from '../support/pools';
 import { DRIVER } from '../support/provisioner';
 import { startSnapshotter } from '../support/snapshotter';
 import { installCrds } from '../support/upstream-crds';
@@ -19,7 +20,7 @@ import {
   provisioner,
   reaches,
 } from './harness';
-import { scenario, statusWhen, useCluster, volumeOf } from './harness';
+import { readyPool, scenario, statusWhen, useCluster, volumeOf } from './harness';
 import { addRun, finishRun } from './owners';
 
 let snapshotter;
@@ -322,5 +323,17 @@ describe('while the controller is down', () => {
       [...onSpares, await third].map(({ found }) => found),
       [[first.name], [first.name], [first.name]],
     );
+  });
+});
+
+describe('under a confined controller', () => {
+  scenario('a pool without the grant says that its volumes are refused, until it has it', async (name) => {
+    await readyPool(name);
+    await startJob(cluster, name);
+    assert.match((await statusWhen(name, 'VolumesRefused')).conditions[0].message, /confineToPools/);
+    const chart = new Chart(new App(), name);
+    grantPoolClasses(chart, name, WarmfleetController.existing(), {});
+    await cluster.apply(chart.toJson());
+    await statusWhen(name);
   });
 });

@@ -139,3 +139,15 @@ test('it carries on after the API server restarts', async () => {
   await make('after-restart');
   await sees('after-restart');
 });
+
+test('after etcd is restored from a backup it lists again, although its watch from the future gets no error', async () => {
+  const restore = await cluster.backUp();
+  for (let batch = 0; batch < 30; batch++)
+    await Promise.all(Array.from({ length: 10 }, (_, i) => make(`lost-${batch}-${i}`)));
+  await make('lost');
+  await sees('lost');
+  await restore();
+  await make('after-restore');
+  await sees('after-restore');
+  assert.equal(maps.get('default/lost'), undefined);
+});

@@ -1,5 +1,5 @@
 import { generateKeyPairSync, randomInt, randomUUID } from 'node:crypto';
-import { existsSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Cluster } from './cluster';
 import { eventually } from './eventually';
@@ -83,15 +83,17 @@ export async function startControlPlane({ apiServerFlags = [], apiOnly = false }
       apiServerFlags,
     );
 
-  start('etcd', {
-    'data-dir': file('etcd'),
-    'listen-client-urls': etcd,
-    'advertise-client-urls': etcd,
-    'listen-peer-urls': peer,
-    'initial-advertise-peer-urls': peer,
-    'initial-cluster': `default=${peer}`,
-    'unsafe-no-fsync': 'true',
-  });
+  const startEtcd = () =>
+    start('etcd', {
+      'data-dir': file('etcd'),
+      'listen-client-urls': etcd,
+      'advertise-client-urls': etcd,
+      'listen-peer-urls': peer,
+      'initial-advertise-peer-urls': peer,
+      'initial-cluster': `default=${peer}`,
+      'unsafe-no-fsync': 'true',
+    });
+  startEtcd();
   startApiServer();
   // The key is written after the certificate.
   await until(() => existsSync(file('certs/apiserver.key')));
@@ -116,6 +118,20 @@ export async function startControlPlane({ apiServerFlags = [], apiOnly = false }
     async startApiServer() {
       startApiServer();
       await until(() => cluster.request('GET', '/readyz'));
+    },
+    /** Resolves to a function that puts etcd back to this moment, as a restore from a backup does. */
+    async backUp() {
+      const whileStopped = async (from: string, to: string) => {
+        await end(running.get('kube-apiserver'));
+        await end(running.get('etcd'), 'SIGTERM');
+        rmSync(file(to), { recursive: true, force: true });
+        cpSync(file(from), file(to), { recursive: true });
+        startEtcd();
+        startApiServer();
+        await until(() => cluster.request('GET', '/readyz'));
+      };
+      await whileStopped('etcd', 'backup');
+      return () => whileStopped('backup', 'etcd');
     },
     /** Every request that a service account has made, as the API server logged it. */
     audit: () =>

@@ -53,7 +53,6 @@ export function legacyRunner(fleet: RunnerBase, props: LegacyRunnerProps, parts:
   const pod = runnerPod(fleet, props, {
     ...layout,
     legacy: true,
-    max: scaling.max,
     parts: [...layout.parts, ...parts],
     spec: { ...layout.spec, serviceAccountName: account?.name },
   });

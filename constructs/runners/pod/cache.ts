@@ -9,7 +9,7 @@ import { platformOf } from './platform';
 /** The pod with the fleet's cache in it, if it has one that can work there. */
 export function withCacheProp(fleet: RunnerBase, pod: PodSpec, props: RunnerProps, layout: PodLayout): PodSpec {
   if (!props.cache) return pod;
-  const { mode, image, max, legacy = false, dockerd: sidecar } = layout;
+  const { mode, image, legacy = false, dockerd: sidecar } = layout;
   if (!mode.runsStepsInRunner) {
     throwUnlessIgnored(
       fleet,
@@ -28,9 +28,5 @@ export function withCacheProp(fleet: RunnerBase, pod: PodSpec, props: RunnerProp
   }
   const inRunner = { container: 'runner', rootless: mode.docker?.rootless ?? image.includes('rootless') };
   const dockerd = mode.mode === 'dockerInRunner' ? inRunner : sidecar && { container: sidecar.name };
-  return withCache(
-    fleet,
-    pod,
-    wireCache(fleet, props.cache, pod, { namespace: fleet.namespace, max, legacy, dockerd }),
-  );
+  return withCache(fleet, pod, wireCache(fleet, props.cache, pod, { namespace: fleet.namespace, legacy, dockerd }));
 }

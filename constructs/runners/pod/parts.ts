@@ -74,8 +74,6 @@ export interface PodLayout {
   readonly mode: ContainerMode;
   /** Whether ARC's legacy controller runs the pod. */
   readonly legacy?: boolean;
-  /** The most runners at once. */
-  readonly max: number;
   readonly image: string;
   readonly imagePullPolicy: string;
   readonly runner?: Partial<Container>;

@@ -84,9 +84,18 @@ export function poolReconciler({ runtime, informers, index, access, leads }: Poo
       case 'report': {
         const problem = classProblem(pool, classes.get(pool.className), pools.find('class', pool.className));
         const checked = problem ? { problem } : await access.check(pool);
-        const { until } = await report(pool, checked.problem ?? snapshotProblem(informers, pool, ownNamespace));
-        // No event tells that the snapshot CRDs have come or gone.
-        return wait(until, checked.again ?? Infinity, pool.cloneFrom ? clock.now() + STATUS_INTERVAL : Infinity);
+        const { refusal } = input.state;
+        const refused = refusal === undefined ? undefined : { reason: 'VolumesRefused', message: refusal };
+        const { until } = await report(
+          pool,
+          checked.problem ?? refused ?? snapshotProblem(informers, pool, ownNamespace),
+        );
+        // No event tells of a refused write, or that the snapshot CRDs have come or gone.
+        return wait(
+          until,
+          checked.again ?? Infinity,
+          pool.cloneFrom || input.state.disks.busy > 0 ? clock.now() + STATUS_INTERVAL : Infinity,
+        );
       }
     }
   }

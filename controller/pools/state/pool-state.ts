@@ -33,6 +33,8 @@ export class PoolState {
   readonly provisioning = new Map<string, number>();
   /** When this replica last parked a disk for a snapshot. */
   parkedAt = 0;
+  /** Why the API server refused our last write to one of the pool's volumes, until it accepts one. */
+  refusal: string | undefined;
   private peaks: readonly Peak[] = [];
 
   add(total: Exclude<keyof Totals, 'coldReasons'>, amount = 1): void {

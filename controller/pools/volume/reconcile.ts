@@ -1,4 +1,5 @@
 import { CLONED_FROM_ANNOTATION } from '../../../lib/api/labels';
+import { failedWith } from '../../kube/errors';
 import { REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
 import type { PoolDeps, PoolReconciler } from '../deps';
 import { helperName } from '../model/helper';
@@ -7,7 +8,7 @@ import { type Pool, POOLS } from '../model/pool';
 import { type Volume, VOLUMES } from '../model/volume';
 import { isSnapshotDue } from '../snapshot/decide';
 import type { Job } from '../state/job-tracker';
-import { ownerOf } from '../state/ownership';
+import { type ClassOwner, ownerOf } from '../state/ownership';
 import { cloneSourceOf, snapshotProblem } from '../state/snapshots';
 import { decideVolume, type VolumeInput } from './decide';
 import { makeAvailablePatch, parkPatch, poolLabelPatch, resultPatch, retirePatch } from './patches';
@@ -42,7 +43,21 @@ export function volumeReconciler(deps: PoolDeps): PoolReconciler {
     const volume = volumes.get(name);
     const owner = volume && ownerOf(informers, volume.className);
     if (!owner || !leads(owner.pool)) return wait();
+    const state = index.of(owner.pool);
+    try {
+      const result = await advance(volume, owner);
+      if (volumes.get(name) !== volume) state.refusal = undefined;
+      return result;
+    } catch (error) {
+      // RBAC cannot tell whether an admission policy, such as that of confineToPools, lets us write.
+      if (failedWith(error, 403) && error.message.includes('persistentvolumes ')) state.refusal = error.message;
+      throw error;
+    }
+  }
+
+  async function advance(volume: Volume, owner: ClassOwner): Promise<Wait> {
     const { pool } = owner;
+    const { name } = volume;
     // A job that passed while we were starting up should still get its snapshot.
     if (pool.snapshots && snapshots.state === 'loading') return wait(clock.now() + REQUEUE_AFTER);
     const input = inputFor(volume, pool);
