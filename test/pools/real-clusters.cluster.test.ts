@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { after, before, describe } from 'node:test';
 import { startController } from '../support/controller';
 import { eventually } from '../support/eventually';
-import { addNode, jobPod, scheduledJob, startJob } from '../support/pools';
+import { addNode, heartbeat, jobPod, scheduledJob, startJob } from '../support/pools';
 import { ATTACHING_DRIVER } from '../support/provisioner';
 import {
   changePool,
@@ -73,6 +73,8 @@ describe('with one controller', { concurrency: 5 }, () => {
       const failed = ({ spec, status }) => spec.source.persistentVolumeName === disk && status.attachError;
       await eventually(async () => (await cluster.list('VolumeAttachment')).some(failed));
       await job.end();
+      const attached = async () => (await cluster.list('VolumeAttachment')).some(failed);
+      await eventually(() => heartbeat(cluster, job.node).then(async () => !(await attached())), { every: 500 });
       await reaches(disk, phase);
     }
     assert.notEqual((await startJob(cluster, pool, { zone: 'a' })).volume, disk);

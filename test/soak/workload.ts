@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
-import { claimTemplate, jobPod, report } from '../support/pools';
+import { claimTemplate, heartbeat, jobPod, report } from '../support/pools';
 import type { Provisioner } from '../support/provisioner';
 import { CHAINS } from '../support/tekton';
 import { UNBOUND_BY_ARC } from './checker';
@@ -59,7 +59,10 @@ export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice,
     const answered = ({ spec, status }) =>
       spec.source.persistentVolumeName === volume && (status.attachError ?? status.attached);
     await persist(async () => (await cluster.list('VolumeAttachment')).some(answered));
+    const { nodeName } = (await persist(() => cluster.get('Pod', key))).spec;
     await remove('Pod', key);
+    await sleep(1000);
+    await persist(() => heartbeat(cluster, nodeName));
   }
 
   /** As Tekton does on a cancel: the claim is forced away, so its volume is Released under a live pod. */

@@ -124,3 +124,9 @@ export function podStatus({ prepare = undefined, job = undefined } = {}) {
 
 export const report = (cluster: Cluster, key: string, progress = {}) =>
   cluster.patch('Pod', key, { status: podStatus(progress) });
+
+/** Kubernetes detaches a disk that failed to attach only once the node's kubelet has reported that it is not mounted. */
+export const heartbeat = (cluster: Cluster, node: string) =>
+  cluster.patch('Node', node, {
+    status: { conditions: [{ type: 'Ready', status: 'True', lastHeartbeatTime: new Date().toISOString() }] },
+  });
