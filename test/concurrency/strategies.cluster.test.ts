@@ -223,7 +223,8 @@ describe('with the controller running', { concurrency: 6 }, () => {
       await s.run('env');
       await s.run('gpu', selected({ gpu: 'yes' }));
       await s.run('both', { labels: { gpu: 'yes' } });
-      await s.waits('both', 'env');
+      // Both hold it back, and the reason names either.
+      await s.waits('both', '(env|gpu)');
       await s.finish('env');
       await s.reports({ running: 0, waiting: 1 });
       await s.stillPending('both');
