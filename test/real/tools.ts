@@ -3,6 +3,7 @@
 // Go, Maven, pip, Composer, Bundler, gcc, zip and BusyBox are this machine's.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { realpathSync } from 'node:fs';
 import { afterEach, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CacheFolder } from '../../constructs';
@@ -33,6 +34,16 @@ const C_FILE = `echo 'int main() { return 0; }' > a.c`;
 const install = (name: string) => `npm install --prefix tool --ignore-scripts ${name}`;
 const node = { programs: ['node24'] } satisfies Partial<Tool>;
 
+/** Corepack takes only what its registry has signed, so the loopback registry signs with a key of its own. */
+const SIGN_PNPM = `const { publicKey, privateKey } = crypto.generateKeyPairSync("ec", { namedCurve: "P-256" });
+  const tarball = "pnpm/-/pnpm-10.15.0.tgz";
+  const integrity = "sha512-" + crypto.hash("sha512", fs.readFileSync("served/" + tarball), "base64");
+  const sig = crypto.sign("sha256", Buffer.from("pnpm@10.15.0:" + integrity), privateKey).toString("base64");
+  const dist = { tarball: "${SERVER}/" + tarball, integrity, signatures: [{ keyid: "test", sig }] };
+  fs.writeFileSync("served/pnpm/10.15.0", JSON.stringify({ dist }));
+  const key = publicKey.export({ type: "spki", format: "der" }).toString("base64");
+  fs.writeFileSync("keys.json", JSON.stringify({ npm: [{ keyid: "test", key }] }));`;
+
 const pnpm = (version: number): Tool => ({
   ...node,
   keep: [PNPM],
@@ -62,9 +73,12 @@ const TOOL_TABLE: Record<string, Tool> = {
   Corepack: {
     ...node,
     keep: [COREPACK],
-    repository: `echo '{"packageManager":"pnpm@10.15.0"}' > package.json`,
-    build: 'corepack pnpm --version',
-    shows: /^10\.15\.0$/m,
+    isolated: true,
+    repository: `echo '{"packageManager":"pnpm@10.15.0"}' > package.json; mkdir -p package/bin served/pnpm/-
+      echo '{"name":"pnpm","bin":{"pnpm":"bin/pnpm.cjs"}}' > package/package.json; echo 'console.log("pnpm ran")' > package/bin/pnpm.cjs
+      tar -czf served/pnpm/-/pnpm-10.15.0.tgz package; node -e '${SIGN_PNPM}'`,
+    build: `COREPACK_NPM_REGISTRY=${SERVER} COREPACK_INTEGRITY_KEYS=$(cat keys.json) corepack pnpm`,
+    shows: /^pnpm ran$/m,
   },
   Bun: {
     keep: [BUN],
@@ -212,7 +226,7 @@ test('Maven finds an artifact that was missing in the last job, and then builds 
 });
 
 test('Bazel finds its output base and its repository cache on the disk', () => {
-  const info = 'touch MODULE.bazel; bazel --batch info output_base repository_cache';
+  const info = `touch MODULE.bazel; ${realpathSync(program('bazel'))} --batch info output_base repository_cache`;
   const options = { programs: [program('bazel')] };
   const disk = new SandboxDisk([BAZEL]);
   assert.match(disk.job(info, options).output, /Extracting Bazel installation/);

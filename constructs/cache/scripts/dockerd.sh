@@ -25,13 +25,18 @@ answers_while() {
   done
 }
 
-# dockerd answers on some damaged stores, and then fails every build. This reads all of its databases. On a large store
-# it can take long, which is no fault: timeout then exits with 124, or with 143 in BusyBox.
+# dockerd answers on some damaged stores, and then fails every run and build. Importing an empty image writes to the
+# same databases, and takes no longer on a large store.
 is_store_sound() {
-  # A sidecar that restarts during a job has been checked, and the job's own work could disturb this.
+  # A sidecar that restarts during a job has been checked.
   [ ! -e $state/docker-ready ] || return 0
-  seconds=3 docker_at system df >/dev/null
-  case $? in 0 | 124 | 143) ;; *) return 1 ;; esac
+  answer=$(head -c 1024 /dev/zero | docker_at import - warmfleet-check 2>&1)
+  checked=$?
+  docker_at rmi warmfleet-check >/dev/null 2>&1
+  # An authorization plugin may forbid the import, which says nothing of the store.
+  case $checked:$answer in 0:* | *'authorization denied'*) return 0 ;; esac
+  say "dockerd cannot write to its store: $answer"
+  return 1
 }
 
 # A sidecar that restarts during a job must leave that job's containers alone.

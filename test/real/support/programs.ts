@@ -27,7 +27,7 @@ const PROGRAMS = {
   dotnet: 'the .NET SDK',
   ccache: 'ccache 4',
   sccache: 'mozilla/sccache',
-  bazel: 'Bazel',
+  bazel: "Bazel's own binary, with no wrapper that moves its folders",
   docker: "Docker's client",
   'docker-buildx': 'docker/buildx',
   dockerd: 'moby/moby',

@@ -9,7 +9,7 @@ import { scratchFolder } from '../../support/processes';
 
 const USER = 1001;
 const SYSTEM = ['/usr', '/etc', '/bin', '/sbin', '/lib', '/lib64'].filter((path) => existsSync(path));
-const TRUST = ['SSL_CERT_FILE', 'NODE_EXTRA_CA_CERTS', 'REQUESTS_CA_BUNDLE', 'PIP_CERT', 'COREPACK_NPM_REGISTRY'];
+const TRUST = ['SSL_CERT_FILE', 'NODE_EXTRA_CA_CERTS', 'REQUESTS_CA_BUNDLE', 'PIP_CERT'];
 
 export interface JobOptions {
   /** Without this, the job has a network of its own with nothing on it. */
