@@ -8,9 +8,14 @@ export interface Alert {
   readonly annotations: { readonly summary: string; readonly description: string };
 }
 
-export function alertsFor({ name, namespace, concurrency }: IWarmfleetController): Alert[] {
-  // The Prometheus Operator names the job after the PodMonitor.
-  const job = `job="${namespace}/${name}"`;
+/** The Prometheus Operator names the job after the PodMonitor. */
+export function scrapeJobOf({ name, namespace }: IWarmfleetController): string {
+  return `${namespace}/${name}`;
+}
+
+export function alertsFor(controller: IWarmfleetController): Alert[] {
+  const { name, namespace, concurrency } = controller;
+  const job = `job="${scrapeJobOf(controller)}"`;
   const starts = (more = '') => `sum by (pool) (increase(warmfleet_starts_total{${job}${more}}[6h]))`;
   const logs = `Read \`kubectl logs --namespace ${namespace} deployment/${name}\`.`;
   const describePool = '`kubectl describe cachepool {{ $labels.pool }}`';

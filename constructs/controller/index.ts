@@ -1,3 +1,4 @@
+export type { DashboardOptions } from './dashboard';
 export type { ControllerDeploymentOptions } from './deployment';
 export type { MonitoringOptions } from './monitoring';
 export type { ControllerOptions, IWarmfleetController } from './reference';

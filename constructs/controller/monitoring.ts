@@ -1,8 +1,9 @@
 import type { Construct } from 'constructs';
 import { Manifest } from '../core/manifest';
-import { checkProps, FLAG, optional, TEXT_MAP } from '../core/props';
+import { checkProps, FLAG, MAP, optional, TEXT_MAP } from '../core/props';
 import { Wave } from '../core/wave';
 import { alertsFor } from './alerts';
+import { addDashboard, type DashboardOptions } from './dashboard';
 import { podLabelsOf, PORT_NAME } from './deployment';
 import type { IWarmfleetController } from './reference';
 
@@ -20,10 +21,19 @@ export interface MonitoringOptions {
    * @default true
    */
   readonly alerts?: boolean;
+
+  /**
+   * Adds a Grafana dashboard, in a ConfigMap that Grafana's sidecar loads. `{}` is enough.
+   *
+   * @default none is generated
+   */
+  readonly dashboard?: DashboardOptions;
 }
 
+const OPTIONS = { alerts: optional(FLAG), dashboard: optional(MAP), labels: optional(TEXT_MAP) };
+
 export function monitor(controller: Construct & IWarmfleetController, options: MonitoringOptions): void {
-  checkProps(controller, options, { labels: optional(TEXT_MAP), alerts: optional(FLAG) }, 'monitoring');
+  checkProps(controller, options, OPTIONS, 'monitoring');
   const { name, namespace } = controller;
   const add = (id: string, kind: string, spec: object) =>
     new Manifest(
@@ -41,4 +51,5 @@ export function monitor(controller: Construct & IWarmfleetController, options: M
   if (options.alerts ?? true) {
     add('alerts', 'PrometheusRule', { groups: [{ name: 'warmfleet', rules: alertsFor(controller) }] });
   }
+  if (options.dashboard) addDashboard(controller, options.dashboard);
 }

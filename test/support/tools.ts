@@ -46,7 +46,7 @@ export const NEEDS = {
   shellcheck: { met: () => has('shellcheck'), how: "Debian's shellcheck" },
   buildah: { met: () => has('buildah'), how: "Debian's buildah" },
   lua: { met: () => has('lua5.1'), how: "Debian's lua5.1" },
-  promtool: { met: () => has('promtool'), how: "Debian's prometheus" },
+  promtool: { met: () => has('promtool', 'prometheus'), how: "Debian's prometheus" },
 };
 
 function kubernetesMinor() {

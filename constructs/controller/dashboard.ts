@@ -1,0 +1,111 @@
+import type { Construct } from 'constructs';
+import { readFileSync } from 'node:fs';
+import { show } from '../../lib/manifest/field';
+import { Manifest } from '../core/manifest';
+import { checkProps, optional, propError, type PropType, TEXT, TEXT_MAP } from '../core/props';
+import { Wave } from '../core/wave';
+import { scrapeJobOf } from './alerts';
+import type { IWarmfleetController } from './reference';
+
+export interface DashboardOptions {
+  /**
+   * What one GiB of disk costs for a month, in any currency, such as `0.08`.
+   *
+   * @default no cost is shown
+   */
+  readonly diskPrice?: number;
+
+  /**
+   * What one GiB of snapshot costs for a month.
+   *
+   * @default diskPrice
+   */
+  readonly snapshotPrice?: number;
+
+  /**
+   * The namespace of the ConfigMap. Name Grafana's, if its sidecar looks only there.
+   *
+   * @default the controller's
+   */
+  readonly namespace?: string;
+
+  /**
+   * The labels by which Grafana's sidecar finds dashboards.
+   *
+   * @default { grafana_dashboard: '1' }
+   */
+  readonly labels?: Readonly<Record<string, string>>;
+
+  /**
+   * Annotations for the ConfigMap, such as the one from which the sidecar reads a folder.
+   *
+   * @default none
+   */
+  readonly annotations?: Readonly<Record<string, string>>;
+}
+
+export const COST_ROW = 'Cost';
+export const TEKTON_ROW = 'Tekton';
+export const DASHBOARD_CONSTANTS = ['job', 'disk_price', 'snapshot_price'] as const;
+
+/** What we change in the file that scripts/dashboard.ts builds. A row's panels follow it in the list. */
+interface Dashboard {
+  readonly panels: readonly { readonly type: string; readonly title: string }[];
+  readonly templating: { readonly list: readonly { readonly name: string }[] };
+}
+
+const PRICE: PropType = {
+  example: 'a number that is not negative, such as 0.08',
+  fits: (value) => typeof value === 'number' && Number.isFinite(value) && value >= 0,
+};
+
+const OPTIONS = {
+  annotations: optional(TEXT_MAP),
+  diskPrice: optional(PRICE),
+  labels: optional(TEXT_MAP),
+  namespace: optional(TEXT),
+  snapshotPrice: optional(PRICE),
+};
+
+/** A ConfigMap with the Grafana dashboard in it. */
+export function addDashboard(controller: Construct & IWarmfleetController, options: DashboardOptions): void {
+  checkProps(controller, options, OPTIONS, 'monitoring.dashboard');
+  const { namespace = controller.namespace, labels = { grafana_dashboard: '1' }, annotations } = options;
+  if (options.snapshotPrice !== undefined && options.diskPrice === undefined) {
+    throw propError(
+      controller,
+      `monitoring.dashboard.snapshotPrice is ${show(options.snapshotPrice)}, but without diskPrice no cost is shown. ` +
+        'Set diskPrice too.',
+    );
+  }
+  new Manifest(
+    controller,
+    'dashboard',
+    {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name: `warmfleet-${controller.name}-dashboard`, namespace, labels, annotations },
+      data: { 'warmfleet.json': JSON.stringify(dashboardFor(controller, options), undefined, 2) },
+    },
+    { wave: Wave.CONTROLLER },
+  );
+}
+
+function dashboardFor(controller: IWarmfleetController, options: DashboardOptions): Dashboard {
+  const built: Dashboard = JSON.parse(readFileSync(require.resolve('#dashboard'), 'utf8'));
+  const { diskPrice = 0, snapshotPrice = diskPrice } = options;
+  const constants: Partial<Record<string, string>> = {
+    job: scrapeJobOf(controller),
+    disk_price: String(diskPrice),
+    snapshot_price: String(snapshotPrice),
+  } satisfies Record<(typeof DASHBOARD_CONSTANTS)[number], string>;
+  const list = built.templating.list.map((variable) => {
+    const value = constants[variable.name];
+    return value === undefined ? variable : { ...variable, query: value, current: { text: value, value } };
+  });
+
+  const dropped = [options.diskPrice === undefined && COST_ROW, !controller.concurrency && TEKTON_ROW];
+  const rowAt = (index: number) => built.panels.slice(0, index + 1).findLast(({ type }) => type === 'row')?.title;
+  const panels = built.panels.filter((_, index) => !dropped.some((row) => row === rowAt(index)));
+  return { ...built, templating: { list }, panels };
+}

@@ -1,0 +1,50 @@
+import { App, Chart } from 'cdk8s';
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { WarmfleetController } from '../../constructs';
+
+function configMapOf(dashboard, props = {}) {
+  const chart = new Chart(new App(), 'warmfleet');
+  new WarmfleetController(chart, 'controller', { ...props, monitoring: { dashboard } });
+  return chart.toJson().find(({ data }) => data?.['warmfleet.json']);
+}
+const modelOf = (dashboard, props = {}) => JSON.parse(configMapOf(dashboard, props).data['warmfleet.json']);
+const rowsOf = ({ panels }) => panels.filter(({ type }) => type === 'row').map(({ title }) => title);
+const constantsOf = ({ templating }) =>
+  templating.list.filter(({ type }) => type === 'constant').map(({ name, query }) => `${name}=${query}`);
+
+test("the dashboard is made only when asked for, where Grafana's sidecar looks", () => {
+  assert.equal(configMapOf(undefined), undefined);
+  const { namespace, labels } = configMapOf({}).metadata;
+  assert.deepEqual([namespace, labels], ['warmfleet', { grafana_dashboard: '1' }]);
+  const { metadata } = configMapOf({ namespace: 'grafana', labels: { a: 'b' }, annotations: { folder: 'CI' } });
+  assert.deepEqual([metadata.namespace, metadata.labels, metadata.annotations.folder], ['grafana', { a: 'b' }, 'CI']);
+});
+
+test('cost is shown only with a price, and Tekton only with concurrency', () => {
+  assert.deepEqual(rowsOf(modelOf({})), ['Jobs', 'Disks and snapshots', 'Tekton']);
+  assert.doesNotMatch(JSON.stringify(modelOf({}).panels), /_price/);
+  const withoutTekton = modelOf({ diskPrice: 0 }, { concurrency: false });
+  assert.deepEqual(rowsOf(withoutTekton), ['Jobs', 'Disks and snapshots', 'Cost']);
+  assert.doesNotMatch(JSON.stringify(withoutTekton), /warmfleet_run/);
+});
+
+test("the constants hold the controller's scrape job and the prices", () => {
+  assert.deepEqual(constantsOf(modelOf({ diskPrice: 0.08 }, { name: 'a', namespace: 'b' })), [
+    'job=b/a',
+    'disk_price=0.08',
+    'snapshot_price=0.08',
+  ]);
+});
+
+test("Flux's substitution finds nothing to replace", () => {
+  assert.doesNotMatch(configMapOf({ diskPrice: 1 }).data['warmfleet.json'], /\$\{/);
+});
+
+test('a price that is no number, is negative or would do nothing is refused', () => {
+  for (const diskPrice of ['0.08', -1, NaN, Infinity]) {
+    assert.throws(() => configMapOf({ diskPrice }), /monitoring\.dashboard\.diskPrice .* not negative/);
+  }
+  assert.throws(() => configMapOf({ snapshotPrice: 0.05 }), /Set diskPrice too/);
+  assert.throws(() => configMapOf(true), /monitoring\.dashboard .* in braces/);
+});
