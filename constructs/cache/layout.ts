@@ -10,7 +10,12 @@ const RUNNER_FOLDERS = [HOME, '/runner'];
 /** What the runner's container cannot start without. */
 const VITAL_PATHS = [
   ...RUNNER_FOLDERS.flatMap((folder) => ['run.sh', 'bin', 'externals'].map((name) => `${folder}/${name}`)),
-  ...['/runnertmp', '/bin', '/etc', '/lib', '/usr/bin', '/usr/lib'],
+  '/runnertmp',
+  '/bin',
+  '/etc',
+  '/lib',
+  '/usr/bin',
+  '/usr/lib',
 ];
 
 /** The workspace is `_work/REPOSITORY/REPOSITORY`. The runner's own folders there begin with an underscore. */

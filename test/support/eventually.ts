@@ -11,7 +11,7 @@ export async function eventually<T>(check: () => T | Promise<T>, { within = 60_0
     try {
       const result = await check();
       if (result !== false && result !== null) return result;
-      throw new Error(`Still ${String(result)} after ${within / 1000} s: ${check.toString()}`);
+      throw new Error(`Still ${JSON.stringify(result)} after ${within / 1000} s: ${check.toString()}`);
     } catch (error) {
       if (performance.now() > deadline) throw error;
     }

@@ -139,7 +139,7 @@ export const runnerRoutes = (queue: JobQueue): Routes => ({
     return [200];
   },
   'POST /runner/(.+)/finish': ({ params: [name], query, body }) => {
-    queue.complete(queue.runners.get(name), query.result as 'Succeeded', body);
+    queue.complete(queue.runners.get(name), query.result, body);
     return [200];
   },
 });

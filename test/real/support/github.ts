@@ -35,7 +35,7 @@ export function startGitHub() {
 }
 
 function handlerFor(routes: Routes): http.RequestListener {
-  return async (request, response) => {
+  const answer = async (request: http.IncomingMessage, response: http.ServerResponse) => {
     const { pathname, searchParams } = new URL(request.url, 'http://github.com');
     const line = `${request.method} ${pathname.replace(/\/+$/, '')}`;
     for (const [pattern, route] of Object.entries(routes)) {
@@ -56,6 +56,7 @@ function handlerFor(routes: Routes): http.RequestListener {
     console.error(`The mock GitHub has no route for ${line}`);
     response.writeHead(404).end();
   };
+  return (request, response) => void answer(request, response);
 }
 
 function selfSignedCertificate() {

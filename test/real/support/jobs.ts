@@ -11,8 +11,8 @@ export interface Job {
   scaleSet?: ScaleSet;
   /** The runner's name, which is also its pod's. */
   runner?: string;
-  /** `Lost` if the runner died without a word. */
-  result?: 'Succeeded' | 'Failed' | 'Canceled' | 'Lost';
+  /** `Succeeded`, `Failed`, `Canceled`, or `Lost` if the runner died without a word. */
+  result?: string;
   /** What the hooks and the steps printed. */
   output?: string;
   startedAt?: number;
