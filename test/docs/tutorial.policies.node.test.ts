@@ -1,0 +1,96 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { chmodSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { after, before, test } from 'node:test';
+import { cluster, IMAGE, nodeFolder } from '../cache/node';
+import { run } from '../package/tarball';
+import { eventually } from '../support/eventually';
+import { importNodeImage } from '../support/node-image';
+import { scratchFolder } from '../support/processes';
+import { blocksOf } from './pages';
+
+const PAGE = 'docs/tutorial.md';
+const LOCAL_PATH = 'rancher.io/local-path';
+const PROVISIONED_BY = 'pv.kubernetes.io/provisioned-by';
+
+const checkout = scratchFolder();
+const folders = new Map<string, string>();
+let made = 0;
+let stops = [];
+
+/** Stands in for Rancher's provisioner: a folder that anyone may write, on the node that the scheduler chose. */
+async function provision({ metadata: { name, namespace, uid, annotations = {} }, spec }) {
+  const node = annotations['volume.kubernetes.io/selected-node'];
+  const volume = `pvc-${uid}`;
+  if (annotations['volume.kubernetes.io/storage-provisioner'] !== LOCAL_PATH) return;
+  if (!node || spec.volumeName || folders.has(volume)) return;
+  const path = nodeFolder(volume);
+  chmodSync(path, 0o777);
+  folders.set(volume, path);
+  made++;
+  const matchExpressions = [{ key: 'kubernetes.io/hostname', operator: 'In', values: [node] }];
+  await cluster.create({
+    kind: 'PersistentVolume',
+    metadata: { name: volume, annotations: { [PROVISIONED_BY]: LOCAL_PATH } },
+    spec: {
+      accessModes: spec.accessModes,
+      capacity: spec.resources.requests,
+      claimRef: { name, namespace, uid },
+      storageClassName: spec.storageClassName,
+      persistentVolumeReclaimPolicy: (await cluster.get('StorageClass', spec.storageClassName)).reclaimPolicy,
+      hostPath: { path, type: 'DirectoryOrCreate' },
+      nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
+    },
+  });
+}
+
+async function destroy({ metadata: { name }, spec, status }) {
+  if (!folders.has(name) || status.phase !== 'Released' || spec.persistentVolumeReclaimPolicy !== 'Delete') return;
+  rmSync(folders.get(name), { recursive: true });
+  folders.delete(name);
+  await cluster.delete('PersistentVolume', name);
+}
+
+before(async () => {
+  for (const entry of readdirSync('.').filter((name) => name !== 'manifests')) {
+    symlinkSync(resolve(entry), join(checkout, entry));
+  }
+  importNodeImage();
+  execFileSync('ctr', ['--namespace=k8s.io', 'images', 'tag', '--force', IMAGE, 'docker.io/library/busybox:1.37']);
+  stops = [await cluster.watch('PersistentVolumeClaim', provision), await cluster.watch('PersistentVolume', destroy)];
+});
+
+after(() => {
+  for (const stop of stops) stop();
+  cluster.agent.destroy();
+});
+
+/** The lines of an output, without the widths of columns, the ages and the random parts of names. */
+const linesOf = (text: string) =>
+  text
+    .trim()
+    .replaceAll(/\b(\d+[ms])+\b/g, 'AGE')
+    .replaceAll(/\b(pvc|first|second)-[\w-]+/g, '$1-…')
+    .replaceAll(/ +/g, ' ')
+    .split('\n');
+
+test("the tutorial's commands print what it says, on one disk that is gone at the end", async () => {
+  const commands = blocksOf(PAGE, 'sh');
+  const outputs = blocksOf(PAGE, 'text');
+  for (const [index, { line, code }] of commands.entries()) {
+    const end = commands[index + 1]?.line ?? Infinity;
+    const promised = outputs.filter((each) => each.line > line && each.line < end).flatMap(({ code }) => linesOf(code));
+    const check = async () => {
+      const printed = await run(checkout, 'sh', ['-ec', code], { KUBECACHEDIR: join(checkout, '.kube') });
+      assert.deepEqual(
+        linesOf(printed).filter((each) => promised.includes(each)),
+        promised,
+        `${PAGE}:${line} printed:\n${printed}`,
+      );
+    };
+    // A reader looks again at a status that is a few seconds behind.
+    await (code.startsWith('kubectl get') ? eventually(check, { every: 500 }) : check());
+  }
+  assert.deepEqual([made, folders.size], [1, 0]);
+});
