@@ -1,6 +1,6 @@
 import { transformSync } from 'esbuild';
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { test } from 'node:test';
 import { compileFunction } from 'node:vm';
@@ -12,7 +12,7 @@ import { blocksOf, PAGES } from './pages';
 
 /** What a fragment may use without declaring it. */
 const complete = (fragment: string) => `
-  import { App, Chart, Duration, JsonPatch, Size } from 'cdk8s';
+  import { App, Chart, Duration, JsonPatch, Size, Yaml } from 'cdk8s';
   import { Namespace, Secret, ServiceAccount } from 'cdk8s-plus-27';
   import { ${Object.keys(warmfleet).join(', ')} } from 'warmfleet';
 
@@ -52,10 +52,25 @@ test('every sample in the manual compiles', () => {
   assert.equal(ts.formatDiagnostics(problems, host), '');
 });
 
+/** The reader's own values.yaml, which a sample may load. */
+const HELM_VALUES = `
+githubConfigUrl: https://github.com/example-org
+githubConfigSecret: github-app
+maxRunners: 20
+containerMode: { type: dind }
+`;
+
 function run(source: string) {
   process.env.CDK8S_OUTDIR = scratchFolder();
   const { code } = transformSync(source, { loader: 'ts', format: 'cjs' });
-  compileFunction(code, ['require', 'module'])(require, {});
+  const home = process.cwd();
+  process.chdir(scratchFolder());
+  try {
+    writeFileSync('values.yaml', HELM_VALUES);
+    compileFunction(code, ['require', 'module'])(require, {});
+  } finally {
+    process.chdir(home);
+  }
 }
 
 /** Every manifest that a program writes, as one text. */
@@ -82,5 +97,5 @@ for (const { name, source, isFragment, addsObjects } of samples) {
 
 test("the README's example is the one that `npm run synth` runs", () => {
   const [example] = /examples\/\S+/.exec(readFileSync('cdk8s.yaml', 'utf8'));
-  assert.equal(blocksOf('README.md', 'ts')[0].code, readFileSync(example, 'utf8').replace(/^\/\/.*\n/, ''));
+  assert.equal(blocksOf('README.md', 'ts').at(-1).code, readFileSync(example, 'utf8').replace(/^\/\/.*\n/, ''));
 });
