@@ -19,7 +19,12 @@ function passes(file: string) {
     return false;
   }
   const only = process.env.WARMFLEET_REAL_ONLY;
-  const flags = ['--import=tsx', '--test-reporter=spec', ...(only ? [`--test-name-pattern=${only}`] : [])];
+  const flags = [
+    '--import=tsx',
+    '--test-reporter=spec',
+    '--test-force-exit',
+    ...(only ? [`--test-name-pattern=${only}`] : []),
+  ];
   const wrapper = onNode ? ['test/support/one-node'] : [];
   const [program, ...args] = [...wrapper, process.execPath, ...flags, join(__dirname, file)];
   return spawnSync(program, args, { stdio: 'inherit' }).status === 0;

@@ -27,7 +27,8 @@ export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice,
       const [namespace, name] = key.split('/');
       const story = await cluster.kubectl(['describe', `--namespace=${namespace}`, 'pods,pvc']);
       const about = story.split('\n\n\n').filter((part) => new RegExp(`^Name: .*\\b${name}\\b`).test(part));
-      throw new Error(`${key} was never scheduled:\n${about.join('\n\n')}`);
+      const around = await cluster.kubectl(['get', '--namespace=warmfleet', 'cachepools,leases,pvc']).catch(String);
+      throw new Error(`${key} was never scheduled:\n${[...about, around].join('\n\n')}`);
     });
     await sleep(dice.below(400));
   };
