@@ -92,7 +92,8 @@ export function snapshotReconciler({ runtime, informers, index, access, metrics,
         return claims.patch(decision.claim, { metadata: { ownerReferences: [owner] } });
       }
       case 'delete-claim':
-        return void (await claims.delete(decision.claim));
+        await claims.delete(decision.claim);
+        return;
       case 'set-owner':
         return snapshots.patch(decision.snapshot, { metadata: { ownerReferences } });
       case 'delete': {

@@ -80,10 +80,10 @@ export class ModelKubernetes {
     const condition = (more) => ({
       conditions: [{ type: 'PodScheduled', lastTransitionTime: api.timestamp, ...more }],
     });
-    if (!node)
-      return void (
-        pod.status.conditions ?? api.patch(PODS, keyOf(pod), { status: condition({ reason: 'Unschedulable' }) })
-      );
+    if (!node) {
+      if (!pod.status.conditions) api.patch(PODS, keyOf(pod), { status: condition({ reason: 'Unschedulable' }) });
+      return;
+    }
     if (claim.status.phase === 'Bound')
       return void api.patch(PODS, keyOf(pod), { spec: { nodeName: keyOf(node) }, status: condition({}) });
     if (own || claim.metadata.annotations?.[SELECTED_NODE]) return;

@@ -37,7 +37,7 @@ test('a snapshot is taken at most once in `every`, and the newest `keep` stay, e
 for (const [what, fault, timeout] of [
   ['fails', { error: 'quota' }, 10 * MINUTE],
   ['never ends', { snapshot: Infinity }, 6 * HOUR],
-]) {
+] as const) {
   test(`a snapshot that ${what} leaves the previous one in use, is the only one under way, and is given up`, async () => {
     const sim = await simulate({ snapshots: { className: 'snapshots', every: '1m', allowedPools: ['pulls'] } });
     const first = await sim.run('main');
