@@ -46,7 +46,10 @@ export class Interpreter {
     const names = callee.replace('new ', '').split('.');
     let owner: unknown;
     let target = on ? this.run(on) : (MODULES[moduleOf(names[0]) ?? ''] ?? globalThis);
-    for (const name of names) [owner, target] = [target, Reflect.get(Object(target), name)];
+    for (const name of names) {
+      owner = target;
+      target = Reflect.get(Object(owner), name);
+    }
     if (typeof target !== 'function') throw new TypeError(`${callee} is not a function.`);
     const values = args.map((argument) => this.run(argument));
     return callee.startsWith('new ') ? Reflect.construct(target, values) : Reflect.apply(target, owner, values);

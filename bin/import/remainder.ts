@@ -5,7 +5,7 @@ import { isChartLabel } from '../../lib/helm/chart/render';
 import { Field } from '../../lib/manifest/field';
 import type { ManifestObject } from '../../lib/manifest/object';
 import { Call, call, type Constant } from './code';
-import { type Data, type Difference, differences } from './data';
+import { type Data, type Difference, differences, mapIn, without } from './data';
 import type { InputFleet } from './reading';
 
 /** An object that a construct made. */
@@ -59,13 +59,9 @@ function rightsIn(rule: Field): string[] {
 function rbacDifferences(actual: ManifestObject, wanted: ManifestObject): Difference[] {
   const granted = new Set(actual.get('rules').items.flatMap(rightsIn));
   const rules = wanted.get('rules').items.filter((rule) => rightsIn(rule).some((right) => !granted.has(right)));
-  const rest = ({ members, name }: ManifestObject): Data => ({
-    ...Object.fromEntries(
-      members
-        .filter(({ key }) => !['metadata', 'rules', 'secrets'].includes(String(key)))
-        .map(({ key, value }) => [key, value]),
-    ),
-    metadata: { name },
+  const rest = (object: ManifestObject): Data => ({
+    ...without(mapIn(object), 'rules', 'secrets'),
+    metadata: { name: object.name },
   });
   return [
     ...differences(new Field(rest(actual)), new Field(rest(wanted))),

@@ -46,7 +46,8 @@ export async function runImport(args: string[], output: Output = console): Promi
     const { objects, copied } = objectsToImport(input, { name, namespace, arcVersion, set }, note);
     output.log(appFor(objects, (object) => copied.has(object), note));
   } catch (error) {
-    if (!(error instanceof CannotImport)) throw error;
+    // A plain Error is a construct's refusal of a required prop, and says which.
+    if (!(error instanceof CannotImport || (error instanceof Error && error.constructor === Error))) throw error;
     output.error(printable(`warmfleet import: ${error.message}`));
     return 2;
   }

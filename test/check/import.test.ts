@@ -94,7 +94,7 @@ test('any values give the scale set that the chart gives, with its names, metada
     assert.deepEqual(scaleSetOf(find('AutoscalingRunnerSet'), accepted), scaleSetOf(chartsSet, accepted));
     for (const theirs of [chartsSet, ...others.filter(({ kind }) => kind !== 'Secret')]) {
       const ours = objects.find(({ kind, metadata }) => kind === theirs.kind && metadata.name === theirs.metadata.name);
-      assert.ok(ours, `${theirs.kind} ${theirs.metadata.name}`);
+      assert.ok(ours, theirs.metadata.name);
       assert.deepEqual(
         [ours.roleRef, ours.subjects, ours.metadata.labels?.team],
         [theirs.roleRef, theirs.subjects, theirs.metadata.labels.team],

@@ -49,7 +49,7 @@ const VALUES = {
 };
 
 let github;
-before(async () => (github = await startArc({ legacy: false })));
+before(async () => (github = await startArc({ legacy: false, docker: true })));
 
 function saved(name: string, text: string) {
   writeFileSync(inClusterDir(name), text);

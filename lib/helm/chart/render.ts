@@ -72,7 +72,7 @@ function jobPodRules(values: Field): unknown[] {
 /** As Go prints a value. Helm reads every number as a float, so an id of seven digits gets an exponent. */
 function goText({ value, number }: Field): string {
   if (number !== undefined && Math.abs(number) >= 1e6) return number.toExponential().replace(/\+(\d)$/, '+0$1');
-  return typeof value === 'object' ? '' : String(value);
+  return typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean' ? String(value) : '';
 }
 
 function quoted(maps: readonly Field[], keep: (key: string) => boolean): Record<string, unknown> {
