@@ -4,7 +4,7 @@ interface Command {
   readonly arguments: string;
   readonly summary: string;
   /** Each command loads its own code, so that the controller does not carry the rules in memory. */
-  run(args: string[]): Promise<number> | undefined;
+  run(args: string[]): Promise<number> | void;
 }
 
 const COMMANDS: Readonly<Record<string, Command>> = {
@@ -58,7 +58,8 @@ Each command takes --help.`;
 const [name, ...args] = process.argv.slice(2);
 
 if (name !== undefined && Object.hasOwn(COMMANDS, name)) {
-  void COMMANDS[name]?.run(args)?.then((code) => (process.exitCode = code));
+  const exitCode = COMMANDS[name]?.run(args);
+  if (exitCode instanceof Promise) void exitCode.then((code) => (process.exitCode = code));
 } else if (name === '--help' || name === '-h') {
   console.log(USAGE);
 } else {

@@ -59,19 +59,24 @@ jobs:
     permissions:
       contents: read
       packages: write
+      # For npm's trusted publishing. The package's settings on npmjs.com must name this repository and this file.
+      id-token: write
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
       - uses: actions/setup-node@820762786026740c76f36085b0efc47a31fe5020 # v7.0.0
         with:
-          node-version: 24
-          registry-url: https://registry.npmjs.org
+          # Trusted publishing needs npm 11.5.1 or later, which Node has had since 24.5.
+          node-version: ^24.5.0
+          package-manager-cache: false
       - name: Refuse a tag that is not the package's version
         run: test "$GITHUB_REF_NAME" = "v$(node --print 'require("./package.json").version')"
       - name: Pack once, so that the package and the image hold the same controller
         run: |
           npm ci --ignore-scripts --no-audit --no-fund
+          # npm refuses provenance from a repository that package.json does not name.
+          npm pkg set repository.type=git "repository.url=git+$GITHUB_SERVER_URL/$GITHUB_REPOSITORY.git"
           npm pack
           tar --extract --file warmfleet-*.tgz
       - uses: docker/setup-buildx-action@37fe631027851001ddb9b187196cc803df7f5f0e # v4.3.0
@@ -91,5 +96,4 @@ jobs:
       - name: Publish the package
         run: npm publish ./warmfleet-*.tgz --tag "$NPM_TAG"
         env:
-          NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
           NPM_TAG: ${{ contains(github.ref_name, '-') && 'next' || 'latest' }}

@@ -1,6 +1,6 @@
 import type { Construct } from 'constructs';
 import { readFileSync } from 'node:fs';
-import { show } from '../../lib/manifest/field';
+import { Field, isMap, show } from '../../lib/manifest/field';
 import { Manifest } from '../core/manifest';
 import { checkProps, optional, propError, type PropType, TEXT, TEXT_MAP } from '../core/props';
 import { Wave } from '../core/wave';
@@ -48,12 +48,6 @@ export const COST_ROW = 'Cost';
 export const TEKTON_ROW = 'Tekton';
 export const DASHBOARD_CONSTANTS = ['job', 'disk_price', 'snapshot_price'] as const;
 
-/** What we change in the file that scripts/dashboard.ts builds. A row's panels follow it in the list. */
-interface Dashboard {
-  readonly panels: readonly { readonly type: string; readonly title: string }[];
-  readonly templating: { readonly list: readonly { readonly name: string }[] };
-}
-
 const PRICE: PropType = {
   example: 'a number that is not negative, such as 0.08',
   fits: (value) => typeof value === 'number' && Number.isFinite(value) && value >= 0,
@@ -91,21 +85,27 @@ export function addDashboard(controller: Construct & IWarmfleetController, optio
   );
 }
 
-function dashboardFor(controller: IWarmfleetController, options: DashboardOptions): Dashboard {
-  const built: Dashboard = JSON.parse(readFileSync(require.resolve('#dashboard'), 'utf8'));
+/** The dashboard that scripts/dashboard.ts built, with this controller's constants and only the rows that apply. */
+function dashboardFor(controller: IWarmfleetController, options: DashboardOptions) {
+  const built = new Field(JSON.parse(readFileSync(require.resolve('#dashboard'), 'utf8')));
   const { diskPrice = 0, snapshotPrice = diskPrice } = options;
   const constants: Partial<Record<string, string>> = {
     job: scrapeJobOf(controller),
     disk_price: String(diskPrice),
     snapshot_price: String(snapshotPrice),
   } satisfies Record<(typeof DASHBOARD_CONSTANTS)[number], string>;
-  const list = built.templating.list.map((variable) => {
-    const value = constants[variable.name];
-    return value === undefined ? variable : { ...variable, query: value, current: { text: value, value } };
+  const variables = built.get('templating', 'list').items;
+  const list = variables.map((variable) => {
+    const value = constants[variable.get('name').text ?? ''];
+    return value === undefined ? variable.value : changed(variable, { query: value, current: { text: value, value } });
   });
 
+  // A row's panels follow it in the list.
+  const all = built.get('panels').items;
+  const rowAt = (index: number) => all.slice(0, index + 1).findLast((panel) => panel.get('type').text === 'row');
   const dropped = [options.diskPrice === undefined && COST_ROW, !controller.concurrency && TEKTON_ROW];
-  const rowAt = (index: number) => built.panels.slice(0, index + 1).findLast(({ type }) => type === 'row')?.title;
-  const panels = built.panels.filter((_, index) => !dropped.some((row) => row === rowAt(index)));
-  return { ...built, templating: { list }, panels };
+  const panels = all.filter((_, index) => !dropped.some((row) => row === rowAt(index)?.get('title').text));
+  return changed(built, { templating: { list }, panels: panels.map(({ value }) => value) });
 }
+
+const changed = ({ value }: Field, changes: object) => ({ ...(isMap(value) && value), ...changes });

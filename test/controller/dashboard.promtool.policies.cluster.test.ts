@@ -37,7 +37,7 @@ const interpolate = (text: string) =>
 
 // Below the range that the kernel hands out, and above those of the control planes.
 const address = `127.0.0.1:${30_000 + randomInt(2000)}`;
-const stops = [];
+const started = [];
 let cluster;
 
 function startPrometheus(target: string) {
@@ -82,7 +82,7 @@ before(async () => {
   cluster = await startControlPlane();
   const provisioner = await startProvisioner(cluster);
   const [snapshotter, tekton] = await Promise.all([startSnapshotter(cluster, provisioner), startTekton(cluster)]);
-  stops.push(provisioner.stop, snapshotter.stop, tekton.stop);
+  started.push(provisioner, snapshotter, tekton);
   await addZones(cluster, ['a']);
   await cluster.apply([
     { kind: 'Namespace', metadata: { name: 'ci' } },
@@ -90,7 +90,7 @@ before(async () => {
   ]);
   const controller = await startController(cluster);
   const prometheus = startPrometheus(`127.0.0.1:${controller.logs.find(({ listen }) => listen).listen.port}`);
-  stops.push(controller.stop, () => end(prometheus));
+  started.push(controller, { stop: () => end(prometheus) });
   const reaches = (value: number, metric: string, labels = {}) =>
     eventually(async () => assert.equal(await controller.metric(metric, labels), value, metric));
   await reaches(1, 'warmfleet_pool_ready');
@@ -125,7 +125,7 @@ before(async () => {
 });
 
 after(async () => {
-  for (const stop of stops) await stop();
+  for (const each of started) await each.stop();
   await cluster?.stop();
 });
 

@@ -1,15 +1,17 @@
 import assert from 'node:assert/strict';
 import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { before, describe, test } from 'node:test';
 import { parseAllDocuments } from 'yaml';
+import { blocksOf, PAGES } from '../docs/pages';
 import { scratchFolder } from '../support/processes';
 import { packTarball, run } from './tarball';
 
-const { devDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+const { devDependencies, version } = JSON.parse(readFileSync('package.json', 'utf8'));
 const EXAMPLE = readFileSync('examples/warm-runners.ts', 'utf8');
 
 const project = scratchFolder();
+const installed = join(project, 'node_modules/warmfleet');
 const npx = (...args: string[]) => run(project, 'npx', ['--no', '--', ...args]);
 let tarball: string;
 
@@ -59,12 +61,32 @@ describe('a fresh project that installed the tarball', { concurrency: 2 }, () =>
     assert.equal(spec.githubAPICredentialsFrom.secretRef.name, 'github-app');
   });
 
-  test('has no Pulumi in it', () => {
-    assert.equal(existsSync(join(project, 'node_modules/@pulumi')), false);
+  test("has neither Pulumi nor Grafana's SDK in it, and still makes the dashboard", async () => {
+    for (const scope of ['@pulumi', '@grafana']) assert.equal(existsSync(join(project, 'node_modules', scope)), false);
+    const [{ code }] = blocksOf('docs/monitoring.md', 'ts');
+    const { data } = objectsIn(await synthesize('tsx', 'dashboard.ts', code)).find((each) => each.data);
+    assert.equal(JSON.parse(data['warmfleet.json']).title, 'warmfleet');
+  });
+
+  test('holds the manual, whose links lead to files in the package', () => {
+    const broken = PAGES.filter((page) => page !== 'CONTRIBUTING.md').flatMap((page) =>
+      [...readFileSync(join(installed, page), 'utf8').matchAll(/\]\((?!https:)([^)#]+)/g)]
+        .filter(([, path]) => !existsSync(join(installed, dirname(page), path)))
+        .map(([, path]) => `${page}: ${path}`),
+    );
+    assert.deepEqual(broken, []);
+  });
+
+  test('holds the examples, which run from where they are', async () => {
+    assert.deepEqual(readdirSync(join(installed, 'examples')), readdirSync('examples'));
+    await run(project, 'npx', ['--no', '--', 'tsx', join(installed, 'examples/tutorial.ts')], {
+      CDK8S_OUTDIR: 'tutorial',
+    });
+    assert.deepEqual(readdirSync(join(project, 'tutorial')), ['tutorial.k8s.yaml', 'warmfleet.k8s.yaml']);
   });
 
   test('runs both commands', async () => {
-    assert.match(await npx('warmfleet', '--version'), /^\d+\.\d+\.\d+/);
+    assert.equal((await npx('warmfleet', '--version')).trim(), version);
     assert.match(await npx('warmfleet', 'controller', '--help'), /^Usage: warmfleet controller/);
     const runners = {
       apiVersion: 'actions.summerwind.dev/v1alpha1',
@@ -77,7 +99,7 @@ describe('a fresh project that installed the tarball', { concurrency: 2 }, () =>
   });
 
   test('holds the health checks, and the licences of what the controller bundles', () => {
-    const read = (file: string) => readFileSync(join(project, 'node_modules/warmfleet', file), 'utf8');
+    const read = (file: string) => readFileSync(join(installed, file), 'utf8');
     assert.match(read('constructs/gitops/argocd-cm.yaml'), /health\.warmfleet\.dev_CachePool/);
     for (const name of ['@kubernetes/client-node', 'prom-client']) {
       assert.ok(read('dist/controller.cjs').includes(`// === ${name} ${devDependencies[name]}\n`), name);

@@ -16,12 +16,18 @@ export async function run(cwd: string, program: string, args: string[], env: Rec
   }
 }
 
-/** `npm pack`, in a copy of the checkout: it builds dist/ afresh, and other tests are running the checkout's. */
-export async function packTarball() {
+/** The checkout, without what was built or installed in it. */
+export function copyCheckout() {
   const copy = scratchFolder();
   for (const entry of readdirSync('.').filter((name) => !/^(\..*|dist|node_modules|.*\.tgz)$/.test(name))) {
     cpSync(entry, join(copy, entry), { recursive: true });
   }
+  return copy;
+}
+
+/** `npm pack`, in a copy of the checkout: it builds dist/ afresh, and other tests are running the checkout's. */
+export async function packTarball() {
+  const copy = copyCheckout();
   symlinkSync(resolve('node_modules'), join(copy, 'node_modules'));
   return join(copy, (await run(copy, 'npm', ['pack', '--silent'])).trim());
 }
