@@ -58,7 +58,10 @@ before(async () => {
   }
   importNodeImage();
   execFileSync('ctr', ['--namespace=k8s.io', 'images', 'tag', '--force', IMAGE, 'docker.io/library/busybox:1.37']);
-  stops = [await cluster.watch('PersistentVolumeClaim', provision), await cluster.watch('PersistentVolume', destroy)];
+  stops = [
+    await cluster.watch('PersistentVolumeClaim', (claim) => void provision(claim)),
+    await cluster.watch('PersistentVolume', (volume) => void destroy(volume)),
+  ];
 });
 
 after(() => {
