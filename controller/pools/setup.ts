@@ -83,7 +83,11 @@ export function setUpPools(runtime: Runtime, shared: SharedInformers): void {
 
   classes.onChange(({ name }) => [...pools.find('class', name), ...pools.find('workClass', name)].forEach(revisit));
   claims.onChange(({ helper }) => helper && watchSnapshotsIfUsed());
-  snapshots.onChange(({ pool }) => pools.find('cloneFrom', pool).forEach(revisit));
+  // The provisioner changes a snapshot's finalizers for each restore, which is no reason to look at every disk again.
+  snapshots.onChange(({ pool }, { before, after }) => {
+    if (before?.ready !== after?.ready || before?.terminating !== after?.terminating)
+      pools.find('cloneFrom', pool).forEach(revisit);
+  });
   pools.onChange((pool, { before, after }) => {
     const { name } = pool;
     if (!before) leases.campaign(leaseOf(name), { owner: ownerReferenceTo(pool), onAcquired: () => lead(name) });

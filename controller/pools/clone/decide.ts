@@ -4,7 +4,7 @@ import { wait, type Wait } from '../../kube/requeue';
 import type { Claim } from '../model/claim';
 import { matchesNodeSelectorTerms, type Node } from '../model/node';
 import type { Pool } from '../model/pool';
-import type { Snapshot } from '../model/snapshot';
+import { restoresTo, type Snapshot } from '../model/snapshot';
 import { fits, isWarm, type Volume } from '../model/volume';
 import { whyRetire } from '../volume/retirement';
 
@@ -62,7 +62,7 @@ export function decideWaitingClaim(
   const deadline = Math.min(since, (clone?.created ?? Infinity) + ROUNDING) + pool.cloneTimeout;
   if (now >= deadline || (clone && isRefused(clone))) return { action: 'make-blank', late: pool.cloneTimeout > 0 };
   if (clone || !snapshots) return wait(deadline);
-  const snapshot = snapshots.find(({ bytes }) => bytes <= wants.bytes);
+  const snapshot = snapshots.find((each) => restoresTo(each, wants.bytes));
   return snapshot ? { action: 'clone', snapshot } : { action: 'make-blank', late: false };
 }
 
@@ -72,7 +72,8 @@ export interface HelperInput {
   readonly waiting: Claim | undefined;
   /** The pool whose snapshots this pool may clone now. */
   readonly source: Pool | undefined;
-  readonly workClassExists: boolean;
+  /** Its StorageClass and its snapshot can still be used. */
+  readonly provisionable: boolean;
 }
 
 export type HelperDecision =
@@ -83,14 +84,14 @@ export type HelperDecision =
 
 /** What the helper claim of a new disk needs next. */
 export function decideHelper(claim: Claim, pool: Pool, input: HelperInput, now: number): HelperDecision {
-  const { volume, waiting, source, workClassExists } = input;
+  const { volume, waiting, source, provisionable } = input;
   const { role, clone, epoch } = claim.helper ?? {};
   if (claim.heldBy) return wait();
   if (claim.lost || (volume && volume.claim?.uid !== claim.uid)) return { action: 'delete' };
   // The claim that it was made for has to see the refusal first. A spare waits, so that it is not made again at once.
   if (isRefused(claim) && role !== 'spare') return waiting ? wait() : { action: 'delete' };
   if (!claim.volumeName) {
-    const deadline = helperDeadline(claim, workClassExists);
+    const deadline = helperDeadline(claim, provisionable);
     return now < deadline ? wait(deadline) : { action: 'delete' };
   }
   if (!claim.bound || volume?.phase !== 'Bound') return wait();
@@ -102,8 +103,8 @@ export function decideHelper(claim: Claim, pool: Pool, input: HelperInput, now: 
 }
 
 /** Until when the driver may still be making a disk for a helper that is not bound. */
-export function helperDeadline(claim: Claim, workClassExists: boolean): number {
-  return claim.created + (workClassExists && !isRefused(claim) ? HELPER_TIMEOUT : STOPPED_HELPER_TIMEOUT);
+export function helperDeadline(claim: Claim, provisionable: boolean): number {
+  return claim.created + (provisionable && !isRefused(claim) ? HELPER_TIMEOUT : STOPPED_HELPER_TIMEOUT);
 }
 
 /** The provisioner takes the node off a claim when it cannot make a disk there. */

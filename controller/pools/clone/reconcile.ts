@@ -1,12 +1,12 @@
 import { REQUEUE, REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
 import { keyOf } from '../../kube/resource';
 import type { PoolDeps, PoolReconciler } from '../deps';
-import type { Claim } from '../model/claim';
+import { type Claim, CLAIMS } from '../model/claim';
 import { type Helper, helperClaim, helperName, SELECTED_NODE_ANNOTATION } from '../model/helper';
 import type { Pool } from '../model/pool';
 import type { Snapshot } from '../model/snapshot';
 import { ownerOf } from '../state/ownership';
-import { cloneSourceOf } from '../state/snapshots';
+import { canProvision, cloneSourceOf } from '../state/snapshots';
 import { handOverPatch } from '../volume/patches';
 import { decideHelper, decideWaitingClaim } from './decide';
 
@@ -19,7 +19,7 @@ interface Waited {
 export function cloneReconciler(deps: PoolDeps): PoolReconciler {
   const { runtime, informers, index, live, reservations, starts, access, metrics, leads } = deps;
   const { clock, namespace } = runtime;
-  const { claims, volumes, pods, nodes, classes, snapshots } = informers;
+  const { claims, volumes, pods, nodes, snapshots } = informers;
   /** By the uid of the claim. */
   const waits = new Map<string, Waited>();
   const isOurs = ({ wantsClone, helper }: Claim) => wantsClone || (helper !== undefined && helper.role !== 'snapshot');
@@ -36,11 +36,18 @@ export function cloneReconciler(deps: PoolDeps): PoolReconciler {
     add(claims.find('helperOn', volume.name));
     if (index.of(pool).disks.entry(volume)?.state === 'idle') add(claims.find('wantsClone', pool.className));
   });
+  // A claim waits again if the volume that was meant for it is deleted, or goes to another claim.
+  volumes.onChange((_, { before }) => add([claims.get(before?.claim?.key ?? '')]));
+  snapshots.onChange(({ name }, { after }) => (!after || after.refused) && add(claims.find('restores', name)));
   nodes.onChange((_, { after }) => after ?? add(claims.all()));
 
   async function reconcile(key: string): Promise<Wait> {
     const claim = claims.get(key);
     const pool = claim && ownerOf(informers, claim.className)?.pool;
+    if (claim?.wantsClone && claim.selectedNode && !pool?.namespaces.includes(claim.namespace)) {
+      const message = `This claim waits for a disk from a pool, and no CachePool serves StorageClass ${claim.className} in namespace ${claim.namespace}. Create the pool, or see why it is not Ready.`;
+      runtime.events.record(CLAIMS, claim, { type: 'Warning', reason: 'NoPool', message });
+    }
     if (!pool || !leads(pool)) return wait();
     if (claim.helper) return claim.helper.pool === pool.name ? tend(claim, claim.helper, pool) : wait();
     return isWaiting(claim, pool) ? serve(claim, pool) : wait();
@@ -108,7 +115,7 @@ export function cloneReconciler(deps: PoolDeps): PoolReconciler {
       volume: volumes.get(claim.volumeName ?? ''),
       waiting: isItsHelper && isWaiting(target, pool) ? target : undefined,
       source: cloneSourceOf(informers, pool, namespace)?.pool,
-      workClassExists: classes.get(pool.workClassName) !== undefined,
+      provisionable: canProvision(informers, claim),
     };
     const decision = decideHelper(claim, pool, input, clock.now());
     if (decision.action === 'wait') return decision;

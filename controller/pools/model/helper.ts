@@ -96,7 +96,7 @@ export function helperClaim(
       accessModes: [...traits.accessModes],
       volumeMode: traits.block ? 'Block' : 'Filesystem',
       volumeAttributesClassName: traits.attributesClass,
-      resources: { requests: { storage: String(Math.ceil(traits.bytes)) } },
+      resources: { requests: { storage: String(Math.ceil(Math.max(traits.bytes, snapshot?.bytes ?? 0))) } },
       volumeName,
       dataSource: snapshot && { apiGroup: SNAPSHOT_GROUP, kind: SNAPSHOTS.kind, name: snapshot.name },
     },

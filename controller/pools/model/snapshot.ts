@@ -22,6 +22,10 @@ export const SNAPSHOTS: Resource<RawSnapshot> = {
   plural: 'volumesnapshots',
 };
 
+const RESTORING_FINALIZER = 'provisioner.storage.kubernetes.io/volumesnapshot-as-source-protection';
+
+const GIBIBYTE = 2 ** 30;
+
 /** A VolumeSnapshot in the controller's namespace that has a pool's label. */
 export interface Snapshot extends Identity {
   readonly pool: string;
@@ -34,6 +38,8 @@ export interface Snapshot extends Identity {
   /** The smallest disk that it can be restored to. */
   readonly bytes: number;
   readonly terminating: boolean;
+  /** The provisioner refuses a snapshot that is being deleted, unless it had begun to restore it. */
+  readonly refused: boolean;
   /** The uid of the pool with which the garbage collector deletes it. */
   readonly owner: string | undefined;
 }
@@ -51,6 +57,12 @@ export function toSnapshot(raw: RawSnapshot): Snapshot | undefined {
     error: status.error?.message,
     bytes: parseQuantity(status.restoreSize ?? '') ?? 0,
     terminating: Boolean(metadata.deletionTimestamp),
+    refused: Boolean(metadata.deletionTimestamp) && !metadata.finalizers?.includes(RESTORING_FINALIZER),
     owner: metadata.ownerReferences?.[0]?.uid,
   };
+}
+
+/** Cloud drivers round a size such as 100G up to a whole GiB, and the disk's snapshot then has that size. */
+export function restoresTo(snapshot: Snapshot, bytes: number): boolean {
+  return snapshot.bytes <= GIBIBYTE * Math.ceil(bytes / GIBIBYTE);
 }

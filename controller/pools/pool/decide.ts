@@ -12,11 +12,18 @@ const DRIVER_WAIT = 60_000;
 /** The provisioner finishes a disk that it has begun, even if the claim is deleted. No object shows that it has. */
 export const PROVISIONING_WAIT = 2 * 60_000;
 
+export interface PoolHelper {
+  readonly claim: Claim;
+  /** Its StorageClass and its snapshot can still be used. */
+  readonly provisionable: boolean;
+  /** The claim that it was made for has no disk yet. */
+  readonly awaited: boolean;
+}
+
 export interface PoolInput {
   readonly state: Pick<PoolState, 'disks' | 'provisioning'>;
-  readonly helpers: readonly Claim[];
+  readonly helpers: readonly PoolHelper[];
   readonly snapshots: readonly Snapshot[];
-  readonly workClassExists: boolean;
 }
 
 export type PoolDecision =
@@ -42,15 +49,20 @@ export function decidePool(pool: Pool, input: PoolInput, now: number): PoolDecis
 }
 
 /** For each thing that a deleted pool waits for, when it stops waiting. */
-function deadlinesOf(pool: Pool, deleted: number, { state, helpers, snapshots, workClassExists }: PoolInput): number[] {
+function deadlinesOf(pool: Pool, deleted: number, { state, helpers, snapshots }: PoolInput): number[] {
   const { disks, provisioning } = state;
   const when = (condition: boolean, deadline: number) => (condition ? [deadline] : []);
   const driver = deleted + DRIVER_WAIT;
-  const restores = helpers
-    .filter(({ volumeName }) => !volumeName)
-    .map((claim) => helperDeadline(claim, workClassExists));
+  // A disk that was handed over after the pool's last look at its volumes would be kept for ever.
+  const restores = helpers.flatMap(({ claim, provisionable, awaited }) =>
+    claim.volumeName ? when(awaited, helperDeadline(claim, true)) : helperDeadline(claim, provisionable),
+  );
   const parking = disks.all('parked').some(({ retained }) => retained);
-  if (!pool.deletesDisks) return [...restores, ...when(parking || snapshots.some(({ owner }) => owner), driver)];
+  if (!pool.deletesDisks) {
+    // The garbage collector would delete whatever the pool still owns.
+    const ownsSource = helpers.some(({ claim: { helper } }) => helper?.role === 'snapshot' && !helper.ownedBySnapshot);
+    return [...restores, ...when(parking || ownsSource || snapshots.some(({ owner }) => owner), driver)];
+  }
   return [
     ...restores,
     ...when(parking || disks.busy + disks.count('idle') > 0, Infinity),

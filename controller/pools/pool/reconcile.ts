@@ -7,7 +7,7 @@ import type { Claim } from '../model/claim';
 import { type Pool, POOLS } from '../model/pool';
 import { toVolume, VOLUMES } from '../model/volume';
 import { classProblem, type NotReady, ownerOf, whyNotOurs } from '../state/ownership';
-import { cloneSourceOf, snapshotProblem } from '../state/snapshots';
+import { canProvision, cloneSourceOf, snapshotProblem } from '../state/snapshots';
 import { decidePool, PROVISIONING_WAIT } from './decide';
 import { poolStatusOf } from './status';
 
@@ -34,10 +34,11 @@ export function poolReconciler({ runtime, informers, index, access, leads }: Poo
     index.of(pool).provisioning.delete(volume.claim?.uid ?? '');
     soon(pool);
   });
-  snapshots.onChange(({ pool }) => soon(pools.get(pool)));
+  snapshots.onChange(({ pool }) => [pools.get(pool), ...pools.find('cloneFrom', pool)].forEach(soon));
   claims.onChange((claim) => {
     if (claim.helper) soon(pools.get(claim.helper.pool));
     else for (const pool of pools.find('class', claim.className)) noteProvisioning(claim, pool);
+    for (const { helper } of claims.find('helperFor', keyOf(claim))) soon(pools.get(helper?.pool ?? ''));
   });
   pools.onChange(({ name }, { after }) => after && queue.add(name));
   access.onInvalidate((namespace) => {
@@ -63,11 +64,15 @@ export function poolReconciler({ runtime, informers, index, access, leads }: Poo
   async function reconcile(name: string): Promise<Wait> {
     const pool = pools.get(name);
     if (!pool || !leads(pool)) return wait();
+    if (pool.deleted && snapshots.state === 'loading') return wait(clock.now() + REQUEUE_AFTER);
     const input = {
       state: index.of(pool),
-      helpers: claims.find('helperOf', name),
+      helpers: claims.find('helperOf', name).map((claim) => ({
+        claim,
+        provisionable: canProvision(informers, claim),
+        awaited: claims.get(claim.helper?.forClaim ?? '')?.wantsClone === true,
+      })),
       snapshots: snapshots.find('pool', name),
-      workClassExists: classes.get(pool.workClassName) !== undefined,
     };
     const decision = decidePool(pool, input, clock.now());
     switch (decision.action) {

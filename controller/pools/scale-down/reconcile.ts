@@ -12,7 +12,7 @@ export function scaleDownReconciler(deps: PoolDeps): PoolReconciler {
   const { runtime, informers, index, leads } = deps;
   const queue = runtime.queue('surplus', reconcile, () => informers.pools.all().map(({ className }) => className));
   const revisit = (className: string) => queue.addAfter(className, SCALE_DOWN_INTERVAL);
-  index.onChange(({ className }, pool) => leads(pool) && revisit(className));
+  index.onChange((_, pool) => leads(pool) && revisit(pool.className));
   informers.pools.onChange(({ className }) => revisit(className));
 
   async function reconcile(className: string): Promise<Wait> {

@@ -21,7 +21,12 @@ export function snapshotReconciler({ runtime, informers, index, access, metrics,
     const source = snapshots.get(keyOf({ namespace, name: helper.clone?.snapshot ?? '' }))?.pool;
     if (source) queue.add(source);
   });
-  snapshots.onChange(({ pool }) => queue.add(pool));
+  const readySince = new Map<string, number>();
+  snapshots.onChange(({ name, pool }, { before, after }) => {
+    if (!after?.ready) readySince.delete(name);
+    else if (!before?.ready) readySince.set(name, clock.now());
+    queue.add(pool);
+  });
 
   async function reconcile(name: string): Promise<Wait> {
     const pool = pools.get(name);
@@ -52,6 +57,7 @@ export function snapshotReconciler({ runtime, informers, index, access, metrics,
       }),
       snapshots: snapshots.state === 'loading' || snapshots.state === 'broken' ? undefined : own,
       restoring: own.map(({ name }) => name).filter((name) => claims.find('restores', name).length > 0),
+      readySince,
       able: pool.snapshots !== undefined && !pool.deleted && !snapshotProblem(informers, pool, namespace),
     };
   }
@@ -61,7 +67,8 @@ export function snapshotReconciler({ runtime, informers, index, access, metrics,
     const ownerReferences = pool.deletesDisks ? [ownerReferenceTo(pool)] : [];
     switch (decision.action) {
       case 'unpark':
-        return volumes.patch(decision.volume, handOverPatch(decision.volume, pool, undefined, undefined));
+        await volumes.patch(decision.volume, handOverPatch(decision.volume, pool, undefined, undefined));
+        return reportFailure(pool, decision.volume.claim?.name, decision.failure);
       case 'create-claim': {
         const { volume } = decision;
         const ref = { namespace, name: volume.claim?.name ?? '' };
@@ -92,18 +99,20 @@ export function snapshotReconciler({ runtime, informers, index, access, metrics,
         return claims.patch(decision.claim, { metadata: { ownerReferences: [owner] } });
       }
       case 'delete-claim':
-        await claims.delete(decision.claim);
+        if (await claims.delete(decision.claim)) reportFailure(pool, decision.claim.name, decision.failure);
         return;
       case 'set-owner':
         return snapshots.patch(decision.snapshot, { metadata: { ownerReferences } });
-      case 'delete': {
-        const { name, error = 'it was not ready in time' } = decision.snapshot;
-        if (!(await snapshots.delete(decision.snapshot)) || !decision.failed) return;
-        metrics.snapshotFailures.labels(pool.name).inc();
-        const message = `Pool ${pool.name} gave up on snapshot ${name}, and the previous one stays in use: ${error}`;
-        runtime.events.record(POOLS, pool, { type: 'Warning', reason: 'SnapshotFailed', message });
-      }
+      case 'delete':
+        if (await snapshots.delete(decision.snapshot)) reportFailure(pool, decision.snapshot.name, decision.failure);
     }
+  }
+
+  function reportFailure(pool: Pool, snapshot: string | undefined, failure: string | undefined): void {
+    if (failure === undefined) return;
+    metrics.snapshotFailures.labels(pool.name).inc();
+    const message = `Pool ${pool.name} gave up on snapshot ${snapshot}, and the previous one stays in use: ${failure}`;
+    runtime.events.record(POOLS, pool, { type: 'Warning', reason: 'SnapshotFailed', message });
   }
 
   return { revisit: (className) => pools.find('class', className).forEach(({ name }) => queue.add(name)) };

@@ -1,7 +1,7 @@
 import { wait, type Wait } from '../../kube/requeue';
 import { matchesNodeSelectorTerms, type Node, type NodeSelectorTerms } from '../model/node';
 import type { Pool } from '../model/pool';
-import type { Snapshot } from '../model/snapshot';
+import { restoresTo, type Snapshot } from '../model/snapshot';
 import { isWarm } from '../model/volume';
 import type { DiskIndex } from '../state/disk-index';
 
@@ -23,7 +23,7 @@ export function decideSpares(pool: Pool, input: SparesInput, now: number): Spare
   const { disks, underWay, snapshots, nodes, topologies } = input;
   const arriving = disks.all('returning').filter(({ spare, clone, claim }) => spare || (clone && !claim));
   const ready = disks.idle.filter(isWarm).length + arriving.length + underWay;
-  const snapshot = snapshots.find(({ bytes }) => bytes <= pool.bytes);
+  const snapshot = snapshots.find((each) => restoresTo(each, pool.bytes));
   if (!snapshot || pool.deleted || pool.bytes === 0 || ready >= Math.min(pool.spares, pool.maxIdle)) return wait();
 
   const candidates = topologies

@@ -1,6 +1,8 @@
 // Which snapshots a pool may take and clone. This is the one place that checks the consent of another pool's owner.
 import { POOL_LABEL } from '../../../lib/api/labels';
+import { keyOf } from '../../kube/resource';
 import type { PoolInformers } from '../informers';
+import type { Claim } from '../model/claim';
 import type { Pool } from '../model/pool';
 import type { Snapshot } from '../model/snapshot';
 import type { NotReady } from './ownership';
@@ -26,6 +28,13 @@ export function usableSnapshots({ epoch }: Pool, snapshots: readonly Snapshot[])
   return snapshots
     .filter((snapshot) => snapshot.ready && !snapshot.terminating && snapshot.epoch === epoch)
     .sort((a, b) => b.created - a.created || (a.name < b.name ? 1 : -1));
+}
+
+/** Whether the provisioner still has what it needs to make a helper claim's disk: its class, and its snapshot. */
+export function canProvision({ classes, snapshots }: PoolInformers, { className, namespace, helper }: Claim): boolean {
+  if (!classes.get(className)) return false;
+  if (!helper?.clone || snapshots.state !== 'watching') return true;
+  return snapshots.get(keyOf({ namespace, name: helper.clone.snapshot }))?.refused === false;
 }
 
 /** What keeps a pool from taking or cloning snapshots, if it is set up to. Its disks are recycled all the same. */

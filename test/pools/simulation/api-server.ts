@@ -61,7 +61,7 @@ export class ModelApiServer {
   /** Hears of every write: the plural, the object before and after, and whether a controller made it. */
   readonly listeners = [];
   /** How late each watch event and each request is, in milliseconds. */
-  lag = (_plural: string) => 0;
+  lag = (_what: string, _request?: string) => 0;
   /** Decides whether a request fails before it lands, or loses its reply. */
   fault = (_method: string, _plural: string): 'refuse' | 'lose-reply' | undefined => undefined;
   private readonly objects = new Map<string, Map<string, object>>();
@@ -127,7 +127,7 @@ export class ModelApiServer {
       const url = new URL(path, 'https://model.test');
       const [, namespace, plural, name] =
         /^\/(?:api|apis\/[^/]+)\/[^/]+\/(?:namespaces\/([^/]+)\/)?([^/]+)\/?([^/]*)/.exec(url.pathname);
-      const lag = this.lag('requests');
+      const lag = this.lag('requests', `${method} ${plural}`);
       if (lag > 0) await this.clock.sleep(lag);
       if (!alive()) return new Promise(() => {});
       if (url.searchParams.has('watch'))

@@ -1,3 +1,4 @@
+import { parseQuantity } from '../../../lib/quantity';
 import { type ModelApiServer, keyOf } from './api-server';
 
 export const [VOLUMES, CLAIMS, PODS] = ['persistentvolumes', 'persistentvolumeclaims', 'pods'];
@@ -5,6 +6,8 @@ export const [ATTACHMENTS, SNAPSHOTS] = ['volumeattachments', 'volumesnapshots']
 
 const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 const BOUND_BY_CONTROLLER = 'pv.kubernetes.io/bound-by-controller';
+const HOLDS_SNAPSHOT = 'snapshot.storage.kubernetes.io/volumesnapshot-bound-protection';
+const RESTORING = 'provisioner.storage.kubernetes.io/volumesnapshot-as-source-protection';
 
 /**
  * A model of what Kubernetes and a CSI driver do around a volume: the ephemeral volume controller, the scheduler, the
@@ -17,6 +20,8 @@ export class ModelKubernetes {
   made = 0;
   /** The label that confines a disk, and how long the driver takes. A restore or a snapshot of Infinity never ends. */
   readonly driver = { topology: 'zone', make: 4000, restore: 8000, detach: 3000, snapshot: 20_000, error: undefined };
+  /** The driver rounds the size of a disk up to a whole GiB. */
+  roundsUp = false;
   readonly dead = new Set<string>();
   readonly fullNodes = new Set<string>();
   private readonly begun = new Set<string>();
@@ -41,7 +46,8 @@ export class ModelKubernetes {
       each(CLAIMS, (claim) => this.collect(CLAIMS, claim) || this.claim(claim));
       each(VOLUMES, (volume) => this.volume(volume));
       each(ATTACHMENTS, (attachment) => this.attachment(attachment));
-      each(SNAPSHOTS, (snapshot) => this.collect(SNAPSHOTS, snapshot) || this.snapshot(snapshot));
+      each(SNAPSHOTS, (snapshot) => this.snapshot(snapshot));
+      each(SNAPSHOTS, (snapshot) => this.collect(SNAPSHOTS, snapshot));
     });
   }
 
@@ -109,7 +115,9 @@ export class ModelKubernetes {
     const node = api.get('nodes', annotations?.[SELECTED_NODE]);
     const files = dataSource ? this.snapshots.get(dataSource.name) : [];
     if (volumeName || dataSourceRef || !node || !files) return;
+    if (dataSource && !this.beginRestore(claim)) return;
     const { reclaimPolicy } = api.get('storageclasses', storageClassName);
+    const storage = resources.requests.storage;
     this.once(uid, dataSource ? driver.restore : driver.make, () => {
       this.made++;
       this.disks.set(`pvc-${uid}`, [...files]);
@@ -119,13 +127,23 @@ export class ModelKubernetes {
       const spec = {
         storageClassName,
         accessModes,
-        capacity: resources.requests,
+        capacity: { storage: this.roundsUp ? `${Math.ceil(parseQuantity(storage) / 2 ** 30)}Gi` : storage },
         persistentVolumeReclaimPolicy: reclaimPolicy,
         claimRef: { namespace, name, uid, resourceVersion: '1' },
         nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
       };
       api.create(VOLUMES, { metadata: { name: `pvc-${uid}` }, spec });
     });
+  }
+
+  /** The provisioner refuses a snapshot that is too large, or that is being deleted and lacks its finalizer. */
+  private beginRestore({ metadata: { namespace }, spec }) {
+    const key = `${namespace}/${spec.dataSource.name}`;
+    const { metadata, status } = this.api.get(SNAPSHOTS, key);
+    if (parseQuantity(status.restoreSize) > parseQuantity(spec.resources.requests.storage)) return false;
+    if (metadata.finalizers.includes(RESTORING)) return true;
+    const finalizers = [HOLDS_SNAPSHOT, RESTORING];
+    return !metadata.deletionTimestamp && this.api.patch(SNAPSHOTS, key, { metadata: { finalizers } });
   }
 
   private volume(volume) {
@@ -167,7 +185,13 @@ export class ModelKubernetes {
 
   private snapshot(snapshot) {
     const { api, driver } = this;
-    const { name, namespace, uid } = snapshot.metadata;
+    const { name, namespace, uid, deletionTimestamp, finalizers = [] } = snapshot.metadata;
+    // Any Pending claim that names a snapshot delays its deletion, even one that will never get a disk.
+    if (!api.all(CLAIMS).some(({ spec }) => spec.dataSource?.name === name && !spec.volumeName)) {
+      const wanted = deletionTimestamp ? [] : [HOLDS_SNAPSHOT];
+      if (wanted.length !== finalizers.length)
+        api.patch(SNAPSHOTS, keyOf(snapshot), { metadata: { finalizers: wanted } });
+    }
     const volume = api.get(VOLUMES, api.get(CLAIMS, `${namespace}/${name}`)?.spec.volumeName);
     const report = (status) => api.get(SNAPSHOTS, keyOf(snapshot)) && api.patch(SNAPSHOTS, keyOf(snapshot), { status });
     if (!volume) return;

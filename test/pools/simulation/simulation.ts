@@ -20,6 +20,8 @@ export class Simulation {
   readonly violations: string[] = [];
   /** The disk of each job that has started and not ended. */
   private readonly inUse = new Map<string, string>();
+  /** The last spec of each pool. A fleet's pod template outlasts the pool. */
+  private readonly specs = new Map();
   private replica;
   private jobs = 0;
 
@@ -32,6 +34,7 @@ export class Simulation {
     this.kubernetes = new ModelKubernetes(this.api, (items) => this.dice.pick(items));
     this.api.listeners.push((plural, before, after, ours) => {
       if (plural === VOLUMES && ours) this.judge(before, after);
+      if (plural === 'cachepools' && after) this.specs.set(keyOf(after), after.spec);
       if (plural === SNAPSHOTS && !after) this.kubernetes.snapshots.delete(before.metadata.name);
     });
     this.addNode('node-a', 'a');
@@ -84,6 +87,14 @@ export class Simulation {
     await this.pass(SECOND);
   }
 
+  /** As when their CRD is removed and restored: all the pools have to be gone before any can be made again. */
+  async recreatePools() {
+    for (const name of this.specs.keys()) this.api.delete('cachepools', name);
+    await this.until(() => this.api.all('cachepools').length === 0);
+    await this.clock.sleep(this.dice.below(3000));
+    for (const [name, spec] of this.specs) this.api.create('cachepools', { metadata: { name }, spec });
+  }
+
   status = (pool: string) => this.api.get('cachepools', pool).status;
   volumes = (className: string) => this.api.all(VOLUMES).filter(({ spec }) => spec.storageClassName === className);
   events = (reason: string) => this.api.all('events').filter((event) => event.reason === reason);
@@ -120,10 +131,11 @@ export class Simulation {
     { result = 'passed', lasts = 30 * SECOND, stopping = 5 * SECOND, fleet = 'builder', broken = false } = {},
   ) {
     const { api, clock, kubernetes } = this;
-    const { placement, snapshots, cloneFrom, cloneTimeout } = api.get('cachepools', pool).spec;
+    const { placement, snapshots, cloneFrom, cloneTimeout, size } = this.specs.get(pool);
     const name = `${pool}-${++this.jobs}`;
     const key = `${pool}/${name}`;
     const volumeClaimTemplate = claimTemplate(pool, {
+      size,
       clone: Boolean(snapshots ?? cloneFrom) && cloneTimeout !== '0s',
     });
     const created = clock.now();

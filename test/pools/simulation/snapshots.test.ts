@@ -124,6 +124,118 @@ test('a pool that stops taking snapshots deletes them, and one that retains its 
   assert.deepEqual([left(stopped), left(retained), retained.api.all('cachepools')], [[0, 0, 0, 0], [1, 1, 1, 1], []]);
 });
 
+/** Deletes the newest snapshot just as a helper claim is made from it, so that the restore can never begin. */
+function deleteSnapshotUnderRestore(sim) {
+  let done = false;
+  sim.api.listeners.push((plural, _before, after) => {
+    if (done || plural !== CLAIMS || !after?.spec.dataSource) return;
+    done = true;
+    sim.api.delete(SNAPSHOTS, `warmfleet/${after.spec.dataSource.name}`);
+  });
+}
+
+test('a restore that can never begin holds up its deleted snapshot and its deleted pool for two minutes', async () => {
+  const sim = await simulate({ whenDeleted: 'Retain' }, { whenDeleted: 'Retain', cloneTimeout: '5s' });
+  await sim.run('main');
+  deleteSnapshotUnderRestore(sim);
+  await sim.finish(sim.job('pulls'));
+  const restored = sim.recreatePools();
+  await sim.pass(5 * SECOND);
+  const { waited } = await sim.run('main', { result: 'failed' });
+  await restored;
+  assert.ok(waited < 2 * MINUTE, `the job waited ${waited / SECOND} s for its pool`);
+  assert.deepEqual([sim.api.all(SNAPSHOTS), sim.api.all(CLAIMS)], [[], []]);
+  assert.match(sim.events('NoPool')[0].message, /no CachePool serves StorageClass main in namespace main/);
+});
+
+test('a snapshot is not pruned under a helper claim that is just being made from it', async () => {
+  const sim = await simulate({ snapshots: { className: 'snapshots', every: '1m', keep: 1, allowedPools: ['pulls'] } });
+  const first = await sim.run('main');
+  await sim.finish(sim.job('main'));
+  while (sim.api.all(SNAPSHOTS).length < 2) await sim.pass(100);
+  // The request for the helper claim is slow, and the next snapshot becomes ready meanwhile.
+  await sim.pass(sim.kubernetes.driver.snapshot - 2 * SECOND);
+  const job = sim.job('pulls');
+  sim.api.lag = (_, request) => (request === `POST ${CLAIMS}` ? 5 * SECOND : 0);
+  assert.deepEqual((await sim.finish(job)).found, [`${first.name} passed`]);
+  assert.equal(sim.api.all(SNAPSHOTS).length, 1);
+});
+
+test('a claim gets another disk when the one that it was handed is deleted before the two are bound', async () => {
+  const sim = await simulate();
+  let deleted;
+  sim.api.listeners.push((plural, _before, after) => {
+    if (deleted || plural !== VOLUMES || after?.spec.storageClassName !== 'pulls') return;
+    deleted = after.metadata.name;
+    sim.api.lag = (what) => (what === VOLUMES ? 5 * SECOND : 0);
+    sim.api.delete(VOLUMES, deleted);
+  });
+  const { disk, waited } = await sim.finish(sim.job('pulls'), 5 * MINUTE);
+  assert.deepEqual([disk === deleted, waited < MINUTE], [false, true]);
+});
+
+test('a clone that is handed over just as its pool goes is deleted with its job', async () => {
+  const sim = await simulate();
+  await sim.run('main');
+  sim.kubernetes.driver.restore = 90 * SECOND;
+  const job = sim.job('pulls');
+  await sim.pass(5 * SECOND);
+  sim.api.delete('cachepools', 'pulls');
+  sim.api.lag = (_, request) => (request === `PATCH ${VOLUMES}` ? 30 : 0);
+  assert.equal((await sim.finish(job, 5 * MINUTE)).warm, true);
+  await sim.pass(MINUTE);
+  assert.deepEqual([sim.volumes('pulls'), sim.api.get('cachepools', 'pulls')], [[], undefined]);
+});
+
+for (const refused of [CLAIMS, SNAPSHOTS]) {
+  test(`a snapshot is given up, with an event, when no ${refused} can be made for it`, async () => {
+    const sim = await simulate();
+    const job = sim.job('main');
+    await sim.pass(20 * SECOND);
+    sim.api.fault = (method, plural) => (method === 'POST' && plural === refused ? 'refuse' : undefined);
+    await sim.finish(job);
+    await sim.pass(12 * MINUTE);
+    assert.deepEqual([sim.volumes('main.work'), sim.api.all(CLAIMS), sim.events('SnapshotFailed').length], [[], [], 1]);
+  });
+}
+
+test('jobs and spares get clones although the driver has rounded the snapshot’s size up', async () => {
+  const sim = await simulate({ size: '100G' }, { size: '100G', spares: 1 });
+  sim.kubernetes.roundsUp = true;
+  await sim.run('main');
+  assert.equal(sim.status('pulls').idle, 1);
+  assert.deepEqual(
+    (await sim.burst('pulls', 2)).map(({ warm }) => warm),
+    [true, true],
+  );
+});
+
+for (let seed = 1; seed <= Number(process.env.SEEDS ?? 2); seed++) {
+  test(`no job is stranded, and nothing leaks, while the pools are deleted and made again (seed ${seed})`, async () => {
+    const whenDeleted = seed % 2 ? 'Retain' : 'Delete';
+    const snapshots = { className: 'snapshots', every: '10s', keep: 1, allowedPools: ['pulls'] };
+    const sim = await simulate(
+      { snapshots, whenDeleted },
+      { whenDeleted, spares: 1, cloneTimeout: '20s' },
+      `again ${seed}`,
+    );
+    const { api, dice } = sim;
+    api.lag = (what) => (dice.below(20) ? dice.below(30) : dice.below(what === 'requests' ? 3000 : 8000));
+    api.fault = () => (dice.below(20) ? undefined : dice.pick(['refuse', 'lose-reply']));
+    const after = (longest: number, work) => sim.clock.sleep(dice.below(longest)).then(work);
+    for (let round = 0; round < 5; round++) {
+      const jobs = ['main', 'main', 'pulls', 'pulls'].map((pool) =>
+        after(MINUTE, () => sim.job(pool, { lasts: 5000 })),
+      );
+      await sim.finish(Promise.all([...jobs, after(MINUTE, () => sim.recreatePools())]), 6 * MINUTE);
+    }
+    for (const pool of ['main', 'pulls']) api.patch('cachepools', pool, { spec: { whenDeleted: 'Delete' } });
+    await sim.pass(MINUTE);
+    await deletePools(sim);
+    assert.deepEqual([left(sim), api.all('cachepools')], [[0, 0, 0, 0], []]);
+  });
+}
+
 test('a controller that dies after each of its writes still serves every job warm, and leaks nothing', async () => {
   const sim = await simulate(
     { snapshots: { className: 'snapshots', every: '1m', keep: 1, allowedPools: ['pulls'] } },
