@@ -40,8 +40,8 @@ test("today's CRDs hold every field of a stored pool and of both forms of contro
 });
 
 test('the marks on a stored volume and run mean what they meant', () => {
-  const { stamp, epoch, lastUsed } = toVolume(volume);
-  assert.deepEqual([stamp, epoch, lastUsed], ['ci', '1', Date.parse('2026-12-25T17:36:49.064Z')]);
+  const { poolLabel, epoch, lastUsed } = toVolume(volume, Date.now());
+  assert.deepEqual([poolLabel, epoch, lastUsed], ['ci', '1', Date.parse('2026-12-25T17:36:49.064Z')]);
   const { arrival, groups } = parseRecord(run.metadata.annotations[RECORD], run.metadata.uid);
   assert.deepEqual([arrival, [...groups]], [[1798220208000, '280'], [['deploys', '038705-191b99fc4cc601376718']]]);
 });

@@ -47,6 +47,27 @@ const CASES = {
       'warmfleet_starts_total{pool="p",start="warm"}': '0+2x120',
     },
   ],
+  WarmfleetSnapshotsFailing: [
+    { 'warmfleet_snapshot_failures_total{pool="p"}': '0x30 1x30 2x60' },
+    { 'warmfleet_snapshot_failures_total{pool="p"}': '0x30 1x90' },
+  ],
+  WarmfleetSnapshotOld: [
+    {
+      'warmfleet_snapshot_age_seconds{pool="p"}': '700000+60x120',
+      'warmfleet_starts_total{pool="p",start="warm"}': '0+1x120',
+    },
+    {
+      'warmfleet_snapshot_age_seconds{pool="p"}': '700000+60x120',
+      'warmfleet_starts_total{pool="p",start="warm"}': '5x120',
+    },
+  ],
+  WarmfleetClonesLate: [
+    { 'warmfleet_clones_total{pool="p",outcome="fallback"}': '0x90 4x30' },
+    {
+      'warmfleet_clones_total{pool="p",outcome="fallback"}': '0x90 2x30',
+      'warmfleet_clones_total{pool="p",outcome="job"}': '0+1x120',
+    },
+  ],
   WarmfleetControlNotReady: [
     { 'warmfleet_control_ready{control="c"}': '0x120' },
     { 'warmfleet_control_ready{control="c"}': '1x120' },

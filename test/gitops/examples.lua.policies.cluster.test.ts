@@ -4,7 +4,7 @@ import { childrenOf } from '../pulumi/mocks';
 import { type ControlPlane, startControlPlane } from '../support/control-plane';
 import { type Controller, startController } from '../support/controller';
 import { eventually } from '../support/eventually';
-import { ARC_KINDS, installCrds, TEKTON_KINDS } from '../support/upstream-crds';
+import { ARC_KINDS, installCrds, SNAPSHOT_KINDS, TEKTON_KINDS } from '../support/upstream-crds';
 import { cascade, drift, liveOf, pathTo, remove, sync, titleOf } from './argo-cd';
 import { buildExample, EXAMPLES, manifestsOf } from './examples';
 import { healthOf } from './health';
@@ -21,6 +21,7 @@ before(async () => {
   await installCrds(cluster, [
     ...ARC_KINDS,
     ...TEKTON_KINDS,
+    ...SNAPSHOT_KINDS,
     'TriggerTemplate',
     'Application',
     'PodMonitor',
