@@ -57,6 +57,8 @@ describe('with one controller', { concurrency: 5 }, () => {
     const [disk] = await idleDisks(pool, { zone: 'c' });
     const quota = { apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'none', namespace: pool } };
     await cluster.create({ ...quota, spec: { hard: { persistentvolumeclaims: '0' } } });
+    // A quota refuses nothing until it has a status.
+    await eventually(async () => (await cluster.get('ResourceQuota', `${pool}/none`)).status.hard);
     const { creationTimestamp } = (await cluster.create(jobPod(pool, { name: 'job', gated: true }))).metadata;
     await eventually(() => Date.now() > Date.parse(creationTimestamp) + 22_000);
     assert.equal((await cluster.get('Pod', `${pool}/job`)).spec.schedulingGates.length, 1);
