@@ -74,6 +74,9 @@ export function createPoolInformers(runtime: Runtime, { runs }: SharedInformers)
         run: ({ namespace, origin }: Claim) =>
           origin?.kind === 'PipelineRun' ? [keyOf({ namespace, name: origin.name })] : [],
         wantsClone: ({ className, wantsClone }: Claim) => (wantsClone ? [className] : []),
+        /** By class: the claims for which the driver is asked to make a disk. */
+        provisioning: ({ className, selectedNode, wantsClone }: Claim) =>
+          selectedNode && !wantsClone ? [className] : [],
         /** Helper claims by their pool, by the claim that they were made for, by their volume, and by the snapshot that they wait for. */
         helperOf: ({ helper }: Claim) => one(helper?.pool),
         helperFor: ({ helper }: Claim) => one(helper?.forClaim),

@@ -242,6 +242,20 @@ describe('with snapshots', { concurrency: 6 }, () => {
     await nothingIsLeftOf(pulls, main);
   });
 
+  scenario('deleting a pool in the foreground, as Argo CD and Pulumi do, lets its restore finish', async (name) => {
+    const { main, pulls } = await addPair(name, {}, { spares: 1 });
+    const restores = slowRestores(pulls);
+    await seed(main);
+    await eventually(() => restores.begun > 0);
+    await cluster.kubectl(['delete', '--wait=false', '--cascade=foreground', 'cachepool', pulls]);
+    const helper = async () => (await labelled('PersistentVolumeClaim', pulls))[0].metadata;
+    await eventually(async () => (await helper()).ownerReferences.every(({ kind }) => kind !== 'CachePool'));
+    assert.equal((await helper()).deletionTimestamp, undefined);
+    restores.finish();
+    await eventually(() => provisioner.made(`${pulls}.work`).length === 1);
+    await nothingIsLeftOf(pulls);
+  });
+
   scenario('deleting every snapshot deletes the disks that they were taken of', async (name) => {
     const { main, pulls } = await addPair(name);
     const { volume } = await seed(main);

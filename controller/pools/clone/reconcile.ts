@@ -1,3 +1,4 @@
+import { failedWith } from '../../kube/errors';
 import { REQUEUE, REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
 import { keyOf } from '../../kube/resource';
 import type { PoolDeps, PoolReconciler } from '../deps';
@@ -19,7 +20,7 @@ interface Waited {
 export function cloneReconciler(deps: PoolDeps): PoolReconciler {
   const { runtime, informers, index, live, reservations, starts, access, metrics, leads } = deps;
   const { clock, namespace } = runtime;
-  const { claims, volumes, pods, nodes, snapshots } = informers;
+  const { claims, volumes, pods, nodes, classes, snapshots } = informers;
   /** By the uid of the claim. */
   const waits = new Map<string, Waited>();
   const isOurs = ({ wantsClone, helper }: Claim) => wantsClone || (helper !== undefined && helper.role !== 'snapshot');
@@ -45,12 +46,26 @@ export function cloneReconciler(deps: PoolDeps): PoolReconciler {
     const claim = claims.get(key);
     const pool = claim && ownerOf(informers, claim.className)?.pool;
     if (claim?.wantsClone && claim.selectedNode && !pool?.namespaces.includes(claim.namespace)) {
-      const message = `This claim waits for a disk from a pool, and no CachePool serves StorageClass ${claim.className} in namespace ${claim.namespace}. Create the pool, or see why it is not Ready.`;
-      runtime.events.record(CLAIMS, claim, { type: 'Warning', reason: 'NoPool', message });
+      const why = `no CachePool serves StorageClass ${claim.className} in namespace ${claim.namespace}. Create the pool, or see why it is not Ready.`;
+      explainWait(claim, 'NoPool', why);
     }
     if (!pool || !leads(pool)) return wait();
-    if (claim.helper) return claim.helper.pool === pool.name ? tend(claim, claim.helper, pool) : wait();
-    return isWaiting(claim, pool) ? serve(claim, pool) : wait();
+    try {
+      if (claim.helper)
+        return claim.helper.pool === pool.name ? await reconcileHelper(claim, claim.helper, pool) : wait();
+      return isWaiting(claim, pool) ? await reconcileWaiting(claim, pool) : wait();
+    } catch (error) {
+      const target = claim.helper ? claims.get(claim.helper.forClaim ?? '') : claim;
+      // As by a ResourceQuota in the controller's namespace, which nothing else would show to the job's owner.
+      if (target?.wantsClone && failedWith(error, 403, 422))
+        explainWait(target, 'CloneRefused', `the API server refuses the controller's request: ${error.message}`);
+      throw error;
+    }
+  }
+
+  function explainWait(claim: Claim, reason: 'NoPool' | 'CloneRefused', why: string): void {
+    const message = `This claim waits for a disk from a pool, and ${why}`;
+    runtime.events.record(CLAIMS, claim, { type: 'Warning', reason, message });
   }
 
   function isWaiting(claim: Claim, pool: Pool): boolean {
@@ -64,7 +79,7 @@ export function cloneReconciler(deps: PoolDeps): PoolReconciler {
     return { namespace, name: helperName(role, pool, uid, selectedNode) };
   }
 
-  async function serve(claim: Claim, pool: Pool): Promise<Wait> {
+  async function reconcileWaiting(claim: Claim, pool: Pool): Promise<Wait> {
     const { wants: traits, selectedNode: node = '' } = claim;
     const waited = waits.get(claim.uid) ?? { since: clock.now() };
     waits.set(claim.uid, waited);
@@ -77,10 +92,11 @@ export function cloneReconciler(deps: PoolDeps): PoolReconciler {
       snapshots: loading ? undefined : (cloneSourceOf(informers, pool, namespace)?.snapshots ?? []),
       since: waited.since,
     };
+    const workClass = classes.get(pool.workClassName);
     const create = (role: Helper['role'], snapshot?: Snapshot) =>
       traits &&
       claims.create(
-        helperClaim(helperRef(role, pool, claim), pool, { traits, node, snapshot, forClaim: keyOf(claim) }),
+        helperClaim(helperRef(role, pool, claim), pool, { traits, workClass, node, snapshot, forClaim: keyOf(claim) }),
       );
     const decision = decideWaitingClaim(claim, pool, input, clock.now());
     switch (decision.action) {
@@ -108,7 +124,7 @@ export function cloneReconciler(deps: PoolDeps): PoolReconciler {
     }
   }
 
-  async function tend(claim: Claim, helper: Helper, pool: Pool): Promise<Wait> {
+  async function reconcileHelper(claim: Claim, helper: Helper, pool: Pool): Promise<Wait> {
     const target = claims.get(helper.forClaim ?? '');
     const isItsHelper = target && helperRef(helper.role, pool, target).name === claim.name;
     const input = {

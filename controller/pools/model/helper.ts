@@ -10,7 +10,7 @@ import {
 import { WORK_CLASS_SUFFIX } from '../../../lib/api/pool-defaults';
 import type { V1PersistentVolumeClaim } from '@kubernetes/client-node';
 import type { Ref, Wire } from '../../kube/resource';
-import { ownerReferenceTo, type Pool } from './pool';
+import { ownerReferenceTo, type Pool, STORAGE_CLASSES, type StorageClass } from './pool';
 import { type Snapshot, SNAPSHOT_GROUP, SNAPSHOTS } from './snapshot';
 import { type Clone, cloneIn, type VolumeTraits } from './volume';
 
@@ -60,6 +60,8 @@ export function toHelper({ metadata = {}, spec = {} }: Wire<V1PersistentVolumeCl
 
 interface HelperOptions {
   readonly traits: VolumeTraits;
+  /** For a new disk: the pool's work class, and the node beside which it is made. */
+  readonly workClass?: StorageClass;
   readonly node?: string;
   readonly snapshot?: Snapshot;
   readonly forClaim?: string;
@@ -67,13 +69,18 @@ interface HelperOptions {
   readonly volumeName?: string;
 }
 
-/** The pool owns it, so it goes with the pool even if our RBAC goes first. */
+/**
+ * The pool owns it, so it goes with the pool even if our RBAC goes first. One that makes a disk has the work class as
+ * a second owner. Argo CD and Pulumi delete a pool in the foreground, and its dependents would go in mid-restore.
+ */
 export function helperClaim(
   { name, namespace }: Ref,
   pool: Pool,
   options: HelperOptions,
 ): Wire<V1PersistentVolumeClaim> {
-  const { traits, node, snapshot, forClaim, volumeName } = options;
+  const { traits, workClass, node, snapshot, forClaim, volumeName } = options;
+  const { apiVersion, kind } = STORAGE_CLASSES;
+  const secondOwner = workClass ? [{ apiVersion, kind, name: workClass.name, uid: workClass.uid }] : [];
   const annotations = {
     ...(node && { [SELECTED_NODE_ANNOTATION]: node }),
     ...(forClaim && { [FOR_CLAIM_ANNOTATION]: forClaim }),
@@ -89,7 +96,7 @@ export function helperClaim(
       namespace,
       labels: { [POOL_LABEL]: pool.name },
       annotations,
-      ownerReferences: [ownerReferenceTo(pool)],
+      ownerReferences: [ownerReferenceTo(pool), ...secondOwner],
     },
     spec: {
       storageClassName: pool.workClassName,

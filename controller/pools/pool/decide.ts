@@ -12,6 +12,9 @@ const DRIVER_WAIT = 60_000;
 /** The provisioner finishes a disk that it has begun, even if the claim is deleted. No object shows that it has. */
 export const PROVISIONING_WAIT = 2 * 60_000;
 
+/** Time to delete a helper claim that has been given up. */
+const CLEANUP_WAIT = 10_000;
+
 export interface PoolHelper {
   readonly claim: Claim;
   /** Its StorageClass and its snapshot can still be used. */
@@ -22,6 +25,8 @@ export interface PoolHelper {
 
 export interface PoolInput {
   readonly state: Pick<PoolState, 'disks' | 'provisioning'>;
+  /** A claim of its class has a node and no volume, however long that has been so. */
+  readonly claimPending: boolean;
   readonly helpers: readonly PoolHelper[];
   readonly snapshots: readonly Snapshot[];
 }
@@ -49,14 +54,18 @@ export function decidePool(pool: Pool, input: PoolInput, now: number): PoolDecis
 }
 
 /** For each thing that a deleted pool waits for, when it stops waiting. */
-function deadlinesOf(pool: Pool, deleted: number, { state, helpers, snapshots }: PoolInput): number[] {
+function deadlinesOf(pool: Pool, deleted: number, input: PoolInput): number[] {
+  const { state, claimPending, helpers, snapshots } = input;
   const { disks, provisioning } = state;
   const when = (condition: boolean, deadline: number) => (condition ? [deadline] : []);
   const driver = deleted + DRIVER_WAIT;
-  // A disk that was handed over after the pool's last look at its volumes would be kept for ever.
-  const restores = helpers.flatMap(({ claim, provisionable, awaited }) =>
-    claim.volumeName ? when(awaited, helperDeadline(claim, true)) : helperDeadline(claim, provisionable),
-  );
+  // Each is handed over or deleted first. One that was handed over after the pool had gone would be kept for ever.
+  const restores = helpers
+    .filter(({ claim }) => claim.helper?.role !== 'snapshot')
+    .map(({ claim, provisionable, awaited }) => {
+      const handingOver = awaited && claim.volumeName !== undefined;
+      return helperDeadline(claim, provisionable || handingOver) + CLEANUP_WAIT;
+    });
   const parking = disks.all('parked').some(({ retained }) => retained);
   if (!pool.deletesDisks) {
     // The garbage collector would delete whatever the pool still owns.
@@ -70,6 +79,7 @@ function deadlinesOf(pool: Pool, deleted: number, { state, helpers, snapshots }:
       helpers.length + snapshots.length > 0 || disks.all('retiring').some(({ phase }) => phase !== 'Bound'),
       driver,
     ),
+    ...when(claimPending, deleted + PROVISIONING_WAIT),
     ...[...provisioning.values()].map((seen) => Math.min(seen, deleted) + PROVISIONING_WAIT),
   ];
 }

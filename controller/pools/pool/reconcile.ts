@@ -38,7 +38,6 @@ export function poolReconciler({ runtime, informers, index, access, leads }: Poo
   claims.onChange((claim) => {
     if (claim.helper) soon(pools.get(claim.helper.pool));
     else for (const pool of pools.find('class', claim.className)) noteProvisioning(claim, pool);
-    for (const { helper } of claims.find('helperFor', keyOf(claim))) soon(pools.get(helper?.pool ?? ''));
   });
   pools.onChange(({ name }, { after }) => after && queue.add(name));
   access.onInvalidate((namespace) => {
@@ -52,6 +51,7 @@ export function poolReconciler({ runtime, informers, index, access, leads }: Poo
     const now = clock.now();
     const asked = claim.selectedNode !== undefined || classes.get(pool.className)?.waitsForConsumer === false;
     const made = volumes.find('claim', keyOf(claim)).some((volume) => volume.claim?.uid === claim.uid);
+    if (pool.deleted) soon(pool);
     provisioning.delete(claim.uid);
     if (asked && !claim.volumeName && !claim.wantsClone && !made) provisioning.set(claim.uid, now);
     // The oldest come first.
@@ -67,6 +67,7 @@ export function poolReconciler({ runtime, informers, index, access, leads }: Poo
     if (pool.deleted && snapshots.state === 'loading') return wait(clock.now() + REQUEUE_AFTER);
     const input = {
       state: index.of(pool),
+      claimPending: claims.find('provisioning', pool.className).length > 0,
       helpers: claims.find('helperOf', name).map((claim) => ({
         claim,
         provisionable: canProvision(informers, claim),

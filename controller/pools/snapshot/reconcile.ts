@@ -5,7 +5,7 @@ import type { PoolDeps, PoolReconciler } from '../deps';
 import { helperClaim } from '../model/helper';
 import { ownerReferenceTo, type Pool, POOLS } from '../model/pool';
 import { SNAPSHOTS } from '../model/snapshot';
-import { snapshotProblem } from '../state/snapshots';
+import { canSnapshot } from '../state/snapshots';
 import { DELETE_WITH_CLAIM, handOverPatch } from '../volume/patches';
 import { decideSnapshots, type SnapshotDecision, type SnapshotInput } from './decide';
 
@@ -58,7 +58,7 @@ export function snapshotReconciler({ runtime, informers, index, access, metrics,
       snapshots: snapshots.state === 'loading' || snapshots.state === 'broken' ? undefined : own,
       restoring: own.map(({ name }) => name).filter((name) => claims.find('restores', name).length > 0),
       readySince,
-      able: pool.snapshots !== undefined && !pool.deleted && !snapshotProblem(informers, pool, namespace),
+      able: canSnapshot(informers, pool, namespace),
     };
   }
 

@@ -26,7 +26,8 @@ export function sparesReconciler({ runtime, informers, index, access, leads }: P
     const { disks, lastTopology } = index.of(pool);
     const snapshots = cloneSourceOf(informers, pool, namespace)?.snapshots ?? [];
     const [source] = volumes.find('claim', keyOf({ namespace, name: snapshots[0]?.name ?? '' }));
-    const allowed = classes.get(pool.workClassName)?.topology;
+    const workClass = classes.get(pool.workClassName);
+    const allowed = workClass?.topology;
     const underWay = claims
       .find('helperOf', pool.name)
       .filter(
@@ -46,7 +47,8 @@ export function sparesReconciler({ runtime, informers, index, access, leads }: P
     while (claims.get(keyOf(refOf(slot)))) slot++;
     const traits = { bytes: pool.bytes, accessModes: ['ReadWriteOnce'], block: false, attributesClass: undefined };
     const { snapshot, node } = decision;
-    await access.using(namespace, claims.create(helperClaim(refOf(slot), pool, { traits, snapshot, node: node.name })));
+    const helper = helperClaim(refOf(slot), pool, { traits, workClass, snapshot, node: node.name });
+    await access.using(namespace, claims.create(helper));
     return REQUEUE;
   }
 

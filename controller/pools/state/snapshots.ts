@@ -30,10 +30,18 @@ export function usableSnapshots({ epoch }: Pool, snapshots: readonly Snapshot[])
     .sort((a, b) => b.created - a.created || (a.name < b.name ? 1 : -1));
 }
 
+/** Whether a pool is set up to take snapshots, and is not being deleted. */
+export function canSnapshot(informers: PoolInformers, pool: Pool, namespace: string): boolean {
+  return pool.snapshots !== undefined && !pool.deleted && !snapshotProblem(informers, pool, namespace);
+}
+
 /** Whether the provisioner still has what it needs to make a helper claim's disk: its class, and its snapshot. */
-export function canProvision({ classes, snapshots }: PoolInformers, { className, namespace, helper }: Claim): boolean {
+export function canProvision(
+  { classes, snapshots }: PoolInformers,
+  { className, namespace, helper, volumeName }: Claim,
+): boolean {
   if (!classes.get(className)) return false;
-  if (!helper?.clone || snapshots.state !== 'watching') return true;
+  if (volumeName || !helper?.clone || snapshots.state !== 'watching') return true;
   return snapshots.get(keyOf({ namespace, name: helper.clone.snapshot }))?.refused === false;
 }
 

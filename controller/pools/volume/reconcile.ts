@@ -9,7 +9,7 @@ import { type Volume, VOLUMES } from '../model/volume';
 import { isSnapshotDue } from '../snapshot/decide';
 import type { Job } from '../state/job-tracker';
 import { type ClassOwner, ownerOf } from '../state/ownership';
-import { cloneSourceOf, snapshotProblem } from '../state/snapshots';
+import { canSnapshot, cloneSourceOf } from '../state/snapshots';
 import { decideVolume, type VolumeInput } from './decide';
 import { makeAvailablePatch, parkPatch, poolLabelPatch, resultPatch, retirePatch } from './patches';
 import { type Retirement, RETIREMENTS } from './retirement';
@@ -89,7 +89,7 @@ export function volumeReconciler(deps: PoolDeps): PoolReconciler {
     if (decision.action === 'retire') await retire(deps, volume, pool, decision.reason);
     else if (decision.action === 'make-available') await makeAvailable(volume, pool, input.job);
     // Another disk may have been parked during the live reads.
-    else if (inputFor(volume, pool).nextSnapshot === input.nextSnapshot) await park(volume, pool);
+    else if (nextSnapshotOf(pool) === input.nextSnapshot) await park(volume, pool);
     else return wait(clock.now());
     return wait();
   }
@@ -103,19 +103,19 @@ export function volumeReconciler(deps: PoolDeps): PoolReconciler {
     const watching = snapshots.state === 'watching';
     const usable =
       cloneSourceOf(informers, pool, runtime.namespace)?.snapshots.filter(({ bytes }) => bytes <= volume.bytes) ?? [];
-    const able = watching && pool.snapshots && !pool.deleted && !snapshotProblem(informers, pool, runtime.namespace);
     return {
       ...index.usersOf(volume),
       job,
       nodeGoneSince: nodeGone.get(volume.name),
       snapshots: watching || pool.cloneFrom === undefined ? usable.map(({ name }) => name) : undefined,
-      nextSnapshot: !able
-        ? undefined
-        : isSnapshotDue(pool, state, snapshots.find('pool', pool.name), clock.now())
-          ? 'due'
-          : 'early',
+      nextSnapshot: nextSnapshotOf(pool),
       peers: state.disks.entry(volume)?.state === 'quarantined' ? peersOf(volume, pool, job) : undefined,
     };
+  }
+
+  function nextSnapshotOf(pool: Pool): VolumeInput['nextSnapshot'] {
+    if (snapshots.state !== 'watching' || !canSnapshot(informers, pool, runtime.namespace)) return undefined;
+    return isSnapshotDue(pool, index.of(pool), snapshots.find('pool', pool.name), clock.now()) ? 'due' : 'early';
   }
 
   function peersOf(volume: Volume, pool: Pool, { fleet }: Job): VolumeInput['peers'] {

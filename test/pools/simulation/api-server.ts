@@ -63,7 +63,7 @@ export class ModelApiServer {
   /** How late each watch event and each request is, in milliseconds. */
   lag = (_what: string, _request?: string) => 0;
   /** Decides whether a request fails before it lands, or loses its reply. */
-  fault = (_method: string, _plural: string): 'refuse' | 'lose-reply' | undefined => undefined;
+  fault = (_method: string, _plural: string): 'refuse' | 'forbid' | 'lose-reply' | undefined => undefined;
   private readonly objects = new Map<string, Map<string, object>>();
   private readonly history = [];
   private readonly watches = new Set<(event) => void>();
@@ -134,6 +134,7 @@ export class ModelApiServer {
         return this.watch(plural, Number(url.searchParams.get('resourceVersion')), alive);
       const fault = this.fault(method, plural);
       if (fault === 'refuse') throw new ApiError(500, 'refused');
+      if (fault === 'forbid') throw new ApiError(403, 'exceeded quota');
       const key = name && keyOf({ metadata: { namespace, name } });
       const answer = this.answer(method, plural, namespace, key, url.searchParams, body && JSON.parse(body));
       if (fault) throw new Error('no reply');

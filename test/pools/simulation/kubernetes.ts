@@ -23,6 +23,8 @@ export class ModelKubernetes {
   /** The driver rounds the size of a disk up to a whole GiB. */
   roundsUp = false;
   readonly dead = new Set<string>();
+  /** The uids of the objects that were deleted in the foreground. */
+  readonly foreground = new Set<string>();
   readonly fullNodes = new Set<string>();
   private readonly begun = new Set<string>();
   private due = false;
@@ -59,11 +61,14 @@ export class ModelKubernetes {
     this.api.clock.after(delay, work);
   }
 
+  /** An object goes when each of its owners is gone, or is being deleted in the foreground. */
   private collect(plural: string, object) {
-    const [owner] = object.metadata.ownerReferences ?? [];
-    const orphaned =
-      owner && !this.api.all(`${owner.kind.toLowerCase()}s`).some(({ metadata }) => metadata.uid === owner.uid);
-    return orphaned && this.api.delete(plural, keyOf(object));
+    const holds = ({ kind, uid }) =>
+      this.api
+        .all(kind === 'StorageClass' ? 'storageclasses' : `${kind.toLowerCase()}s`)
+        .some(({ metadata }) => metadata.uid === uid && !this.foreground.has(uid));
+    const owners = object.metadata.ownerReferences ?? [];
+    return owners.length > 0 && !owners.some(holds) && this.api.delete(plural, keyOf(object));
   }
 
   private pod(pod) {

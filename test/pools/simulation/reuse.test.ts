@@ -216,3 +216,14 @@ test('a disk whose namespace is taken out of the pool is deleted when its job en
   await sim.pass(MINUTE);
   assert.deepEqual([sim.kubernetes.disks.size, sim.events('NamespaceRemoved').length], [0, 1]);
 });
+
+test('a deleted pool waits for a disk that its driver began long before', async () => {
+  const sim = await simulate({ whenDeleted: 'Delete' });
+  sim.kubernetes.driver.make = 4 * MINUTE;
+  const job = sim.job('ci');
+  await sim.pass(3 * MINUTE);
+  sim.api.delete('cachepools', 'ci');
+  await sim.finish(job);
+  await sim.pass(MINUTE);
+  assert.deepEqual([sim.kubernetes.disks.size, sim.api.all('cachepools')], [0, []]);
+});

@@ -187,6 +187,35 @@ test('a clone that is handed over just as its pool goes is deleted with its job'
   assert.deepEqual([sim.volumes('pulls'), sim.api.get('cachepools', 'pulls')], [[], undefined]);
 });
 
+for (const whenDeleted of ['Delete', 'Retain']) {
+  test(`a pool with ${whenDeleted} that is deleted in the foreground lets its restore finish, and leaves no clone`, async () => {
+    const sim = await simulate({}, { whenDeleted, spares: 1 });
+    sim.kubernetes.driver.restore = 5 * MINUTE;
+    await sim.run('main');
+    const restores = () => sim.api.all(CLAIMS).filter(({ spec }) => spec.dataSource).length;
+    sim.kubernetes.foreground.add(sim.api.delete('cachepools', 'pulls').metadata.uid);
+    await sim.pass(2 * MINUTE);
+    assert.equal(restores(), 1);
+    sim.api.lag = (_, request) => (request === `DELETE ${CLAIMS}` ? SECOND : 0);
+    sim.api.fault = (method) =>
+      method === 'DELETE' && sim.api.get('cachepools', 'pulls') === undefined ? 'refuse' : undefined;
+    await sim.pass(3 * MINUTE);
+    assert.deepEqual([restores(), sim.volumes('pulls.work'), sim.api.get('cachepools', 'pulls')], [0, [], undefined]);
+  });
+}
+
+test('a claim whose helper claim is refused has an event that says why, and gets its disk afterwards', async () => {
+  const sim = await simulate();
+  sim.api.fault = (method, plural) => (method === 'POST' && plural === CLAIMS ? 'forbid' : undefined);
+  const job = sim.job('pulls');
+  await sim.pass(MINUTE);
+  const [{ involvedObject, message }, another] = sim.events('CloneRefused');
+  assert.deepEqual([involvedObject.name, another], ['pulls-1-cache', undefined]);
+  assert.match(message, /exceeded quota/);
+  sim.api.fault = () => undefined;
+  await sim.finish(job, 2 * MINUTE);
+});
+
 for (const refused of [CLAIMS, SNAPSHOTS]) {
   test(`a snapshot is given up, with an event, when no ${refused} can be made for it`, async () => {
     const sim = await simulate();
