@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import { checkProps, checkValue, optional, TEXT } from '../core/props';
+import { checkProps, checkValue, optional, type PropType } from '../core/props';
 
 export interface CacheFolderOptions {
   /**
@@ -33,6 +33,9 @@ export const DOCKER_DATA = '/var/lib/docker';
 
 /** The name of the runner's container in every kind of pod. */
 export const RUNNER = 'runner';
+
+/** The pod is built from these, so a Lazy value would come too late. */
+const PLAIN_TEXT: PropType = { example: 'text, in quotes', fits: (value) => typeof value === 'string' };
 
 /** Something that stays on the disk from one job to the next. */
 export class CacheFolder {
@@ -184,13 +187,13 @@ export class CacheFolder {
 
   /** Any other folder, by its absolute path in the runner's container or in a sidecar. */
   static at(path: string, options: CacheFolderOptions = {}): CacheFolder {
-    checkValue('CacheFolder.at()', 'the path', path, TEXT);
-    checkProps('CacheFolder.at()', options, { variable: optional(TEXT), container: optional(TEXT) });
+    checkValue('CacheFolder.at()', 'the path', path, PLAIN_TEXT);
+    checkProps('CacheFolder.at()', options, { variable: optional(PLAIN_TEXT), container: optional(PLAIN_TEXT) });
     const { variable, container = RUNNER } = options;
     const normal = posix.normalize(path).replace(/(?<=.)\/$/, '');
     const env = variable === undefined ? {} : { [variable]: normal };
     const folder = folderOf(container === RUNNER ? normal : `${container}:${normal}`);
-    return new CacheFolder(`at(${JSON.stringify(path)})`, { [folder]: normal }, env, container);
+    return new CacheFolder(`at(${JSON.stringify(path)})`, { [folder]: normal }, env, container, { path, variable });
   }
 
   /** @internal */
@@ -204,9 +207,21 @@ export class CacheFolder {
     env: Readonly<Record<string, string>> = {},
     /** @internal */
     readonly container: string = RUNNER,
+    private readonly given?: { readonly path: string; readonly variable?: string },
   ) {
     this.mounts = Object.entries(paths).map(([folder, path]) => ({ folder, path }));
     this.env = env;
+  }
+
+  /**
+   * The same folder with its tokens filled in. Its name on the disk follows the real path.
+   *
+   * @internal
+   */
+  resolved(read: (text: string) => string): CacheFolder {
+    if (!this.given) return this;
+    const { path, variable } = this.given;
+    return CacheFolder.at(read(path), { variable: variable && read(variable), container: read(this.container) });
   }
 
   /** As it is written in code. */

@@ -13,7 +13,7 @@ import { PRUNE_LAST } from '../core/deletion-order';
 import { Manifest, type ManifestOptions } from '../core/manifest';
 import { nameOf, namespaceOf } from '../core/naming';
 import { checkProps, propError } from '../core/props';
-import { atSynthesis, resolveText } from '../core/tokens';
+import { atSynthesis, checkText, resolveText } from '../core/tokens';
 import { fleetManifests } from '../core/validation';
 import { Wave } from '../core/wave';
 import { type HelmCacheOptions, withHelmCache } from './helm-values';
@@ -110,11 +110,12 @@ export class CachePool extends Construct {
    * @param name Needed in `volumeClaimTemplates`, and not allowed in an ephemeral volume.
    */
   claimTemplate(name?: string): PersistentVolumeClaimTemplate {
-    if (name !== undefined && !isDnsLabel(name)) {
-      throw propError(
-        this,
-        `claimTemplate() got the name ${JSON.stringify(name)}, which no pod can give a volume. ` +
-          'Use at most 63 lowercase letters, digits and inner dashes.',
+    if (name !== undefined) {
+      checkText(this, name, (text) =>
+        isDnsLabel(text)
+          ? undefined
+          : `claimTemplate() got the name ${JSON.stringify(text)}, which no pod can give a volume. ` +
+            'Use at most 63 lowercase letters, digits and inner dashes.',
       );
     }
     this.hasOtherUsers = true;

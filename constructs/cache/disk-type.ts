@@ -1,4 +1,5 @@
 import { checkProps, required, TEXT } from '../core/props';
+import { looksLikeToken } from '../core/tokens';
 import {
   type AzureDiskOptions,
   type CephRbdOptions,
@@ -72,7 +73,8 @@ export class DiskType {
     checkProps('DiskType.azureDisk()', options, DISK_OPTIONS.azureDisk);
     const { sku, iops, throughput, diskEncryptionSetId } = options;
     const skuName = sku ?? options.parameters?.['skuName'] ?? 'Premium_LRS';
-    const tunable = /^(PremiumV2|UltraSSD)_/.test(skuName);
+    // A token may stand for either, and every kind works without a host cache.
+    const tunable = /^(PremiumV2|UltraSSD)_/.test(skuName) || looksLikeToken(skuName);
     return new DiskType(options, {
       provisioner: 'disk.csi.azure.com',
       zoneKey: 'topology.disk.csi.azure.com/zone',

@@ -2,6 +2,7 @@ import type { Construct } from 'constructs';
 import type { Container } from 'kubernetes-types/core/v1';
 import { posix } from 'node:path';
 import { propError } from '../core/props';
+import { fromTokens } from '../core/tokens';
 import { DOCKER_DATA, HOME, type Mount } from './cache-folder';
 import { SCRIPTS_PATH } from './scripts';
 
@@ -13,13 +14,14 @@ export interface Dockerd {
 
 const SCRIPT = `${SCRIPTS_PATH}/dockerd.sh`;
 
+export function isRootless(owner: Construct, image = ''): boolean {
+  return fromTokens(owner, (read) => read(image).includes('rootless'));
+}
+
 /** Where this dockerd keeps its images. */
 export function dockerStore(owner: Construct, { command = [], args = [] }: Container, { rootless }: Dockerd): Mount {
   if (rootless) return { folder: 'docker-rootless', path: `${HOME}/.local/share/docker` };
-  const words = [...command, ...args].flatMap((word) => word.replace(/^--data-root=/, '--data-root\0').split('\0'));
-  const flag = words.lastIndexOf('--data-root');
-  const path = flag < 0 ? DOCKER_DATA : (words[flag + 1] ?? '');
-  const hidden = words.find((word) => word !== '--data-root' && word.includes('--data-root'));
+  const { path, hidden } = fromTokens(owner, (read) => dataRootIn([...command, ...args].map(read)));
   if (hidden !== undefined || !path.startsWith('/') || path.includes('$')) {
     throw propError(
       owner,
@@ -28,6 +30,16 @@ export function dockerStore(owner: Construct, { command = [], args = [] }: Conta
     );
   }
   return { folder: 'docker', path: posix.resolve(path) };
+}
+
+/** The path that a command line gives, and any word that has the flag inside it, as a shell script would. */
+function dataRootIn(line: readonly string[]) {
+  const words = line.flatMap((word) => word.replace(/^--data-root=/, '--data-root\0').split('\0'));
+  const flag = words.lastIndexOf('--data-root');
+  return {
+    path: flag < 0 ? DOCKER_DATA : (words[flag + 1] ?? ''),
+    hidden: words.find((word) => word !== '--data-root' && word.includes('--data-root')),
+  };
 }
 
 /** For a container whose command line is dockerd's. */

@@ -3,8 +3,9 @@ import type { Container, PodSpec } from 'kubernetes-types/core/v1';
 import { RUNNER_ID, stockUserOf } from '../../lib/api/arc';
 import { listed } from '../../lib/manifest/spelling';
 import { propError } from '../core/props';
+import { fromTokens } from '../core/tokens';
 import { CacheFolder, RUNNER } from './cache-folder';
-import { type Dockerd, dockerStore, runnerGuard, sidecarGuard } from './dockerd';
+import { type Dockerd, dockerStore, isRootless, runnerGuard, sidecarGuard } from './dockerd';
 import { checkMounts, type KeptMount, parentsOf } from './layout';
 import type { FileOwner } from './prepare';
 
@@ -58,7 +59,7 @@ export class KeptFolders {
 
   userOf({ name, image = '', securityContext: own = {} }: Container): FileOwner {
     const { securityContext: pod = {} } = this.pod;
-    const inImage = name === RUNNER ? (stockUserOf(image) ?? RUNNER_ID) : 0;
+    const inImage = name === RUNNER ? fromTokens(this.owner, (read) => stockUserOf(read(image)) ?? RUNNER_ID) : 0;
     return { uid: own.runAsUser ?? pod.runAsUser ?? inImage, gid: own.runAsGroup ?? pod.runAsGroup ?? inImage };
   }
 
@@ -93,7 +94,7 @@ export class KeptFolders {
       );
     }
     const container = this.named(dockerd.container, of.toString());
-    if (container !== this.runner && container.image?.includes('rootless')) {
+    if (container !== this.runner && isRootless(this.owner, container.image)) {
       throw refuse(
         `the sidecar ${container.image} is rootless and keeps its layers elsewhere, so nothing would be kept. ` +
           'Use an image that is not rootless, or leave the folder out.',

@@ -6,6 +6,7 @@ import { formatDuration } from '../../lib/duration';
 import { canonicalQuantity } from '../../lib/quantity';
 import { namespaceOf } from '../core/naming';
 import { propError } from '../core/props';
+import { fromTokens } from '../core/tokens';
 import { millisecondsOf } from '../core/values';
 import { AfterJob, Placement } from './pool-enums';
 import type { CachePoolProps } from './pool-props';
@@ -39,14 +40,17 @@ export function specOf(pool: Construct, name: string, props: CachePoolProps): Ca
 
 function namespacesOf(pool: Construct, props: CachePoolProps): string[] {
   const { namespace, namespaces = [namespaceOf(pool, props)] } = props;
-  if (namespace !== undefined && !namespaces.includes(namespace)) {
+  const isListed = (one: string) => fromTokens(pool, (read) => namespaces.map(read).includes(read(one)));
+  if (namespace !== undefined && !namespaces.includes(namespace) && !isListed(namespace)) {
     throw propError(
       pool,
       `namespaces is ${JSON.stringify(namespaces)}, which leaves out the pool's namespace "${namespace}". ` +
         'Add it, or do not set namespace.',
     );
   }
-  return [...new Set(namespaces)];
+  return fromTokens(pool, (read) =>
+    namespaces.filter((each, index) => namespaces.map(read).indexOf(read(each)) === index),
+  );
 }
 
 function sizeOf({ size }: CachePoolProps): string {

@@ -1,6 +1,7 @@
 import type { SecurityContext } from 'kubernetes-types/core/v1';
 import { PREPARE_CONTAINER } from '../../lib/api/job-report';
 import { checkProps, type KnownProps, NUMBER, optional, propError, required, TEXT, TEXT_LIST } from '../core/props';
+import { checkText } from '../core/tokens';
 import type { CachePool } from './cache-pool';
 import { readScript, STATE_FOLDER } from './scripts';
 
@@ -65,10 +66,11 @@ export function prepareStepFor(pool: CachePool, options: PrepareStepOptions): Pr
   checkProps(pool, options, PROPS, 'prepareStep()');
   const { workspace, image, folders, runAsUser: uid = 0, runAsGroup: gid = uid } = options;
   const refuse = (why: string) => propError(pool, `prepareStep() ${why}`);
-  const odd = [workspace, ...folders].find((name) => !PLAIN_NAME.test(name));
-  if (odd !== undefined) {
-    throw refuse(
-      `got ${JSON.stringify(odd)}, which is no plain name. Use letters, digits, dots, dashes and underscores.`,
+  for (const name of [workspace, ...folders]) {
+    checkText(pool, name, (text) =>
+      PLAIN_NAME.test(text)
+        ? undefined
+        : `prepareStep() got ${JSON.stringify(text)}, which is no plain name. Use letters, digits, dots, dashes and underscores.`,
     );
   }
   if (folders.length === 0 || folders.includes(STATE_FOLDER)) {

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Manifest } from '../core/manifest';
+import { fromTokens } from '../core/tokens';
 import type { CachePool } from './cache-pool';
 
 // Where the scripts in scripts/ expect things in a container.
@@ -36,6 +37,11 @@ export function readScript(file: string): string {
 export function scriptsIn(pool: CachePool, namespace: string): string {
   const [id, name] = [`scripts-in-${namespace}`, `warmfleet-scripts-${pool.name}`];
   if (pool.node.tryFindChild(id)) return name;
+  // One fleet may give its namespace as a token, and another as text.
+  const served = pool.node.children.flatMap((child) =>
+    child instanceof Manifest && child.kind === 'ConfigMap' ? (child.metadata.namespace ?? []) : [],
+  );
+  if (fromTokens(pool, (read) => served.map(read).includes(read(namespace)))) return name;
   // Flux would otherwise take the scripts' variables for its own.
   const annotations = { 'kustomize.toolkit.fluxcd.io/substitute': 'disabled' };
   const data = Object.fromEntries(Object.entries(FILES).map(([key, file]) => [key, readScript(file)]));

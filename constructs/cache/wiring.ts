@@ -12,6 +12,7 @@ import { PREPARE_CONTAINER } from '../../lib/api/job-report';
 import { CACHE_GATE, CLONED_FROM_ANNOTATION } from '../../lib/api/labels';
 import { show } from '../../lib/manifest/field';
 import { checkProps, hasMember, LIST, propError, required } from '../core/props';
+import { fromTokens } from '../core/tokens';
 import { CacheFolder, RUNNER } from './cache-folder';
 import type { CachePool } from './cache-pool';
 import type { Dockerd } from './dockerd';
@@ -87,7 +88,8 @@ export function wireCache(owner: Construct, cache: CacheOptions, pod: PodSpec, u
         "files in Docker's images. Leave it out.",
     );
   }
-  const { pool, keep } = cache;
+  const { pool } = cache;
+  const keep = fromTokens(owner, (read) => cache.keep.map((folder) => folder.resolved(read)));
   const folders = new KeptFolders(
     owner,
     { keep, nonRootPool: pool.nonRoot ? pool.node.path : undefined, dockerd: user.dockerd },

@@ -1,6 +1,7 @@
 import type { IConstruct } from 'constructs';
 import { parseFlags } from '../../lib/controller-flags';
 import { propError } from '../core/props';
+import { fromTokens } from '../core/tokens';
 
 const DEFAULT_PORT = 8080;
 
@@ -25,9 +26,10 @@ export function readArgs(
   const ours = [`--namespace=${namespace}`, `--listen=:${DEFAULT_PORT}`, ...(concurrency ? [] : ['--no-concurrency'])];
   const refuse = (problem: string) => propError(scope, `args is ${JSON.stringify(args)}, ${problem}`);
   const flags = [...ours, ...args];
+  const known = typeof scope === 'string' ? args : fromTokens(scope, (read) => args.map(read));
   let parsed;
   try {
-    parsed = parseFlags(flags.filter((flag) => !FROM_ENVIRONMENT.test(flag)));
+    parsed = parseFlags([`--listen=:${DEFAULT_PORT}`, ...known].filter((flag) => !FROM_ENVIRONMENT.test(flag)));
   } catch (error) {
     const cause = (error instanceof Error ? error.message : String(error)).replace(/\.?$/, '.');
     throw refuse(`so the controller would exit at once: ${cause} See \`warmfleet controller --help\`.`);
@@ -37,5 +39,6 @@ export function readArgs(
   if (LOOPBACK.test(host) || port === 0) {
     throw refuse('so the kubelet could not reach the probes, and would restart the pods for ever. Use --listen=:PORT.');
   }
-  return { flags, port, leaseNamespace: parsed.namespace };
+  const namesNamespace = known.some((flag) => /^--namespace(=|$)/.test(flag));
+  return { flags, port, leaseNamespace: namesNamespace ? parsed.namespace : namespace };
 }

@@ -1,4 +1,5 @@
 // A text prop may hold a token, such as AWS CDK's `${Token[123]}`, that one of the App's resolvers fills in at synthesis.
+import { isDeepStrictEqual } from 'node:util';
 import { ApiObject, App, resolve } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isLazy, propError } from './props';
@@ -6,14 +7,56 @@ import { isLazy, propError } from './props';
 /** cdk8s gives every App these. They are known by name, since the App may come from another copy of cdk8s. */
 const BUILT_IN = new Set(['LazyResolver', 'ImplicitTokenResolver', 'NumberStringUnionResolver']);
 
-/** What a text will be in the manifests. Resolvers may only be asked during synthesis. */
-export function resolveText(construct: Construct, text: string): string {
-  // A resolver wants to know the object that the text is in. The nearest one stands in for it.
+function hasResolvers(construct: Construct): boolean {
+  return App.of(construct).resolvers.some((resolver) => !BUILT_IN.has(resolver.constructor.name));
+}
+
+/** What a value will be in the manifests. A resolver need not know that before synthesis. */
+export function resolveValue(construct: Construct, value: unknown): unknown {
+  // A resolver wants to know the object that the value is in. The nearest one stands in for it.
   for (const { node } of construct.node.scopes.toReversed()) {
     const object = node.findAll().find((each) => each instanceof ApiObject);
-    if (object) return String(resolve([], text, object));
+    if (object) return resolve([], value, object);
   }
-  return text;
+  const standIn = new ApiObject(construct, 'stand-in', { apiVersion: 'v1', kind: 'ConfigMap' });
+  construct.node.tryRemoveChild(standIn.node.id);
+  return resolve([], value, standIn);
+}
+
+export function resolveText(construct: Construct, text: string): string {
+  return String(resolveValue(construct, text));
+}
+
+/**
+ * Works something out from text that may hold a token, where that cannot wait: a kept folder's path decides which
+ * volumes the pod has. The resolvers are asked now, and synthesis stops if their final answer gives another result.
+ *
+ * @param compute passes each such text through `read`
+ */
+export function fromTokens<Result>(construct: Construct, compute: (read: (text: string) => string) => Result): Result {
+  if (!hasResolvers(construct)) return compute((text) => text);
+  const answers = new Map<string, string>();
+  const result = compute((text) => {
+    try {
+      answers.set(text, resolveText(construct, text));
+    } catch {
+      // It may know the token by synthesis, and will throw again if it does not.
+      answers.set(text, text);
+    }
+    return answers.get(text) ?? text;
+  });
+  construct.node.addValidation({
+    validate() {
+      const read = (text: string) => resolveText(construct, text);
+      const [late] = [...answers].find(([text, answer]) => read(text) !== answer) ?? [];
+      if (late === undefined || isDeepStrictEqual(compute(read), result)) return [];
+      return [
+        `${JSON.stringify(late)} decides what this construct generates, but its resolver did not yet have the final ` +
+          'value when the construct was made. Define what the token stands for first, or give text.',
+      ];
+    },
+  });
+  return result;
 }
 
 /**
@@ -28,8 +71,7 @@ export function checkText(construct: Construct, text: string, problemOf: (text: 
   }
   const problem = problemOf(text);
   if (problem === undefined) return;
-  const { resolvers } = App.of(construct);
-  if (resolvers.every((resolver) => BUILT_IN.has(resolver.constructor.name))) throw propError(construct, problem);
+  if (!hasResolvers(construct)) throw propError(construct, problem);
   construct.node.addValidation({
     validate: () => [problemOf(resolveText(construct, text))].filter((message) => message !== undefined),
   });

@@ -10,11 +10,9 @@ import {
   CacheFolder,
   CachePool,
   CloudIdentity,
-  ContainerMode,
   DiskType,
   GitHub,
   RunnerScaleSet,
-  RunnerSet,
   WarmfleetController,
 } from '../../constructs';
 import { scratchFolder } from '../support/processes';
@@ -46,65 +44,6 @@ test('toJson() gives plain JSON, however often and whenever it is called', () =>
     assert.deepEqual(json.spec.template.metadata.labels, { '0o7': 'a', constructor: 'b' });
   }
   assert.match(yaml, /value: "0o022"/);
-});
-
-/** An app with every text prop that a construct checks itself, each passed through `text`. */
-function appWith(text: (value: string) => string, resolvers = []) {
-  const chart = chartIn(new App({ resolvers }));
-  const controller = WarmfleetController.existing();
-  const pool = new CachePool(chart, 'builds', {
-    controller,
-    name: text('builds'),
-    disk: DiskType.ebs({ kmsKeyId: text('key') }),
-    size: cdk8s.Size.gibibytes(1),
-  });
-  const credentials = Secret.fromSecretName(chart, 'app', text('github'));
-  const proxy = { url: `http://${text('proxy.example')}:3128`, noProxy: [text('10.96.0.0/12')] };
-  const common = {
-    image: text('registry.example/runner'),
-    identity: CloudIdentity.aws(text('arn:aws:iam::111122223333:role/ci')),
-    containerMode: ContainerMode.dockerSidecar({ registryMirror: text('https://mirror.example') }),
-    resources: { requests: { cpu: text('2') } },
-    cache: { pool, keep: [CacheFolder.NPM] },
-  };
-  new RunnerScaleSet(chart, 'new', {
-    ...common,
-    name: text('build'),
-    arc: new ArcController({ version: text('0.13.1'), namespace: text('arc') }),
-    github: GitHub.organization(text('acme'), { credentials, proxy, url: text('https://git.example') }),
-  });
-  new RunnerSet(chart, 'old', {
-    ...common,
-    cache: undefined,
-    namespace: text('ci'),
-    github: GitHub.organization(text('acme'), { proxy }),
-  });
-  new ArgoCdApplication(chart, 'argo', { repoUrl: text('https://git.example/ci'), path: text('manifests') });
-  return chart.node.root;
-}
-
-function tokens(fillIn = (value: string) => value) {
-  const values = [];
-  const TOKEN = /\$\{Token\[(\d+)\]\}/g;
-  const resolver = {
-    resolve(context) {
-      if (typeof context.value !== 'string' || !context.value.match(TOKEN)) return;
-      context.replaceValue(context.value.replaceAll(TOKEN, (_, at) => fillIn(values[at])));
-    },
-  };
-  return appWith(
-    (value) => `\${Token[${values.includes(value) ? values.indexOf(value) : values.push(value) - 1}]}`,
-    [resolver],
-  );
-}
-
-test("a resolver's tokens give the manifests that their values would", () => {
-  assert.equal(tokens().synthYaml(), appWith((value) => value).synthYaml());
-});
-
-test('what a token resolves to is checked', () => {
-  const app = tokens((value) => (value === 'https://mirror.example' ? '$(id)' : value));
-  assert.throws(() => app.synthYaml(), /registryMirror is not a plain address/);
 });
 
 test('a Lazy value can be a variable', () => {

@@ -35,7 +35,7 @@ export function legacyRunner(fleet: RunnerBase, props: LegacyRunnerProps, parts:
 
   const needsAccount = props.serviceAccount ?? props.identity ?? mode.workVolume;
   const account = needsAccount && addServiceAccount(fleet, `${fleet.name}-runner`, props, mode);
-  const { os, architecture } = platformOf(props);
+  const { os, architecture } = platformOf(fleet, props);
   const config = {
     [github.scope]: scopeName(fleet, github),
     group: github.options.runnerGroup,
@@ -78,7 +78,7 @@ function legacyLayout(fleet: RunnerBase, props: LegacyRunnerProps, mode: Contain
     mode,
     image: props.image ?? stock,
     imagePullPolicy,
-    dockerd: mode.docker && !inRunner ? dockerSidecar('docker', mode.docker, props) : undefined,
+    dockerd: mode.docker && !inRunner ? dockerSidecar(fleet, 'docker', mode.docker, props) : undefined,
     parts: onBoth.map(({ prop, env }) => ({ prop, runner: { env }, dockerd: { env } })),
     spec: { terminationGracePeriodSeconds: stop === undefined ? undefined : stop + SECONDS_TO_CANCEL },
   };

@@ -1,4 +1,5 @@
 import type { PodSpec } from 'kubernetes-types/core/v1';
+import { isRootless } from '../../cache/dockerd';
 import { wireCache, withCache } from '../../cache/wiring';
 import { propError, throwUnlessIgnored } from '../../core/props';
 import type { RunnerBase } from '../base';
@@ -19,14 +20,16 @@ export function withCacheProp(fleet: RunnerBase, pod: PodSpec, props: RunnerProp
         'disk. Remove cache, use ContainerMode.dockerSidecar(), or on a scale set pass requireJobContainer: false.',
     );
   }
-  const { os } = platformOf(props);
+  const { os } = platformOf(fleet, props);
   if (os.toLowerCase() !== 'linux') {
     throw propError(
       fleet,
       `cache is set, but the runners' OS is ${os}, where the disk cannot be prepared. Remove cache.`,
     );
   }
-  const inRunner = { container: 'runner', rootless: mode.docker?.rootless ?? image.includes('rootless') };
-  const dockerd = mode.mode === 'dockerInRunner' ? inRunner : sidecar && { container: sidecar.name };
+  const dockerd =
+    mode.mode === 'dockerInRunner'
+      ? { container: 'runner', rootless: mode.docker?.rootless ?? isRootless(fleet, image) }
+      : sidecar && { container: sidecar.name };
   return withCache(fleet, pod, wireCache(fleet, props.cache, pod, { namespace: fleet.namespace, legacy, dockerd }));
 }

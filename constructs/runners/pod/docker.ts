@@ -1,4 +1,5 @@
 import type { Container } from 'kubernetes-types/core/v1';
+import { isRootless } from '../../cache/dockerd';
 import { propError } from '../../core/props';
 import { checkText } from '../../core/tokens';
 import type { RunnerBase } from '../base';
@@ -25,6 +26,7 @@ export function checkDockerOptions(fleet: RunnerBase, { mtu, registryMirror }: D
 
 /** The user's settings for a Docker sidecar, after the arguments that the kind starts it with. */
 export function dockerSidecar(
+  fleet: RunnerBase,
   name: string,
   options: DockerSidecarOptions,
   props: RunnerProps,
@@ -35,7 +37,7 @@ export function dockerSidecar(
   const networks = mtu === undefined ? [] : [`--default-network-opt=bridge=com.docker.network.driver.mtu=${mtu}`];
   // A user that is set for the whole pod would apply to dockerd too, which then would not start.
   const { runAsUser, runAsNonRoot } = props.securityContext ?? {};
-  const asRoot = Boolean(runAsUser || runAsNonRoot) && !image.includes('rootless');
+  const asRoot = Boolean(runAsUser || runAsNonRoot) && !isRootless(fleet, image);
   const securityContext = { privileged: true, ...(asRoot && { runAsUser: 0, runAsNonRoot: false }) };
   return { name, image, resources, args: [...start, ...networks, ...args], securityContext };
 }

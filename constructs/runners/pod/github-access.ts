@@ -1,6 +1,5 @@
 import type { ConfigMapKeySelector, EnvVar } from 'kubernetes-types/core/v1';
-import { propError } from '../../core/props';
-import { checkText } from '../../core/tokens';
+import { checkText, fromTokens } from '../../core/tokens';
 import { localName, type RunnerBase } from '../base';
 import type { CaCertificate, GitHub, HttpProxy } from '../options/github';
 import type { PodPart } from './parts';
@@ -64,17 +63,13 @@ export function trustPart(fleet: RunnerBase, certificate: CaCertificate): PodPar
 export function proxyEnv(fleet: RunnerBase, { url, noProxy = [], credentials }: HttpProxy): EnvVar[] {
   const origin = originOf(fleet, 'proxy.url', url);
   const secret = credentials && localName(fleet, 'proxy.credentials', credentials);
-  if (secret && !origin.includes('://')) {
-    throw propError(
-      fleet,
-      'proxy.url has its scheme inside a token, so the login cannot go after it. Write `http://${token}`.',
-    );
-  }
   const login = ['username', 'password'].map((key) => ({
     name: `PROXY_${key.toUpperCase()}`,
     valueFrom: { secretKeyRef: { name: secret, key } },
   }));
-  const value = secret ? origin.replace('://', '://$(PROXY_USERNAME):$(PROXY_PASSWORD)@') : origin;
+  // The login goes after the scheme, which may be inside a token.
+  const withScheme = () => (origin.includes('://') ? origin : fromTokens(fleet, (read) => read(origin)));
+  const value = secret ? withScheme().replace('://', '://$(PROXY_USERNAME):$(PROXY_PASSWORD)@') : origin;
   return [
     ...(secret ? login : []),
     { name: 'http_proxy', value },

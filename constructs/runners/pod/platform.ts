@@ -1,4 +1,5 @@
 import { propError } from '../../core/props';
+import { fromTokens } from '../../core/tokens';
 import type { RunnerBase } from '../base';
 import { ContainerMode } from '../options/container-mode';
 import type { RunnerProps } from '../props';
@@ -8,14 +9,17 @@ const SYSTEMS = ['linux', 'windows', 'macos'];
 const ARCHITECTURES = ['x64', 'arm64', 'arm'];
 
 /** The OS and architecture of the runners, as GitHub's labels spell them. */
-export function platformOf(props: RunnerProps): { os: string; architecture: string } {
+export function platformOf(fleet: RunnerBase, props: RunnerProps): { os: string; architecture: string } {
   const { labels = [] } = props;
-  const named = (choices: readonly string[]) => labels.find((label) => choices.includes(label.toLowerCase()));
   const { [OS_LABEL]: os = 'linux', 'kubernetes.io/arch': architecture = 'amd64' } = nodeSelectorOf(props);
-  return {
-    os: named(SYSTEMS) ?? os,
-    architecture: named(ARCHITECTURES) ?? (architecture === 'amd64' ? 'x64' : architecture),
-  };
+  return fromTokens(fleet, (read) => {
+    const named = (choices: readonly string[]) =>
+      labels.map(read).find((label) => choices.includes(label.toLowerCase()));
+    return {
+      os: named(SYSTEMS) ?? read(os),
+      architecture: named(ARCHITECTURES) ?? read(architecture).replace(/^amd64$/, 'x64'),
+    };
+  });
 }
 
 /** The user's node selector, with the `os` prop in it. */
@@ -24,8 +28,9 @@ export function nodeSelectorOf({ os, nodeSelector }: RunnerProps): Record<string
 }
 
 /** A runner label does not count: a Linux pod may answer to `windows` and start a virtual machine. */
-export function runsOnWindows(props: RunnerProps): boolean {
-  return nodeSelectorOf(props)[OS_LABEL] === 'windows';
+export function runsOnWindows(fleet: RunnerBase, props: RunnerProps): boolean {
+  const { [OS_LABEL]: os = 'linux' } = nodeSelectorOf(props);
+  return fromTokens(fleet, (read) => read(os) === 'windows');
 }
 
 /** The container mode that is given, or else the default for the runners' OS. */
@@ -35,10 +40,10 @@ export function containerModeOf(
 ): ContainerMode {
   const { os, nodeSelector, image, containerMode } = props;
   const selected = nodeSelector?.[OS_LABEL];
-  if (os && selected !== undefined && selected !== os) {
+  if (os && selected !== undefined && fromTokens(fleet, (read) => read(selected) !== os)) {
     throw propError(fleet, `os is "${os}", but nodeSelector asks for "${selected}" nodes. Remove one.`);
   }
-  if (!runsOnWindows(props)) return containerMode ?? ContainerMode.dockerSidecar();
+  if (!runsOnWindows(fleet, props)) return containerMode ?? ContainerMode.dockerSidecar();
   if (os && image === undefined) {
     throw propError(fleet, 'os is "windows", but the default image is for Linux, so no pod would start. Set image.');
   }

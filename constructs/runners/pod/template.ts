@@ -1,6 +1,7 @@
 import type { Container, PodSpec, PodTemplateSpec } from 'kubernetes-types/core/v1';
 import { RUNNER_ID } from '../../../lib/api/arc';
 import { propError } from '../../core/props';
+import { fromTokens } from '../../core/tokens';
 import { canonicalResources } from '../../core/values';
 import { localName, type RunnerBase } from '../base';
 import type { RunnerProps } from '../props';
@@ -29,10 +30,17 @@ export function runnerPod(
   const runner = withParts(fleet, { ...layout.runner, ...own, ...start }, 'runner', parts);
   const dockerd = layout.dockerd ? [withParts(fleet, layout.dockerd, 'dockerd', parts)] : [];
   const native = layout.dockerd?.restartPolicy !== undefined;
+  // These two props find a container by its name.
+  const nameOf = ({ name }: Container) =>
+    (props.cache ?? props.overrides) ? fromTokens(fleet, (read) => read(name)) : name;
   const inOrder = (...groups: (readonly Container[] | undefined)[]) =>
     groups
       .flatMap((group) => group ?? [])
-      .map((each) => ({ ...each, resources: each.resources && canonicalResources(fleet, each.resources, props) }));
+      .map((each) => ({
+        ...each,
+        name: nameOf(each),
+        resources: each.resources && canonicalResources(fleet, each.resources, props),
+      }));
 
   // A new work volume belongs to root.
   const fsGroup = props.securityContext?.fsGroup ?? (mode.workVolume && RUNNER_ID);

@@ -29,7 +29,7 @@ export function scaleSetLayout(fleet: RunnerBase, props: RunnerProps, mode: Cont
   const { github, gracefulStop, image = IMAGE, imagePullPolicy = 'Always' } = props;
   const { proxy } = github.options;
   const stop = gracefulStop && wholeSeconds(gracefulStop);
-  const windows = runsOnWindows(props);
+  const windows = runsOnWindows(fleet, props);
   if (windows && stop) {
     throw propError(
       fleet,
@@ -41,7 +41,7 @@ export function scaleSetLayout(fleet: RunnerBase, props: RunnerProps, mode: Cont
     name,
   }));
   let layout: ModeLayout = {};
-  if (mode.docker) layout = withDocker(mode.docker, { image, imagePullPolicy }, props);
+  if (mode.docker) layout = withDocker(fleet, mode.docker, { image, imagePullPolicy }, props);
   if (mode.usesJobPods) layout = withJobPods(mode, image);
   return {
     ...layout,
@@ -58,7 +58,12 @@ export function scaleSetLayout(fleet: RunnerBase, props: RunnerProps, mode: Cont
   };
 }
 
-function withDocker(options: DockerSidecarOptions, runnerImage: RunnerImage, props: RunnerProps): ModeLayout {
+function withDocker(
+  fleet: RunnerBase,
+  options: DockerSidecarOptions,
+  runnerImage: RunnerImage,
+  props: RunnerProps,
+): ModeLayout {
   const { mtu, registryMirror } = options;
   const start = [
     'dockerd',
@@ -81,7 +86,7 @@ function withDocker(options: DockerSidecarOptions, runnerImage: RunnerImage, pro
     volumes: [...(ownWork ? [] : [WORK]), SOCKET, EXTERNALS].map(({ name }) => ({ name, emptyDir: {} })),
     initContainers: [copyExternals],
     dockerd: {
-      ...dockerSidecar('dind', options, props, start),
+      ...dockerSidecar(fleet, 'dind', options, props, start),
       restartPolicy: 'Always',
       env: envList({ DOCKER_GROUP_GID: DOCKER_GROUP }),
       startupProbe: { exec: { command: ['docker', 'info'] }, periodSeconds: 5, failureThreshold: 24 },
