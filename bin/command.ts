@@ -8,25 +8,32 @@ type Parsed<Flags extends ParseArgsConfig['options']> = ReturnType<
   typeof parseArgs<{ options: Flags; allowPositionals: true }>
 >;
 
-/** The flags and the other arguments, or what is wrong with them. */
-export function parseFlags<Flags extends ParseArgsConfig['options']>(
-  args: string[],
-  options: Flags,
-): Parsed<Flags> | TypeError {
-  try {
-    return parseArgs({ args, options, allowPositionals: true });
-  } catch (error) {
-    if (error instanceof TypeError) return error;
-    throw error;
-  }
+interface CommandLine<Flags extends ParseArgsConfig['options']> {
+  readonly flags: Parsed<Flags>['values'];
+  readonly paths: string[];
+  /** Says what is wrong with the command line, and returns the exit code for that. */
+  readonly refuse: (why: string) => 2;
 }
 
-/** Says what is wrong with the command line, and returns the exit code for that. */
-export function refusal(command: string, usage: string, output: Output): (why: string) => 2 {
-  return (why) => {
-    output.error(`warmfleet ${command}: ${why}\n\n${usage}`);
+/** The flags and the other arguments, or the exit code if they are wrong or ask for help. */
+export function readCommandLine<Flags extends ParseArgsConfig['options']>(
+  command: { readonly name: string; readonly usage: string; readonly flags: Flags },
+  args: string[],
+  output: Output,
+): CommandLine<Flags> | 0 | 2 {
+  const refuse = (why: string): 2 => {
+    output.error(`warmfleet ${command.name}: ${why}\n\n${command.usage}`);
     return 2;
   };
+  try {
+    const { values, positionals } = parseArgs({ args, options: command.flags, allowPositionals: true });
+    if (!Object.hasOwn(values, 'help')) return { flags: values, paths: positionals, refuse };
+  } catch (error) {
+    if (error instanceof TypeError) return refuse(error.message);
+    throw error;
+  }
+  output.log(command.usage);
+  return 0;
 }
 
 /** A name in a manifest must not be able to start a line of its own, or to steer the terminal. */

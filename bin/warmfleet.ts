@@ -42,7 +42,7 @@ const COMMANDS: Readonly<Record<string, Command>> = {
     summary: 'print the version',
     run() {
       const manifest: unknown = require('warmfleet/package.json');
-      console.log(Reflect.get(Object(manifest), 'version'));
+      if (manifest instanceof Object && 'version' in manifest) console.log(manifest.version);
     },
   },
 };

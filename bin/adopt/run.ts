@@ -1,7 +1,7 @@
 import { readInput } from '../../lib/helm/input';
 import { SECRET } from '../../lib/manifest/kinds';
 import { ManifestObject } from '../../lib/manifest/object';
-import { asText, type Output, parseFlags, printable, refusal } from '../command';
+import { asText, type Output, printable, readCommandLine } from '../command';
 import { handedOver, isHelmManager } from './ownership';
 
 const USAGE = `Usage: kubectl get … -o yaml --show-managed-fields | warmfleet adopt [flags] - | kubectl replace -f -
@@ -22,18 +22,14 @@ const FLAGS = {
 
 /** Runs `warmfleet adopt`, and returns its exit code. */
 export async function runAdopt(args: string[], output: Output = console): Promise<number> {
-  const refuse = refusal('adopt', USAGE, output);
-  const parsed = parseFlags(args, FLAGS);
-  if (parsed instanceof Error) return refuse(parsed.message);
-  const { 'field-manager': manager, from = [], help } = parsed.values;
-  if (help) {
-    output.log(USAGE);
-    return 0;
-  }
+  const line = readCommandLine({ name: 'adopt', usage: USAGE, flags: FLAGS }, args, output);
+  if (typeof line === 'number') return line;
+  const { flags, paths, refuse } = line;
+  const { 'field-manager': manager, from = [] } = flags;
   if (manager === '') return refuse('--field-manager needs a name.');
-  if (parsed.positionals.length === 0) return refuse('name a file, or - for standard input.');
+  if (paths.length === 0) return refuse('name a file, or - for standard input.');
 
-  const input = await readInput(parsed.positionals, (object) => !object.is(SECRET));
+  const input = await readInput(paths, (object) => !object.is(SECRET));
   for (const notice of input.notices) output.error(asText(notice));
   if (input.notices.some(({ severity }) => severity === 'error')) return 2;
   const objects = input.manifests.map(({ value }) => new ManifestObject(value, 0, ''));

@@ -3,7 +3,7 @@ import { VALUES_RULES } from '../../lib/helm/rules';
 import { didYouMean, listed } from '../../lib/manifest/spelling';
 import { isArcVersion } from '../../lib/manifest/arc-release';
 import { RULES } from '../../lib/rules/table';
-import { type Output, parseFlags, refusal } from '../command';
+import { type Output, readCommandLine } from '../command';
 import { OUTPUT_FORMATS } from './formats';
 import { inspect } from './inspect';
 import type { Report } from './report';
@@ -33,14 +33,9 @@ const FLAGS = {
 
 /** Runs `warmfleet check`, and returns its exit code. */
 export async function runCheck(args: string[], output: Output = console): Promise<number> {
-  const refuse = refusal('check', USAGE, output);
-  const parsed = parseFlags(args, FLAGS);
-  if (parsed instanceof Error) return refuse(parsed.message);
-  const { values: flags, positionals: paths } = parsed;
-  if (flags.help) {
-    output.log(USAGE);
-    return 0;
-  }
+  const line = readCommandLine({ name: 'check', usage: USAGE, flags: FLAGS }, args, output);
+  if (typeof line === 'number') return line;
+  const { flags, paths, refuse } = line;
   const format = OUTPUT_FORMATS.get(flags.format);
   const version = flags['arc-version'];
   if (!format) return refuse(`there is no format "${flags.format}". Use ${FORMAT_NAMES}.`);

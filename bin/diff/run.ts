@@ -9,7 +9,7 @@ import { mergeValues } from '../../lib/helm/values';
 import { repeats } from '../../lib/manifest/manifests';
 import { ManifestObject } from '../../lib/manifest/object';
 import { listed } from '../../lib/manifest/spelling';
-import { asText, type Output, parseFlags, printable, refusal } from '../command';
+import { asText, type Output, printable, readCommandLine } from '../command';
 import { compare, losesSomething } from './compare';
 import { DIFF_FORMATS } from './formats';
 
@@ -35,14 +35,9 @@ const FLAGS = {
 
 /** Runs `warmfleet diff`, and returns its exit code. */
 export async function runDiff(args: string[], output: Output = console): Promise<number> {
-  const refuse = refusal('diff', USAGE, output);
-  const parsed = parseFlags(args, FLAGS);
-  if (parsed instanceof Error) return refuse(parsed.message);
-  const { values: flags, positionals: paths } = parsed;
-  if (flags.help) {
-    output.log(USAGE);
-    return 0;
-  }
+  const line = readCommandLine({ name: 'diff', usage: USAGE, flags: FLAGS }, args, output);
+  if (typeof line === 'number') return line;
+  const { flags, paths, refuse } = line;
   const format = DIFF_FORMATS.get(flags.format);
   if (!format) return refuse(`there is no format "${flags.format}". Use ${FORMAT_NAMES}.`);
   if (paths.length !== 2 || paths.every((path) => path === '-'))

@@ -35,9 +35,9 @@ export function withoutCredentials(object: Data, name: string, note: (text: stri
     if (!isMap(value)) return value;
     const own = variable(field) ?? proxy(field) ?? value;
     const cleaned = (key: Key) => clean(new Field(own[key], field, key));
-    const { added, ...start } = commandLine(field);
+    const { added, start } = commandLine(field);
     const result = Object.fromEntries(
-      Object.keys(own).map((key) => [key, key in start ? Reflect.get(start, key) : cleaned(key)]),
+      Object.keys(own).map((key) => [key, Object.hasOwn(start, key) ? start[key] : cleaned(key)]),
     );
     return added.length > 0
       ? { ...result, env: [...new Field(result.env).items.map((item) => item.value), ...added] }
@@ -63,9 +63,9 @@ export function withoutCredentials(object: Data, name: string, note: (text: stri
   };
 
   /** Kubernetes expands `$(NAME)` in a container's command and arguments. */
-  const commandLine = (container: Field) => {
+  const commandLine = (container: Field): { start: Data; added: Data[] } => {
     const added: Data[] = [];
-    if (!/containers$/i.test(String(container.parent?.key))) return { added };
+    if (!/containers$/i.test(String(container.parent?.key))) return { start: {}, added };
     const expanded = (list: Field) =>
       Array.isArray(list.value)
         ? list.items.map((item) => {
@@ -80,7 +80,7 @@ export function withoutCredentials(object: Data, name: string, note: (text: stri
           })
         : undefined;
     return {
-      ...without({ command: expanded(container.get('command')), args: expanded(container.get('args')) }),
+      start: without({ command: expanded(container.get('command')), args: expanded(container.get('args')) }),
       added,
     };
   };

@@ -1,5 +1,5 @@
 import { readInput } from '../../lib/helm/input';
-import { asText, type Output, parseFlags, printable, refusal } from '../command';
+import { asText, type Output, printable, readCommandLine } from '../command';
 import { appFor } from './app';
 import { CannotImport, objectsToImport } from './objects';
 
@@ -24,20 +24,16 @@ const FLAGS = {
 
 /** Runs `warmfleet import`, and returns its exit code. */
 export async function runImport(args: string[], output: Output = console): Promise<number> {
-  const refuse = refusal('import', USAGE, output);
-  const parsed = parseFlags(args, FLAGS);
-  if (parsed instanceof Error) return refuse(parsed.message);
-  const { name, namespace, 'arc-version': arcVersion, set = [], help } = parsed.values;
-  if (help) {
-    output.log(USAGE);
-    return 0;
-  }
+  const line = readCommandLine({ name: 'import', usage: USAGE, flags: FLAGS }, args, output);
+  if (typeof line === 'number') return line;
+  const { flags, paths, refuse } = line;
+  const { name, namespace, 'arc-version': arcVersion, set = [] } = flags;
   if (set.some((pair) => !/^[^=]+=/.test(pair))) return refuse('write each --set as KEY=VALUE.');
   if (arcVersion !== undefined && !/^0\.\d+\.\d+$/.test(arcVersion))
     return refuse('write --arc-version like 0.14.2, without a v.');
-  if (parsed.positionals.length === 0) return refuse('name a file, a folder, or - for standard input.');
+  if (paths.length === 0) return refuse('name a file, a folder, or - for standard input.');
 
-  const input = await readInput(parsed.positionals, () => true);
+  const input = await readInput(paths, () => true);
   for (const notice of input.notices) output.error(asText(notice));
   if (input.notices.some(({ severity }) => severity === 'error')) return 2;
   const notes = new Set<string>();
