@@ -2,7 +2,7 @@ import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { hash } from 'node:crypto';
 import { DIGEST_ANNOTATION, FLUX_FORCE, POOL_LABEL } from '../../lib/api/labels';
-import { Field } from '../../lib/manifest/field';
+import { isMap } from '../../lib/manifest/field';
 import { WORK_CLASS_SUFFIX } from '../../lib/api/pool-defaults';
 import { PRUNE_LAST } from '../core/deletion-order';
 import { Manifest } from '../core/manifest';
@@ -14,11 +14,14 @@ import type { CachePoolProps } from './pool-props';
  * was removed from the manifest. A digest of the finished manifest, patches included, makes every removal a change.
  */
 class StorageClassManifest extends Manifest {
-  override toJson(): unknown {
-    const json = new Field(super.toJson());
-    const digest = `sha256:${hash('sha256', JSON.stringify(json.value)).slice(0, 16)}`;
-    const annotations = Object.assign({}, json.get('metadata', 'annotations').value, { [DIGEST_ANNOTATION]: digest });
-    return Object.assign({}, json.value, { metadata: Object.assign({}, json.get('metadata').value, { annotations }) });
+  protected override finished(json: unknown): unknown {
+    if (!isMap(json) || !isMap(json.metadata)) return json;
+    const { annotations } = json.metadata;
+    const digest = { [DIGEST_ANNOTATION]: `sha256:${hash('sha256', JSON.stringify(json)).slice(0, 16)}` };
+    return {
+      ...json,
+      metadata: { ...json.metadata, annotations: { ...(isMap(annotations) && annotations), ...digest } },
+    };
   }
 }
 

@@ -30,8 +30,15 @@ export class Manifest extends ApiObject {
   override toJson(): unknown {
     return renderOnce(this, () => {
       const json: unknown = super.toJson();
-      return quoteForKubectl(this.hasReservedKeys ? renameKeys(json, ESCAPED_KEYS, RESERVED_KEYS) : json);
+      return quoteForKubectl(
+        this.finished(this.hasReservedKeys ? renameKeys(json, ESCAPED_KEYS, RESERVED_KEYS) : json),
+      );
     });
+  }
+
+  /** A last change to the patched manifest. A copy of what `toJson()` returns would lose its quoting. */
+  protected finished(json: unknown): unknown {
+    return json;
   }
 }
 

@@ -46,6 +46,13 @@ test('toJson() gives plain JSON, however often and whenever it is called', () =>
   assert.match(yaml, /value: "0o022"/);
 });
 
+test("a disk's parameters are quoted for kubectl too", () => {
+  const chart = chartIn();
+  const disk = DiskType.custom({ provisioner: 'csi.example', parameters: { mode: '0o755' } });
+  new CachePool(chart, 'builds', { controller: WarmfleetController.existing(), disk, size: cdk8s.Size.gibibytes(1) });
+  assert.match(chart.node.root.synthYaml(), /mode: "0o755"/);
+});
+
 test('a Lazy value can be a variable', () => {
   const { apiObject } = scaleSet(chartIn(), { env: { A: Lazy.any({ produce: () => 'late' }) } });
   assert.deepEqual(apiObject.toJson().spec.template.spec.containers[0].env.at(-1), { name: 'A', value: 'late' });
@@ -118,7 +125,8 @@ test("scale sets are held to the app's controller, and to each other", (t) => {
 
 test('a value that only looks right is an error', () => {
   const synthesize = (props) => () => scaleSet(chartIn(), props).node.root.synthYaml();
-  assert.throws(synthesize({ identity: CloudIdentity.aws('my-role') }), /identity-malformed/);
+  for (const role of ['my-role', 'arn:aws:iam::undefined:role/ci'])
+    assert.throws(synthesize({ identity: CloudIdentity.aws(role) }), /identity-malformed/);
   assert.throws(synthesize({ arc: new ArcController({ version: '0.13.1' }), labels: ['gpu'] }), /field-newer-than-arc/);
   for (const version of ['0.23.7', '0.27.6']) assert.throws(() => new ArcController({ version }), /legacy controller/);
   for (const repoUrl of ['acme/ci', 'https:///ci'])
