@@ -12,7 +12,7 @@ import { type IWarmfleetController, leaseNamespaceOf, poolRoleOf } from '../cont
 import { PRUNE_LAST } from '../core/deletion-order';
 import { Manifest, type ManifestOptions } from '../core/manifest';
 import { nameOf, namespaceOf } from '../core/naming';
-import { checkProps, propError } from '../core/props';
+import { checkProps, checkValue, propError, TEXT } from '../core/props';
 import { atSynthesis, checkText, resolveText } from '../core/tokens';
 import { fleetManifests } from '../core/validation';
 import { Wave } from '../core/wave';
@@ -132,6 +132,7 @@ export class CachePool extends Construct {
 
   /** A warm workspace for a PipelineRun. Its disk returns to the pool when the run is done, and the run stays. */
   workspace(name: string): CacheWorkspace {
+    checkValue(this, "workspace()'s name", name, TEXT);
     if (!this.controller.concurrency) {
       throw propError(
         this,

@@ -11,6 +11,7 @@ import { Manifest } from '../core/manifest';
 import { nameOf, namespaceOf, OBJECT_PROPS, type ObjectProps } from '../core/naming';
 import {
   checkProps,
+  checkValue,
   CONTROLLER,
   FLAG,
   hasMember,
@@ -176,6 +177,10 @@ export class ConcurrencyControl<Param extends string = never, Defaulted extends 
     const stray = Object.keys(values).find((name) => !declared.includes(name));
     if (stray !== undefined) {
       throw propError(this, `runSpec() got the param ${stray}, which groups nothing here. Move it to otherParams.`);
+    }
+    const given = new Map(Object.entries<unknown>(values));
+    for (const { name, default: fallback } of this.spec.params ?? []) {
+      if (given.has(name) && fallback === undefined) checkValue(this, `runSpec()'s ${name}`, given.get(name), TEXT);
     }
     const twice = Object.keys(otherParams).find((name) => declared.includes(name));
     if (twice !== undefined) {

@@ -4,6 +4,7 @@ import { CACHE_POOL_RESOURCE } from '../../lib/api/cache-pool';
 import { CONCURRENCY_CONTROL_RESOURCE } from '../../lib/api/concurrency-control';
 import { FLUX_PRUNE } from '../../lib/api/labels';
 import { definitionOf } from '../../lib/api/schema';
+import { isMap } from '../../lib/manifest/field';
 import { Manifest } from '../core/manifest';
 import { nameOf, namespaceOf } from '../core/naming';
 import {
@@ -16,6 +17,7 @@ import {
   oneOf,
   optional,
   propError,
+  type PropType,
   TEXT,
   TEXT_LIST,
   TEXT_MAP,
@@ -61,6 +63,11 @@ export interface WarmfleetControllerProps extends ControllerOptions, ControllerD
   readonly monitoring?: MonitoringOptions;
 }
 
+const SECRET: PropType = {
+  example: 'in Secret.fromSecretName(chart, id, name)',
+  fits: (value) => isMap(value) && TEXT.fits(value.name),
+};
+
 const PROPS: KnownProps<WarmfleetControllerProps> = {
   admissionPolicies: optional(FLAG),
   args: optional(TEXT_LIST),
@@ -68,7 +75,7 @@ const PROPS: KnownProps<WarmfleetControllerProps> = {
   confineToPools: optional(FLAG),
   createNamespace: optional(FLAG),
   image: optional(TEXT),
-  imagePullSecrets: optional(LIST),
+  imagePullSecrets: optional({ ...LIST, entries: SECRET }),
   monitoring: optional(MAP),
   mutatingAdmissionPolicy: optional(oneOf('v1', 'v1beta1')),
   name: optional(TEXT),

@@ -1,8 +1,9 @@
 import { ApiObject } from 'cdk8s';
 import type { IResource } from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
+import { isMap } from '../../lib/manifest/field';
 import { nameOf, namespaceOf, type ObjectProps } from '../core/naming';
-import { checkProps, type KnownProps, propError, throwUnlessIgnored } from '../core/props';
+import { checkProps, checkValue, type KnownProps, propError, TEXT, throwUnlessIgnored } from '../core/props';
 
 /** What a RunnerSet, a RunnerDeployment and a RunnerScaleSet have in common. One of them is called a fleet. */
 export abstract class RunnerBase extends Construct {
@@ -24,14 +25,15 @@ export abstract class RunnerBase extends Construct {
 
 /** The name of a Secret, ConfigMap or ServiceAccount. A reference has no namespace, so a wrong one would not show later. */
 export function localName(fleet: RunnerBase, prop: string, resource: IResource): string {
-  if (typeof resource !== 'object') {
+  if (typeof resource !== 'object' || !isMap(resource.node)) {
     // The value stays out of the message: it may be the credential itself.
     throw propError(
       fleet,
-      `${prop} is a ${typeof resource}, but only a reference can go into a manifest. ` +
+      `${prop} is ${typeof resource === 'object' ? 'a plain object' : `a ${typeof resource}`}, but only a reference can go into a manifest. ` +
         'Pass a cdk8s-plus object, such as Secret.fromSecretName(chart, id, name).',
     );
   }
+  checkValue(fleet, `the name in ${prop}`, resource.name, TEXT);
   const object = resource.node.defaultChild;
   const namespace = object instanceof ApiObject ? object.metadata.namespace : undefined;
   if (namespace === undefined || namespace === fleet.namespace) return resource.name;

@@ -8,6 +8,8 @@ const OPTIONAL_MAPS = new Set('annotations labels limits metadata nodeSelector r
  * with canonical quantities, and without empty lists or the other values that Go leaves out.
  */
 export function canonical(value: unknown, key = '', parentKey = ''): unknown {
+  // A listener's metric must have its list of labels, even an empty one.
+  if (key === 'labels' && parentKey.startsWith('gha_')) return value;
   if (Array.isArray(value)) return value.length > 0 ? value.map((item) => canonical(item)) : undefined;
   if (typeof value === 'string' || typeof value === 'number') {
     const isQuantity =

@@ -2,7 +2,7 @@
 import { CLEANUP } from '../api/arc';
 import type { Field } from './field';
 import { addedContainer, type Container, declaredContainer, fleets, pathOf, type RunnerView } from './fleet';
-import { ROLE_BINDING } from './kinds';
+import { ROLE_BINDING, SERVICE_ACCOUNT } from './kinds';
 import { type Manifests, memoize } from './manifests';
 import type { ManifestObject } from './object';
 
@@ -35,6 +35,16 @@ export const pods = memoize((manifests): PodView[] =>
     ...(fleet.isScaleSet ? [listenerOf(fleet, manifests)] : []),
   ]),
 );
+
+export const TOKEN_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+/** The field that says whether a scale set's runners get their ServiceAccount's token. With none, they do. */
+export function tokenSwitchOf({ object, pod }: RunnerView, manifests: Manifests): Field | undefined {
+  const account = manifests.find(SERVICE_ACCOUNT, pod.get('serviceAccountName').text, object);
+  return [pod, account]
+    .map((owner) => owner?.get('automountServiceAccountToken'))
+    .find((field) => typeof field?.value === 'boolean');
+}
 
 export const isInit = ({ declared }: Container) => declared?.parent?.key === 'initContainers';
 

@@ -1,4 +1,5 @@
 import { Duration, Size } from 'cdk8s';
+import { Secret } from 'cdk8s-plus-27';
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as warmfleet from '../../constructs';
@@ -53,6 +54,13 @@ const IN_PROPS: [string, object, RegExp][] = [
   ['RunnerSet', { env: { TOKEN: undefined } }, /env.TOKEN is undefined/],
   ['RunnerSet', { labels: ['gpu', undefined] }, /labels\[1\] is undefined/],
   ['RunnerSet', { nodeSelector: { spot: true } }, /nodeSelector.spot is true.*in quotes/],
+  ['RunnerSet', { imagePullSecrets: [{ name: 'pull' }] }, /imagePullSecrets is a plain object.*fromSecretName/],
+  [
+    'RunnerSet',
+    { imagePullSecrets: [Secret.fromSecretName(newChart().chart, 'pull', undefined)] },
+    /the name in imagePullSecrets is undefined/,
+  ],
+  ['WarmfleetController', { imagePullSecrets: ['pull'] }, /imagePullSecrets\[0\] is a string/],
   ['WarmfleetController', { image: 2 }, /image is 2/],
   ['CachePool', { size: '100Gi' }, /size is a string.*Size.gibibytes/],
   ['CachePool', { idleTimeout: '4d' }, /idleTimeout is a string.*Duration.minutes/],
@@ -100,6 +108,11 @@ const IN_OPTIONS: [() => unknown, RegExp][] = [
   [() => DiskType.ebs({ parameters: { blockSize: 4096 } }), /parameters.blockSize is 4096/],
   [() => CacheFolder.at(undefined), /the path is undefined/],
   [() => DiskType.longhorn({ encryptionSecret: { namespace: 'a' } }), /encryptionSecret.name is not set/],
+  [() => pool.workspace(undefined), /workspace\(\)'s name is undefined/],
+  [
+    () => create('ConcurrencyControl', { controller, params: ['a'] }).runSpec({ a: undefined }),
+    /runSpec\(\)'s a is undefined/,
+  ],
   [() => CloudIdentity.token({}), /audience is not set/],
   [() => CacheFolder.at('/ccache', { env: 'CCACHE_DIR' }), /The props are .*variable/],
   [() => new warmfleet.ArcController(), /ArcController: version is not set/],

@@ -21,7 +21,8 @@ function fieldsOf(schema, place = 'spec', required = false) {
 function* enumsOf(theirs, ours) {
   if (theirs.enum) yield [theirs.enum, ours.enum];
   if (theirs.items) yield* enumsOf(theirs.items, ours.items);
-  for (const [name, child] of Object.entries(ours.properties ?? {})) yield* enumsOf(theirs.properties[name], child);
+  for (const [name, child] of Object.entries(ours.properties ?? {}))
+    if (name !== 'workloadRef') yield* enumsOf(theirs.properties[name], child);
 }
 
 for (const kind of ARC_KINDS) {
@@ -30,7 +31,9 @@ for (const kind of ARC_KINDS) {
     const theirs = version.schema.openAPIV3Schema.properties.spec;
     const { schema, apiVersion } = KIND_SCHEMAS.find((known) => known.kind === kind);
     assert.ok(apiVersion.endsWith(`/${version.name}`));
-    assert.deepEqual(fieldsOf(schema.properties.spec).sort(), fieldsOf(theirs).sort());
+    // ARC 0.14 has workloadRef, and later CRDs do not.
+    const lasting = (each) => fieldsOf(each).filter((line) => !line.includes('.workloadRef'));
+    assert.deepEqual(lasting(schema.properties.spec).sort(), lasting(theirs).sort());
     for (const [expected, actual] of enumsOf(theirs, schema.properties.spec)) assert.deepEqual(actual, expected);
   });
 }

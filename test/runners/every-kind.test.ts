@@ -5,6 +5,7 @@ import { CacheFolder, CloudIdentity, ContainerMode, Placement, RunnerDeployment,
 import { assertClean } from '../rules/findings';
 import { build, envOf, KINDS, manifestsOf, modesOf, mountsOf, namesOf } from './fleets';
 
+const CLIENT_ID = '1b4e28ba-2fa1-41d2-883f-0016d3cca427';
 const ROLE = 'arn:aws:iam::111122223333:role/builder';
 const kubernetes = ContainerMode.kubernetes({ storageClassName: 'scratch', size: Size.mebibytes(2048) });
 
@@ -199,8 +200,8 @@ for (const Kind of KINDS) {
       const annotationsOf = ({ pod, find }) => find('ServiceAccount', pod.serviceAccountName).metadata.annotations;
       const google = build(Kind, { identity: CloudIdentity.gcp('ci@example.iam.gserviceaccount.com') });
       assert.equal(annotationsOf(google)['iam.gke.io/gcp-service-account'], 'ci@example.iam.gserviceaccount.com');
-      const azure = build(Kind, { identity: CloudIdentity.azure('client') });
-      assert.equal(annotationsOf(azure)['azure.workload.identity/client-id'], 'client');
+      const azure = build(Kind, { identity: CloudIdentity.azure(CLIENT_ID) });
+      assert.equal(annotationsOf(azure)['azure.workload.identity/client-id'], CLIENT_ID);
       assert.equal(azure.object.spec.template.metadata.labels['azure.workload.identity/use'], 'true');
 
       const identity = CloudIdentity.token({ audience: 'vault', folder: '/vault' });

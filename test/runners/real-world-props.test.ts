@@ -128,7 +128,7 @@ test('a scale set may have no maximum', () => {
 });
 
 test("the listener's settings go to its pod, and metrics alone make no template", () => {
-  const metrics = { gauges: { gha_busy_runners: { labels: ['name'] } } };
+  const metrics = { gauges: { gha_busy_runners: { labels: ['name'] }, gha_idle_runners: { labels: [] } } };
   const listener = { metrics, nodeSelector: { pool: 'system' }, resources: { requests: { cpu: '0.5' } } };
   const { spec } = build(RunnerScaleSet, { listener }).object;
   assert.deepEqual(spec.listenerMetrics, metrics);

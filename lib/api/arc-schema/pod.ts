@@ -81,5 +81,6 @@ export const podTemplate = object({
     resourceClaims: objects({ 'name! resourceClaimName resourceClaimTemplateName': text }),
     schedulingGates: objects({ 'name!': text }),
     schedulingGroup: object({ podGroupName: text }),
+    workloadRef: object({ 'name! podGroup! podGroupReplicaKey': text }),
   }),
 });

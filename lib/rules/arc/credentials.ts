@@ -55,27 +55,38 @@ function* credentialFaults(secret: ManifestObject, { isScaleSet, object }: Runne
   }
 }
 
-const ROLE_ARN = { pattern: /^arn:[^:]+:iam::[^:]*:role\/./, example: 'arn:aws:iam::111122223333:role/ci' };
-const EMAIL = { pattern: /.@./, example: 'ci@PROJECT.iam.gserviceaccount.com' };
+/** An unset variable in a template string leaves `undefined`, or nothing. */
+const ROLE_ARN = {
+  pattern: /^arn:[^:]+:iam::(?!undefined:)[^:]+:role\/(?!undefined$)./,
+  example: 'arn:aws:iam::111122223333:role/ci',
+};
+const CLIENT_ID = {
+  pattern: /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i,
+  example: '00000000-0000-0000-0000-000000000000',
+};
+const EMAIL = { pattern: /.@(?!undefined\.)./, example: 'ci@PROJECT.iam.gserviceaccount.com' };
 
 export const CREDENTIAL_RULES: readonly Rule[] = [
   {
     id: 'identity-malformed',
     severity: 'error',
     summary:
-      "A runner's `AWS_ROLE_ARN` is not a role's ARN, or the Google service account on its ServiceAccount is not an email address.",
+      "A runner's `AWS_ROLE_ARN` is not a role's ARN, or the Google service account on its ServiceAccount is not an email address. A warning for an Azure client id that is not a UUID.",
     check: each(fleets, function* (fleet, manifests) {
       const account = manifests.find(SERVICE_ACCOUNT, accountOf(fleet).text, fleet.object);
-      for (const [field, { pattern, example }] of [
+      for (const [field, form] of [
         [variable(fleet.runner, 'AWS_ROLE_ARN')?.get('value'), ROLE_ARN],
         [account?.metadata.get('annotations', 'iam.gke.io/gcp-service-account'), EMAIL],
+        [account?.metadata.get('annotations', 'azure.workload.identity/client-id'), CLIENT_ID],
       ] as const) {
+        const { pattern, example } = form;
         // A variable, or the placeholder of a Pulumi Output, is filled in later.
         if (field?.text === undefined || pattern.test(field.text) || /[${<]|warmfleet-output-/.test(field.text))
           continue;
         yield field.fault(
           `is ${field.shown}, which the cloud cannot look up, so jobs get no identity.`,
           `Write it in full, as in ${example}.`,
+          { warningOnly: form === CLIENT_ID },
         );
       }
     }),

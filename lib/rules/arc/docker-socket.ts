@@ -76,10 +76,23 @@ function* socketFaults({ pod, runner, dockerd, image, containers }: RunnerView):
   }
 }
 
+/** Kubernetes leaves `$(NAME)` as it is if the container has no such variable. */
+function* groupFaults({ dockerd }: RunnerView): Iterable<Fault> {
+  if (!dockerd?.declared?.get('envFrom').isEmpty) return;
+  for (const arg of dockerd.declared.get('args').items) {
+    const name = /^--group=\$\((\w+)\)$/.exec(arg.text ?? '')?.[1];
+    if (name === undefined || variable(dockerd, name)) continue;
+    yield arg.fault(
+      `is ${arg.shown}, but the container has no variable ${name}, so dockerd finds no such group for its socket, and exits.`,
+      `Set ${name} to the gid of the runner's docker group, which is 123 in GitHub's image.`,
+    );
+  }
+}
+
 export const DOCKER_SOCKET_RULE: Rule = {
   id: 'docker-socket-unshared',
   severity: 'error',
   summary:
-    "In a scale set, the runner's `DOCKER_HOST` is not an address that its dockerd listens on, or the socket is on no shared volume. A warning if the runner names no address and may not need one.",
-  check: each(scaleSets, socketFaults),
+    "In a scale set, the runner's `DOCKER_HOST` is not an address that its dockerd listens on, the socket is on no shared volume, or its group is a variable that is not set. A warning if the runner names no address and may not need one.",
+  check: each(scaleSets, (fleet) => [...socketFaults(fleet), ...groupFaults(fleet)]),
 };

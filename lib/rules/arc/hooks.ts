@@ -4,7 +4,7 @@ import { show } from '../../manifest/field';
 import { type RunnerView, scaleSets, variable } from '../../manifest/fleet';
 import { CONFIG_MAP } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';
-import { commandLineOf, locate } from '../../manifest/pod';
+import { commandLineOf, locate, TOKEN_FOLDER, tokenSwitchOf } from '../../manifest/pod';
 import { didYouMean, listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
 
@@ -39,8 +39,8 @@ export const HOOK_RULES: readonly Rule[] = [
   {
     id: 'hooks-miswired',
     severity: 'error',
-    summary: `A scale set requires job containers with neither hooks nor Docker, names hooks that its image lacks, or does not give them \`${POD_NAME}\`. A warning if the image or \`envFrom\` may supply what is missing.`,
-    check: each(scaleSets, function* (fleet) {
+    summary: `A scale set requires job containers with neither hooks nor Docker, names hooks that its image lacks, or does not give them \`${POD_NAME}\` or a ServiceAccount's token. A warning if the image or \`envFrom\` may supply what is missing.`,
+    check: each(scaleSets, function* (fleet, manifests) {
       const { runner, mode } = fleet;
       const warningOnly = !isFullyKnown(fleet);
       const hooks = variable(runner, HOOKS)?.get('value');
@@ -69,6 +69,17 @@ export const HOOK_RULES: readonly Rule[] = [
         );
         return;
       }
+      const token = tokenSwitchOf(fleet, manifests);
+      const hasOwnLogin =
+        variable(runner, 'KUBECONFIG') ??
+        [`${TOKEN_FOLDER}/token`, '/home/runner/.kube/config'].find((file) => locate(runner, file));
+      if (token?.value === false && !hasOwnLogin) {
+        yield token.fault(
+          'is false, but the hooks need the token to create job pods, so every job with a container fails.',
+          "Set it to true on the runners' pod.",
+          { warningOnly },
+        );
+      }
       const podName = variable(runner, POD_NAME);
       const source = podName?.get('valueFrom', 'fieldRef', 'fieldPath').text;
       if (source === 'metadata.name' || podName?.get('value').text?.includes('$(')) return;
@@ -96,6 +107,14 @@ export const HOOK_RULES: readonly Rule[] = [
           );
         return;
       }
+      if (found.onVolume === '' && !found.mount.get('subPathExpr').isSet) {
+        if (fleet.pod.get('volumes').named(found.volume)?.get('configMap').isSet)
+          yield path.fault(
+            `is ${path.shown}, the folder of a ConfigMap, ${fails}`,
+            "Add the template's key to the path.",
+          );
+        return;
+      }
       const files = filesOf(found.volume, fleet, manifests);
       if (!files || files.includes(found.onVolume) || found.mount.get('subPathExpr').isSet) return;
       yield path.fault(
@@ -116,9 +135,12 @@ export const HOOK_RULES: readonly Rule[] = [
       const volume = found && pod.get('volumes').named(found.volume);
       const modes = volume?.get('ephemeral', 'volumeClaimTemplate', 'spec', 'accessModes');
       const warningOnly = !isFullyKnown(fleet);
-      if (modes?.texts.includes('ReadWriteOncePod')) {
+      const unfit = modes?.texts.find(
+        (one) => one === 'ReadWriteOncePod' || (one === 'ReadOnlyMany' && modes.texts.length === 1),
+      );
+      if (modes && unfit !== undefined) {
         yield modes.fault(
-          "has ReadWriteOncePod, so a job pod cannot mount the runner's work volume, and stays Pending.",
+          `has ${unfit}, so the runner and a job pod cannot both write to the work volume.`,
           'Use ReadWriteOnce.',
           { warningOnly },
         );

@@ -80,6 +80,7 @@ export const LISTENER_RULES: readonly Rule[] = [
       }
       for (const label of metric.get('labels').items) {
         if (label.text === undefined || known.labels.includes(label.text)) continue;
+        if (label.text === 'le' && known.kind === 'histograms') continue;
         yield label.fault(
           `is ${label.shown}, which the listener does not know for its ${known.kind}, so it is always empty.`,
           didYouMean(label.text, known.labels, `Use ${listed(known.labels, 'or')}.`),
@@ -90,13 +91,16 @@ export const LISTENER_RULES: readonly Rule[] = [
   {
     id: 'listener-metric-invalid',
     severity: 'error',
-    summary: "In `listenerMetrics`, a histogram's buckets do not increase, or a metric has a label twice.",
-    check: each(metricsIn, function* ({ metric, exists }) {
+    summary:
+      "In `listenerMetrics`, a histogram's buckets do not increase, or a metric has a label twice, or a histogram has the label `le`.",
+    check: each(metricsIn, function* ({ metric, known, exists }) {
       if (!exists) return;
       const crashes = 'so a listener with metrics turned on crashes.';
       for (const [label] of repeats(metric.get('labels').items, ({ text }) => text)) {
         yield label.fault(`is ${label.shown} for the second time, ${crashes}`, 'Remove it.');
       }
+      const reserved = metric.get('labels').items.find(({ text }) => text === 'le' && known.kind === 'histograms');
+      if (reserved) yield reserved.fault(`is "le", which Prometheus keeps for the buckets, ${crashes}`, 'Remove it.');
       const buckets = metric.get('buckets').items;
       const bucket = buckets.find(({ number = NaN }, index) => number <= (buckets[index - 1]?.number ?? NaN));
       if (bucket)

@@ -28,7 +28,7 @@ const POD_FIELDS = {
     resourceClaims.resourceClaimTemplateName seLinuxChangePolicy supplementalGroupsPolicy volumeAttributesClassName
     volumes.image clusterTrustBundle spec.resources`,
   13: 'fileKeyRef stopSignal restartPolicyRules hostnameOverride podCertificate',
-  14: 'podCertificate.userAnnotations',
+  14: 'podCertificate.userAnnotations workloadRef',
   15: 'schedulingGroup',
 };
 
@@ -81,6 +81,13 @@ function* droppedFields({ object, pod, isScaleSet, isDeployment }: RunnerView, m
     yield field.fault(
       `is set, but the CRD of ARC ${version} lacks the field, so the API server drops it or refuses the object.`,
       `Remove it, or upgrade ARC and its CRDs to 0.${since} or later.`,
+    );
+  }
+  for (const field of [pod, listener].map((spec) => spec.get('workloadRef'))) {
+    if (field.isEmpty || isBefore(version, 15)) continue;
+    yield field.fault(
+      `is set, but only ARC 0.14 has the field, so with ${version} the API server drops it or refuses the object.`,
+      'Use schedulingGroup.',
     );
   }
 }

@@ -1,6 +1,6 @@
 // Pods that the API server accepts, and that the kubelet cannot start.
 import { isGitHubsImage, stockUserOf } from '../../api/arc';
-import { type Field, show } from '../../manifest/field';
+import { type Fault, type Field, show } from '../../manifest/field';
 import {
   type Container,
   fleets,
@@ -10,20 +10,28 @@ import {
   scaleSets,
   variable,
 } from '../../manifest/fleet';
-import { SERVICE_ACCOUNT } from '../../manifest/kinds';
-import { commandLineOf, isInit, locate, pathBelow, pods, securityOf } from '../../manifest/pod';
+import {
+  commandLineOf,
+  isInit,
+  locate,
+  pathBelow,
+  pods,
+  securityOf,
+  TOKEN_FOLDER,
+  tokenSwitchOf,
+} from '../../manifest/pod';
 import { each, type Rule } from '../rule';
 
 const HOME = '/home/runner';
 const START = `${HOME}/run.sh`;
 const ROOT_OPT_IN = 'RUNNER_ALLOW_RUNASROOT';
-const TOKEN_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 const DIND_IMAGE = /(^|\/)docker:[^/]*dind/;
 const SERVER_IMAGE =
-  /^(docker\.io\/)?(library\/)?(redis|postgres|mysql|mariadb|mongo|memcached|nginx|registry|moby\/buildkit)([:@]|$)/;
+  /^(docker\.io\/|(.*\/)?library\/)?(redis|postgres|mysql|mariadb|mongo|memcached|nginx|registry|moby\/buildkit)([:@]|$)/;
+const PROXY_IMAGE = /\/cloud-sql-proxy([:@]|$)/;
 const SERVER_COMMAND =
-  /^(\S*\/)?((ba)?sh -c )?(exec )?((dockerd|dockerd-entrypoint\.sh|buildkitd|redis-server)( [^&;|\n]*)?|sleep infinity|tail -f \/dev\/null)$/;
+  /^(\S*\/)?((ba)?sh -c )?(exec )?((dockerd|dockerd-entrypoint\.sh|buildkitd|redis-server)( [^&;|\n]*)?|podman system service [^&;|]*(--time|-t)[= ]0( [^&;|]*)?|sleep infinity|tail -f \/dev\/null)$/;
 
 const imageOf = (container: Container, fleet: RunnerView) =>
   (container === fleet.runner ? fleet.image : container.declared?.get('image'))?.text ?? '';
@@ -32,10 +40,22 @@ const isStock = (image: string) => stockUserOf(image) !== undefined;
 function runsForEver(container: Container): boolean {
   const line = commandLineOf(container).join(' ');
   if (/ (--version|--validate|--help|--daemonize)\b/.test(` ${line}`)) return false;
-  if (SERVER_COMMAND.test(line)) return true;
+  // A script ends only when its last command does.
+  const last =
+    line
+      .replaceAll('\\\n', '')
+      .trim()
+      .split(/\n|;|&&/)
+      .at(-1) ?? '';
+  if (SERVER_COMMAND.test(last.trim())) return true;
   const image = container.declared?.get('image').text ?? '';
-  const keepsEntrypoint = container.declared?.get('command').isEmpty === true && /^(-|$)/.test(line);
-  return keepsEntrypoint && (DIND_IMAGE.test(image) || (line === '' && SERVER_IMAGE.test(image)));
+  if (container.declared?.get('command').isEmpty !== true) return false;
+  // These images give flags to their server, and run anything else in its place.
+  return (
+    PROXY_IMAGE.test(image) ||
+    (/^(--|$)/.test(line) && SERVER_IMAGE.test(image)) ||
+    (/^(-|$)/.test(line) && DIND_IMAGE.test(image))
+  );
 }
 
 /** Whether the runner's container goes straight to `run.sh`, with no script before it that could prepare things. */
@@ -64,9 +84,10 @@ function windowsField(spec: Field): Field | undefined {
       ),
   );
   const byAffinity = required.every(Boolean) ? required[0]?.get('values', 0) : undefined;
-  return [spec.get('nodeSelector', 'kubernetes.io/os'), spec.get('os', 'name'), byAffinity].find(
-    (field) => field?.text === 'windows',
-  );
+  const build = spec.get('nodeSelector', 'node.kubernetes.io/windows-build');
+  const labels = ['kubernetes.io/os', 'beta.kubernetes.io/os'].map((label) => spec.get('nodeSelector', label));
+  const named = [...labels, spec.get('os', 'name'), byAffinity].find((field) => field?.text === 'windows');
+  return named ?? (build.isSet ? build : undefined);
 }
 
 /** Why a container can only run on Linux. */
@@ -86,6 +107,64 @@ const inStartOrder = (containers: readonly Container[]) => [
 
 const writesTo = ({ mounts }: Container, volume: string | undefined) =>
   mounts.some((mount) => mount.get('name').text === volume && mount.get('readOnly').value !== true);
+
+/** Kubernetes fills these with small files, and mounts them read-only. */
+const holdsSettings = (volume: Field | undefined) =>
+  ['configMap', 'secret', 'projected', 'downwardAPI'].some((source) => volume?.get(source).isSet);
+
+/** Whether a volume is sure to hold no programs when the pod starts. */
+function isBlank(volume: Field | undefined): boolean {
+  const claim = volume?.get('ephemeral', 'volumeClaimTemplate', 'spec');
+  if (claim?.isSet) return !claim.get('dataSource').isSet && !claim.get('dataSourceRef').isSet;
+  return volume?.get('emptyDir').isSet === true || holdsSettings(volume);
+}
+
+function* hiddenFiles(fleet: RunnerView): Iterable<Fault> {
+  const { pod, runner, containers, image } = fleet;
+  if (!startsDirectly(fleet)) return;
+  // The `cache` prop's init container only makes folders.
+  const isFilled = (volume: string) =>
+    containers.some((one) => isInit(one) && one.name !== 'prepare-cache' && writesTo(one, volume));
+  const remedy = `Mount it at a folder of its own, such as ${HOME}/_work, or copy the files into it in an init container.`;
+
+  const hiding = [START, `${HOME}/bin/Runner.Listener`]
+    .map((file) => locate(runner, file))
+    .find((found) => found && pathOf(found.mount) !== START);
+  if (hiding) {
+    if (isFilled(hiding.volume)) return;
+    const path = hiding.mount.get('mountPath');
+    yield path.fault(
+      `is ${path.shown}, which hides the runner's own files in ${HOME}, so the container cannot start.`,
+      remedy,
+      { warningOnly: !isBlank(pod.get('volumes').named(hiding.volume)) },
+    );
+    return;
+  }
+
+  const hooks = variable(runner, 'ACTIONS_RUNNER_CONTAINER_HOOKS')?.get('value').text;
+  for (const [file, outcome] of [
+    [`${HOME}/externals`, 'no JavaScript action can run'],
+    [hooks, 'every job with a container fails'],
+  ]) {
+    const found = file === undefined ? undefined : locate(runner, file);
+    if (!found || !pod.get('volumes').named(found.volume)?.get('emptyDir').isSet || isFilled(found.volume)) continue;
+    const path = found.mount.get('mountPath');
+    // A container beside the runner could still fill it.
+    const warningOnly = containers.some(
+      (one) => one !== runner && one !== fleet.dockerd && writesTo(one, found.volume),
+    );
+    yield path.fault(`is ${path.shown}, where an empty volume hides ${file}, so ${outcome}.`, remedy, { warningOnly });
+  }
+
+  const readOnly = runner.declared?.get('securityContext', 'readOnlyRootFilesystem');
+  if (readOnly?.value === true) {
+    yield readOnly.fault(
+      `is true, but run.sh writes to ${HOME} as it starts, so the pod exits at once.`,
+      `Remove it, or copy ${HOME} to a volume in an init container and mount that there.`,
+      { warningOnly: !isGitHubsImage(image.text ?? '') },
+    );
+  }
+}
 
 export const STARTUP_RULES: readonly Rule[] = [
   {
@@ -154,36 +233,7 @@ export const STARTUP_RULES: readonly Rule[] = [
     id: 'runner-files-unusable',
     severity: 'error',
     summary: `A volume hides the runner's files in \`${HOME}\`, or they are on a read-only root file system. A warning if the volume may hold a runner.`,
-    check: each(scaleSets, function* (fleet) {
-      const { pod, runner, containers, image } = fleet;
-      if (!startsDirectly(fleet)) return;
-      const readOnly = runner.declared?.get('securityContext', 'readOnlyRootFilesystem');
-      const hiding = [START, `${HOME}/bin/Runner.Listener`]
-        .map((file) => locate(runner, file))
-        .find((found) => found && pathOf(found.mount) !== START);
-      if (hiding) {
-        // The `cache` prop's init container only makes folders.
-        if (containers.some((one) => isInit(one) && one.name !== 'prepare-cache' && writesTo(one, hiding.volume)))
-          return;
-        const volume = pod.get('volumes').named(hiding.volume);
-        const claim = volume?.get('ephemeral', 'volumeClaimTemplate', 'spec');
-        const isBlank = claim?.isSet
-          ? !claim.get('dataSource').isSet && !claim.get('dataSourceRef').isSet
-          : volume?.get('emptyDir').isSet;
-        const path = hiding.mount.get('mountPath');
-        yield path.fault(
-          `is ${path.shown}, which hides the runner's own files in ${HOME}, so the container cannot start.`,
-          `Mount it at a folder below, such as ${HOME}/_work, or copy the runner into it in an init container.`,
-          { warningOnly: !isBlank },
-        );
-      } else if (readOnly?.value === true) {
-        yield readOnly.fault(
-          `is true, but run.sh writes to ${HOME} as it starts, so the pod exits at once.`,
-          `Remove it, or copy ${HOME} to a volume in an init container and mount that there.`,
-          { warningOnly: !isGitHubsImage(image.text ?? '') },
-        );
-      }
-    }),
+    check: each(scaleSets, hiddenFiles),
   },
   {
     id: 'linux-pod-on-windows',
@@ -199,7 +249,7 @@ export const STARTUP_RULES: readonly Rule[] = [
       const [trait] = isListener ? ['the listener is a Linux program'] : traits;
       if (trait === undefined) return;
       yield field.fault(
-        `is "windows", but ${trait}, so the pod cannot start.`,
+        `is ${field.shown}, which means Windows nodes, but ${trait}, so the pod cannot start.`,
         isListener
           ? 'Select Linux nodes for it.'
           : 'Use a Windows image that starts run.cmd, without Docker, or select Linux nodes.',
@@ -210,12 +260,20 @@ export const STARTUP_RULES: readonly Rule[] = [
     id: 'mount-point-read-only',
     severity: 'error',
     summary:
-      "A mount, or the ServiceAccount's token, lies below a read-only `emptyDir` that no earlier container can have written to.",
-    check: each(scaleSets, function* ({ object, pod, containers }, manifests) {
-      const account = manifests.find(SERVICE_ACCOUNT, pod.get('serviceAccountName').text, object);
-      const automount = [pod, account]
-        .map((owner) => owner?.get('automountServiceAccountToken').value)
-        .find((value) => typeof value === 'boolean');
+      "A mount, or the ServiceAccount's token, lies below a read-only `emptyDir` that no earlier container can have written to, or a Secret or ConfigMap is mounted at `/run/secrets`.",
+    check: each(scaleSets, function* (fleet, manifests) {
+      const { pod, containers, runner, image } = fleet;
+      const automount = tokenSwitchOf(fleet, manifests)?.value;
+      // The kubelet makes the mount points within such a volume, but does not know that /var/run is /run.
+      for (const mount of automount === false || !isStock(image.text ?? '') ? [] : runner.mounts) {
+        const volume = pod.get('volumes').named(mount.get('name').text ?? '');
+        if (!/^\/run(\/secrets)?$/.test(pathOf(mount)) || !holdsSettings(volume)) continue;
+        const path = mount.get('mountPath');
+        yield path.fault(
+          `is ${path.shown}, and such a volume is read-only, so the mount point ${show(TOKEN_FOLDER)} cannot be made, and the container fails.`,
+          'Mount it at a folder of its own, such as /run/secrets/build.',
+        );
+      }
       const ordered = inStartOrder(containers);
       for (const [index, { mounts }] of ordered.entries()) {
         for (const mount of mounts.filter((one) => one.get('readOnly').value === true && pathOf(one) !== '')) {

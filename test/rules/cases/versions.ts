@@ -40,6 +40,12 @@ export const VERSION_CASES: Cases = {
       '0.10.1',
       '0.11.0',
     ),
+    ...['0.13.1', '0.15.0'].map((without) =>
+      varying((version) => [
+        ...at(version, { [`${POD}.workloadRef`]: { name: 'a', podGroup: 'b' } }),
+        application(version),
+      ])(without, '0.14.2'),
+    ),
     ...[runnerSet, deployment].map((kind) => ({
       trips: [kind({ [`${POD}.initContainers`]: redis({ restartPolicy: 'Always' }) })],
       nearMiss: [kind({ [`${POD}.containers`]: [{ name: 'runner' }, ...redis()] })],

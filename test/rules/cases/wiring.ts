@@ -69,6 +69,21 @@ export const WIRING_CASES: Cases = {
     varying((script) =>
       managedScaleSet({ [`${POD}.initContainers`]: init({ image: 'a', command: ['sh', '-c', script] }) }),
     )('dockerd --mtu=1400', 'dockerd & pull-images'),
+    own(`${SIDECAR}.command.2`, { [`${POD}.initContainers`]: init({ image: 'a', command: ['sh', '-c'] }) })(
+      'mkdir -p /certs\nexec dockerd \\\n  --mtu=1400\n',
+      'dockerd &\npull-images\n',
+    ),
+    own(`${POD}.initContainers`)(
+      init({ image: 'a', command: ['podman', 'system', 'service', '--time=0'] }),
+      init({ image: 'a', command: ['podman', 'system', 'service', '--time=5'] }),
+    ),
+    own(`${SIDECAR}.image`, { [`${POD}.initContainers`]: init({ args: ['--port=6380'] }) })(
+      'mirror.example/docker/library/redis:7',
+      'mirror.example/migrations/redis:7',
+    ),
+    own(`${SIDECAR}.restartPolicy`, {
+      [`${POD}.initContainers`]: init({ image: 'gcr.io/cloud-sql-connectors/cloud-sql-proxy:2', args: ['a:b:c'] }),
+    })(undefined, 'Always'),
   ],
   'runner-as-root': [
     own(`${RUNNER}.env`, AS_ROOT)([], OPT_IN),
@@ -97,6 +112,19 @@ export const WIRING_CASES: Cases = {
       own(`${RUNNER}.volumeMounts.0.mountPath`, HOME)(path, '/home/runner/.cache'),
     ),
     own(`${POD}.initContainers`, HOME)([], COPY_HOME),
+    own(`${RUNNER}.volumeMounts.0`, { ...HOME, [`${POD}.volumes`]: [{ name: 'home', secret: { secretName: 'npm' } }] })(
+      { name: 'home', mountPath: '/home/runner' },
+      { name: 'home', mountPath: '/home/runner/.npmrc', subPath: '.npmrc' },
+    ),
+    own(`${POD}.initContainers`, { ...HOME, [`${RUNNER}.volumeMounts.0.mountPath`]: '/home/runner/externals' })(
+      [],
+      COPY_HOME,
+      /JavaScript/,
+    ),
+    own(`${POD}.volumes.1`, {
+      ...HOOKS,
+      [`${RUNNER}.volumeMounts.1`]: { name: 'hooks', mountPath: '/home/runner/k8s' },
+    })({ name: 'hooks', emptyDir: {} }, { name: 'hooks', configMap: { name: 'hooks' } }),
     own(`${POD}.initContainers`, { ...HOME, [`${POD}.volumes`]: [{ name: 'home', hostPath: { path: '/runner' } }] })(
       [],
       COPY_HOME,
@@ -110,6 +138,8 @@ export const WIRING_CASES: Cases = {
     ),
   ],
   'linux-pod-on-windows': [
+    own(`${POD}.nodeSelector`)({ 'beta.kubernetes.io/os': 'windows' }, { 'beta.kubernetes.io/os': 'linux' }),
+    own(`${POD}.nodeSelector`)({ 'node.kubernetes.io/windows-build': '10.0.20348' }, { builds: 'windows' }),
     own(RUNNER, { [`${POD}.nodeSelector`]: WINDOWS })(
       { name: 'runner', image: 'a', command: ['/home/runner/run.sh'] },
       { name: 'runner', image: 'a', command: ['run.cmd'] },
@@ -120,6 +150,10 @@ export const WIRING_CASES: Cases = {
     }),
   ],
   'mount-point-read-only': [
+    own(`${RUNNER}.volumeMounts.0.mountPath`, {
+      ...HOME,
+      [`${POD}.volumes`]: [{ name: 'home', secret: { secretName: 'npm' } }],
+    })('/run/secrets', '/run/secrets/npm'),
     varying((order) => managedScaleSet({ ...order, [`${RUNNER}.volumeMounts.0.readOnly`]: true }))(
       ORDINARY,
       NATIVE,
@@ -131,6 +165,7 @@ export const WIRING_CASES: Cases = {
     ),
   ],
   'docker-socket-unshared': [
+    own(`${SIDECAR}.env`, { ...NATIVE, [`${SIDECAR}.args.2`]: '--group=$(GID)' })([], [{ name: 'GID', value: '123' }]),
     dockerHost(NATIVE)('unix:///run/docker/docker.sock', 'unix:///run/docker.sock', /listens on unix:\/\/\/var\/run/),
     dockerHost({ ...NATIVE, [`${SIDECAR}.command`]: ['sh', '-c', 'prepare; exec "$@"', 'sh'] })(
       'unix:///docker.sock',
@@ -150,6 +185,7 @@ export const WIRING_CASES: Cases = {
     own(`${RUNNER}.volumeMounts`, NATIVE)([], [SOCKET], undefined, 'warning'),
   ],
   'hooks-miswired': [
+    own(`${POD}.automountServiceAccountToken`, HOOKS)(false, true, /need the token/),
     varying((docker) =>
       managedScaleSet({
         ...docker,
@@ -162,6 +198,7 @@ export const WIRING_CASES: Cases = {
     own(`${RUNNER}.env.0.name`, TEMPLATE)('HOOKS', 'ACTIONS_RUNNER_CONTAINER_HOOKS', /nothing reads it/, 'warning'),
   ],
   'hook-template-missing': [
+    own(`${RUNNER}.env.2.value`, TEMPLATE)('/etc/job', '/etc/job/content', /folder of a ConfigMap/),
     own(`${RUNNER}.volumeMounts.1.mountPath`, TEMPLATE)('/etc/jobs', '/etc/job/'),
     varying((key) => [...managedScaleSet(TEMPLATE), other('v1', 'ConfigMap', { data: { [key]: '' } })])(
       'pod.yml',
@@ -173,6 +210,7 @@ export const WIRING_CASES: Cases = {
     )('content', 'pod.yaml'),
   ],
   'work-volume-unshareable': [
+    own(`${POD}.volumes.0.ephemeral.volumeClaimTemplate.spec.accessModes`, HOOKS)(['ReadOnlyMany'], ['ReadWriteMany']),
     own(`${RUNNER}.env.0.value`, { ...HOOKS, [`${POD}.volumes`]: [{ name: 'work', emptyDir: {} }] })(
       '/home/runner/k8s/index.js',
       '/home/runner/k8s-novolume/index.js',
@@ -205,10 +243,19 @@ export const WIRING_CASES: Cases = {
     own(`${DURATION}.labels`)(['repo_sitory'], ['repository'], /Did you mean repository/),
   ],
   'listener-metric-invalid': [
+    own(`${DURATION}.labels`)(['le'], ['job_name']),
     own(`${DURATION}.buckets`, { [`${DURATION}.labels`]: [] })([1, 5, 5], [0.5, 1, 5]),
     own(`${DURATION}.labels`)(['job_name', 'job_name'], ['job_name']),
   ],
   'identity-malformed': [
+    own(`${RUNNER}.env.0.value`, { [`${RUNNER}.env`]: [{ name: 'AWS_ROLE_ARN' }] })(
+      'arn:aws:iam:::role/ci',
+      'arn:aws:iam::111122223333:role/ci',
+    ),
+    varying((id) => [
+      ...managedScaleSet({ [`${POD}.serviceAccountName`]: 'runner' }),
+      account({ 'metadata.annotations': { 'azure.workload.identity/client-id': id } }),
+    ])('my-identity', '1b4e28ba-2fa1-41d2-883f-0016d3cca427', undefined, 'warning'),
     own(`${RUNNER}.env.0.value`, { [`${RUNNER}.env`]: [{ name: 'AWS_ROLE_ARN' }] })(
       'my-role',
       'arn:aws-cn:iam::111122223333:role/a/b',
