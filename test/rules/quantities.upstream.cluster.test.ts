@@ -14,10 +14,10 @@ before(async () => {
 });
 after(() => cluster?.stop());
 
-for (const [make, owner, severity] of [
-  [scaleSet, RUNNER, 'error'],
-  [runnerSet, RUNNER, 'error'],
-  [deployment, POD, 'warning'],
+for (const { make, owner, severity } of [
+  { make: scaleSet, owner: RUNNER, severity: 'error' },
+  { make: runnerSet, owner: RUNNER, severity: 'error' },
+  { make: deployment, owner: POD, severity: 'warning' },
 ]) {
   test(`the CRD of ${make().kind} refuses cpu: 3.5, and stores "3.5" as it is written`, async () => {
     const withCpu = (cpu) => make({ [`${owner}.resources.limits.cpu`]: cpu });
