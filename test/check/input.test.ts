@@ -221,9 +221,14 @@ test('any other document of more than 8 MiB is refused, and those before it are 
 
 test('a short document of very many values is refused too', async () => {
   const list = (length: number) => `a: [${'1,'.repeat(length)}]\n`;
-  const { notices } = await checkFiles({ 'a.yaml': list(400_000), 'b.yaml': list(3_900_000) });
+  const { notices } = await checkFiles({
+    'a.yaml': list(400_000),
+    'b.yaml': list(3_900_000),
+    'c.yaml': list(400_000).slice(3),
+  });
   assert.match(notices[0].message, /more than 1,000,000 YAML tokens/);
   assert.match(notices[1].message, /more than 3,000,000 lines and list entries/);
+  assert.match(notices[2].message, /more than 1,000,000 YAML tokens/);
 });
 
 test('a file over 50 MiB and one that is missing are refused, and the rest is checked', async () => {

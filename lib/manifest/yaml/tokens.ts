@@ -39,7 +39,7 @@ export function* tokensOf(text: string, tooLarge: (offset: number) => void): Ite
     if (parser.offset - heldFrom > LARGEST_DOCUMENT_MIB * 1024 * 1024) return tooLarge(heldFrom);
     // An alias cannot reach from one document into the next.
     const list = lastAnchor <= document.offset ? openList(parser.stack) : undefined;
-    if (!list || list.items.length < 4) continue;
+    if (!list || list.items.length < 4 || !holdsObjects(list)) continue;
     yield* finishedItems(list, { ...document, offset: heldFrom }, parser.offset);
     [heldFrom, held] = [parser.offset, 0];
   }
@@ -69,6 +69,12 @@ function openList([, top, below]: readonly CST.Token[]): List | undefined {
 function asOpenList(token: CST.Token | undefined): List | undefined {
   if (token?.type === 'block-seq') return token;
   return token?.type === 'flow-collection' && token.start.source === '[' && token.end.length === 0 ? token : undefined;
+}
+
+/** A long list of plain values is no list of manifests, and would take long to read. */
+function holdsObjects({ items }: List): boolean {
+  // Until a list in brackets is closed, the parser keeps each item as a key.
+  return items.some(({ key, value }) => CST.isCollection(value ?? key));
 }
 
 /** Takes the items that the parser is done with out of a list, and closes them as a document of their own. */
