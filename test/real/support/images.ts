@@ -49,14 +49,16 @@ export class Layer {
     return this;
   }
 
-  /** Copies programs from this machine's PATH into /usr/bin, with their libraries. */
+  /** Copies a program of this machine, with its libraries. */
+  copyProgram(from: string, to: string) {
+    const libraries = execFileSync('sh', ['-c', 'ldd "$0" 2>/dev/null || true', from], { encoding: 'utf8' });
+    for (const library of libraries.match(/\/\S+/g) ?? []) this.copy(library, library);
+    return this.copy(from, to);
+  }
+
+  /** Copies programs from this machine's PATH into /usr/bin. */
   addPrograms(...names: string[]) {
-    for (const name of names) {
-      const path = onPath(name);
-      this.copy(path, `/usr/bin/${name}`);
-      const libraries = execFileSync('sh', ['-c', 'ldd "$0" 2>/dev/null || true', path], { encoding: 'utf8' });
-      for (const library of libraries.match(/\/\S+/g) ?? []) this.copy(library, library);
-    }
+    for (const name of names) this.copyProgram(onPath(name), `/usr/bin/${name}`);
     return this;
   }
 

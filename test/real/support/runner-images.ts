@@ -49,18 +49,25 @@ function arcScriptsLayer() {
 
 const dockerClientLayer = () =>
   new Layer()
-    .copy(program('docker'), '/usr/bin/docker')
-    .copy(program('docker-buildx'), '/usr/local/lib/docker/cli-plugins/docker-buildx');
+    .copyProgram(program('docker'), '/usr/bin/docker')
+    .copyProgram(program('docker-buildx'), '/usr/local/lib/docker/cli-plugins/docker-buildx');
 
-/** The image has no iptables, so docker-proxy publishes ports. An older runc knows no time namespaces. */
-const DAEMON_SETTINGS = { iptables: false, ip6tables: false, features: { 'time-namespaces': false } };
+/**
+ * The image has no iptables, so docker-proxy publishes ports. An older runc knows no time namespaces. Before Docker 29
+ * the containerd store must be asked for.
+ */
+const DAEMON_SETTINGS = {
+  iptables: false,
+  ip6tables: false,
+  features: { 'time-namespaces': false, 'containerd-snapshotter': true },
+};
 
 const dockerDaemonLayer = () =>
   new Layer()
-    .copy(program('dockerd'), '/usr/bin/dockerd')
-    .copy(program('docker-proxy'), '/usr/bin/docker-proxy')
-    .copy(program('docker-containerd'), '/usr/bin/containerd')
-    .copy(program('docker-containerd-shim'), '/usr/bin/containerd-shim-runc-v2')
+    .copyProgram(program('dockerd'), '/usr/bin/dockerd')
+    .copyProgram(program('docker-proxy'), '/usr/bin/docker-proxy')
+    .copyProgram(program('docker-containerd'), '/usr/bin/containerd')
+    .copyProgram(program('docker-containerd-shim'), '/usr/bin/containerd-shim-runc-v2')
     .addPrograms('runc', 'pgrep')
     .write('/etc/docker/daemon.json', JSON.stringify(DAEMON_SETTINGS), 0o644);
 
