@@ -16,12 +16,14 @@ const PROGRAMS = {
   'dockerd-entrypoint.sh': 'echo "starting $*"; exec "$@"',
   dockerd: `cd /var/lib/docker
     case $* in *--mistyped*) echo 'unknown flag'; exit 1 ;; esac
+    [ -z "$CONFIG_ERROR" ] || { echo "unable to configure the Docker daemon with file daemon.json: $CONFIG_ERROR"; exit 1; }
+    [ "$1" != --validate ] || exit 0
     [ ! -e corrupt ] || { echo "panic: invalid freelist page"; exit 2; }
     [ -e layer ] || { mkdir layer; touch layer/shadow layer/sudo layer/mail; chown 8:12 layer/mail
       chmod 600 layer/shadow; chmod 4755 layer/sudo; echo pulled; }
     touch /dev/shm/up
     until [ -e /warmfleet/state/docker-ready ]; do sleep 0.1; done`,
-  docker: '[ -e /dev/shm/up ]; case $* in *DockerRootDir*) echo /var/lib/docker ;; esac',
+  docker: '[ -e /dev/shm/up ]; case $* in *DockerRootDir*) echo "another-host|inactive 0|0|/var/lib/docker" ;; esac',
 };
 const programs = nodeFolder('docker-programs');
 for (const [name, script] of Object.entries(PROGRAMS)) {
@@ -33,6 +35,8 @@ const LAYER = 'cd docker/layer; stat -c "%n %u:%g %a" . *';
 const INTACT = '. 0:0 755\nmail 8:12 644\nshadow 0:0 600\nsudo 0:0 4755';
 const CORRUPT = 'mkdir -p docker/layer npm; touch docker/corrupt npm/kept; chown -R 1001 npm';
 const DROPPED = /^warmfleet: dropping docker from the cache disk: dockerd (cannot|could not) use it/m;
+const NEVER_COMES_UP = 'trap "exit 1" TERM; sleep 600 & wait';
+const COMES_UP = 'touch /dev/shm/up; until [ -e /warmfleet/state/docker-ready ]; do sleep 0.1; done; sleep 2';
 
 function withSidecar(pool, props = {}, flags = []) {
   const containerMode = ContainerMode.dockerSidecar({ image: IMAGE });
@@ -109,12 +113,26 @@ describe("Docker's store in real pods", { concurrency: true }, () => {
     disk.run(CORRUPT);
     const containerMode = ContainerMode.dockerInRunner();
     const runner = withDocker(localRunner(pool, [DOCKER], { containerMode }));
-    await job(runner, 'trap "exit 1" TERM; sleep 600 & wait', 'Failed');
-    const comesUp = 'touch /dev/shm/up; until [ -e /warmfleet/state/docker-ready ]; do sleep 0.1; done; sleep 2';
-    assert.match((await job(runner, comesUp))['prepare-cache'], DROPPED);
+    await job(runner, NEVER_COMES_UP, 'Failed');
+    assert.match((await job(runner, COMES_UP))['prepare-cache'], DROPPED);
     assert.equal(disk.run('ls docker; touch docker/image'), '');
 
-    await job(runner, comesUp);
+    await job(runner, COMES_UP);
     assert.equal(disk.run('ls docker'), 'image');
   });
+
+  for (const [id, error, left] of [
+    ['mistyped', 'invalid JSON', 'image'],
+    ['unreadable', 'permission denied', ''],
+  ]) {
+    test(`a dockerd inside the runner with a daemon.json that is ${id} ${left ? 'keeps' : 'loses'} its store`, async () => {
+      const { disk, pool, job } = await diskIn(`${id}-inside`);
+      disk.run('mkdir docker; touch docker/image');
+      const runnerWith = (env) =>
+        withDocker(localRunner(pool, [DOCKER], { containerMode: ContainerMode.dockerInRunner(), env }));
+      await job(runnerWith({ CONFIG_ERROR: error }), NEVER_COMES_UP, 'Failed');
+      await job(runnerWith({}), COMES_UP);
+      assert.equal(disk.run('ls docker'), left);
+    });
+  }
 });

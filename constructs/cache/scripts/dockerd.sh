@@ -21,7 +21,7 @@ answers_while() {
   deadline=$(($(date +%s) + 90))
   until seconds=10 docker_at version >/dev/null 2>&1; do
     "$@" && [ "$(date +%s)" -lt $deadline ] || return 1
-    sleep 0.2
+    sleep 0.1
   done
 }
 
@@ -41,8 +41,9 @@ is_store_sound() {
 
 # A sidecar that restarts during a job must leave that job's containers alone.
 get_ready() {
-  root=$(docker_at info --format '{{.DockerRootDir}}')
-  [ "$root" = "$store" ] || say "dockerd keeps its images in $root and not in $store, so the next job will not have them"
+  ask_docker
+  [ "$docker_root" = "$store" ] ||
+    say "dockerd keeps its images in $docker_root and not in $store, so the next job will not have them"
   if [ ! -e $state/docker-ready ] && is_this_pods_docker; then remove_docker_leftovers; fi
   echo "$socket" >$state/docker-ready
   rm -f $state/docker-starting
@@ -53,11 +54,21 @@ get_ready() {
 # ARC's entry point takes a moment to start dockerd, and gives up on it after 30 s.
 is_dockerd_there() { [ "$(date +%s)" -lt $((since + 20)) ] || grep -qsx dockerd /proc/[0-9]*/comm; }
 
-# A hook that fails ends the pod, and prepare.sh then drops the store.
+# An old dockerd has no --validate, and the runner's user may be unable to read the file. Neither shows a mistake.
+is_misconfigured() {
+  answer=$(dockerd --validate 2>&1) && return 1
+  case $answer in *'permission denied'*) return 1 ;; *'unable to configure'*) return 0 ;; esac
+  return 1
+}
+
+# A hook that fails ends the pod, and prepare.sh then drops a store that is marked as damaged.
 watch() {
   since=$(date +%s)
   if answers_while is_dockerd_there && is_store_sound; then
     get_ready
+  elif is_misconfigured; then
+    say "dockerd refuses its configuration, so its store is kept: $answer"
+    exit 1
   else
     touch $state/docker-damaged
     exit 1

@@ -15,7 +15,7 @@ wait_for_docker() {
   while [ -e $state/docker-starting ] && [ $((tries -= 1)) -gt 0 ]; do sleep 0.1; done
 }
 
-use_kept_docker() { socket=$(cat $state/docker-ready 2>/dev/null) && is_this_pods_docker; }
+use_kept_docker() { socket=$(cat $state/docker-ready 2>/dev/null) && ask_docker && is_this_pods_docker; }
 
 # BusyBox's date does not read RFC 3339.
 describe_clone() {
@@ -39,7 +39,7 @@ started() {
   warmth=cold
   [ "$(cat $state/found)" != warm ] || warmth=warm
   sizes=$(cat $state/sizes)
-  if use_kept_docker; then sizes="${sizes:+$sizes, }docker $(docker_at images -q | sort -u | wc -l) images"; fi
+  if use_kept_docker; then sizes="${sizes:+$sizes, }docker $images images"; fi
   dropped=$(cat $state/dropped)
   echo "warmfleet: $warmth cache disk, job $jobs on it$(describe_clone)${sizes:+: $sizes}${dropped:+ (dropped $dropped)}"
 }
