@@ -20,6 +20,7 @@ export interface JobOptions {
   folders?: Record<string, string>;
   /** For dockerd, which a pod would run beside the job. */
   asRoot?: boolean;
+  env?: Record<string, string>;
 }
 
 export function ownedFolder(parent = scratchFolder()) {
@@ -29,7 +30,7 @@ export function ownedFolder(parent = scratchFolder()) {
 }
 
 /** Runs a bash script in a workspace under a new home folder, and returns what it printed. It throws if that fails. */
-export function runInSandbox(script: string, options: JobOptions & { env?: object } = {}) {
+export function runInSandbox(script: string, options: JobOptions = {}) {
   const { online = false, programs = [], asRoot = false, env = {} } = options;
   const folders = { '/home/runner': ownedFolder(), '/workspace': ownedFolder(), ...options.folders };
   const binFolders = programs.map((program) => dirname(realpathSync(program)));
@@ -80,11 +81,13 @@ const parentsOf = (path: string) => ['--perms', '0755', '--dir', dirname(path)];
 
 /** A disk that a runner with these kept folders gets job after job. */
 export class SandboxDisk {
-  readonly path = scratchFolder();
   private readonly pod;
   private readonly scripts = ownedFolder();
 
-  constructor(keep: CacheFolder[]) {
+  constructor(
+    keep: CacheFolder[],
+    readonly path = scratchFolder(),
+  ) {
     const { chart, pool } = poolIn('ci', { emptyAbovePercent: 99 });
     const containerMode = keep.includes(CacheFolder.DOCKER) ? ContainerMode.dockerInRunner() : ContainerMode.none();
     this.pod = runnerOn(pool, keep, { containerMode }).spec;
@@ -107,7 +110,7 @@ export class SandboxDisk {
     runInSandbox([...prepare.command, ...prepare.args].join(' '), { folders: foldersOf(prepare), asRoot: true });
     const found = readFileSync(message, 'utf8');
 
-    const env = Object.fromEntries(runner.env.map(({ name, value }) => [name, value]));
+    const env = { ...options.env, ...Object.fromEntries(runner.env.map(({ name, value }) => [name, value])) };
     const hook = (stage: string) => `bash -e $ACTIONS_RUNNER_HOOK_JOB_${stage}`;
     const steps = [before, hook('STARTED'), `(\n${script}\n)`, hook('COMPLETED'), after].join('\n');
     const output = runInSandbox(steps, { ...options, env, folders: { ...options.folders, ...foldersOf(runner) } });
