@@ -164,6 +164,12 @@ for (const [what, [text, wording]] of Object.entries(UNREADABLE)) {
   });
 }
 
+test('a no-break space is named, at its place', async () => {
+  const { said, notices } = await checkFiles({ 'a.yaml': 'minRunners: 1\ngithubConfigUrl:\u00a0a\nmaxRunners: 2\n' });
+  assert.deepEqual(said, ['a.yaml:2:17 invalid-yaml']);
+  assert.match(notices[0].message, /no-break space/);
+});
+
 test('an anchor may be used a thousand times', async () => {
   const text = `${FLEET}      tolerations:\n      - &any {operator: Exists}\n${'      - *any\n'.repeat(1000)}`;
   assert.deepEqual((await checkFiles({ 'a.yaml': text })).said, []);

@@ -55,7 +55,7 @@ export function* readDocuments(file: string, source: string): Iterable<Entry | I
     const reader = new TreeReader();
     let tooLarge: number | undefined;
     for (const document of new Composer(OPTIONS).compose(tokensOf(part, (offset) => (tooLarge = offset)))) {
-      const tree = treeOf(document, reader);
+      const tree = treeOf(document, part, reader);
       const template = templateIn(document, part, tree instanceof Unreadable);
       if (template !== undefined) {
         yield { ...at(template), id: 'helm-template', severity: 'error', message: HELM_TEMPLATE };
@@ -99,8 +99,24 @@ function linesOf(text: string): LineCounter {
   return lines;
 }
 
-function treeOf({ errors: [error], contents }: Document.Parsed, reader: TreeReader): Tree | Unreadable {
-  if (error) return new Unreadable(`It is not valid YAML: ${error.message}.`, error.pos[0]);
+/** Text that is pasted from a web page has these, and they look like the spaces that YAML needs. */
+const NO_BREAK_SPACE = /^ *(?:- *)?(?:[\w./][\w./-]*:)?\u00a0/m;
+
+function treeOf(
+  { errors: [error], contents, range }: Document.Parsed,
+  text: string,
+  reader: TreeReader,
+): Tree | Unreadable {
+  if (error) {
+    const source = text.slice(range[0], range[2]);
+    const space = NO_BREAK_SPACE.exec(source);
+    return !space
+      ? new Unreadable(`It is not valid YAML: ${error.message}.`, error.pos[0])
+      : new Unreadable(
+          'It has a no-break space (U+00A0) where YAML needs a plain one.',
+          range[0] + space.index + space[0].length - 1,
+        );
+  }
   try {
     return reader.document(contents);
   } catch (thrown) {
