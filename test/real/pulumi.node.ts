@@ -52,7 +52,8 @@ before(async () => {
   mkdirSync(join(project, 'node_modules'));
   for (const name of readdirSync('node_modules'))
     symlinkSync(resolve('node_modules', name), join(project, 'node_modules', name));
-  for (const name of ['package.json', ...JSON.parse(readFileSync('package.json', 'utf8')).files])
+  const { files } = JSON.parse(readFileSync('package.json', 'utf8'));
+  for (const name of ['package.json', ...files.filter((pattern) => !pattern.startsWith('!'))])
     cpSync(name, join(project, 'node_modules/warmfleet', name), { recursive: true });
   edit(/'oci:.*'/, JSON.stringify(arcChart('gha-runner-scale-set-controller')));
   await pulumi('stack', 'init', 'dev');
