@@ -178,7 +178,8 @@ export interface CachePoolProps extends ObjectProps {
   readonly whenDeleted?: 'Delete' | 'Retain';
 
   /**
-   * A disk with more than this percentage of its bytes or inodes in use is emptied before a runner starts on it.
+   * A disk with more than this percentage of its bytes or inodes in use loses its largest kept folder, and then
+   * the next if need be, before a runner starts on it.
    *
    * @default 85
    */

@@ -96,13 +96,13 @@ export function prepareStepFor(pool: CachePool, options: PrepareStepOptions): Pr
 }
 
 /** Within the "restricted" Pod Security level for a `nonRoot` pool, and within "baseline" for any other. */
-export function prepareSecurityContext({ nonRoot }: CachePool, { uid, gid }: FileOwner): SecurityContext {
+export function prepareSecurityContext(pool: CachePool, { uid, gid }: FileOwner): SecurityContext {
   const lockedDown = {
     allowPrivilegeEscalation: false,
     readOnlyRootFilesystem: true,
     seccompProfile: { type: 'RuntimeDefault' },
   };
-  if (nonRoot)
+  if (pool.nonRoot)
     return { ...lockedDown, runAsUser: uid, runAsGroup: gid, runAsNonRoot: true, capabilities: { drop: ['ALL'] } };
   const capabilities = { drop: ['ALL'], add: ['CHOWN', 'DAC_OVERRIDE', 'FOWNER'] };
   return { ...lockedDown, runAsUser: 0, runAsGroup: 0, runAsNonRoot: false, capabilities };

@@ -5,6 +5,9 @@ import { eventually } from '../support/eventually';
 import { deployController } from '../support/node-image';
 import { cluster, localPool, localRunner, localVolume, newDisk, runJob } from './node';
 
+/** Only a runner whose job-started hook has run counts as having had a job. */
+const asJob = (step: string) => `sh "$ACTIONS_RUNNER_HOOK_JOB_STARTED" > /dev/null 2>&1; ${step}`;
+
 before(() => deployController(cluster));
 after(() => cluster.agent.destroy());
 
@@ -22,14 +25,17 @@ describe('with the generated Deployment running', { concurrency: true }, () => {
       const statusOf = async (kind: string, name: string) => (await cluster.get(kind, name)).status;
       await eventually(async () => (await statusOf('CachePool', pool.name)).conditions[0].status === 'True');
 
-      const first = await runJob(`${namespace}/first`, runner, 'echo "by $(id -u)" > $npm_config_cache/note');
+      const first = await runJob(`${namespace}/first`, runner, asJob('echo "by $(id -u)" > $npm_config_cache/note'));
       assert.equal(first.phase, 'Succeeded', JSON.stringify(first.logs));
       await eventually(async () => (await statusOf('PersistentVolume', namespace)).phase === 'Available');
-      const second = await runJob(`${namespace}/second`, runner, 'cat $npm_config_cache/note');
+      const second = await runJob(`${namespace}/second`, runner, asJob('cat $npm_config_cache/note'));
 
       assert.equal(second.logs.runner, 'by 1001');
       assert.deepEqual([first.volumeName, second.volumeName], [namespace, namespace]);
-      await eventually(async () => (await statusOf('CachePool', pool.name)).warmStarts >= 1);
+      await eventually(async () => {
+        const { coldStarts, warmStarts } = await statusOf('CachePool', pool.name);
+        assert.deepEqual({ coldStarts, warmStarts }, { coldStarts: 1, warmStarts: 1 });
+      });
     });
   }
 });

@@ -47,6 +47,11 @@ describe('a fresh project that installed the tarball', { concurrency: 2 }, () =>
     await npx('warmfleet', 'check', 'main.ts.out');
   });
 
+  test('has declarations that compile, although internal members were stripped from them', async () => {
+    writeFileSync(join(project, 'types.ts'), "export * from 'warmfleet';");
+    assert.equal(await npx('tsc', '--noEmit', '--strict', '--module', 'nodenext', 'types.ts'), '');
+  });
+
   test("takes a newer cdk8s-plus's objects as props", async () => {
     const source = EXAMPLE.replace(
       "{ Namespace } from 'cdk8s-plus-27'",
