@@ -8,7 +8,10 @@ export function poolTables(): Record<string, string> {
   const reasons = (heading: string, texts: Record<string, string>) =>
     table(
       ['Reason', heading],
-      Object.entries(texts).map(([reason, text]) => [code(reason), text.replace(/^[a-z](?=[a-z]*[ ,])/, (first) => first.toUpperCase())]),
+      Object.entries(texts).map(([reason, text]) => [
+        code(reason),
+        text.replace(/^[a-z](?=[a-z]*[ ,])/, (first) => first.toUpperCase()),
+      ]),
     );
   return {
     fields: table(['Field', 'Meaning'], fieldsOf(new Field(CACHE_POOL_RESOURCE.schema.properties['spec']), '')),
