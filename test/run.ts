@@ -29,8 +29,8 @@ async function passes(wrapper: string[], concurrency: number, chosen: string[], 
     `--test-concurrency=${concurrency}`,
   ];
   const [program, ...args] = [...wrapper, process.execPath, ...flags, ...chosen];
-  const child = spawn(program, args, { stdio: ['ignore', after ? 'pipe' : 'inherit', 'inherit'] });
-  const [[status], output] = await Promise.all([once(child, 'close'), after && buffer(child.stdout), after]);
+  const child = spawn(program, args, { stdio: ['ignore', after === undefined ? 'inherit' : 'pipe', 'inherit'] });
+  const [[status], output] = await Promise.all([once(child, 'close'), child.stdout && buffer(child.stdout), after]);
   if (output) process.stdout.write(output);
   return status === 0;
 }
