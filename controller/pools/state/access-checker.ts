@@ -13,7 +13,9 @@ const REVIEWS: Resource<Wire<V1SelfSubjectAccessReview>> = {
   plural: 'selfsubjectaccessreviews',
 };
 
-const neededIn = (place: 'pool' | 'snapshots') =>
+type Place = 'pool' | 'snapshots';
+
+const neededIn = (place: Place) =>
   VOLUME_PERMISSIONS.filter(({ where }) => where === place).flatMap(({ group, resource, verbs }) =>
     verbs.map((verb) => ({ group, resource, verb })),
   );
@@ -29,7 +31,8 @@ interface AccessReview {
 
 /** Our rights in the namespaces of pools. They are asked for after a change or a refusal, and again while missing. */
 export class AccessChecker {
-  private readonly reviews = new Map<string, AccessReview>();
+  /** By namespace. The controller's own may serve a pool and hold the snapshots too, which take different rights. */
+  private readonly reviews = new Map<string, Partial<Record<Place, AccessReview>>>();
   private readonly listeners: ((namespace: string) => void)[] = [];
 
   constructor(
@@ -53,7 +56,8 @@ export class AccessChecker {
     try {
       await write;
     } catch (error) {
-      if (failedWith(error, 403) && !this.reviews.get(namespace)?.lacks) this.invalidate(namespace);
+      const known = Object.values(this.reviews.get(namespace) ?? {}).some(({ lacks }) => lacks);
+      if (failedWith(error, 403) && !known) this.invalidate(namespace);
       throw error;
     }
   }
@@ -73,8 +77,8 @@ export class AccessChecker {
     return {};
   }
 
-  private async reviewIn(namespace: string, place: 'pool' | 'snapshots'): Promise<AccessReview> {
-    const last = this.reviews.get(namespace);
+  private async reviewIn(namespace: string, place: Place): Promise<AccessReview> {
+    const last = this.reviews.get(namespace)?.[place];
     if (last && this.clock.now() < last.expires) return last;
     const lacks = await this.firstMissing(namespace, place);
     const denials = lacks ? (last?.denials ?? 0) + 1 : 0;
@@ -83,11 +87,11 @@ export class AccessChecker {
       denials,
       expires: lacks ? this.clock.now() + backoff(denials + 3, LONGEST_BACKOFF, 0) : Infinity,
     };
-    this.reviews.set(namespace, review);
+    this.reviews.set(namespace, { ...this.reviews.get(namespace), [place]: review });
     return review;
   }
 
-  private async firstMissing(namespace: string, place: 'pool' | 'snapshots'): Promise<string | undefined> {
+  private async firstMissing(namespace: string, place: Place): Promise<string | undefined> {
     for (const right of neededIn(place)) {
       const { status } = await this.client.create(REVIEWS, { spec: { resourceAttributes: { ...right, namespace } } });
       if (!status?.allowed) return `${right.verb} ${right.resource}`;
