@@ -1,13 +1,17 @@
 // A real dockerd under real runner pods, on one ext4 disk that each fault can be done to.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { before, describe, test } from 'node:test';
 import { CacheFolder, ContainerMode } from '../../constructs';
+import { nodeFolder } from '../cache/node';
 import { eventually } from '../support/eventually';
 import { startArc } from './support/arc';
 import { OneDiskFleet } from './support/one-disk';
 import { Layer, publishImage, REGISTRY_PORT } from './support/images';
 import { cluster, SERVER_ADDRESS } from './support/node';
+import { DAEMON_SETTINGS } from './support/runner-images';
 
 const REGISTRY = `${SERVER_ADDRESS}:${REGISTRY_PORT}`;
 const IMAGE = `${REGISTRY}/app`;
@@ -97,5 +101,33 @@ describe('a real dockerd', { concurrency: 3 }, () => {
     // Without that note the job-completed hook leaves Docker alone.
     await fleet.passes('tar -c /bin/busybox | docker import - local', start, 'rm /warmfleet/state/docker-ready');
     assert.match(await fleet.passes(start), /^warmfleet: warm cache disk, job 2 on it: docker 1 images$/m);
+  });
+
+  test('a dockerd inside a legacy runner keeps its store through a mistyped daemon.json, and loses a damaged one', async () => {
+    const settings = join(nodeFolder('docker-settings'), 'daemon.json');
+    writeFileSync(settings, JSON.stringify(DAEMON_SETTINGS));
+    const fleet = await OneDiskFleet.start(github, 'mistyped', 'RunnerSet', [CacheFolder.DOCKER], {
+      containerMode: ContainerMode.dockerInRunner(),
+      volumes: [{ name: 'settings', hostPath: { path: settings } }],
+      volumeMounts: [{ name: 'settings', mountPath: '/etc/docker/daemon.json' }],
+    });
+    const mistype = `echo '{"mtuu":1400}' | sudo tee /etc/docker/daemon.json`;
+    await fleet.passes('tar -c /bin/busybox | docker import - local', mistype);
+    const hasFailed = async () =>
+      (await cluster.list('Event', 'mistyped')).some(({ reason }) => reason === 'FailedPostStartHook');
+    await eventually(hasFailed, { within: 300_000, every: 250 });
+    writeFileSync(settings, JSON.stringify(DAEMON_SETTINGS));
+
+    const file = '/var/lib/docker/network/files/local-kv.db';
+    const damage = `sudo rm ${file}; head -c 65536 /dev/urandom | sudo tee ${file} >/dev/null`;
+    assert.match(await fleet.passes(damage), /^warmfleet: warm .*docker 1 images$/m);
+    assert.match(await fleet.passes('docker version'), /^warmfleet: cold .*docker 0 images \(dropped docker\)$/m);
+  });
+
+  test('a swarm that a job started is gone in the next', async () => {
+    const fleet = await scaleSet('swarm');
+    const init = 'docker swarm init --advertise-addr=127.0.0.1 --listen-addr=127.0.0.1';
+    await fleet.passes(init);
+    assert.match(await fleet.passes(init), /^warmfleet: warm .*Swarm initialized/s);
   });
 });

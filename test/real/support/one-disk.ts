@@ -29,6 +29,8 @@ export class OneDiskFleet {
     const volume = localVolume(pool, name, fleet.disk.path);
     volume.spec.capacity.storage = '1Gi';
     atEnd(await cluster.watch('PersistentVolume', (changed) => fleet.offerIfReleased(changed)));
+    const reminder = setInterval(() => fleet.remindScheduler(), 3000);
+    atEnd(() => clearInterval(reminder));
     atEnd(await cluster.watch('Pod', (pod) => fleet.noteMessages(pod)));
     const objects = chart.toJson().filter(({ kind }) => !/^(CachePool|ValidatingAdmissionPolicy)/.test(kind));
     const isPoolBinding = ({ metadata }) => metadata.name.startsWith('warmfleet-pool-');
@@ -90,6 +92,12 @@ export class OneDiskFleet {
     cluster
       .patch('PersistentVolume', name, { metadata: { resourceVersion }, spec: { claimRef: null } })
       .catch(() => {});
+  }
+
+  /** A pod that waits for the only disk can miss the moment when it is offered. Any change to a volume wakes it. */
+  private remindScheduler() {
+    const annotations = { 'example.com/reminded': new Date().toISOString() };
+    cluster.patch('PersistentVolume', this.name, { metadata: { annotations } }).catch(() => {});
   }
 
   private noteMessages({ metadata, status: { initContainerStatuses = [], containerStatuses = [] } }) {

@@ -56,7 +56,7 @@ const dockerClientLayer = () =>
  * The image has no iptables, so docker-proxy publishes ports. An older runc knows no time namespaces. Before Docker 29
  * the containerd store must be asked for.
  */
-const DAEMON_SETTINGS = {
+export const DAEMON_SETTINGS = {
   iptables: false,
   ip6tables: false,
   features: { 'time-namespaces': false, 'containerd-snapshotter': true },
