@@ -5,8 +5,9 @@ import { eventually } from '../support/eventually';
 import { deployController } from '../support/node-image';
 import { cluster, localPool, localRunner, localVolume, newDisk, runJob } from './node';
 
-/** Only a runner whose job-started hook has run counts as having had a job. */
-const asJob = (step: string) => `sh "$ACTIONS_RUNNER_HOOK_JOB_STARTED" > /dev/null 2>&1; ${step}`;
+/** A job counts once the first hook has run, and its files are kept once the second has. */
+const asJob = (step: string) =>
+  `sh "$ACTIONS_RUNNER_HOOK_JOB_STARTED" > /dev/null 2>&1; ${step}; sh "$ACTIONS_RUNNER_HOOK_JOB_COMPLETED"`;
 
 before(() => deployController(cluster));
 after(() => cluster.agent.destroy());
