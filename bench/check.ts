@@ -1,10 +1,11 @@
 // How long `warmfleet check` takes beside parsing its input alone.
+// It measures the built package, since tsx adds work to every closure.
 import assert from 'node:assert/strict';
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseAllDocuments, stringify } from 'yaml';
-import { runCheck } from '../bin/check/run';
+import { runCheck } from '../dist/bin/check/run';
 import { autoscaler, cached, ON_WEBHOOK, pool, poolClass, runnerSet } from '../test/rules/objects';
 import { median, report, sizeOf } from './report';
 

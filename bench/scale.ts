@@ -8,7 +8,7 @@ import { addClass, addVolume, inParallel, onCluster, podOn, watchPhases } from '
 
 const LARGE = sizeOf('VOLUMES', 10_000);
 const SMALL = LARGE / 10;
-const REUSES = sizeOf('REUSES', 1000);
+const REUSES = sizeOf('REUSES', 500);
 const SLOTS = 8;
 const FLAT_OUT = 0;
 const pool = 'builds';

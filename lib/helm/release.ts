@@ -39,7 +39,9 @@ export function chartVersion(reference = ''): string | undefined {
   return minor && `${minor}.${patch}`;
 }
 
+const BY_NUMBERS = new Intl.Collator('en', { numeric: true });
+
 /** Whether a chart of this version is older than that one. An unknown version counts as the newest. */
 export function isOlder(version: string | undefined, than: string): boolean {
-  return version !== undefined && version.localeCompare(than, 'en', { numeric: true }) < 0;
+  return version !== undefined && BY_NUMBERS.compare(version, than) < 0;
 }

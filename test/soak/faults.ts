@@ -47,7 +47,10 @@ export function faultsOn({ cluster, proxy, replicas, startReplica, dice }: Stage
 
   async function removeAndRestoreCrd(name: string, objects) {
     await persist(() => cluster.delete('CustomResourceDefinition', name));
-    await persist(async () => !(await cluster.get('CustomResourceDefinition', name)));
+    await persist(async () => !(await cluster.get('CustomResourceDefinition', name))).catch(async () => {
+      const left = await cluster.kubectl(['get', '--namespace=warmfleet', `${name},pvc,volumesnapshots`]);
+      throw new Error(`${name} was never deleted:\n${left}`);
+    });
     await aWhile();
     await reinstall();
     await persist(() => cluster.apply(objects));

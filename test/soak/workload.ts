@@ -36,6 +36,8 @@ export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice,
   async function ephemeral(pool: string, name: string) {
     const key = `${pool}/${name}`;
     const cloned = pool === 'main' || pool === 'pulls';
+    // A deleted pool stays for as long as jobs keep asking it for clones, so only those under way meet its deletion.
+    if (cloned) await persist(async () => !(await cluster.get('CachePool', pool)).metadata.deletionTimestamp);
     await create(jobPod(pool, { name, gated: pool === 'gated', claim: { clone: cloned } }));
     await work(key);
     const volume = await persist(
