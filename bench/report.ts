@@ -11,7 +11,7 @@ export interface Figure {
   met?: boolean;
 }
 
-/** Prints one row of the table in docs/figures.md. */
+/** Prints one row of a Markdown table. */
 export function report({ measure, ours, baseline = '', ratio, target = '', met }: Figure) {
   const verdict = met === undefined ? '' : met ? 'yes' : '**no**';
   console.log(`| ${[measure, ours, baseline, ratio?.toFixed(2) ?? '', target, verdict].join(' | ')} |`);

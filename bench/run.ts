@@ -1,4 +1,4 @@
-// `npm run bench [-- NAME...]`: runs the benchmarks one after another, and prints the table in docs/figures.md.
+// `npm run bench [-- NAME...]`: runs the benchmarks one after another, and prints the rows for docs/figures.md.
 import { spawnSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { requireControlPlane } from '../test/support/tools';
