@@ -20,7 +20,7 @@ export function beyond(list: Field, given: Field): Field[] {
   return list.items.filter((item) => !given.items.some((other) => isSame(other, item)));
 }
 
-export function envProp(entries: readonly Field[]): Data | undefined {
+function envProp(entries: readonly Field[]): Data | undefined {
   const pairs = entries.map((entry): [string, unknown] => [
     entry.get('name').text ?? '',
     entry.get('valueFrom').value ?? entry.get('value').text ?? '',
@@ -28,7 +28,7 @@ export function envProp(entries: readonly Field[]): Data | undefined {
   return unlessEmpty(Object.fromEntries(pairs));
 }
 
-export function allContainers(pod: Field): Field[] {
+function allContainers(pod: Field): Field[] {
   return [...pod.get('initContainers').items, ...pod.get('containers').items];
 }
 

@@ -43,7 +43,7 @@ export class Manifest extends ApiObject {
 }
 
 /** A chart stamps its namespace on cluster-scoped objects too. The server would drop it, and a diff would show that. */
-export function dropNamespace(object: ApiObject): void {
+function dropNamespace(object: ApiObject): void {
   Object.assign(object.metadata, { namespace: undefined });
 }
 

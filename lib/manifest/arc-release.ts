@@ -8,7 +8,7 @@ import type { ManifestObject } from './object';
 const CHART = 'gha-runner-scale-set-controller';
 
 /** The major and minor version, read as the controller reads them. */
-export function releaseOf(version = ''): readonly [major: number, minor: number] | undefined {
+function releaseOf(version = ''): readonly [major: number, minor: number] | undefined {
   const match = /^(0|[1-9]\d*)(?:\.(0|[1-9]\d*)(?:\.(?:0(?!\d)|[1-9]).*)?)?$/.exec(version);
   return match ? [Number(match[1]), Number(match[2] ?? 0)] : undefined;
 }

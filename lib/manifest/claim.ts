@@ -8,7 +8,7 @@ import { groupBy, type Manifests, memoize } from './manifests';
 import type { ManifestObject } from './object';
 
 /** A template from which each of a fleet's pods gets a disk. */
-export interface Claim {
+export interface FleetClaim {
   readonly fleet: RunnerView;
   /** The name of the pod's volume. */
   readonly name: string;
@@ -33,7 +33,7 @@ export const retains = (storageClass: ManifestObject) => storageClass.get('recla
 /** The label by which a StorageClass names its pool. */
 export const poolLabelOf = (storageClass: ManifestObject) => storageClass.metadata.get('labels', POOL_LABEL);
 
-export function isPooled({ pool, labels, storageClass }: Claim): boolean {
+export function isPooled({ pool, labels, storageClass }: FleetClaim): boolean {
   return (
     pool !== undefined ||
     labels.get(POOL_LABEL).isSet ||
@@ -42,11 +42,11 @@ export function isPooled({ pool, labels, storageClass }: Claim): boolean {
 }
 
 /** Whether its disk outlives the pod, to be given to another. */
-export function isKept(claim: Claim): boolean {
+export function isKept(claim: FleetClaim): boolean {
   return claim.recycledByArc || isPooled(claim) || (claim.storageClass !== undefined && retains(claim.storageClass));
 }
 
-function claimsOf(fleet: RunnerView, manifests: Manifests): Claim[] {
+function claimsOf(fleet: RunnerView, manifests: Manifests): FleetClaim[] {
   const { object, pod, config, containers, mode } = fleet;
   const work = config.get('workVolumeClaimTemplate');
   const templates = [

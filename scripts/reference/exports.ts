@@ -1,6 +1,6 @@
 import ts from 'typescript';
 
-export interface Member {
+export interface ApiMember {
   readonly name: string;
   /** The member as a declaration file would give it. */
   readonly signature: string;
@@ -19,7 +19,7 @@ export interface Export {
   readonly doc: string;
   /** The exported types that it takes further members from. */
   readonly bases: readonly string[];
-  readonly members: readonly Member[];
+  readonly members: readonly ApiMember[];
 }
 
 const ENTRIES = { warmfleet: 'constructs/index.ts', 'warmfleet/pulumi': 'constructs/pulumi/index.ts' };
@@ -52,12 +52,12 @@ export function readExports(): Export[] {
     !(ts.getCombinedModifierFlags(node) & HIDDEN) &&
     !ts.getJSDocTags(node).some(({ tagName }) => tagName.text === 'internal');
 
-  function callOf(name: string, signature: ts.Signature): Member {
+  function callOf(name: string, signature: ts.Signature): ApiMember {
     const call = checker.signatureToString(signature, undefined, FULLY);
     return { name, signature: name + call, optional: false, doc: docOf(signature) };
   }
 
-  function membersOf(symbol: ts.Symbol, node: ts.Declaration, prefix: string): Member[] {
+  function membersOf(symbol: ts.Symbol, node: ts.Declaration, prefix: string): ApiMember[] {
     const name = prefix + symbol.name;
     const resolved = checker.getTypeOfSymbol(symbol);
     if (symbol.flags & ts.SymbolFlags.Method) return resolved.getCallSignatures().map((call) => callOf(name, call));

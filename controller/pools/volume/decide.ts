@@ -11,7 +11,7 @@ import { expiryOf, type Retirement, whyNotReuse, whyReplace, whyRetire } from '.
 export const STUCK_AFTER = 6 * 60_000;
 
 /** A Node object is also gone for a while when its kubelet registers again, and its disks are still there. */
-export const NODE_GRACE = 10 * 60_000;
+const NODE_GRACE = 10 * 60_000;
 
 /** A disk that failed twice is kept back this long, so that the next pod tries another. */
 const QUARANTINE = 5 * 60_000;

@@ -23,7 +23,7 @@ export function membersOf(map: Field): Record<string, Field> {
 }
 
 /** The plain data, without the keys that have no value. */
-export function untraced(node: unknown): unknown {
+function untraced(node: unknown): unknown {
   if (typeof node !== 'object') return node;
   if (node instanceof Field) return node.value ?? undefined;
   if (node instanceof Traced) return untraced(node.content);

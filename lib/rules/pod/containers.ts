@@ -5,7 +5,7 @@ import { repeats } from '../../manifest/manifests';
 import type { PodView } from '../../manifest/pod';
 import { didYouMean } from '../../manifest/spelling';
 import { isDnsSubdomain } from '../../syntax';
-import { exactlyOne, inRange, leavesFolder, matches, NO_POD, refused, unlessEmpty } from './refusal';
+import { exactlyOne, inRange, leavesFolder, matches, NO_POD, refused, emptyOr } from './refusal';
 
 const PROBES = ['startupProbe', 'livenessProbe', 'readinessProbe'];
 const PROBE_COUNTS = ['initialDelaySeconds', 'periodSeconds', 'timeoutSeconds', 'failureThreshold', 'successThreshold'];
@@ -61,7 +61,7 @@ function* inPorts(container: Field, { spec }: PodView): Iterable<Fault> {
     const [inside, onHost] = [port.get('containerPort'), port.get('hostPort')];
     yield* inRange(inside, 1, 65535);
     yield* inRange(onHost, 0, 65535);
-    yield* matches(port.get('name'), unlessEmpty(isPortName), PORT_NAME);
+    yield* matches(port.get('name'), emptyOr(isPortName), PORT_NAME);
     if (spec.get('hostNetwork').value === true && onHost.number && onHost.number !== inside.number) {
       yield refused(onHost, 'but with hostNetwork must equal containerPort', 'Remove it.');
     }

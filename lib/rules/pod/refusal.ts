@@ -29,6 +29,6 @@ export function* matches(field: Field, accepts: (text: string) => boolean, what:
   yield refused(field, `but must be ${what}`, 'Correct it.');
 }
 
-export const unlessEmpty = (accepts: (text: string) => boolean) => (text: string) => text === '' || accepts(text);
+export const emptyOr = (accepts: (text: string) => boolean) => (text: string) => text === '' || accepts(text);
 export const isPresent = (text: string) => text !== '';
 export const leavesFolder = (path: string) => /^\/|(^|\/)\.\.(\/|$)/.test(path);

@@ -5,7 +5,7 @@ import { repeats } from '../../manifest/manifests';
 import { isInit, type PodView } from '../../manifest/pod';
 import { isDnsLabel, isDnsSubdomain, isLabelKey, isLabelValue } from '../../syntax';
 import { inSecurityContext } from './containers';
-import { inRange, isPresent, leavesFolder, matches, NO_POD, refused, unlessEmpty } from './refusal';
+import { inRange, isPresent, leavesFolder, matches, NO_POD, refused, emptyOr } from './refusal';
 
 const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
@@ -51,7 +51,7 @@ function* inScheduling(spec: Field): Iterable<Fault> {
   for (const toleration of spec.get('tolerations').items) {
     const [key, value, seconds] = [toleration.get('key'), toleration.get('value'), toleration.get('tolerationSeconds')];
     const exists = toleration.get('operator').text === 'Exists';
-    yield* matches(key, exists ? unlessEmpty(isLabelKey) : isLabelKey, `${LABEL_KEY}, or empty with Exists`);
+    yield* matches(key, exists ? emptyOr(isLabelKey) : isLabelKey, `${LABEL_KEY}, or empty with Exists`);
     yield* exists
       ? matches(value, (text) => text === '', 'empty with Exists')
       : matches(value, isLabelValue, "a label's value");
@@ -88,7 +88,7 @@ function* inNetwork({ spec, containers }: PodView): Iterable<Fault> {
     yield* matches(ip, isAddress, 'an IP address');
   for (const name of aliases.flatMap((alias) => alias.get('hostnames').items))
     yield* matches(name, isDnsSubdomain, 'a host name in lowercase');
-  for (const key of ['hostname', 'subdomain']) yield* matches(spec.get(key), unlessEmpty(isDnsLabel), 'a DNS label');
+  for (const key of ['hostname', 'subdomain']) yield* matches(spec.get(key), emptyOr(isDnsLabel), 'a DNS label');
 
   const ports = containers.filter((one) => !isInit(one)).flatMap(({ declared }) => declared?.get('ports').items ?? []);
   const onHost = (port: Field) => {

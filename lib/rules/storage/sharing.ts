@@ -1,5 +1,5 @@
 import { RUNNER_ID } from '../../api/arc';
-import { type Claim, claims, isKept } from '../../manifest/claim';
+import { type FleetClaim, claims, isKept } from '../../manifest/claim';
 import { type Field, show } from '../../manifest/field';
 import { distinctFleets, LAYER_STORE, pathOf, type RunnerView } from '../../manifest/fleet';
 import { groupBy, type Manifests, memoize } from '../../manifest/manifests';
@@ -13,12 +13,12 @@ const sharers = memoize((manifests) => {
 
 /** A folder on a claim's disk, which is the whole disk without a `subPath`, and the paths at which it is mounted. */
 interface Folder {
-  readonly claim: Claim;
+  readonly claim: FleetClaim;
   readonly subPath: string;
   readonly paths: readonly string[];
 }
 
-function foldersOf(claim: Claim): Folder[] {
+function foldersOf(claim: FleetClaim): Folder[] {
   // An init container mounts a disk anywhere to prepare it, which says nothing of what it holds.
   // The notes of warmfleet's own scripts are written anew for each pod.
   const used = claim.mounts.filter(
@@ -57,7 +57,7 @@ function architectureOf({ pod, config }: RunnerView): string | undefined {
 const userOf = ({ user, pod }: RunnerView) => user ?? (pod.get('initContainers').named('prepare-cache') && RUNNER_ID);
 
 /** Each claim whose fleet has another value, such as a uid, than the first fleet in its group whose value is known. */
-function* differing<Value>(groups: readonly (readonly Claim[])[], read: (fleet: RunnerView) => Value | undefined) {
+function* differing<Value>(groups: readonly (readonly FleetClaim[])[], read: (fleet: RunnerView) => Value | undefined) {
   for (const group of groups) {
     const known = group
       .map((claim) => ({ claim, value: read(claim.fleet) }))
@@ -137,7 +137,7 @@ export const SHARING_RULES: readonly Rule[] = [
     summary: 'Runners with different uids draw on one pool or class. A warning if they keep no folder in common.',
     *check(manifests) {
       const clashes = [...differing(sharingFiles(manifests), userOf)];
-      const reported = new Set<Claim>();
+      const reported = new Set<FleetClaim>();
       for (const [index, { claim, value, other, otherValue }] of [
         ...clashes,
         ...differing(sharers(manifests), userOf),

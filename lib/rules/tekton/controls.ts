@@ -7,12 +7,12 @@ import { type Manifests, memoize } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
 import { each, type Rule } from '../rule';
 
-export interface Control {
+export interface DeclaredControl {
   readonly object: ManifestObject;
   readonly spec: WrittenSpec;
 }
 
-export const controlsIn = memoize((manifests: Manifests): Control[] =>
+export const controlsIn = memoize((manifests: Manifests): DeclaredControl[] =>
   manifests
     .ofKind(CONCURRENCY_CONTROL)
     .filter(({ spec }) => isMap(spec.value))

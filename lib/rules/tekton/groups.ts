@@ -5,7 +5,7 @@ import { type Manifests, memoize } from '../../manifest/manifests';
 import { likeliest } from '../../manifest/spelling';
 import { selects } from '../../selector';
 import { each, type Rule } from '../rule';
-import type { Control } from './controls';
+import type { DeclaredControl } from './controls';
 import { controlNamed, controlsFor } from './runs';
 import { controlLabelOf, runsIn, type RunTemplate, TRIGGERS } from './templates';
 
@@ -17,23 +17,26 @@ const labelsOf = ({ run, pipeline }: RunTemplate) => ({
   ...run.get('metadata', 'labels').textMap,
 });
 
-function selecting(template: RunTemplate, manifests: Manifests): Control[] {
+function selecting(template: RunTemplate, manifests: Manifests): DeclaredControl[] {
   return controlsFor(manifests, template.namespace).filter(
     ({ spec }) => spec.selector && selects(spec.selector, labelsOf(template)),
   );
 }
 
 /** The fields of a run that decide its group, each with the control that reads it. */
-function keyFieldsOf(template: RunTemplate, manifests: Manifests): [Field, Control][] {
+function keyFieldsOf(template: RunTemplate, manifests: Manifests): [Field, DeclaredControl][] {
   const { run, namespace, pipeline } = template;
   const keyed = controlNamed(manifests, namespace, controlLabelOf(run) ?? controlLabelOf(pipeline));
   const params = paramsIn(keyed?.spec.key ?? '').flatMap(
     (name) => run.get('spec', 'params').named(name)?.get('value') ?? [],
   );
   return [
-    ...(keyed ? params.map((field): [Field, Control] => [field, keyed]) : []),
+    ...(keyed ? params.map((field): [Field, DeclaredControl] => [field, keyed]) : []),
     ...selecting(template, manifests).flatMap((control) =>
-      (control.spec.groupBy ?? []).map((label): [Field, Control] => [run.get('metadata', 'labels', label), control]),
+      (control.spec.groupBy ?? []).map((label): [Field, DeclaredControl] => [
+        run.get('metadata', 'labels', label),
+        control,
+      ]),
     ),
   ];
 }

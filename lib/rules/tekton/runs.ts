@@ -8,7 +8,7 @@ import { groupBy, type Manifests, memoize } from '../../manifest/manifests';
 import { didYouMean, likeliest } from '../../manifest/spelling';
 import { selects } from '../../selector';
 import { each, type Rule } from '../rule';
-import { type Control, controlsIn } from './controls';
+import { type DeclaredControl, controlsIn } from './controls';
 import { controlLabelOf, isFilledInLater, pipelineNameOf, runsIn, type RunTemplate } from './templates';
 
 export const POLICIES = 'admissionregistration.k8s.io/v1';
@@ -17,7 +17,7 @@ const byNamespace = memoize((manifests) => groupBy(controlsIn(manifests), ({ obj
 const pipelinesIn = (manifests: Manifests) => manifests.ofKind(PIPELINE_KIND);
 
 /** An object without a namespace may be applied to any. */
-export function controlsFor(manifests: Manifests, namespace: string | undefined): readonly Control[] {
+export function controlsFor(manifests: Manifests, namespace: string | undefined): readonly DeclaredControl[] {
   if (namespace === undefined) return controlsIn(manifests);
   return [namespace, ''].flatMap((each) => byNamespace(manifests).get(each) ?? []);
 }
@@ -26,7 +26,7 @@ export function controlNamed(
   manifests: Manifests,
   namespace: string | undefined,
   label: Field | undefined,
-): Control | undefined {
+): DeclaredControl | undefined {
   return label && controlsFor(manifests, namespace).find(({ object }) => object.name === label.text);
 }
 
@@ -83,7 +83,7 @@ function* checkRunParams(template: RunTemplate, manifests: Manifests): Generator
 }
 
 /** The queues that cover a run as it is created. */
-function queuesOf({ run, namespace }: RunTemplate, manifests: Manifests): Control[] {
+function queuesOf({ run, namespace }: RunTemplate, manifests: Manifests): DeclaredControl[] {
   const labels = run.get('metadata', 'labels').textMap;
   return controlsFor(manifests, namespace).filter(
     ({ object, spec: { strategy, selector } }) =>
