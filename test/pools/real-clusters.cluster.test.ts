@@ -55,14 +55,14 @@ describe('with one controller', { concurrency: 5 }, () => {
   scenario('a gate holds while Kubernetes is slow to make the claim, as in a burst', async (pool) => {
     await readyPool(pool, WARMEST_FIRST);
     const [disk] = await idleDisks(pool, { zone: 'c' });
-    const quota = { apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'none', namespace: pool } };
-    await cluster.create({ ...quota, spec: { hard: { persistentvolumeclaims: '0' } } });
+    const hard = { persistentvolumeclaims: '0' };
+    await cluster.create({ kind: 'ResourceQuota', metadata: { name: 'none', namespace: pool }, spec: { hard } });
     // A quota refuses nothing until it has a status.
-    await eventually(async () => (await cluster.get('ResourceQuota', `${pool}/none`)).status.hard);
+    await cluster.patch('ResourceQuota', `${pool}/none`, { status: { hard, used: hard } });
     const { creationTimestamp } = (await cluster.create(jobPod(pool, { name: 'job', gated: true }))).metadata;
     await eventually(() => Date.now() > Date.parse(creationTimestamp) + 22_000);
     assert.equal((await cluster.get('Pod', `${pool}/job`)).spec.schedulingGates.length, 1);
-    await cluster.kubectl(['delete', 'quota', 'none', '--namespace', pool]);
+    await cluster.delete('ResourceQuota', `${pool}/none`);
     assert.equal((await scheduledJob(cluster, `${pool}/job`)).volume, disk);
   });
 

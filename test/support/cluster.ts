@@ -8,7 +8,7 @@ import { isClusterScoped } from '../../lib/api/kinds';
 import { eventually } from './eventually';
 
 const GROUPS = {
-  v1: 'ConfigMap Event Namespace Node PersistentVolume PersistentVolumeClaim Pod Secret Service ServiceAccount',
+  v1: 'ConfigMap Event Namespace Node PersistentVolume PersistentVolumeClaim Pod ResourceQuota Secret Service ServiceAccount',
   'apps/v1': 'Deployment StatefulSet',
   'policy/v1': 'PodDisruptionBudget',
   'coordination.k8s.io/v1': 'Lease',
