@@ -89,7 +89,7 @@ void onCluster(async (cluster) => {
     met: gap >= 4.95,
   });
 
-  await eventually(async () => (await cluster.get('CachePool', 'ours')).status.warmStarts === WARM_UP + REUSES);
+  await eventually(async () => (await cluster.get('CachePool', 'ours')).status.idle === 1);
   await sleep(6000);
   const idle = await requests(() => sleep(1000 * IDLE_SECONDS));
   report({
