@@ -48,9 +48,10 @@ function namespacesOf(pool: Construct, props: CachePoolProps): string[] {
         'Add it, or do not set namespace.',
     );
   }
-  return fromTokens(pool, (read) =>
-    namespaces.filter((each, index) => namespaces.map(read).indexOf(read(each)) === index),
-  );
+  return fromTokens(pool, (read) => {
+    const resolved = namespaces.map(read);
+    return namespaces.filter((each, index) => resolved.indexOf(read(each)) === index);
+  });
 }
 
 function sizeOf({ size }: CachePoolProps): string {
