@@ -115,9 +115,12 @@ export async function inspect(paths: readonly string[], { arcVersion, ignore }: 
 
 function distinct<Line extends Omit<InputNotice, 'id'>>(lines: readonly Line[]): Line[] {
   const seen = new Set<string>();
-  return lines.filter(
-    ({ file, line, column, message }) => seen.size < seen.add(`${file}:${line}:${column} ${message}`).size,
-  );
+  return lines.filter(({ file, line, column, message }) => {
+    const key = `${file}:${line}:${column} ${message}`;
+    if (seen.has(key)) return false;
+    seen.add(key);
+    return true;
+  });
 }
 
 /** Folders often stand for clusters. */

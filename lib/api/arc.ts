@@ -52,6 +52,10 @@ export const QUEUE_METRIC = 'TotalNumberOfQueuedAndInProgressWorkflowRuns';
 /** The uid and gid of the runner in GitHub's image, and in ARC's from Ubuntu 22.04 on. */
 export const RUNNER_ID = 1001;
 
+/** Where GitHub's image has the runner. */
+export const RUNNER_HOME = '/home/runner';
+export const START_SCRIPT = `${RUNNER_HOME}/run.sh`;
+
 const GITHUBS_IMAGE = /(^|\/)actions\/actions-runner([:@]|$)/;
 const ON_UBUNTU = /actions-runner.*ubuntu-(2[024])\.04/;
 
@@ -68,4 +72,13 @@ export function stockUserOf(image: string): number | undefined {
   const ubuntu = ON_UBUNTU.exec(image)?.[1];
   if (ubuntu === '20' || ARCS_LATEST.test(image)) return 1000;
   return ubuntu !== undefined || isGitHubsImage(image) ? RUNNER_ID : undefined;
+}
+
+export function isStockImage(image: string): boolean {
+  return stockUserOf(image) !== undefined;
+}
+
+/** Whether it is Docker's own image with dockerd, from any registry. */
+export function isDindImage(image: string): boolean {
+  return /(^|\/)docker:[^/]*dind/.test(image);
 }

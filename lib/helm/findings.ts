@@ -7,7 +7,7 @@ import { SCALE_SET_CHART } from './release';
 import { placeholdersIn, type RenderedRelease } from './rendered';
 import { VALUES_RULES } from './rules';
 import type { Written } from './values';
-import { Field, type Key } from '../manifest/field';
+import { Field, placeOf } from '../manifest/field';
 import { listed } from '../manifest/spelling';
 import type { InputNotice, Position } from '../manifest/yaml/notice';
 import type { Finding } from '../rules';
@@ -31,8 +31,6 @@ const SHAPING_KEYS = new Set(
 
 /** What a command line usually adds to a values file. */
 const SET_ELSEWHERE = ['githubConfigUrl', 'githubConfigSecret'];
-
-export const placeOf = (path: readonly Key[]) => new Field(undefined).get(...path).place;
 
 /** Whether a finding is about a placeholder, or quotes one. */
 export function isAboutPlaceholder(field: Field, { message, remedy }: Finding): boolean {

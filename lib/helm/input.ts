@@ -1,6 +1,6 @@
 // What `check`, `import` and `diff` read: manifests, and releases of ARC's charts.
 import { existsSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { ManifestObject } from '../manifest/object';
 import type { InputNotice } from '../manifest/yaml/notice';
 import { readSources, type Source, STDIN } from '../manifest/yaml/sources';
@@ -115,5 +115,5 @@ function inFolder(notice: InputNotice, { file, text, found }: Source): InputNoti
 
 function isInChart(file: string): boolean {
   const [, chart] = /^(.*)[\\/]templates[\\/]/.exec(resolve(file)) ?? [];
-  return existsSync(join(chart ?? dirname(file), 'Chart.yaml')) && chart !== undefined;
+  return chart !== undefined && existsSync(join(chart, 'Chart.yaml'));
 }

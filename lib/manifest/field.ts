@@ -29,6 +29,12 @@ export function show(value: unknown): string {
   return Array.isArray(value) ? 'a list' : 'a map';
 }
 
+/** A path as people write it, such as `spec.metrics[0].type`. */
+export function placeOf(path: readonly Key[]): string {
+  const step = (key: Key) => (typeof key === 'string' && /^[\w-]+$/.test(key) ? `.${key}` : `[${show(key)}]`);
+  return path.map(step).join('').replace(/^\./, '');
+}
+
 /**
  * A place in a manifest, whether or not anything is there. A value of the wrong type reads as absent, so a rule
  * cannot throw on malformed input, and leaves reporting it to the rules about shape.
@@ -107,10 +113,8 @@ export class Field {
     return this.parent && this.key !== undefined ? [...this.parent.path, this.key] : [];
   }
 
-  /** The path as people write it, such as `spec.metrics[0].type`. */
   get place(): string {
-    const step = (key: Key) => (typeof key === 'string' && /^[\w-]+$/.test(key) ? `.${key}` : `[${show(key)}]`);
-    return this.path.map(step).join('').replace(/^\./, '');
+    return placeOf(this.path);
   }
 
   get shown(): string {

@@ -1,4 +1,4 @@
-import { RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET, stockUserOf } from '../api/arc';
+import { isDindImage, RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET, stockUserOf } from '../api/arc';
 import { Field } from './field';
 import { groupBy, type Manifests, memoize } from './manifests';
 import type { ManifestObject } from './object';
@@ -158,7 +158,7 @@ export function addedContainer(name: string): Container {
 function runsDockerd({ name, declared, prepares }: Container): boolean {
   if (prepares || name === 'runner' || !declared) return false;
   const [program] = [...declared.get('command').texts, ...declared.get('args').texts];
-  return name === 'dind' || program === 'dockerd' || /(^|\/)docker:[^/]*dind/.test(declared.get('image').text ?? '');
+  return name === 'dind' || program === 'dockerd' || isDindImage(declared.get('image').text ?? '');
 }
 
 /** A container's entry for an environment variable. Of several, the last counts. */

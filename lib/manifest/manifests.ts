@@ -38,7 +38,7 @@ export class Manifests {
     return index.byName.get(name) ?? [];
   }
 
-  /** The objects of a kind that name this namespace, or that name none. */
+  /** The objects of a kind that name this namespace. Given no namespace, those that name none. */
   inNamespace(kind: KindName, namespace: string | undefined): readonly ManifestObject[] {
     const index = this.indexOf(kind);
     index.byNamespace ??= groupBy(index.all, (object) => object.namespace ?? '');

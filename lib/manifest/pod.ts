@@ -1,5 +1,5 @@
 // The pods that ARC creates for a fleet: its runners, and a scale set's listener.
-import { CLEANUP } from '../api/arc';
+import { CLEANUP, isStockImage } from '../api/arc';
 import type { Field } from './field';
 import { addedContainer, type Container, declaredContainer, fleets, pathOf, type RunnerView } from './fleet';
 import { ROLE_BINDING, SERVICE_ACCOUNT } from './kinds';
@@ -36,6 +36,7 @@ export const pods = memoize((manifests): PodView[] =>
   ]),
 );
 
+export const DEFAULT_GRACE_SECONDS = 30;
 export const TOKEN_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 /** The field that says whether a scale set's runners get their ServiceAccount's token. With none, they do. */
@@ -48,6 +49,17 @@ export function tokenSwitchOf({ object, pod }: RunnerView, manifests: Manifests)
 
 export const isInit = ({ declared }: Container) => declared?.parent?.key === 'initContainers';
 
+/** The kubelet starts the init containers, and then the others, each in the order of its list. */
+export const inStartOrder = (containers: readonly Container[]) => [
+  ...containers.filter(isInit),
+  ...containers.filter((one) => !isInit(one)),
+];
+
+/** The image that a container runs, which is empty if it is left to ARC. */
+export function imageOf(container: Container, fleet: RunnerView): string {
+  return (container === fleet.runner ? fleet.image : container.declared?.get('image'))?.text ?? '';
+}
+
 /** A field of a container's security context, or the pod's where the container does not set it. */
 export function securityOf(pod: Field, { declared }: Container, key: string): Field {
   const [own, shared] = [declared?.get('securityContext', key), pod.get('securityContext', key)];
@@ -57,6 +69,13 @@ export function securityOf(pod: Field, { declared }: Container, key: string): Fi
 /** A container's command and arguments. */
 export function commandLineOf({ declared }: Container): string[] {
   return ['command', 'args'].flatMap((key) => declared?.get(key).texts ?? []);
+}
+
+/** Whether the runner's container goes straight to `run.sh`, with no script before it that could prepare things. */
+export function startsDirectly({ runner, isScaleSet, image }: RunnerView): boolean {
+  const line = commandLineOf(runner).join(' ').trim();
+  if (!isScaleSet) return line === '' && isStockImage(image.text ?? '');
+  return /^(\S*sh (-c )?)?(exec )?(\/home\/runner|\.)\/run\.sh$/.test(line);
 }
 
 /** `/var/run` is a link to `/run` in the runner's and Docker's images. */

@@ -22,8 +22,11 @@ import { unknownRule } from './ignoring';
 import { BESIDE_RULES } from './namespace/beside';
 import { POD_SECURITY_RULE } from './namespace/pod-security';
 import { RESOURCE_POLICY_RULES } from './namespace/resources';
+import { INIT_CONTAINER_RULE } from './pod/init-containers';
+import { MOUNT_RULES } from './pod/mounts';
 import { POD_RULES } from './pod/rules';
-import { STARTUP_RULES } from './pod/startup';
+import { USER_RULES } from './pod/users';
+import { WINDOWS_RULE } from './pod/windows';
 import type { Rule } from './rule';
 import { SCHEMA_RULES } from './schema/rules';
 import { POOL_RULES } from './storage/pools';
@@ -38,7 +41,7 @@ import { WORKSPACE_RULE } from './tekton/workspaces';
 
 const BY_TOPIC = {
   'Fields and names': [...SCHEMA_RULES, ...NAME_RULES],
-  'Pods and Docker': [...POD_RULES, ...STARTUP_RULES, ...DOCKER_RULES, DOCKER_SOCKET_RULE],
+  'Pods and Docker': [...POD_RULES, INIT_CONTAINER_RULE, ...USER_RULES, ...MOUNT_RULES, WINDOWS_RULE, ...DOCKER_RULES, DOCKER_SOCKET_RULE],
   'Objects beside a fleet': [...RESOURCE_POLICY_RULES, POD_SECURITY_RULE, ...BESIDE_RULES],
   'RunnerDeployment and RunnerSet': [...LEGACY_RULES, ...STATEFUL_SET_RULES, IGNORED_SETTING],
   'Kubernetes mode': [...KUBERNETES_MODE_RULES, ...HOOK_RULES],

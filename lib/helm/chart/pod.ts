@@ -1,13 +1,13 @@
 // The runner pod of the gha-runner-scale-set chart, on Kubernetes 1.29 or later.
 import { posix } from 'node:path';
+import { RUNNER_HOME } from '../../api/arc';
 import type { Field } from '../../manifest/field';
 import { causedBy, extended, membersOf } from './traced';
 
 export const CHART_MODES = ['dind', 'kubernetes', 'kubernetes-novolume'];
 
-const HOME = '/home/runner';
 const DOCKER_HOST = 'unix:///var/run/docker.sock';
-const WORK = { name: 'work', mountPath: `${HOME}/_work` };
+const WORK = { name: 'work', mountPath: `${RUNNER_HOME}/_work` };
 const SOCKET = { name: 'dind-sock', mountPath: '/var/run' };
 const EXTERNALS = 'dind-externals';
 const CERTIFICATE = 'github-server-tls-cert';
@@ -88,7 +88,7 @@ function modeAddition(values: Field, runner: Field | undefined): Addition {
   const work = (source: object) =>
     values.get('template', 'spec', 'volumes').named(WORK.name) ? [] : [{ name: WORK.name, ...source }];
   const hooks = (folder: string) => [
-    { name: 'ACTIONS_RUNNER_CONTAINER_HOOKS', value: `${HOME}/${folder}/index.js` },
+    { name: 'ACTIONS_RUNNER_CONTAINER_HOOKS', value: `${RUNNER_HOME}/${folder}/index.js` },
     { name: 'ACTIONS_RUNNER_POD_NAME', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
     { name: 'ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER', value: 'true' },
   ];
@@ -130,8 +130,8 @@ function copyExternals(runner: Field | undefined): Named {
     name,
     image: runner.get('image'),
     command: ['cp'],
-    args: ['-r', `${HOME}/externals/.`, `${HOME}/tmpDir/`],
-    volumeMounts: [{ name: EXTERNALS, mountPath: `${HOME}/tmpDir` }],
+    args: ['-r', `${RUNNER_HOME}/externals/.`, `${RUNNER_HOME}/tmpDir/`],
+    volumeMounts: [{ name: EXTERNALS, mountPath: `${RUNNER_HOME}/tmpDir` }],
   };
 }
 
@@ -148,7 +148,7 @@ const DOCKERD = {
     failureThreshold: 24,
     periodSeconds: 5,
   },
-  volumeMounts: [WORK, SOCKET, { name: EXTERNALS, mountPath: `${HOME}/externals` }],
+  volumeMounts: [WORK, SOCKET, { name: EXTERNALS, mountPath: `${RUNNER_HOME}/externals` }],
 };
 
 function certificateAddition(values: Field): Addition {

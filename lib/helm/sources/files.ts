@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { Field, type Key } from '../../manifest/field';
+import { type Key, placeOf } from '../../manifest/field';
 import { type Entry, readDocuments } from '../../manifest/yaml/documents';
 import type { InputNotice } from '../../manifest/yaml/notice';
 import { readSources, type Source, STDIN } from '../../manifest/yaml/sources';
@@ -136,7 +136,7 @@ export function valuesInText(
       return { layers: [{ value: item.value, locate }], unseen: item.unseen };
     }
     notices.push({ ...item, ...outer(item) });
-    return { layers: [], unseen: isError(item) ? [`the text of ${new Field(undefined).get(...path).place}`] : [] };
+    return { layers: [], unseen: isError(item) ? [`the text of ${placeOf(path)}`] : [] };
   });
   return gathered(parts);
 }

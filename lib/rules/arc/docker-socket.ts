@@ -1,5 +1,5 @@
 // The legacy controller wires its Docker sidecar itself. In a scale set, the template does.
-import { isGitHubsImage } from '../../api/arc';
+import { isDindImage, isGitHubsImage } from '../../api/arc';
 import { type Fault, show } from '../../manifest/field';
 import { type Container, pathOf, type RunnerView, scaleSets, variable } from '../../manifest/fleet';
 import { commandLineOf, isInit, locate, pathBelow } from '../../manifest/pod';
@@ -22,7 +22,7 @@ function hostsOf(dockerd: Container): string[] | undefined {
   const configured = line.includes('--config-file') || locate(dockerd, '/etc/docker/daemon.json') !== undefined;
   if (named.some((host) => /[$"']/.test(host)) || (configured && named.length === 0)) return undefined;
   if (words[0] === 'dockerd' && named.length > 0) return named;
-  if (!/(^|\/)docker:[^/]*dind/.test(image) || image.includes('rootless')) return undefined;
+  if (!isDindImage(image) || image.includes('rootless')) return undefined;
   if (words[0] === 'dockerd') return [DEFAULT_HOST];
   if (dockerd.declared?.get('command').isEmpty !== true || !/^(-|$)/.test(line)) return undefined;
   // Given only flags, the image's entrypoint adds a socket, and a port with or without TLS.

@@ -2,6 +2,7 @@ import { QUEUE_METRIC } from '../../api/arc';
 import { autoscalerOf, metricOf } from '../../manifest/autoscaler';
 import { type Field, show } from '../../manifest/field';
 import { legacyFleets, pathOf, type RunnerView, SCOPES, variable } from '../../manifest/fleet';
+import { DEFAULT_GRACE_SECONDS } from '../../manifest/pod';
 import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
 
@@ -21,7 +22,6 @@ const SET_BY_ARC = new Map([
 
 const STOP_TIMEOUT = 'RUNNER_GRACEFUL_STOP_TIMEOUT';
 const DEFAULT_STOP_SECONDS = 15;
-const DEFAULT_GRACE_SECONDS = 30;
 const RUNNER_IMAGE = /(^|\/)actions-runner(-dind(-rootless)?)?([:@]|$)/;
 
 /** `volumeSizeLimit: 0` is how ARC is told to leave its `runner` volume out. */

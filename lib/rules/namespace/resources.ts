@@ -5,7 +5,7 @@ import type { Container } from '../../manifest/fleet';
 import { LIMIT_RANGE, RESOURCE_QUOTA } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
-import { isInit, pods, type PodView } from '../../manifest/pod';
+import { inStartOrder, pods, type PodView } from '../../manifest/pod';
 import { meets } from '../../selector';
 import { NO_POD } from '../pod/refusal';
 import { each, type Rule } from '../rule';
@@ -44,7 +44,7 @@ class Amounts {
     const { containers } = this.pod;
     if (shared !== undefined || !containers.some((one) => this.of(one, side, resource))) return shared;
     let [running, peak] = [0, 0];
-    for (const container of [...containers.filter(isInit), ...containers.filter((one) => !isInit(one))]) {
+    for (const container of inStartOrder(containers)) {
       const amount = this.of(container, side, resource)?.amount ?? 0;
       peak = Math.max(peak, running + amount);
       if (!container.prepares) running += amount;

@@ -2,7 +2,7 @@
 import type { Fault, Field } from '../../manifest/field';
 import { type Container, isPrivileged } from '../../manifest/fleet';
 import { repeats } from '../../manifest/manifests';
-import type { PodView } from '../../manifest/pod';
+import { DEFAULT_GRACE_SECONDS, type PodView } from '../../manifest/pod';
 import { didYouMean } from '../../manifest/spelling';
 import { isDnsSubdomain } from '../../syntax';
 import { exactlyOne, inRange, leavesFolder, matches, NO_POD, refused, emptyOr } from './refusal';
@@ -10,7 +10,6 @@ import { exactlyOne, inRange, leavesFolder, matches, NO_POD, refused, emptyOr } 
 const PROBES = ['startupProbe', 'livenessProbe', 'readinessProbe'];
 const PROBE_COUNTS = ['initialDelaySeconds', 'periodSeconds', 'timeoutSeconds', 'failureThreshold', 'successThreshold'];
 const RESOURCES = ['cpu', 'memory', 'ephemeral-storage'];
-const DEFAULT_GRACE_SECONDS = 30;
 
 const POD_FIELD =
   /^(metadata\.(name|namespace|uid|(labels|annotations)\['.+'\])|spec\.(nodeName|host|serviceAccountName)|status\.(host|pod)IPs?)$/;

@@ -1,4 +1,5 @@
 import { RUNNER_ID } from '../../api/arc';
+import { PREPARE_CONTAINER } from '../../api/job-report';
 import { type FleetClaim, claims, isKept } from '../../manifest/claim';
 import { type Field, show } from '../../manifest/field';
 import { distinctFleets, LAYER_STORE, pathOf, type RunnerView } from '../../manifest/fleet';
@@ -54,7 +55,7 @@ function architectureOf({ pod, config }: RunnerView): string | undefined {
 }
 
 /** The `cache` prop prepares a disk for uid 1001 when neither the pod nor the image's name tells the uid. */
-const userOf = ({ user, pod }: RunnerView) => user ?? (pod.get('initContainers').named('prepare-cache') && RUNNER_ID);
+const userOf = ({ user, pod }: RunnerView) => user ?? (pod.get('initContainers').named(PREPARE_CONTAINER) && RUNNER_ID);
 
 /** Each claim whose fleet has another value, such as a uid, than the first fleet in its group whose value is known. */
 function* differing<Value>(groups: readonly (readonly FleetClaim[])[], read: (fleet: RunnerView) => Value | undefined) {

@@ -1,19 +1,19 @@
 import { claims, isKept, isPooled, retains } from '../../manifest/claim';
 import { show } from '../../manifest/field';
 import { LAYER_STORE, pathOf, type RunnerView, variable } from '../../manifest/fleet';
+import { commandLineOf } from '../../manifest/pod';
 import { each, type Rule } from '../rule';
 
 const fsGroupOf = ({ pod }: RunnerView) => pod.get('securityContext', 'fsGroup');
 
 /** Whether the runner can write to a folder that belongs to root, or runs chown on it when it starts. */
 function canWriteAsIs({ runner, user, isScaleSet }: RunnerView, path: string): boolean {
-  const start = ['command', 'args'].flatMap((key) => runner.declared?.get(key).texts ?? []);
   const hook = runner.declared?.get('lifecycle', 'postStart').isSet ?? false;
   // ARC's own images run chown on /runner.
   return (
     user === 0 ||
     hook ||
-    start.some((word) => /\bch(own|mod)\b/.test(word)) ||
+    commandLineOf(runner).some((word) => /\bch(own|mod)\b/.test(word)) ||
     (!isScaleSet && path.startsWith('/runner/'))
   );
 }

@@ -1,0 +1,62 @@
+// Pods that are sent to Windows nodes, and can only run on Linux.
+import { isDindImage, isStockImage, START_SCRIPT } from '../../api/arc';
+import type { Field } from '../../manifest/field';
+import { type Container, isPrivileged, type RunnerView } from '../../manifest/fleet';
+import { commandLineOf, imageOf, pods } from '../../manifest/pod';
+import { each, type Rule } from '../rule';
+
+/** The field that keeps a pod on Windows nodes. */
+function windowsField(spec: Field): Field | undefined {
+  const terms = spec.get(
+    'affinity',
+    'nodeAffinity',
+    'requiredDuringSchedulingIgnoredDuringExecution',
+    'nodeSelectorTerms',
+  );
+  const required = terms.items.map((term) =>
+    term
+      .get('matchExpressions')
+      .items.find(
+        (one) =>
+          one.get('key').text === 'kubernetes.io/os' &&
+          one.get('operator').text === 'In' &&
+          one.get('values').texts.join() === 'windows',
+      ),
+  );
+  const byAffinity = required.every(Boolean) ? required[0]?.get('values', 0) : undefined;
+  const build = spec.get('nodeSelector', 'node.kubernetes.io/windows-build');
+  const labels = ['kubernetes.io/os', 'beta.kubernetes.io/os'].map((label) => spec.get('nodeSelector', label));
+  const named = [...labels, spec.get('os', 'name'), byAffinity].find((field) => field?.text === 'windows');
+  return named ?? (build.isSet ? build : undefined);
+}
+
+/** Why a container can only run on Linux. */
+function linuxTrait(container: Container, fleet: RunnerView): string | undefined {
+  const image = imageOf(container, fleet);
+  if (isStockImage(image) || isDindImage(image)) return `has the Linux image ${image}`;
+  if (commandLineOf(container)[0] === START_SCRIPT) return `starts ${START_SCRIPT}`;
+  if (!fleet.isScaleSet && container === fleet.dockerd) return 'runs dockerd, privileged';
+  return isPrivileged(container) ? 'is privileged' : undefined;
+}
+
+export const WINDOWS_RULE: Rule = {
+    id: 'linux-pod-on-windows',
+    severity: 'error',
+    summary:
+      'A pod that must run on Windows nodes has a Linux image, `run.sh` or a privileged container, or is the listener.',
+    check: each(pods, function* ({ spec, containers, fleet, isListener }) {
+      const field = windowsField(spec);
+      if (!field) return;
+      const traits = containers.flatMap(
+        (one) => linuxTrait(one, fleet)?.replace(/^/, `the container ${one.name} `) ?? [],
+      );
+      const [trait] = isListener ? ['the listener is a Linux program'] : traits;
+      if (trait === undefined) return;
+      yield field.fault(
+        `is ${field.shown}, which means Windows nodes, but ${trait}, so the pod cannot start.`,
+        isListener
+          ? 'Select Linux nodes for it.'
+          : 'Use a Windows image that starts run.cmd, without Docker, or select Linux nodes.',
+      );
+    }),
+  };
