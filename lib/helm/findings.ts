@@ -32,8 +32,12 @@ const SHAPING_KEYS = new Set(
 /** What a command line usually adds to a values file. */
 const SET_ELSEWHERE = ['githubConfigUrl', 'githubConfigSecret'];
 
+/** These warn of a Tekton variable that was written in braces, which only looks like a placeholder. */
+const WARN_OF_BRACES = new Set(['key-undeclared-param', 'group-key-unfilled']);
+
 /** Whether a finding is about a placeholder, or quotes one. */
-export function isAboutPlaceholder(field: Field, { message, remedy }: Finding): boolean {
+export function isAboutPlaceholder(field: Field, { rule, severity, message, remedy }: Finding): boolean {
+  if (severity === 'warning' && WARN_OF_BRACES.has(rule)) return false;
   const above = (at?: Field): boolean =>
     at !== undefined && (hasPlaceholder(at.value) || hasPlaceholder(at.key) || above(at.parent));
   return above(field) || /[$%]\{|\{\{/.test(message + remedy);

@@ -175,6 +175,11 @@ export function isPrivileged({ declared }: Container): boolean {
   return declared?.get('securityContext', 'privileged').value === true;
 }
 
+/** Sysbox, Kata and user namespaces can run dockerd without privilege. */
+export function isSandboxed({ pod }: RunnerView): boolean {
+  return pod.get('runtimeClassName').isSet || pod.get('hostUsers').value === false;
+}
+
 export const fleets = memoize((manifests) =>
   [RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET]
     .flatMap((kind) => manifests.ofKind(kind))

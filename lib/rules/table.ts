@@ -18,6 +18,7 @@ import { SCHEDULE_RULES } from './arc/schedules';
 import { STATEFUL_SET_RULES } from './arc/stateful-sets';
 import { VERSION_RULES } from './arc/versions';
 import { WEBHOOK_RULES } from './arc/webhooks';
+import { WORK_VOLUME_RULE } from './arc/work-volume';
 import { unknownRule } from './ignoring';
 import { BESIDE_RULES } from './namespace/beside';
 import { POD_SECURITY_RULE } from './namespace/pod-security';
@@ -46,7 +47,7 @@ const BY_TOPIC = {
   'RunnerDeployment and RunnerSet': [...LEGACY_RULES, ...STATEFUL_SET_RULES, IGNORED_SETTING],
   'Kubernetes mode': [...KUBERNETES_MODE_RULES, ...HOOK_RULES],
   Autoscaling: [...SCALING_RULES, ...METRIC_RULES, ...WEBHOOK_RULES, ...SCHEDULE_RULES],
-  'Scale sets': [...SCALE_SET_RULES, ...SCALE_SET_ACCESS_RULES, ...LISTENER_RULES],
+  'Scale sets': [...SCALE_SET_RULES, WORK_VOLUME_RULE, ...SCALE_SET_ACCESS_RULES, ...LISTENER_RULES],
   Versions: VERSION_RULES,
   Credentials: CREDENTIAL_RULES,
   Drift: DRIFT_RULES,

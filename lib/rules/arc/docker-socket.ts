@@ -1,8 +1,8 @@
 // The legacy controller wires its Docker sidecar itself. In a scale set, the template does.
 import { isDindImage, isGitHubsImage } from '../../api/arc';
 import { type Fault, show } from '../../manifest/field';
-import { type Container, pathOf, type RunnerView, scaleSets, variable } from '../../manifest/fleet';
-import { commandLineOf, isInit, locate, pathBelow } from '../../manifest/pod';
+import { type Container, fleets, isPrivileged, isSandboxed, pathOf, type RunnerView, variable } from '../../manifest/fleet';
+import { commandLineOf, isInit, locate, pathBelow, startsDirectly } from '../../manifest/pod';
 import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
 
@@ -18,7 +18,7 @@ function hostsOf(dockerd: Container): string[] | undefined {
   const words = all.slice(Math.max(0, all.indexOf('dockerd')));
   const line = words.join(' ');
   const image = dockerd.declared?.get('image').text ?? '';
-  const named = [...line.matchAll(/(?:^|\s)(?:--host|-H)[= ]?(\S+)/g)].map(([, host = '']) => host);
+  const named = [...line.matchAll(/(?:^|\s)(?:--host[= ]|-H[= ]?)(\S+)/g)].map(([, host = '']) => host);
   const configured = line.includes('--config-file') || locate(dockerd, '/etc/docker/daemon.json') !== undefined;
   if (named.some((host) => /[$"']/.test(host)) || (configured && named.length === 0)) return undefined;
   if (words[0] === 'dockerd' && named.length > 0) return named;
@@ -76,6 +76,34 @@ function* socketFaults({ pod, runner, dockerd, image, containers }: RunnerView):
   }
 }
 
+/** Whether something other than a known dockerd may listen at a local address: another container, or the node. */
+function mayBeServed(host: string, { pod, runner, containers }: RunnerView): boolean {
+  const others = containers.filter((one) => one !== runner);
+  const socket = socketOf(host);
+  if (socket === undefined) return pod.get('hostNetwork').value === true || others.some(({ prepares }) => !prepares);
+  const found = locate(runner, socket);
+  if (!found) return false;
+  const isShared = others.some(({ mounts }) => mounts.some((mount) => mount.get('name').text === found.volume));
+  return isShared || !pod.get('volumes').named(found.volume)?.get('emptyDir').isSet;
+}
+
+/** Jobs without Docker still run, and an image may start a daemon of its own, so this only warns. */
+function* missingDaemon(fleet: RunnerView): Iterable<Fault> {
+  const { runner, dockerd } = fleet;
+  const host = variable(runner, 'DOCKER_HOST')?.get('value');
+  if (dockerd || host?.text === undefined || host.text.includes('$')) return;
+  const isLocal = socketOf(host.text) !== undefined || LOCAL_PORT.test(host.text);
+  const hasScript = commandLineOf(runner).length > 0 && !startsDirectly(fleet);
+  const mayStartOne =
+    hasScript || isPrivileged(runner) || isSandboxed(fleet) || runner.declared?.get('lifecycle', 'postStart').isSet;
+  if (!isLocal || mayStartOne || mayBeServed(host.text, fleet)) return;
+  yield host.fault(
+    `is ${host.shown}, but no container runs dockerd, and nothing else in the pod can provide that address, so no Docker step works.`,
+    'Add a Docker sidecar, or remove the variable.',
+    { warningOnly: true },
+  );
+}
+
 /** Kubernetes leaves `$(NAME)` as it is if the container has no such variable. */
 function* groupFaults({ dockerd }: RunnerView): Iterable<Fault> {
   if (!dockerd?.declared?.get('envFrom').isEmpty) return;
@@ -93,6 +121,9 @@ export const DOCKER_SOCKET_RULE: Rule = {
   id: 'docker-socket-unshared',
   severity: 'error',
   summary:
-    "In a scale set, the runner's `DOCKER_HOST` is not an address that its dockerd listens on, the socket is on no shared volume, or its group is a variable that is not set. A warning if the runner names no address and may not need one.",
-  check: each(scaleSets, (fleet) => [...socketFaults(fleet), ...groupFaults(fleet)]),
+    "In a scale set, the runner's `DOCKER_HOST` is not an address that its dockerd listens on, the socket is on no shared volume, or its group is a variable that is not set. A warning if the runner names no address, or any fleet names a local one and has no dockerd.",
+  check: each(fleets, function* (fleet) {
+    if (fleet.isScaleSet) yield* [...socketFaults(fleet), ...groupFaults(fleet)];
+    yield* missingDaemon(fleet);
+  }),
 };

@@ -1,6 +1,6 @@
 import { ceilingOf } from '../../manifest/autoscaler';
 import { show } from '../../manifest/field';
-import { fleets, isPrivileged, LAYER_STORE, legacyFleets, pathOf, type RunnerView } from '../../manifest/fleet';
+import { fleets, isPrivileged, isSandboxed, LAYER_STORE, legacyFleets, pathOf, type RunnerView } from '../../manifest/fleet';
 import { NAMESPACE } from '../../manifest/kinds';
 import { commandLineOf, locate, pods } from '../../manifest/pod';
 import { POD_SECURITY_LABEL } from '../namespace/pod-security';
@@ -8,11 +8,6 @@ import { each, type Rule } from '../rule';
 import { hasRunnerVolume } from './legacy';
 
 const IMAGE_WITHOUT_DOCKERD = /(summerwind|actions-runner-controller)\/actions-runner([:@]|$)/;
-
-/** Sysbox, Kata and user namespaces can run dockerd without privilege. */
-function isSandboxed({ pod }: RunnerView): boolean {
-  return pod.get('runtimeClassName').isSet || pod.get('hostUsers').value === false;
-}
 
 /** Whether ARC makes a container privileged without being asked. */
 function privilegedByArc({ isScaleSet, mode, dockerd, pod }: RunnerView): boolean {

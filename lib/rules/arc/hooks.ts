@@ -1,5 +1,5 @@
 // In Kubernetes mode the runner's container hooks create the job pods. A scale set's template has to wire them.
-import { isGitHubsImage } from '../../api/arc';
+import { isGitHubsImage, RUNNER_HOME, START_SCRIPT } from '../../api/arc';
 import { show } from '../../manifest/field';
 import { type RunnerView, scaleSets, variable } from '../../manifest/fleet';
 import { CONFIG_MAP } from '../../manifest/kinds';
@@ -8,19 +8,17 @@ import { commandLineOf, locate, TOKEN_FOLDER, tokenSwitchOf } from '../../manife
 import { didYouMean, listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
 
-const HOOKS = 'ACTIONS_RUNNER_CONTAINER_HOOKS';
+export const HOOKS = 'ACTIONS_RUNNER_CONTAINER_HOOKS';
 const TEMPLATE = 'ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE';
 const POD_NAME = 'ACTIONS_RUNNER_POD_NAME';
-const CLAIM_NAME = 'ACTIONS_RUNNER_CLAIM_NAME';
 const REQUIRE_CONTAINER = 'ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER';
-const WORK = '/home/runner/_work';
 
-const WITH_VOLUME = '/home/runner/k8s/index.js';
-const STOCK_HOOKS = [WITH_VOLUME, '/home/runner/k8s-novolume/index.js'];
+export const WITH_VOLUME = `${RUNNER_HOME}/k8s/index.js`;
+const STOCK_HOOKS = [WITH_VOLUME, `${RUNNER_HOME}/k8s-novolume/index.js`];
 
 /** Whether the template shows all the runner's variables and files: no other image, `envFrom` or script adds any. */
-function isFullyKnown({ image, runner }: RunnerView): boolean {
-  const isPlain = commandLineOf(runner).join(' ') === '/home/runner/run.sh';
+export function isFullyKnown({ image, runner }: RunnerView): boolean {
+  const isPlain = commandLineOf(runner).join(' ') === START_SCRIPT;
   return isGitHubsImage(image.text ?? '') && isPlain && runner.declared?.get('envFrom').isEmpty === true;
 }
 
@@ -72,7 +70,7 @@ export const HOOK_RULES: readonly Rule[] = [
       const token = tokenSwitchOf(fleet, manifests);
       const hasOwnLogin =
         variable(runner, 'KUBECONFIG') ??
-        [`${TOKEN_FOLDER}/token`, '/home/runner/.kube/config'].find((file) => locate(runner, file));
+        [`${TOKEN_FOLDER}/token`, `${RUNNER_HOME}/.kube/config`].find((file) => locate(runner, file));
       if (token?.value === false && !hasOwnLogin) {
         yield token.fault(
           'is false, but the hooks need the token to create job pods, so every job with a container fails.',
@@ -120,42 +118,6 @@ export const HOOK_RULES: readonly Rule[] = [
       yield path.fault(
         `is ${path.shown}, but the volume ${found.volume} has no file ${show(found.onVolume)}, ${fails}`,
         didYouMean(found.onVolume, files, `Name one of its files, such as ${files[0] ?? 'pod.yaml'}.`),
-      );
-    }),
-  },
-  {
-    id: 'work-volume-unshareable',
-    severity: 'error',
-    summary: `In a scale set's Kubernetes mode, \`${WORK}\` is not on a claim that a job pod can mount. A warning for another image than GitHub's.`,
-    check: each(scaleSets, function* (fleet) {
-      const { runner, pod } = fleet;
-      const hooks = variable(runner, HOOKS)?.get('value');
-      if (hooks?.text !== WITH_VOLUME || locate(runner, WITH_VOLUME)) return;
-      const found = locate(runner, WORK);
-      const volume = found && pod.get('volumes').named(found.volume);
-      const modes = volume?.get('ephemeral', 'volumeClaimTemplate', 'spec', 'accessModes');
-      const warningOnly = !isFullyKnown(fleet);
-      const unfit = modes?.texts.find(
-        (one) => one === 'ReadWriteOncePod' || (one === 'ReadOnlyMany' && modes.texts.length === 1),
-      );
-      if (modes && unfit !== undefined) {
-        yield modes.fault(
-          `has ${unfit}, so the runner and a job pod cannot both write to the work volume.`,
-          'Use ReadWriteOnce.',
-          { warningOnly },
-        );
-      }
-      const isClaim = volume?.get('ephemeral').isSet === true;
-      if (
-        variable(runner, CLAIM_NAME)
-          ? isClaim || volume?.get('persistentVolumeClaim').isSet
-          : isClaim && found?.volume === 'work'
-      )
-        return;
-      yield (volume ?? hooks).fault(
-        `${volume ? `holds ${WORK}, but is not an ephemeral volume named work` : `turns the hooks on, but no volume holds ${WORK}`}, and the hooks give each job pod the claim <pod>-work, so job pods stay Pending.`,
-        `Mount an ephemeral volume named work there, name another claim in ${CLAIM_NAME}, or use the k8s-novolume hooks.`,
-        { warningOnly },
       );
     }),
   },

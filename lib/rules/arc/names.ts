@@ -1,6 +1,7 @@
 import { RUNNER_SET } from '../../api/arc';
 import { fleets, type RunnerView } from '../../manifest/fleet';
 import { each, type Rule } from '../rule';
+import { accountOf } from './kubernetes-mode';
 
 /** The longest name that works, and what happens beyond it. */
 function limitOf({ isScaleSet, isDeployment, mode }: RunnerView): [limit: number, consequence: string] {
@@ -51,8 +52,8 @@ export const NAME_RULES: readonly Rule[] = [
     id: 'account-name-too-long',
     severity: 'warning',
     summary: `The runners' service account has a name of more than ${LONGEST_LABEL} characters, which Cilium cannot use as a label.`,
-    check: each(fleets, function* ({ pod }) {
-      const account = pod.get('serviceAccountName');
+    check: each(fleets, function* (fleet) {
+      const account = accountOf(fleet);
       const length = account.text?.length ?? 0;
       if (length <= LONGEST_LABEL) return;
       yield account.fault(

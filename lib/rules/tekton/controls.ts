@@ -6,6 +6,7 @@ import { type Fault, isMap, selectorIn } from '../../manifest/field';
 import { type Manifests, memoize } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
 import { each, type Rule } from '../rule';
+import { bracedVariablesIn } from './braces';
 
 export interface DeclaredControl {
   readonly object: ManifestObject;
@@ -42,6 +43,11 @@ function faultsOf({ spec }: ManifestObject, flaws: Iterable<Flaw>): Fault[] {
   );
 }
 
+function bracesInKey({ key, params = [] }: WrittenSpec): string[] {
+  const names = params.map(({ name }) => name);
+  return bracedVariablesIn(key, names);
+}
+
 export const CONTROL_RULES: readonly Rule[] = [
   {
     id: 'control-invalid',
@@ -61,8 +67,19 @@ export const CONTROL_RULES: readonly Rule[] = [
   {
     id: 'key-undeclared-param',
     severity: 'error',
-    summary: "A ConcurrencyControl's `key` uses a param that it does not declare.",
-    check: each(controlsIn, ({ object, spec }) => faultsOf(object, flawsInKey(spec))),
+    summary: "A ConcurrencyControl's `key` uses a param that it does not declare. A warning for a variable in `{{ }}` or `${ }`.",
+    check: each(controlsIn, function* ({ object, spec }) {
+      yield* faultsOf(object, flawsInKey(spec));
+      for (const variable of bracesInKey(spec)) {
+        yield object.spec
+          .get('key')
+          .fault(
+            `uses ${variable}, but only $( ) is filled in, so runs that differ only in it share a group.`,
+            'Write $(params.NAME), with NAME declared in params.',
+            { warningOnly: true },
+          );
+      }
+    }),
   },
   {
     id: 'key-unused-param',
@@ -70,7 +87,7 @@ export const CONTROL_RULES: readonly Rule[] = [
     summary: 'A ConcurrencyControl declares a param that its `key` does not use.',
     check: each(controlsIn, function* ({ object, spec }) {
       const [misspelt] = flawsInKey(spec);
-      if (spec.key === undefined || misspelt) return;
+      if (spec.key === undefined || misspelt || bracesInKey(spec).length > 0) return;
       const used = paramsIn(spec.key);
       for (const name of object.spec.get('params').items.map((item) => item.get('name'))) {
         if (name.text === undefined || used.includes(name.text)) continue;

@@ -5,6 +5,7 @@ import { type Manifests, memoize } from '../../manifest/manifests';
 import { likeliest } from '../../manifest/spelling';
 import { selects } from '../../selector';
 import { each, type Rule } from '../rule';
+import { bracedVariablesIn } from './braces';
 import type { DeclaredControl } from './controls';
 import { controlNamed, controlsFor } from './runs';
 import { controlLabelOf, runsIn, type RunTemplate, TRIGGERS } from './templates';
@@ -41,7 +42,7 @@ function keyFieldsOf(template: RunTemplate, manifests: Manifests): [Field, Decla
   ];
 }
 
-/** Each trigger whose bindings are all in the input, with its template's params and the names that it binds. */
+/** Each trigger whose bindings are all in the input, with its template's params and the entries that bind them. */
 const triggers = memoize((manifests) => {
   const of = (kind: string) => ({ apiVersion: TRIGGERS, kind });
   const all = [
@@ -64,37 +65,46 @@ const triggers = memoize((manifests) => {
     return {
       object,
       params: template.get('params').value,
-      bound: lists.flatMap((list) => list?.flatMap((one) => one.get('name').text ?? []) ?? []),
+      bindings: lists.flatMap((list) => list ?? []),
     };
   });
 });
 
+function* inBraces(field: Field, params: readonly string[], outcome: string, form: string): Iterable<Fault> {
+  for (const variable of bracedVariablesIn(field.text, params)) {
+    yield field.fault(`uses ${variable}, but Triggers fills in only $( ), ${outcome}`, `Write it as ${form}.`, {
+      warningOnly: true,
+    });
+  }
+}
+
 function* unfilled(template: RunTemplate, manifests: Manifests): Iterable<Fault> {
   const { templateParams } = template;
   if (!templateParams) return;
+  const names = templateParams.items.flatMap((one) => one.get('name').text ?? []);
+  const own = triggers(manifests).filter(({ params }) => params === templateParams.value);
   for (const [field, { object }] of keyFieldsOf(template, manifests)) {
     const outcome = `so ConcurrencyControl ${object.name} cannot tell one run's group from another's.`;
+    yield* inBraces(field, names, outcome, '$(tt.params.NAME)');
     for (const [variable, name = ''] of field.text?.matchAll(/\$\(([^)]*)\)/g) ?? []) {
       if (name === 'uid') continue;
       const param = /^tt\.params\.(.*)/.exec(name)?.[1];
       const declared = templateParams.named(param ?? '');
       // `run-params-mismatch` reports a run's param that uses an undeclared one.
       if (param === undefined || (!declared && field.parent?.key === 'labels')) {
-        const meant = likeliest(
-          name.split('.').at(-1) ?? '',
-          templateParams.items.flatMap((one) => one.get('name').text ?? []),
-        );
+        const meant = likeliest(name.split('.').at(-1) ?? '', names);
         yield field.fault(
           `uses ${variable}, which Triggers does not fill in, ${outcome}`,
           meant === undefined
             ? 'Declare a param, bind it in a TriggerBinding, and write $(tt.params.NAME).'
             : `Did you mean $(tt.params.${meant})?`,
         );
-      } else if (declared && !declared.get('default').isSet) {
-        const trigger = triggers(manifests).find(
-          ({ params, bound }) => params === templateParams.value && !bound.includes(param),
-        );
-        if (!trigger) continue;
+      } else if (declared) {
+        const bindsIt = (binding: Field) => binding.get('name').text === param;
+        for (const binding of own.flatMap(({ bindings }) => bindings.filter(bindsIt)))
+          yield* inBraces(binding.get('value'), [], outcome, '$(body.PATH) or $(header.NAME)');
+        const trigger = own.find(({ bindings }) => !bindings.some(bindsIt));
+        if (!trigger || declared.get('default').isSet) continue;
         yield field.fault(
           `uses ${variable}, which has no default, and no binding of ${trigger.object.title} sets, ${outcome}`,
           `Add ${param} to that trigger's bindings.`,
@@ -110,7 +120,7 @@ export const GROUP_RULES: readonly Rule[] = [
     id: 'group-key-unfilled',
     severity: 'error',
     summary:
-      "In a TriggerTemplate, a param of a control's key or a `groupBy` label uses a variable that the trigger never fills in.",
+      "In a TriggerTemplate, a param of a control's key or a `groupBy` label uses a variable that the trigger never fills in. A warning for one in `{{ }}` or `${ }`.",
     check: each(runsIn, unfilled),
   },
   {

@@ -21,8 +21,10 @@ const LAYERS = [{ name: 'layers', mountPath: '/var/lib/docker' }];
 const NO_ESCALATION = { [`${RUNNER}.securityContext.allowPrivilegeEscalation`]: false };
 const scratch = (name) => ({ name, emptyDir: {} });
 const WITH_LAYERS = { [`${POD}.volumes`]: [scratch('layers')] };
+const WORK = [{ name: 'work', mountPath: '/home/runner/_work' }];
+const WITH_WORK = { [`${POD}.volumes`]: [scratch('work')], [`${RUNNER}.volumeMounts`]: WORK };
 const dind = (privileged) => [
-  { name: 'dind', image: 'registry.example/dockerd', restartPolicy: 'Always', securityContext: { privileged } },
+  { name: 'dind', image: 'registry.example/dockerd', restartPolicy: 'Always', securityContext: { privileged }, volumeMounts: WORK },
 ];
 const enforcing = (level) => namespace({ 'metadata.labels': { 'pod-security.kubernetes.io/enforce': level } });
 const inKubernetesMode = (path) => field(runnerSet, path, KUBERNETES_MODE);
@@ -38,6 +40,8 @@ export const POD_CASES: Cases = {
     field(runnerSet, DOCKER)({ name: 'proxy' }, { name: 'docker' }),
     field(runnerSet, 'spec.dockerEnabled', { [DOCKER]: { name: 'docker' } })(false, true),
     field(managedScaleSet, `${RUNNER}.image`)(undefined, 'runner'),
+    // The legacy controller takes an empty image for none, and uses its default.
+    { trips: managedScaleSet({ [`${RUNNER}.image`]: '' }), nearMiss: [runnerSet({ [`${RUNNER}.image`]: '' })] },
     field(managedScaleSet, 'spec.listenerTemplate.spec.containers')(
       [{ name: 'autoscaler' }],
       [{ name: 'listener' }],
@@ -97,7 +101,7 @@ export const POD_CASES: Cases = {
   'privilege-forbidden': [
     varying((level) => [deployment(), enforcing(level)])('baseline', 'privileged'),
     varying((on) => [deployment({ [`${POD}.dockerEnabled`]: on }), enforcing('baseline')])(true, false),
-    varying((sidecars) => [...managedScaleSet({ [`${POD}.initContainers`]: sidecars }), enforcing('baseline')])(
+    varying((sidecars) => [...managedScaleSet({ ...WITH_WORK, [`${POD}.initContainers`]: sidecars }), enforcing('baseline')])(
       dind(true),
       [],
     ),
@@ -111,8 +115,8 @@ export const POD_CASES: Cases = {
       { name: 'docker', securityContext: { runAsUser: 0 } },
       { name: 'docker', securityContext: { privileged: true } },
     ),
-    field(managedScaleSet, `${POD}.initContainers`)(dind(undefined), dind(true)),
-    field(managedScaleSet, `${POD}.runtimeClassName`, { [`${POD}.initContainers`]: dind(false) })(
+    field(managedScaleSet, `${POD}.initContainers`, WITH_WORK)(dind(undefined), dind(true)),
+    field(managedScaleSet, `${POD}.runtimeClassName`, { ...WITH_WORK, [`${POD}.initContainers`]: dind(false) })(
       undefined,
       'sysbox-runc',
     ),

@@ -5,14 +5,15 @@ const own = (path, changes = {}) => field(managedScaleSet, path, changes);
 const LISTENER = 'spec.listenerTemplate.spec';
 const IMAGE = `${RUNNER}.image`;
 const SOCKET = { name: 'socket', mountPath: '/var/run' };
+const WORK = { name: 'work', mountPath: '/home/runner/_work' };
 const DIND = {
   name: 'dind',
   image: 'docker:dind',
   args: ['dockerd', '--host=unix:///var/run/docker.sock'],
   securityContext: { privileged: true },
-  volumeMounts: [SOCKET],
+  volumeMounts: [SOCKET, WORK],
 };
-const SHARED = { [`${POD}.volumes`]: [{ name: 'socket', emptyDir: {} }], [`${RUNNER}.volumeMounts`]: [SOCKET] };
+const SHARED = { [`${POD}.volumes`]: [{ name: 'socket', emptyDir: {} }, { name: 'work', emptyDir: {} }], [`${RUNNER}.volumeMounts`]: [SOCKET, WORK] };
 const NATIVE = { ...SHARED, [`${POD}.initContainers`]: [{ ...DIND, restartPolicy: 'Always' }] };
 const ORDINARY = { ...SHARED, [`${POD}.containers.1`]: DIND };
 const SIDECAR = `${POD}.initContainers.0`;
@@ -34,6 +35,11 @@ const PROXY = { 'spec.proxy.https.url': 'http://proxy.example:3128' };
 const DURATION = 'spec.listenerMetrics.histograms.gha_job_startup_duration_seconds';
 const dockerHost = (changes) =>
   varying((value) => managedScaleSet({ ...changes, [`${RUNNER}.env`]: [{ name: 'DOCKER_HOST', value }] }));
+const LOCAL_SOCKET = { [`${RUNNER}.env`]: [{ name: 'DOCKER_HOST', value: 'unix:///var/run/docker.sock' }] };
+const LOCAL_PORT = { [`${RUNNER}.env`]: [{ name: 'DOCKER_HOST', value: 'tcp://localhost:2375' }] };
+/** A runner that names a local Docker, and the change that may give it one. */
+const withoutDockerd = (changes, cure) =>
+  varying((more) => managedScaleSet({ ...changes, ...more }))({}, cure, /no container runs dockerd/, 'warning');
 const init = (fields) => [{ name: 'first', ...fields }];
 
 export const WIRING_CASES: Cases = {
@@ -176,13 +182,24 @@ export const WIRING_CASES: Cases = {
     own(`${SIDECAR}.volumeMounts`, {
       ...NATIVE,
       [`${RUNNER}.env`]: [{ name: 'DOCKER_HOST', value: 'unix:///var/run/docker.sock' }],
-    })([], [{ name: 'socket', mountPath: '/run' }], /do not share a volume/),
+    })([WORK], [{ name: 'socket', mountPath: '/run' }, WORK], /do not share a volume/),
     own(`${RUNNER}.volumeMounts.0`, ORDINARY)(
       { name: 'socket', mountPath: '/var/run/docker.sock', subPath: 'docker.sock' },
       SOCKET,
       /makes a folder/,
     ),
-    own(`${RUNNER}.volumeMounts`, NATIVE)([], [SOCKET], undefined, 'warning'),
+    own(`${RUNNER}.volumeMounts`, NATIVE)([WORK], [SOCKET, WORK], undefined, 'warning'),
+    own(`${SIDECAR}.args.1`, NATIVE)('--host=unix:///var/run/other.sock', '--host-gateway-ip=10.0.0.1'),
+    dockerHost({})('tcp://localhost:2375', 'tcp://docker.example:2375', /no container runs dockerd/, 'warning'),
+    withoutDockerd(LOCAL_PORT, { [`${POD}.hostNetwork`]: true }),
+    withoutDockerd(LOCAL_PORT, { [`${POD}.containers.1`]: { name: 'podman', image: 'podman' } }),
+    withoutDockerd(LOCAL_SOCKET, { [`${RUNNER}.securityContext.privileged`]: true }),
+    withoutDockerd(LOCAL_SOCKET, { [`${POD}.runtimeClassName`]: 'sysbox-runc' }),
+    withoutDockerd(LOCAL_SOCKET, { [`${RUNNER}.command`]: ['/start-podman-and-runner.sh'] }),
+    withoutDockerd(LOCAL_SOCKET, { [`${RUNNER}.lifecycle.postStart.exec.command`]: ['/start-podman.sh'] }),
+    withoutDockerd({ ...LOCAL_SOCKET, ...SHARED }, { [`${POD}.volumes.0`]: { name: 'socket', hostPath: { path: '/run' } } }),
+    withoutDockerd({ ...LOCAL_SOCKET, ...SHARED }, { [`${POD}.containers.1`]: { name: 'podman', image: 'podman', volumeMounts: [SOCKET] } }),
+    field(runnerSet, `${RUNNER}.env`, { 'spec.dockerEnabled': false })(LOCAL_SOCKET[`${RUNNER}.env`], [], /no container runs dockerd/, 'warning'),
   ],
   'hooks-miswired': [
     own(`${POD}.automountServiceAccountToken`, HOOKS)(false, true, /need the token/),
@@ -210,6 +227,19 @@ export const WIRING_CASES: Cases = {
     )('content', 'pod.yaml'),
   ],
   'work-volume-unshareable': [
+    own(`${SIDECAR}.volumeMounts`, NATIVE)([SOCKET], [SOCKET, WORK], /initContainers.*empty workspace/, 'warning'),
+    own(`${RUNNER}.volumeMounts`, ORDINARY)([SOCKET], [SOCKET, WORK], /containers\[0\].*empty workspace/, 'warning'),
+    own(`${SIDECAR}.volumeMounts.1.mountPath`, NATIVE)('/work', '/home/runner/_work/', undefined, 'warning'),
+    own(`${RUNNER}.volumeMounts.1.subPath`, NATIVE)('work', undefined, undefined, 'warning'),
+    own(`${POD}.volumes.1`, {
+      ...NATIVE,
+      [`${POD}.volumes.2`]: { name: 'node', hostPath: { path: '/work' } },
+      [`${SIDECAR}.volumeMounts.1.name`]: 'node',
+    })({ name: 'work', emptyDir: {} }, { name: 'work', hostPath: { path: '/work' } }, undefined, 'warning'),
+    own(`${RUNNER}.command`, { ...NATIVE, [IMAGE]: 'registry.example/runner', [`${SIDECAR}.volumeMounts`]: [SOCKET] })(
+      ['/home/runner/run.sh'], ['/opt/runner/run.sh'], undefined, 'warning'),
+    ...[NATIVE, HOOKS].map((mode) => own(`${RUNNER}.workingDir`, mode)('/work', '/home/runner/_work', / \/work/, 'warning')),
+    own(`${RUNNER}.workingDir`, { ...HOOKS, [`${RUNNER}.volumeMounts.0.mountPath`]: '/work' })(undefined, '/work'),
     own(`${POD}.volumes.0.ephemeral.volumeClaimTemplate.spec.accessModes`, HOOKS)(['ReadOnlyMany'], ['ReadWriteMany']),
     own(`${RUNNER}.env.0.value`, { ...HOOKS, [`${POD}.volumes`]: [{ name: 'work', emptyDir: {} }] })(
       '/home/runner/k8s/index.js',
