@@ -38,7 +38,8 @@ test("a variable in braces in a control's key is reported once, and a placeholde
 
 test("a variable in braces that a trigger passes on to a run's group is reported, and a placeholder is not", async () => {
   const inRun = 'warning group-key-unfilled spec.template.spec.resourcetemplates[0].spec.params[0].value';
-  for (const value of ['{{ tt.params.ref }}', '${ref}']) assert.deepEqual(await said(KEYED, trigger(value)), [inRun], value);
+  for (const value of ['{{ tt.params.ref }}', '${ref}'])
+    assert.deepEqual(await said(KEYED, trigger(value)), [inRun], value);
   assert.deepEqual(await said(KEYED, trigger('$(tt.params.ref)', '{{ body.ref }}')), [
     'warning group-key-unfilled spec.bindings[0].value',
   ]);

@@ -1,7 +1,15 @@
 // The legacy controller wires its Docker sidecar itself. In a scale set, the template does.
 import { isDindImage, isGitHubsImage } from '../../api/arc';
 import { type Fault, show } from '../../manifest/field';
-import { type Container, fleets, isPrivileged, isSandboxed, pathOf, type RunnerView, variable } from '../../manifest/fleet';
+import {
+  type Container,
+  fleets,
+  isPrivileged,
+  isSandboxed,
+  pathOf,
+  type RunnerView,
+  variable,
+} from '../../manifest/fleet';
 import { commandLineOf, isInit, locate, pathBelow, startsDirectly } from '../../manifest/pod';
 import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';

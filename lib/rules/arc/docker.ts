@@ -1,6 +1,14 @@
 import { ceilingOf } from '../../manifest/autoscaler';
 import { show } from '../../manifest/field';
-import { fleets, isPrivileged, isSandboxed, LAYER_STORE, legacyFleets, pathOf, type RunnerView } from '../../manifest/fleet';
+import {
+  fleets,
+  isPrivileged,
+  isSandboxed,
+  LAYER_STORE,
+  legacyFleets,
+  pathOf,
+  type RunnerView,
+} from '../../manifest/fleet';
 import { NAMESPACE } from '../../manifest/kinds';
 import { commandLineOf, locate, pods } from '../../manifest/pod';
 import { POD_SECURITY_LABEL } from '../namespace/pod-security';

@@ -32,16 +32,16 @@ function runsForEver(container: Container): boolean {
 }
 
 export const INIT_CONTAINER_RULE: Rule = {
-    id: 'init-container-never-ends',
-    severity: 'error',
-    summary: 'An init container without `restartPolicy: Always` runs dockerd or another well-known server.',
-    check: each(pods, function* ({ containers, fleet }) {
-      for (const container of containers) {
-        if (!container.declared || !container.prepares || !runsForEver(container)) continue;
-        yield container.declared.fault(
-          'runs a server, but as an init container it has to end before the next container starts, so the pod waits for ever.',
-          fleet.isScaleSet ? 'Set its restartPolicy to Always, which makes it a sidecar.' : 'Move it to containers.',
-        );
-      }
-    }),
-  };
+  id: 'init-container-never-ends',
+  severity: 'error',
+  summary: 'An init container without `restartPolicy: Always` runs dockerd or another well-known server.',
+  check: each(pods, function* ({ containers, fleet }) {
+    for (const container of containers) {
+      if (!container.declared || !container.prepares || !runsForEver(container)) continue;
+      yield container.declared.fault(
+        'runs a server, but as an init container it has to end before the next container starts, so the pod waits for ever.',
+        fleet.isScaleSet ? 'Set its restartPolicy to Always, which makes it a sidecar.' : 'Move it to containers.',
+      );
+    }
+  }),
+};

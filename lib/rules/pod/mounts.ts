@@ -4,7 +4,15 @@ import { PREPARE_CONTAINER } from '../../api/job-report';
 import { type Fault, type Field, show } from '../../manifest/field';
 import { type Container, pathOf, type RunnerView, scaleSets, variable } from '../../manifest/fleet';
 import type { Manifests } from '../../manifest/manifests';
-import { inStartOrder, isInit, locate, pathBelow, startsDirectly, TOKEN_FOLDER, tokenSwitchOf } from '../../manifest/pod';
+import {
+  inStartOrder,
+  isInit,
+  locate,
+  pathBelow,
+  startsDirectly,
+  TOKEN_FOLDER,
+  tokenSwitchOf,
+} from '../../manifest/pod';
 import { each, type Rule } from '../rule';
 
 const writesTo = ({ mounts }: Container, volume: string) =>
@@ -69,35 +77,35 @@ function* hiddenFiles(fleet: RunnerView): Iterable<Fault> {
 }
 
 function* readOnlyMountPoints(fleet: RunnerView, manifests: Manifests): Iterable<Fault> {
-      const { pod, containers, runner, image } = fleet;
-      const automount = tokenSwitchOf(fleet, manifests)?.value;
-      // The kubelet makes the token's mount point within a Secret at /var/run/secrets, but does not know that /run is the same.
-      for (const mount of automount === false || !isStockImage(image.text ?? '') ? [] : runner.mounts) {
-        const volume = pod.get('volumes').named(mount.get('name').text ?? '');
-        if (!/^\/run(\/secrets)?$/.test(pathOf(mount)) || !holdsSettings(volume)) continue;
-        const path = mount.get('mountPath');
-        yield path.fault(
-          `is ${path.shown}, and such a volume is read-only, so the mount point ${show(TOKEN_FOLDER)} cannot be made, and the container fails.`,
-          'Mount it at a folder of its own, such as /run/secrets/build.',
+  const { pod, containers, runner, image } = fleet;
+  const automount = tokenSwitchOf(fleet, manifests)?.value;
+  // The kubelet makes the token's mount point within a Secret at /var/run/secrets, but does not know that /run is the same.
+  for (const mount of automount === false || !isStockImage(image.text ?? '') ? [] : runner.mounts) {
+    const volume = pod.get('volumes').named(mount.get('name').text ?? '');
+    if (!/^\/run(\/secrets)?$/.test(pathOf(mount)) || !holdsSettings(volume)) continue;
+    const path = mount.get('mountPath');
+    yield path.fault(
+      `is ${path.shown}, and such a volume is read-only, so the mount point ${show(TOKEN_FOLDER)} cannot be made, and the container fails.`,
+      'Mount it at a folder of its own, such as /run/secrets/build.',
+    );
+  }
+  const ordered = inStartOrder(containers);
+  for (const [index, { mounts }] of ordered.entries()) {
+    for (const mount of mounts.filter((one) => one.get('readOnly').value === true && pathOf(one) !== '')) {
+      const name = mount.get('name').text ?? '';
+      if (!pod.get('volumes').named(name)?.get('emptyDir').isSet) continue;
+      const below = [...mounts.map(pathOf), ...(automount === false ? [] : [TOKEN_FOLDER])].find((path) =>
+        pathBelow(pathOf(mount), path),
+      );
+      if (below === undefined || ordered.slice(0, index).some((earlier) => writesTo(earlier, name))) continue;
+      yield mount
+        .get('readOnly')
+        .fault(
+          `is true, and the volume is still empty when this container starts, so the mount point ${show(below)} cannot be made, and the container fails.`,
+          'Remove it. A socket can be used through a writable mount as well.',
         );
-      }
-      const ordered = inStartOrder(containers);
-      for (const [index, { mounts }] of ordered.entries()) {
-        for (const mount of mounts.filter((one) => one.get('readOnly').value === true && pathOf(one) !== '')) {
-          const name = mount.get('name').text ?? '';
-          if (!pod.get('volumes').named(name)?.get('emptyDir').isSet) continue;
-          const below = [...mounts.map(pathOf), ...(automount === false ? [] : [TOKEN_FOLDER])].find((path) =>
-            pathBelow(pathOf(mount), path),
-          );
-          if (below === undefined || ordered.slice(0, index).some((earlier) => writesTo(earlier, name))) continue;
-          yield mount
-            .get('readOnly')
-            .fault(
-              `is true, and the volume is still empty when this container starts, so the mount point ${show(below)} cannot be made, and the container fails.`,
-              'Remove it. A socket can be used through a writable mount as well.',
-            );
-        }
-      }
+    }
+  }
 }
 
 export const MOUNT_RULES: readonly Rule[] = [

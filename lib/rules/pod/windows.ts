@@ -40,23 +40,23 @@ function linuxTrait(container: Container, fleet: RunnerView): string | undefined
 }
 
 export const WINDOWS_RULE: Rule = {
-    id: 'linux-pod-on-windows',
-    severity: 'error',
-    summary:
-      'A pod that must run on Windows nodes has a Linux image, `run.sh` or a privileged container, or is the listener.',
-    check: each(pods, function* ({ spec, containers, fleet, isListener }) {
-      const field = windowsField(spec);
-      if (!field) return;
-      const traits = containers.flatMap(
-        (one) => linuxTrait(one, fleet)?.replace(/^/, `the container ${one.name} `) ?? [],
-      );
-      const [trait] = isListener ? ['the listener is a Linux program'] : traits;
-      if (trait === undefined) return;
-      yield field.fault(
-        `is ${field.shown}, which means Windows nodes, but ${trait}, so the pod cannot start.`,
-        isListener
-          ? 'Select Linux nodes for it.'
-          : 'Use a Windows image that starts run.cmd, without Docker, or select Linux nodes.',
-      );
-    }),
-  };
+  id: 'linux-pod-on-windows',
+  severity: 'error',
+  summary:
+    'A pod that must run on Windows nodes has a Linux image, `run.sh` or a privileged container, or is the listener.',
+  check: each(pods, function* ({ spec, containers, fleet, isListener }) {
+    const field = windowsField(spec);
+    if (!field) return;
+    const traits = containers.flatMap(
+      (one) => linuxTrait(one, fleet)?.replace(/^/, `the container ${one.name} `) ?? [],
+    );
+    const [trait] = isListener ? ['the listener is a Linux program'] : traits;
+    if (trait === undefined) return;
+    yield field.fault(
+      `is ${field.shown}, which means Windows nodes, but ${trait}, so the pod cannot start.`,
+      isListener
+        ? 'Select Linux nodes for it.'
+        : 'Use a Windows image that starts run.cmd, without Docker, or select Linux nodes.',
+    );
+  }),
+};

@@ -67,7 +67,8 @@ export const CONTROL_RULES: readonly Rule[] = [
   {
     id: 'key-undeclared-param',
     severity: 'error',
-    summary: "A ConcurrencyControl's `key` uses a param that it does not declare. A warning for a variable in `{{ }}` or `${ }`.",
+    summary:
+      "A ConcurrencyControl's `key` uses a param that it does not declare. A warning for a variable in `{{ }}` or `${ }`.",
     check: each(controlsIn, function* ({ object, spec }) {
       yield* faultsOf(object, flawsInKey(spec));
       for (const variable of bracesInKey(spec)) {

@@ -24,7 +24,13 @@ const WITH_LAYERS = { [`${POD}.volumes`]: [scratch('layers')] };
 const WORK = [{ name: 'work', mountPath: '/home/runner/_work' }];
 const WITH_WORK = { [`${POD}.volumes`]: [scratch('work')], [`${RUNNER}.volumeMounts`]: WORK };
 const dind = (privileged) => [
-  { name: 'dind', image: 'registry.example/dockerd', restartPolicy: 'Always', securityContext: { privileged }, volumeMounts: WORK },
+  {
+    name: 'dind',
+    image: 'registry.example/dockerd',
+    restartPolicy: 'Always',
+    securityContext: { privileged },
+    volumeMounts: WORK,
+  },
 ];
 const enforcing = (level) => namespace({ 'metadata.labels': { 'pod-security.kubernetes.io/enforce': level } });
 const inKubernetesMode = (path) => field(runnerSet, path, KUBERNETES_MODE);
@@ -101,10 +107,10 @@ export const POD_CASES: Cases = {
   'privilege-forbidden': [
     varying((level) => [deployment(), enforcing(level)])('baseline', 'privileged'),
     varying((on) => [deployment({ [`${POD}.dockerEnabled`]: on }), enforcing('baseline')])(true, false),
-    varying((sidecars) => [...managedScaleSet({ ...WITH_WORK, [`${POD}.initContainers`]: sidecars }), enforcing('baseline')])(
-      dind(true),
-      [],
-    ),
+    varying((sidecars) => [
+      ...managedScaleSet({ ...WITH_WORK, [`${POD}.initContainers`]: sidecars }),
+      enforcing('baseline'),
+    ])(dind(true), []),
   ],
   'privilege-contradicted': [
     field(managedScaleSet, `${RUNNER}.securityContext.privileged`, NO_ESCALATION)(true, false),

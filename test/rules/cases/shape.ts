@@ -161,8 +161,10 @@ export const SHAPE_CASES: Cases = {
     named(managedScaleSet, HOOKS)(36, 35, /parallel jobs collide/),
   ],
   'name-with-dot': [varying((make) => make({ 'metadata.name': 'node-22.1' }))(runnerSet, deployment)],
-  'account-name-too-long': [field(managedScaleSet, `${POD}.serviceAccountName`)('a'.repeat(64), 'a'.repeat(63)),
- field(runnerSet, 'spec.serviceAccountName', KUBERNETES_MODE)('a'.repeat(64), 'a'.repeat(63))],
+  'account-name-too-long': [
+    field(managedScaleSet, `${POD}.serviceAccountName`)('a'.repeat(64), 'a'.repeat(63)),
+    field(runnerSet, 'spec.serviceAccountName', KUBERNETES_MODE)('a'.repeat(64), 'a'.repeat(63)),
+  ],
   'unknown-rule': [
     field(runnerSet, 'metadata.annotations.warmfleet\\.dev/ignore-rules')(
       'name-to-long',

@@ -13,7 +13,13 @@ const DIND = {
   securityContext: { privileged: true },
   volumeMounts: [SOCKET, WORK],
 };
-const SHARED = { [`${POD}.volumes`]: [{ name: 'socket', emptyDir: {} }, { name: 'work', emptyDir: {} }], [`${RUNNER}.volumeMounts`]: [SOCKET, WORK] };
+const SHARED = {
+  [`${POD}.volumes`]: [
+    { name: 'socket', emptyDir: {} },
+    { name: 'work', emptyDir: {} },
+  ],
+  [`${RUNNER}.volumeMounts`]: [SOCKET, WORK],
+};
 const NATIVE = { ...SHARED, [`${POD}.initContainers`]: [{ ...DIND, restartPolicy: 'Always' }] };
 const ORDINARY = { ...SHARED, [`${POD}.containers.1`]: DIND };
 const SIDECAR = `${POD}.initContainers.0`;
@@ -197,9 +203,20 @@ export const WIRING_CASES: Cases = {
     withoutDockerd(LOCAL_SOCKET, { [`${POD}.runtimeClassName`]: 'sysbox-runc' }),
     withoutDockerd(LOCAL_SOCKET, { [`${RUNNER}.command`]: ['/start-podman-and-runner.sh'] }),
     withoutDockerd(LOCAL_SOCKET, { [`${RUNNER}.lifecycle.postStart.exec.command`]: ['/start-podman.sh'] }),
-    withoutDockerd({ ...LOCAL_SOCKET, ...SHARED }, { [`${POD}.volumes.0`]: { name: 'socket', hostPath: { path: '/run' } } }),
-    withoutDockerd({ ...LOCAL_SOCKET, ...SHARED }, { [`${POD}.containers.1`]: { name: 'podman', image: 'podman', volumeMounts: [SOCKET] } }),
-    field(runnerSet, `${RUNNER}.env`, { 'spec.dockerEnabled': false })(LOCAL_SOCKET[`${RUNNER}.env`], [], /no container runs dockerd/, 'warning'),
+    withoutDockerd(
+      { ...LOCAL_SOCKET, ...SHARED },
+      { [`${POD}.volumes.0`]: { name: 'socket', hostPath: { path: '/run' } } },
+    ),
+    withoutDockerd(
+      { ...LOCAL_SOCKET, ...SHARED },
+      { [`${POD}.containers.1`]: { name: 'podman', image: 'podman', volumeMounts: [SOCKET] } },
+    ),
+    field(runnerSet, `${RUNNER}.env`, { 'spec.dockerEnabled': false })(
+      LOCAL_SOCKET[`${RUNNER}.env`],
+      [],
+      /no container runs dockerd/,
+      'warning',
+    ),
   ],
   'hooks-miswired': [
     own(`${POD}.automountServiceAccountToken`, HOOKS)(false, true, /need the token/),
@@ -237,8 +254,14 @@ export const WIRING_CASES: Cases = {
       [`${SIDECAR}.volumeMounts.1.name`]: 'node',
     })({ name: 'work', emptyDir: {} }, { name: 'work', hostPath: { path: '/work' } }, undefined, 'warning'),
     own(`${RUNNER}.command`, { ...NATIVE, [IMAGE]: 'registry.example/runner', [`${SIDECAR}.volumeMounts`]: [SOCKET] })(
-      ['/home/runner/run.sh'], ['/opt/runner/run.sh'], undefined, 'warning'),
-    ...[NATIVE, HOOKS].map((mode) => own(`${RUNNER}.workingDir`, mode)('/work', '/home/runner/_work', / \/work/, 'warning')),
+      ['/home/runner/run.sh'],
+      ['/opt/runner/run.sh'],
+      undefined,
+      'warning',
+    ),
+    ...[NATIVE, HOOKS].map((mode) =>
+      own(`${RUNNER}.workingDir`, mode)('/work', '/home/runner/_work', / \/work/, 'warning'),
+    ),
     own(`${RUNNER}.workingDir`, { ...HOOKS, [`${RUNNER}.volumeMounts.0.mountPath`]: '/work' })(undefined, '/work'),
     own(`${POD}.volumes.0.ephemeral.volumeClaimTemplate.spec.accessModes`, HOOKS)(['ReadOnlyMany'], ['ReadWriteMany']),
     own(`${RUNNER}.env.0.value`, { ...HOOKS, [`${POD}.volumes`]: [{ name: 'work', emptyDir: {} }] })(
