@@ -2,7 +2,7 @@ import { AUTOSCALER, RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../lib/
 import { CACHE_POOL, CONCURRENCY_CONTROL, groupOf } from '../../lib/api/kinds';
 import { FLUX_FORCE, SYNC_OPTIONS } from '../../lib/api/labels';
 import { fleets } from '../../lib/manifest/fleet';
-import { CLUSTER_ROLE_BINDING, NAMESPACE, ROLE_BINDING, STORAGE_CLASS } from '../../lib/manifest/kinds';
+import { CLUSTER_ROLE_BINDING, DEPLOYMENT, NAMESPACE, ROLE_BINDING, STORAGE_CLASS } from '../../lib/manifest/kinds';
 import { Manifests } from '../../lib/manifest/manifests';
 import type { KindName, ManifestObject } from '../../lib/manifest/object';
 import {
@@ -30,7 +30,9 @@ function immutable(paths: readonly string[], consequence = ''): KindEffects {
     changed(old, next) {
       const fields = paths.flatMap((path) => changedFields(old.get(...path.split('.')), next.get(...path.split('.'))));
       const annotations = next.metadata.get('annotations');
-      const isForced = annotations.get(SYNC_OPTIONS).text?.includes('Force=true') || annotations.get(FLUX_FORCE).isSet;
+      const isForced =
+        annotations.get(SYNC_OPTIONS).text?.includes('Force=true') ||
+        annotations.get(FLUX_FORCE).text?.toLowerCase() === 'enabled';
       const remedy = isForced
         ? 'Argo CD and Flux make it anew by themselves. With kubectl, delete it first.'
         : 'Delete it first.';
@@ -75,7 +77,7 @@ const KINDS: readonly (readonly [KindName, KindEffects])[] = [
   ],
   [ROLE_BINDING, immutable(['roleRef'])],
   [CLUSTER_ROLE_BINDING, immutable(['roleRef'])],
-  [{ apiVersion: 'apps/v1', kind: 'Deployment' }, immutable(['spec.selector'])],
+  [DEPLOYMENT, immutable(['spec.selector'])],
   [
     NAMESPACE,
     {

@@ -1,6 +1,7 @@
 import { type Field, isMap } from '../../lib/manifest/field';
 import type { Manifests } from '../../lib/manifest/manifests';
 import type { ManifestObject } from '../../lib/manifest/object';
+import { meansTheSame } from './spelling';
 
 /** The headings of a report, from the worst down. */
 export const IMPACTS = {
@@ -41,9 +42,7 @@ export interface KindEffects {
 
 /** The places where two values differ. A list's entry is named where it has a name. No value is shown: it may be secret. */
 export function changedFields(old: Field, next: Field, place = next.place): string[] {
-  const isNothing = ({ isSet, isEmpty, value, key }: Field) =>
-    !isSet || (isEmpty && (Array.isArray(value) || /^(metadata|labels|annotations|resources)$/.test(String(key))));
-  if (old.value === next.value || (isNothing(old) && isNothing(next))) return [];
+  if (meansTheSame(old, next)) return [];
   if (isMap(old.value) && isMap(next.value)) {
     const step = (key: string) => (/^[\w-]+$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`);
     return Object.keys({ ...old.value, ...next.value }).flatMap((key) =>

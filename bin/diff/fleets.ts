@@ -1,5 +1,6 @@
 // What ARC does when a fleet changes.
 import { VERSION_LABEL } from '../../lib/api/arc';
+import { CACHE_POOL } from '../../lib/api/kinds';
 import { POOL_LABEL } from '../../lib/api/labels';
 import { autoscalerOf } from '../../lib/manifest/autoscaler';
 import type { Field } from '../../lib/manifest/field';
@@ -31,9 +32,7 @@ const classesOf = (fleet: ManifestObject) =>
 
 /** A disk outlasts its job in a pool, or when ARC recycles a RunnerSet's claims. */
 function cacheEffects(old: ManifestObject, next: ManifestObject, sides: Sides): Effect[] {
-  const pooled = new Set(
-    sides.old.all.filter(({ kind }) => kind === 'CachePool').map(({ spec }) => spec.get('storageClassName').text),
-  );
+  const pooled = new Set(sides.old.ofKind(CACHE_POOL).map(({ spec }) => spec.get('storageClassName').text));
   const isCache = (claim: Field) =>
     claim.path[1] === 'volumeClaimTemplates' ||
     claim.get('metadata', 'labels', POOL_LABEL).isSet ||
@@ -89,7 +88,14 @@ function commonEffects(old: ManifestObject, next: ManifestObject, sides: Sides):
 }
 
 /** The fields of which ARC's hash decides whether a scale set needs new runners. Any other restarts only the listener. */
-const RUNNER_FIELDS = ['githubConfigSecret', 'proxy', 'githubServerTLS', 'template'];
+const RUNNER_FIELDS = [
+  'githubConfigSecret',
+  'proxy',
+  'githubServerTLS',
+  'vaultConfig',
+  'ephemeralRunnerConfigSecretMetadata',
+  'template',
+];
 
 export const SCALE_SET_EFFECTS: KindEffects = {
   removed: (old, sides) => [

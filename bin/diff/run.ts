@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import { SCALE_SET } from '../../lib/api/arc';
+import { SCALE_SET, VERSION_LABEL } from '../../lib/api/arc';
 import { isClusterScoped } from '../../lib/api/kinds';
 import { type Input, readInput } from '../../lib/helm/input';
 import { renderReleases } from '../../lib/helm/rendered';
@@ -78,9 +78,8 @@ function objectsIn(
     name: release.name ?? name,
     namespace: release.namespace ?? namespace ?? peer?.namespace,
   }));
-  const rendered = renderReleases(releases, peer?.metadata.get('labels', 'app.kubernetes.io/version').text).flatMap(
-    ({ objects }) => objects,
-  );
+  const version = peer?.metadata.get('labels', VERSION_LABEL).text;
+  const rendered = renderReleases(releases, version).flatMap(({ objects }) => objects);
   return [...input.manifests.filter((document) => !isKustomization(document)), ...rendered].map(({ value }, index) => {
     const object = new ManifestObject(value, index, '');
     if (namespace === undefined || object.namespace !== undefined || isClusterScoped(object.kind)) return object;

@@ -4,6 +4,7 @@ import { IGNORE_RULES_ANNOTATION } from '../../lib/api/labels';
 import { isChartLabel } from '../../lib/helm/chart/render';
 import { Field } from '../../lib/manifest/field';
 import type { ManifestObject } from '../../lib/manifest/object';
+import { rightsIn } from '../rights';
 import { Call, call, type Constant } from './code';
 import { type Data, type Difference, differences, mapIn, without } from './data';
 import type { InputFleet } from './reading';
@@ -42,18 +43,6 @@ export function ownMetadata({ metadata }: ManifestObject): Record<'labels' | 'an
     labels: Object.fromEntries(labels.filter(([key]) => isOwn(key))),
     annotations: Object.fromEntries(annotations.filter(([key]) => !NOT_THE_USERS.test(key))),
   };
-}
-
-/** Each right that a Role gives, as text. */
-function rightsIn(rule: Field): string[] {
-  const names = rule.get('resourceNames').texts.join();
-  return rule
-    .get('apiGroups')
-    .texts.flatMap((group) =>
-      rule
-        .get('resources')
-        .texts.flatMap((resource) => rule.get('verbs').texts.map((verb) => `${verb} ${group}/${resource} ${names}`)),
-    );
 }
 
 function rbacDifferences(actual: ManifestObject, wanted: ManifestObject): Difference[] {

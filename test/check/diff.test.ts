@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Duration, Size } from 'cdk8s';
+import { Duration, JsonPatch, Size } from 'cdk8s';
 import { runAdopt } from '../../bin/adopt/run';
 import { runDiff } from '../../bin/diff/run';
 import {
@@ -12,7 +12,7 @@ import {
   RunnerSet,
   Scaling,
 } from '../../constructs';
-import { build } from '../runners/fleets';
+import { build, manifestsOf } from '../runners/fleets';
 import { runOn } from './command';
 
 const diff = (old, next, ...flags: string[]) =>
@@ -32,6 +32,11 @@ async function verdict(old, next) {
 }
 
 const fleet = (Kind, props: object = {}) => build(Kind, props).all;
+function patched(Kind, path: string, value) {
+  const { construct } = build(Kind, { sidecars: [{ name: 'redis', image: 'redis:7' }] });
+  if (value !== undefined) construct.apiObject.addJsonPatch(JsonPatch.add(path, value));
+  return manifestsOf(construct);
+}
 const cached = (props: object = {}, max = 2) =>
   fleet(RunnerScaleSet, ({ pool }) => ({
     scaling: Scaling.onAssignedJobs({ max }),
@@ -85,6 +90,11 @@ const CHANGES = [
     () => [fleet(RunnerScaleSet), fleet(RunnerScaleSet, { listener: { env } })],
     '0 harmless AutoscalingRunnerSet',
   ],
+  [
+    "a scale set's vault",
+    () => [undefined, { type: 'azure_key_vault' }].map((vault) => patched(RunnerScaleSet, '/spec/vaultConfig', vault)),
+    '0 restart AutoscalingRunnerSet',
+  ],
   ['a scale set that goes', () => [fleet(RunnerScaleSet), OTHER], '0 restart AutoscalingRunnerSet'],
   [
     'leaving Kubernetes mode',
@@ -103,7 +113,8 @@ const CHANGES = [
   ],
   ['the epoch', () => [cached(), cached({ epoch: '2' })], '1 caches-lost CachePool'],
   ['a larger size', () => [cached(), cached({ size: Size.gibibytes(11) })], '1 caches-lost CachePool'],
-  ['a size in another unit', () => [cached(), withPool({ size: '10240Mi' })], '0 harmless CachePool'],
+  ['a size in another unit', () => [cached(), withPool({ size: '10240Mi' })], '0 nothing'],
+  ['a time in another unit', () => [cached(), withPool({ idleTimeout: '5760m0s' })], '0 nothing'],
   ['too few idle disks', () => [cached(), cached({ maxIdle: 1 })], '1 caches-lost CachePool'],
   ['a shorter life', () => [cached(), cached({ idleTimeout: Duration.hours(1) })], '1 caches-lost CachePool'],
   ['a longer life', () => [cached(), cached({ idleTimeout: Duration.days(9) })], '0 harmless CachePool'],
@@ -143,6 +154,77 @@ for (const [change, sides, expected] of CHANGES) {
   test(`${change}: ${expected}`, async () => {
     const [old, next] = sides();
     assert.equal(await verdict(old, next), expected);
+  });
+}
+
+const limits = (amounts) => ({ limits: amounts });
+
+/** A field of the pod's spec, two ways to write it, and whether ARC's hash of the pod tells them apart. */
+const POD_SPELLINGS = [
+  ['containers/0/resources', limits({ cpu: 2, 'nvidia.com/gpu': 1 }), limits({ cpu: '2', 'nvidia.com/gpu': '1' }), false],
+  ['containers/0/resources', {}, undefined, false],
+  ['containers/0/env', [{ name: 'A', value: '' }], [{ name: 'A' }], false],
+  ['containers/0/volumeMounts', [{ name: 'a', readOnly: false }], [{ name: 'a' }], false],
+  ['tolerations', null, undefined, false],
+  ['containers/0/resources', limits({ cpu: 2 }), limits({ cpu: '3' }), true],
+  ['containers/0/resources', limits({ memory: '1024Mi' }), limits({ memory: '1Gi' }), true],
+  ['containers/0/resources', limits({ cpu: '0.5' }), limits({ cpu: '500m' }), true],
+  ['containers/0/resources', limits({}), undefined, true],
+  ['tolerations', [], undefined, true],
+  ['nodeSelector', {}, undefined, true],
+] as const;
+
+for (const [Kind, replaced] of [
+  [RunnerSet, '1 jobs-lost RunnerSet'],
+  [RunnerDeployment, '0 restart RunnerDeployment'],
+  [RunnerScaleSet, '0 restart AutoscalingRunnerSet'],
+] as const) {
+  test(`a spelling in the pod of a ${Kind.name} is a change only if ARC takes it for one`, async () => {
+    for (const [path, one, other, differs] of POD_SPELLINGS) {
+      const [old, next] = [one, other].map((value) => patched(Kind, `/spec/template/spec/${path}`, value));
+      const expected = differs ? replaced : '0 nothing';
+      assert.deepEqual([await verdict(old, next), await verdict(next, old)], [expected, expected], JSON.stringify(one));
+    }
+  });
+}
+
+test("a RunnerSet's empty list is no change if ARC adds to it, or if it is outside the pod's spec", async () => {
+  const emptied = (path: string) => verdict(patched(RunnerSet, path, undefined), patched(RunnerSet, path, []));
+  for (const path of ['template/spec/volumes', 'template/spec/containers/0/env', 'volumeClaimTemplates'])
+    assert.equal(await emptied(`/spec/${path}`), '0 nothing', path);
+  assert.equal(await emptied('/spec/template/spec/containers/2/env'), '1 jobs-lost RunnerSet');
+});
+
+const rule = (resources, verbs) => ({ apiGroups: [''], resources, verbs });
+const claim = (storage, more = {}) => ({ spec: { resources: { requests: { storage } }, ...more } });
+const RBAC = 'rbac.authorization.k8s.io/v1';
+
+/** A kind, its fields, the same in other words, and fields that do differ. */
+const OTHER_SPELLINGS = [
+  ['v1', 'PersistentVolumeClaim', claim('1024Mi', { accessModes: [] }), claim('1Gi'), claim('1G')],
+  ['v1', 'ConfigMap', { data: {} }, {}, { data: { value: '' } }],
+  [
+    'storage.k8s.io/v1',
+    'StorageClass',
+    { parameters: {}, reclaimPolicy: 'Delete', volumeBindingMode: 'Immediate' },
+    {},
+    { reclaimPolicy: 'Retain' },
+  ],
+  [
+    RBAC,
+    'Role',
+    { rules: [rule(['pods', 'secrets'], ['get', 'list'])] },
+    { rules: [rule(['secrets'], ['list', 'get']), rule(['pods'], ['get', 'list'])] },
+    { rules: [rule(['secrets'], ['list', 'get']), rule(['pods'], ['get'])] },
+  ],
+  ['tekton.dev/v1alpha1', 'ConcurrencyControl', { spec: { selector: { matchLabels: {} } } }, { spec: { selector: {} } }, { spec: {} }],
+] as const;
+
+for (const [apiVersion, kind, ...bodies] of OTHER_SPELLINGS) {
+  test(`a ${kind} that is only spelt differently has not changed`, async () => {
+    const [old, same, other] = bodies.map((body) => [{ apiVersion, kind, metadata: { name: 'a' }, ...body }]);
+    assert.equal(await verdict(old, same), '0 nothing');
+    assert.match(await verdict(old, other), new RegExp(` ${kind}$`));
   });
 }
 

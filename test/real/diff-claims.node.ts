@@ -1,7 +1,7 @@
 // What `warmfleet diff` says of a change, against what ARC and our controller then do.
 import assert from 'node:assert/strict';
 import { before, describe, test } from 'node:test';
-import { Size } from 'cdk8s';
+import { JsonPatch, Size } from 'cdk8s';
 import { compare, losesSomething } from '../../bin/diff/compare';
 import { CacheFolder } from '../../constructs';
 import { ManifestObject } from '../../lib/manifest/object';
@@ -55,6 +55,48 @@ describe('a running job', { concurrency: 5 }, () => {
       if (name.endsWith('-pod'))
         await eventually(async () => (await github.run(name, 'test "$NEW" = 1')).result === 'Succeeded', SLOWLY);
       if ('props' in change) await remove();
+    });
+  }
+});
+
+/** Fields of a RunnerSet's pod, each with its old spelling and its new one. */
+const SPELLINGS = [
+  {
+    name: 'spelt-alike',
+    loses: false,
+    fields: {
+      'containers/0/resources': [{ limits: { cpu: 1 } }, { limits: { cpu: '1' } }],
+      'containers/0/env': [[], undefined],
+      volumes: [[], undefined],
+    },
+  },
+  {
+    name: 'spelt-unit',
+    loses: true,
+    fields: { 'containers/0/resources': [{ limits: { memory: '1024Mi' } }, { limits: { memory: '1Gi' } }] },
+  },
+  { name: 'spelt-empty', loses: true, fields: { tolerations: [[], undefined] } },
+];
+
+describe('a job whose pod is spelt differently', { concurrency: 3 }, () => {
+  for (const { name, loses, fields } of SPELLINGS) {
+    test(`${name}: ${loses ? 'is lost' : 'finishes'}`, async () => {
+      const [old, next] = [0, 1].map((side) => {
+        const chart = chartFor(name);
+        const { apiObject } = addFleet(chart, 'RunnerSet');
+        for (const [path, values] of Object.entries(fields))
+          if (values[side]) apiObject.addJsonPatch(JsonPatch.add(`/spec/template/spec/${path}`, values[side]));
+        return chart;
+      });
+      assert.equal(compare(read(old), read(next)).some(losesSomething), loses);
+
+      await deploy(old);
+      const job = github.queue(name, 'sleep 60');
+      await eventually(() => job.state === 'in_progress', SLOWLY);
+      const remove = await deploy(next);
+      const { result } = await github.completion(job);
+      assert.equal(result !== 'Succeeded', loses, `the job's result is ${result}`);
+      await remove();
     });
   }
 });
