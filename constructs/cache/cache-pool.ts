@@ -6,6 +6,7 @@ import { POOL_LABEL } from '../../lib/api/labels';
 import { CLONE_SOURCE } from '../../lib/api/pool-defaults';
 import { parseDuration } from '../../lib/duration';
 import { demandOn } from '../../lib/manifest/claim';
+import { ROLE_BINDING } from '../../lib/manifest/kinds';
 import { isDnsLabel } from '../../lib/syntax';
 import { grantPoolClasses } from '../controller/confinement';
 import { type IWarmfleetController, leaseNamespaceOf, poolRoleOf } from '../controller/reference';
@@ -13,6 +14,7 @@ import { PRUNE_LAST } from '../core/deletion-order';
 import { Manifest, type ManifestOptions } from '../core/manifest';
 import { nameOf, namespaceOf } from '../core/naming';
 import { checkProps, checkValue, propError, TEXT } from '../core/props';
+import { bindingOf } from '../core/rbac';
 import { atSynthesis, checkText, resolveText } from '../core/tokens';
 import { fleetManifests } from '../core/validation';
 import { Wave } from '../core/wave';
@@ -198,19 +200,8 @@ export class CachePool extends Construct {
 
   /** The controller may write pods and claims only where a pool lets it. */
   private admitController(namespace: string, options: ManifestOptions): void {
-    const { controller } = this;
-    const apiGroup = 'rbac.authorization.k8s.io';
-    new Manifest(
-      this,
-      `controller-in-${namespace}`,
-      {
-        apiVersion: `${apiGroup}/v1`,
-        kind: 'RoleBinding',
-        metadata: { name: `warmfleet-pool-${this.name}`, namespace },
-        roleRef: { apiGroup, kind: 'ClusterRole', name: poolRoleOf(controller) },
-        subjects: [{ kind: 'ServiceAccount', name: controller.name, namespace: controller.namespace }],
-      },
-      options,
-    );
+    const metadata = { name: `warmfleet-pool-${this.name}`, namespace };
+    const binding = bindingOf('ClusterRole', poolRoleOf(this.controller), this.controller);
+    new Manifest(this, `controller-in-${namespace}`, { ...ROLE_BINDING, metadata, ...binding }, options);
   }
 }

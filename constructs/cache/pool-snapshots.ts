@@ -2,9 +2,10 @@
 import type { Construct } from 'constructs';
 import { WORK_CLASS_SUFFIX } from '../../lib/api/pool-defaults';
 import { VOLUME_SNAPSHOT_CLASS } from '../../lib/manifest/kinds';
-import { RBAC, rulesFor } from '../controller/rbac';
+import { rulesFor } from '../controller/rbac';
 import { leaseNamespaceOf } from '../controller/reference';
 import { Manifest, type ManifestOptions } from '../core/manifest';
+import { grantRole } from '../core/rbac';
 import type { DiskType } from './disk-type';
 import { isolate } from './isolation';
 import type { CachePoolProps } from './pool-props';
@@ -21,14 +22,8 @@ export function addSnapshotObjects(
   workClassOf(pool, name, props);
   if (controller.admissionPolicies) isolate(pool, name + WORK_CLASS_SUFFIX, [namespace], options, 'work-');
 
-  const metadata = { name: `warmfleet-pool-${name}-snapshots`, namespace };
-  const add = (id: string, kind: string, body: object) =>
-    new Manifest(pool, id, { apiVersion: `${RBAC}/v1`, kind, metadata, ...body }, options);
-  add('snapshots-role', 'Role', { rules: rulesFor('snapshots', controller) });
-  add('snapshots-binding', 'RoleBinding', {
-    roleRef: { apiGroup: RBAC, kind: 'Role', name: metadata.name },
-    subjects: [{ kind: 'ServiceAccount', name: controller.name, namespace: controller.namespace }],
-  });
+  const role = { name: `warmfleet-pool-${name}-snapshots`, namespace, rules: rulesFor('snapshots', controller) };
+  grantRole(pool, 'snapshots', role, controller, options);
 
   if (!snapshots || snapshots.className !== undefined) return;
   const body = {

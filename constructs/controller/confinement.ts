@@ -4,16 +4,14 @@ import type { Construct } from 'constructs';
 import type { Validation } from 'kubernetes-types/admissionregistration/v1';
 import { POOL_LABEL } from '../../lib/api/labels';
 import { WORK_CLASS_SUFFIX } from '../../lib/api/pool-defaults';
-import { Manifest, type ManifestOptions } from '../core/manifest';
+import type { ManifestOptions } from '../core/manifest';
+import { grantRole } from '../core/rbac';
+import { addStoragePolicy, BETA_CLASS, type StoragePolicy } from '../core/storage-policy';
 import { cel } from '../core/values';
 import { Wave } from '../core/wave';
-import { RBAC } from './rbac';
 import { type IWarmfleetController, usernameOf } from './reference';
 
 const VERB = 'pool';
-
-/** Kubernetes reads this annotation in preference to `spec.storageClassName`. */
-const BETA_CLASS = 'volume.beta.kubernetes.io/storage-class';
 
 /** The binder believes a claim that has this annotation, and gives it the volume it names without comparing classes. */
 const BIND_COMPLETED = 'pv.kubernetes.io/bind-completed';
@@ -61,34 +59,15 @@ const CLAIM_RULES: readonly Validation[] = [
 
 /** The admission policies that keep the controller's ServiceAccount to the volumes and claims of pools. */
 export function confine(controller: Construct & IWarmfleetController): void {
-  for (const [subject, resource, operations, rules] of [
-    ['volumes', 'persistentvolumes', ['UPDATE'], VOLUME_RULES],
-    ['claims', 'persistentvolumeclaims', ['CREATE', 'UPDATE', 'DELETE'], CLAIM_RULES],
-  ] as const) {
-    const metadata = { name: `${controller.namespace}-${controller.name}-${subject}` };
-    const add = (id: string, kind: string, spec: object) =>
-      new Manifest(
-        controller,
-        `${subject}-${id}`,
-        { apiVersion: 'admissionregistration.k8s.io/v1', kind, metadata, spec },
-        { wave: Wave.CONTROLLER },
-      );
-    add('policy', 'ValidatingAdmissionPolicy', {
-      failurePolicy: 'Fail',
-      // With the server's defaults written out, which would otherwise show as drift.
-      matchConstraints: {
-        matchPolicy: 'Equivalent',
-        namespaceSelector: {},
-        objectSelector: {},
-        resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations, resources: [resource], scope: '*' }],
-      },
-      matchConditions: [
-        { name: 'the-controller', expression: `request.userInfo.username == ${cel(usernameOf(controller))}` },
-      ],
-      validations: rules.map((rule) => ({ ...rule, reason: 'Forbidden' })),
-    });
-    add('binding', 'ValidatingAdmissionPolicyBinding', { policyName: metadata.name, validationActions: ['Deny'] });
-  }
+  const matchConditions = [
+    { name: 'the-controller', expression: `request.userInfo.username == ${cel(usernameOf(controller))}` },
+  ];
+  const add = (subject: string, policy: Omit<StoragePolicy, 'matchConditions'>) => {
+    const name = `${controller.namespace}-${controller.name}-${subject}`;
+    addStoragePolicy(controller, subject, name, { ...policy, matchConditions }, { wave: Wave.CONTROLLER });
+  };
+  add('volumes', { resource: 'persistentvolumes', operations: ['UPDATE'], validations: VOLUME_RULES });
+  add('claims', { resource: 'persistentvolumeclaims', operations: ['CREATE', 'UPDATE', 'DELETE'], validations: CLAIM_RULES });
 }
 
 /** Lets a confined controller change the volumes and claims of a pool's StorageClass, and of its work class. */
@@ -98,15 +77,7 @@ export function grantPoolClasses(
   controller: IWarmfleetController,
   options: ManifestOptions,
 ): void {
-  const metadata = { name: `warmfleet-pool-${className}` };
-  const add = (id: string, kind: string, body: object) =>
-    new Manifest(pool, id, { apiVersion: `${RBAC}/v1`, kind, metadata, ...body }, options);
   const resourceNames = [className, `${className}${WORK_CLASS_SUFFIX}`];
-  add('classes-role', 'ClusterRole', {
-    rules: [{ apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], resourceNames, verbs: [VERB] }],
-  });
-  add('classes-binding', 'ClusterRoleBinding', {
-    roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: metadata.name },
-    subjects: [{ kind: 'ServiceAccount', name: controller.name, namespace: controller.namespace }],
-  });
+  const rules = [{ apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], resourceNames, verbs: [VERB] }];
+  grantRole(pool, 'classes', { name: `warmfleet-pool-${className}`, rules }, controller, options);
 }

@@ -2,10 +2,9 @@ import type { Construct } from 'constructs';
 import { type Permission, PERMISSIONS } from '../../lib/permissions';
 import { notPrunedBeforePools } from '../core/deletion-order';
 import { Manifest } from '../core/manifest';
+import { bindingOf, RBAC } from '../core/rbac';
 import { Wave } from '../core/wave';
 import { type IWarmfleetController, leaseNamespaceOf, poolRoleOf } from './reference';
-
-export const RBAC = 'rbac.authorization.k8s.io';
 
 /** The controller's ServiceAccount, with the permissions in lib/permissions and no others. */
 export function grantPermissions(controller: Construct & IWarmfleetController): void {
@@ -19,17 +18,13 @@ export function grantPermissions(controller: Construct & IWarmfleetController): 
       { apiVersion, kind, metadata: { ...metadata, annotations }, ...body },
       { wave: Wave.CONTROLLER },
     );
-  const bindingTo = (kind: string, role: string) => ({
-    roleRef: { apiGroup: RBAC, kind, name: role },
-    subjects: [{ kind: 'ServiceAccount', name, namespace }],
-  });
 
   add('account', 'ServiceAccount', { name, namespace }, { automountServiceAccountToken: false }, 'v1');
   add('role', 'Role', own, { rules: rulesFor('own', controller) });
   add('cluster-role', 'ClusterRole', clusterWide, { rules: rulesFor('cluster', controller) });
   add('pool-role', 'ClusterRole', { name: poolRoleOf(controller) }, { rules: rulesFor('pool', controller) });
-  add('binding', 'RoleBinding', own, bindingTo('Role', name));
-  add('cluster-binding', 'ClusterRoleBinding', clusterWide, bindingTo('ClusterRole', clusterWide.name));
+  add('binding', 'RoleBinding', own, bindingOf('Role', name, controller));
+  add('cluster-binding', 'ClusterRoleBinding', clusterWide, bindingOf('ClusterRole', clusterWide.name, controller));
 }
 
 export function rulesFor(where: Permission['where'], { concurrency }: IWarmfleetController) {

@@ -1,12 +1,11 @@
-import type { ApiObject, ApiObjectMetadata } from 'cdk8s';
-import type { PolicyRule, Subject } from 'kubernetes-types/rbac/v1';
+import type { ApiObject } from 'cdk8s';
+import type { PolicyRule } from 'kubernetes-types/rbac/v1';
 import { Manifest } from '../core/manifest';
 import { propError } from '../core/props';
+import { type Grant, grantRole } from '../core/rbac';
 import { localName, type RunnerBase } from './base';
 import type { ContainerMode } from './options/container-mode';
 import type { RunnerProps } from './props';
-
-const RBAC = 'rbac.authorization.k8s.io';
 
 /** What the runner's container hooks call to run a job in pods. */
 const JOB_POD_RULES: readonly PolicyRule[] = [
@@ -17,11 +16,6 @@ const JOB_POD_RULES: readonly PolicyRule[] = [
 
 /** The hooks that share a work volume run each container action as a Job. */
 const JOB_RULE: PolicyRule = { apiGroups: ['batch'], resources: ['jobs'], verbs: ['get', 'list', 'create', 'delete'] };
-
-export interface Grant {
-  readonly role: ApiObject;
-  readonly binding: ApiObject;
-}
 
 /** The ServiceAccount that runner pods use, and the Role and RoleBinding that were made for it. */
 export interface RunnerServiceAccount extends Partial<Grant> {
@@ -68,32 +62,5 @@ export function addServiceAccount(
   if (!mode.usesJobPods) return account;
   const rules = mode.workVolume ? [...JOB_POD_RULES, JOB_RULE] : JOB_POD_RULES;
   const subject = { name: account.name, namespace };
-  return {
-    ...account,
-    ...grantRole(fleet, 'job-pods', { metadata: { name, namespace }, rules, subject, ignoreRules }),
-  };
-}
-
-interface GrantOptions {
-  readonly metadata: ApiObjectMetadata;
-  readonly rules: readonly PolicyRule[];
-  readonly subject: Omit<Subject, 'kind'>;
-  readonly ignoreRules?: readonly string[];
-}
-
-/** A Role, and a RoleBinding that grants it to one ServiceAccount. */
-export function grantRole(
-  fleet: RunnerBase,
-  id: string,
-  { metadata, rules, subject, ignoreRules }: GrantOptions,
-): Grant {
-  const add = (suffix: string, kind: string, body: object) =>
-    new Manifest(fleet, `${id}-${suffix}`, { apiVersion: `${RBAC}/v1`, kind, metadata, ...body }, { ignoreRules });
-  return {
-    role: add('role', 'Role', { rules }),
-    binding: add('binding', 'RoleBinding', {
-      roleRef: { apiGroup: RBAC, kind: 'Role', name: metadata.name },
-      subjects: [{ kind: 'ServiceAccount', ...subject }],
-    }),
-  };
+  return { ...account, ...grantRole(fleet, 'job-pods', { name, namespace, rules }, subject, { ignoreRules }) };
 }

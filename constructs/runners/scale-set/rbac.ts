@@ -3,8 +3,9 @@ import type { PolicyRule } from 'kubernetes-types/rbac/v1';
 import { CLEANUP, CLEANUP_FINALIZER } from '../../../lib/api/arc';
 import { SYNC_WAVE } from '../../../lib/api/labels';
 import { onOrderedDeletion } from '../../core/deletion-order';
+import { grantRole, RBAC } from '../../core/rbac';
 import { Wave } from '../../core/wave';
-import { addServiceAccount, grantRole } from '../service-account';
+import { addServiceAccount } from '../service-account';
 import type { ArcController } from '../options/arc-controller';
 import type { ContainerMode } from '../options/container-mode';
 import type { RunnerBase } from '../base';
@@ -17,7 +18,7 @@ const MANAGER_RULES: readonly PolicyRule[] = [
   { apiGroups: [''], resources: ['pods'], verbs: ['create', 'delete', 'get'] },
   { apiGroups: [''], resources: ['pods/status'], verbs: ['get'] },
   { apiGroups: [''], resources: ['secrets', 'serviceaccounts'], verbs: [...EDIT, 'list'] },
-  { apiGroups: ['rbac.authorization.k8s.io'], resources: ['roles', 'rolebindings'], verbs: EDIT },
+  { apiGroups: [RBAC], resources: ['roles', 'rolebindings'], verbs: EDIT },
 ];
 
 const READ_CERTIFICATE: PolicyRule = { apiGroups: [''], resources: ['configmaps'], verbs: ['get'] };
@@ -30,12 +31,13 @@ interface Dependent {
 
 /** Adds a scale set's ServiceAccount and RBAC, under the chart's names. Returns the annotations for the scale set. */
 export function addScaleSetRbac(fleet: RunnerBase, arc: ArcController, props: RunnerProps, mode: ContainerMode) {
-  const manager = grantRole(fleet, 'manager', {
-    metadata: { name: `${fleet.name}-gha-rs-manager`, namespace: fleet.namespace },
+  const role = {
+    name: `${fleet.name}-gha-rs-manager`,
+    namespace: fleet.namespace,
     rules: props.github.options.caCertificate ? [...MANAGER_RULES, READ_CERTIFICATE] : MANAGER_RULES,
-    subject: { name: arc.serviceAccountName, namespace: arc.namespace },
-    ignoreRules: props.ignoreRules,
-  });
+  };
+  const subject = { name: arc.serviceAccountName, namespace: arc.namespace };
+  const manager = grantRole(fleet, 'manager', role, subject, { ignoreRules: props.ignoreRules });
   const suffix = mode.usesJobPods ? 'kube-mode' : 'no-permission';
   const account = addServiceAccount(fleet, `${fleet.name}-gha-rs-${suffix}`, props, mode);
 

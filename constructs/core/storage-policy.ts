@@ -1,0 +1,40 @@
+// What the admission policies on volumes and claims have in common.
+import type { Construct } from 'constructs';
+import type { MatchCondition, Validation } from 'kubernetes-types/admissionregistration/v1';
+import { Manifest, type ManifestOptions } from './manifest';
+
+/** Kubernetes reads this annotation in preference to `spec.storageClassName`. */
+export const BETA_CLASS = 'volume.beta.kubernetes.io/storage-class';
+
+export interface StoragePolicy {
+  readonly resource: 'persistentvolumes' | 'persistentvolumeclaims';
+  readonly operations: readonly ('CREATE' | 'UPDATE' | 'DELETE')[];
+  readonly matchConditions: readonly MatchCondition[];
+  readonly validations: readonly Validation[];
+}
+
+/** Adds a ValidatingAdmissionPolicy, and the binding that makes it refuse what fails a validation. */
+export function addStoragePolicy(
+  scope: Construct,
+  id: string,
+  name: string,
+  { resource, operations, matchConditions, validations }: StoragePolicy,
+  options: ManifestOptions,
+): void {
+  const apiVersion = 'admissionregistration.k8s.io/v1';
+  const add = (suffix: string, kind: string, spec: object) =>
+    new Manifest(scope, `${id}-${suffix}`, { apiVersion, kind, metadata: { name }, spec }, options);
+  add('policy', 'ValidatingAdmissionPolicy', {
+    failurePolicy: 'Fail',
+    // With the server's defaults written out, which would otherwise show as drift.
+    matchConstraints: {
+      matchPolicy: 'Equivalent',
+      namespaceSelector: {},
+      objectSelector: {},
+      resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations, resources: [resource], scope: '*' }],
+    },
+    matchConditions,
+    validations: validations.map((validation) => ({ ...validation, reason: 'Forbidden' })),
+  });
+  add('binding', 'ValidatingAdmissionPolicyBinding', { policyName: name, validationActions: ['Deny'] });
+}
