@@ -25,11 +25,9 @@ export function handedOver(
   const withoutMaps = (entry: Field) => {
     const fields = entry.get('fieldsV1');
     const finalizers = fields.get('f:metadata', 'f:finalizers');
-    const body = fields.members
-      .filter(({ key }) => key !== 'f:metadata')
-      .map(({ key, value }) => [key, value] as const);
+    const body = fields.members.filter(({ key }) => key !== 'f:metadata');
     return {
-      ...Object.fromEntries(body.map(([key, value]) => [String(key), value])),
+      ...Object.fromEntries(body.map(({ key, value }) => [String(key), value])),
       ...(finalizers.isSet && { 'f:metadata': { 'f:finalizers': finalizers.value } }),
     };
   };

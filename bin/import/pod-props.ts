@@ -1,14 +1,10 @@
 // The props that describe a pod, for every kind of runner.
+import { NO_EVICTION } from '../../constructs/runners/pod/job-pods';
 import { podTemplate } from '../../lib/api/arc-schema/pod';
 import { Field, isMap } from '../../lib/manifest/field';
 import { call } from './code';
 import { type Data, isSame, mapIn, typed, unlessEmpty, without } from './data';
 import type { Scope } from './scope';
-
-const NO_EVICTION = {
-  'karpenter.sh/do-not-disrupt': 'true',
-  'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false',
-};
 
 /** The part of a pod template that props can hold. */
 export const typedTemplate = (template: Field) => new Field(typed(template.value, podTemplate));
@@ -16,7 +12,7 @@ export const typedTemplate = (template: Field) => new Field(typed(template.value
 const valuesOf = (fields: readonly Field[]) => unlessEmpty(fields.map(({ value }) => value));
 
 /** The entries of a list that the other list does not have just so. */
-export function beyond(list: Field, given: Field): Field[] {
+function beyond(list: Field, given: Field): Field[] {
   return list.items.filter((item) => !given.items.some((other) => isSame(other, item)));
 }
 
@@ -142,14 +138,9 @@ export const callWith = (callee: string, ...args: unknown[]) => {
 export function overridesFor(actual: Field, wanted: Field): Data | undefined {
   const [have, want] = [typedTemplate(actual).get('spec'), typedTemplate(wanted).get('spec')];
   if (!want.isSet) return undefined;
+  const nameOf = (item: Field) => item.get('name').text ?? '';
   const byName = (items: readonly Field[], change: (item: Field, name: string) => unknown) =>
-    unlessEmpty(
-      Object.fromEntries(
-        items
-          .map((item) => item.get('name').text ?? '')
-          .map((name, index) => [name, change(items[index] ?? have, name)]),
-      ),
-    );
+    unlessEmpty(Object.fromEntries(items.map((item) => [nameOf(item), change(item, nameOf(item))])));
   return unlessEmpty({
     containers: byName(allContainers(have), (container, name) => {
       const other = containerNamed(want, name);

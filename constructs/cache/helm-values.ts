@@ -26,7 +26,7 @@ import {
 import { alsoCheck } from '../core/validation';
 import type { CacheFolder } from './cache-folder';
 import type { CachePool } from './cache-pool';
-import { wireCache, withCache } from './wiring';
+import { withCache } from './wiring';
 
 export interface HelmCacheOptions {
   /** What stays on the disk for later jobs. */
@@ -113,7 +113,7 @@ export function withHelmCache(pool: CachePool, values: object, options: HelmCach
     legacy: false,
     dockerd: view.dockerd && { container: view.dockerd.name },
   };
-  const spec = canonical(withCache(owner, pod, wireCache(owner, { pool, keep: options.keep }, pod, user)));
+  const spec = canonical(withCache(owner, pod, { pool, keep: options.keep }, user));
   const rest = Object.entries(values).filter(([key]) => !(isDind && key === 'containerMode'));
   const result = {
     ...Object.fromEntries<unknown>(rest),

@@ -18,10 +18,10 @@ interface KeptFoldersProps {
 
 /** The kept folders of one pod: which containers see each, and whose it is. */
 export class KeptFolders {
-  readonly containers: readonly Container[];
   readonly runner: Container;
   /** The folders above the runner's mounts of which each job gets its own copy, outermost first. */
   readonly parents: readonly string[];
+  private readonly containers: readonly Container[];
   private readonly mounts: readonly KeptMount[];
 
   constructor(

@@ -14,7 +14,8 @@ import type { CachePoolProps } from './pool-props';
  * was removed from the manifest. A digest of the finished manifest, patches included, makes every removal a change.
  */
 class StorageClassManifest extends Manifest {
-  protected override finished(json: unknown): unknown {
+  protected override render(): unknown {
+    const json = super.render();
     if (!isMap(json) || !isMap(json.metadata)) return json;
     const { annotations } = json.metadata;
     const digest = { [DIGEST_ANNOTATION]: `sha256:${hash('sha256', JSON.stringify(json)).slice(0, 16)}` };

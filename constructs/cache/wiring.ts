@@ -1,13 +1,5 @@
 import type { Construct } from 'constructs';
-import type {
-  Container,
-  EnvVar,
-  PodSchedulingGate,
-  PodSecurityContext,
-  PodSpec,
-  Volume,
-  VolumeMount,
-} from 'kubernetes-types/core/v1';
+import type { Container, EnvVar, PodSpec, VolumeMount } from 'kubernetes-types/core/v1';
 import { PREPARE_CONTAINER } from '../../lib/api/job-report';
 import { CACHE_GATE, CLONED_FROM_ANNOTATION } from '../../lib/api/labels';
 import { show } from '../../lib/manifest/field';
@@ -47,29 +39,11 @@ function checkCacheOptions(owner: Construct, cache: CacheOptions): void {
 }
 
 /** What the cache needs to know of a fleet, beyond its pod. */
-export interface CacheUser {
+interface CacheUser {
   readonly namespace: string;
   /** Whether ARC's legacy controller runs it, whose images have hooks of their own. */
   readonly legacy: boolean;
   readonly dockerd?: Dockerd;
-}
-
-/** What one container gets. `command` and `lifecycle` replace its own, which they include. */
-export interface ContainerWiring extends Pick<Container, 'command' | 'lifecycle'> {
-  readonly env: EnvVar[];
-  readonly volumeMounts: VolumeMount[];
-}
-
-/** The pieces of a runner's pod that give it a cache. `withCache` puts them in. */
-export interface CacheWiring {
-  readonly volumes: Volume[];
-  /** Goes before every other init container: emptying the disk breaks the mounts of a sidecar that has started. */
-  readonly initContainer: Container;
-  /** By the container's name. */
-  readonly containers: ReadonlyMap<string, ContainerWiring>;
-  readonly schedulingGates: PodSchedulingGate[];
-  /** Goes over the pod's own. */
-  readonly securityContext: PodSecurityContext;
 }
 
 const DISK = 'cache';
@@ -78,8 +52,8 @@ const SCRIPTS = 'cache-scripts';
 const SCRIPTS_MOUNT = { name: SCRIPTS, mountPath: SCRIPTS_PATH, readOnly: true };
 const STATE_MOUNT = { name: DISK, mountPath: STATE_PATH, subPath: STATE_FOLDER };
 
-/** Makes the fleet one of the pool's users, and returns what its pod needs. The pod has a container named `runner`. */
-export function wireCache(owner: Construct, cache: CacheOptions, pod: PodSpec, user: CacheUser): CacheWiring {
+/** The pod, which has a container named `runner`, with one of the pool's disks and all that keeps folders on it. */
+export function withCache(owner: Construct, pod: PodSpec, cache: CacheOptions, user: CacheUser): PodSpec {
   checkCacheOptions(owner, cache);
   if (pod.securityContext?.fsGroupChangePolicy === 'Always') {
     throw propError(
@@ -96,89 +70,82 @@ export function wireCache(owner: Construct, cache: CacheOptions, pod: PodSpec, u
     pod,
   );
   const { runner, parents } = folders;
-  const runnerUser = folders.userOf(runner);
-  // Without root, only fsGroup makes a new disk writable.
-  const fsGroup = pod.securityContext?.fsGroup ?? (pool.nonRoot ? runnerUser.gid : undefined);
-  const { uid, gid } = runnerUser;
-  const actions = [
-    ...folders.actions(),
-    ...parents.map((path) => ['parent', path, uid, gid]),
-    ['hooks', RUNNER, uid, gid],
-  ];
-  const clonedFrom = { fieldRef: { fieldPath: `metadata.annotations['${CLONED_FROM_ANNOTATION}']` } };
 
-  const wiringOf = (container: Container): ContainerWiring => {
-    const variables = variablesOf(
-      owner,
-      keep.filter((folder) => folder.container === container.name),
-    );
+  const wired = (container: Container): Container => {
+    const kept = keep.filter((folder) => folder.container === container.name);
+    const variables = [...variablesOf(owner, kept)].map(([name, value]) => ({ name, value: literal(value) }));
     const guard = folders.guardOf(container);
     const isRunner = container === runner;
+    const { env = [] } = container;
     return {
+      ...container,
       ...guard,
-      env: [...[...variables].map(([name, value]) => ({ name, value: literal(value) })), ...(isRunner ? HOOK_ENV : [])],
+      env: isRunner ? joinEnv(owner, [...variables, ...HOOK_ENV], chainHooks(env)) : joinEnv(owner, variables, env),
       volumeMounts: [
+        ...(container.volumeMounts ?? []),
         ...volumeMounts(folders.seenBy(container), parents),
         ...(isRunner || guard ? [STATE_MOUNT, SCRIPTS_MOUNT] : []),
         ...(isRunner && user.legacy ? legacyHookMounts(runner, SCRIPTS) : []),
       ],
     };
   };
+  // Without root, only fsGroup makes a new disk writable.
+  const fsGroup = pod.securityContext?.fsGroup ?? (pool.nonRoot ? folders.userOf(runner).gid : undefined);
+  const gates = pool.placement === Placement.WARMEST_FIRST ? [{ name: CACHE_GATE }] : [];
   return {
+    ...pod,
+    // Ours goes first: emptying the disk breaks the mounts of a sidecar that has started.
+    initContainers: [prepareContainer(pool, folders), ...(pod.initContainers ?? []).map(wired)],
+    containers: pod.containers.map(wired),
     volumes: [
+      ...(pod.volumes ?? []),
       { name: DISK, ephemeral: { volumeClaimTemplate: pool.fleetClaim() } },
       ...(parents.length > 0 ? [{ name: PARENTS, emptyDir: {} }] : []),
       { name: SCRIPTS, configMap: { name: scriptsIn(pool, user.namespace) } },
     ],
-    // It has the runner's image, which the node pulls anyway, and the runner's resources, which meet the namespace's
-    // LimitRange and ResourceQuota if the runner does, and add nothing to what the pod asks for.
-    initContainer: {
-      name: PREPARE_CONTAINER,
-      image: runner.image,
-      imagePullPolicy: runner.imagePullPolicy,
-      resources: runner.resources,
-      command: ['sh', `${SCRIPTS_PATH}/prepare.sh`],
-      args: [DISK_PATH, pool.emptyAbovePercent, ...actions.flat()].map(literal),
-      env: [{ name: 'WARMFLEET_CLONED_FROM', valueFrom: clonedFrom }],
-      // They may name a hook of the user's.
-      envFrom: runner.envFrom,
-      securityContext: prepareSecurityContext(pool, runnerUser),
-      volumeMounts: [
-        { name: DISK, mountPath: DISK_PATH },
-        ...(parents.length > 0 ? [{ name: PARENTS, mountPath: PARENTS_PATH }] : []),
-        SCRIPTS_MOUNT,
-      ],
-    },
-    containers: new Map(folders.containers.map((container) => [container.name, wiringOf(container)])),
-    schedulingGates: pool.placement === Placement.WARMEST_FIRST ? [{ name: CACHE_GATE }] : [],
-    // Also without an fsGroup of ours, since admission may add one.
-    securityContext: { ...(fsGroup !== undefined && { fsGroup }), fsGroupChangePolicy: 'OnRootMismatch' },
+    schedulingGates: [...(pod.schedulingGates ?? []), ...gates],
+    // The policy is set even without an fsGroup, since admission may add one.
+    securityContext: { ...pod.securityContext, fsGroup, fsGroupChangePolicy: 'OnRootMismatch' },
   };
 }
 
-/** The pod with the pieces in it. */
-export function withCache(owner: Construct, pod: PodSpec, wiring: CacheWiring): PodSpec {
-  const wired = (container: Container): Container => {
-    const pieces = wiring.containers.get(container.name);
-    if (!pieces) return container;
-    const own = container.name === RUNNER ? chainHooks(container.env ?? []) : (container.env ?? []);
-    const clash = own.find(({ name }) => pieces.env.some((ours) => ours.name === name));
-    if (clash) throw propError(owner, `cache and env both set ${clash.name}, so one would have no effect. Remove one.`);
-    return {
-      ...container,
-      ...pieces,
-      // The user's own variables come last, so that they can refer to ours as `$(NAME)`.
-      env: [...pieces.env, ...own],
-      volumeMounts: [...(container.volumeMounts ?? []), ...pieces.volumeMounts],
-    };
-  };
+/** The user's own variables come last, so that they can refer to ours as `$(NAME)`. */
+function joinEnv(owner: Construct, ours: readonly EnvVar[], own: readonly EnvVar[]): EnvVar[] {
+  const clash = own.find(({ name }) => ours.some((each) => each.name === name));
+  if (clash) throw propError(owner, `cache and env both set ${clash.name}, so one would have no effect. Remove one.`);
+  return [...ours, ...own];
+}
+
+/**
+ * The init container that readies the disk. It has the runner's image, which the node pulls anyway, and the runner's
+ * resources, which meet the namespace's LimitRange and ResourceQuota if the runner does, and add nothing to what the
+ * pod asks for.
+ */
+function prepareContainer(pool: CachePool, folders: KeptFolders): Container {
+  const { runner, parents } = folders;
+  const { uid, gid } = folders.userOf(runner);
+  const actions = [
+    ...folders.actions(),
+    ...parents.map((path) => ['parent', path, uid, gid]),
+    ['hooks', RUNNER, uid, gid],
+  ];
+  const clonedFrom = { fieldRef: { fieldPath: `metadata.annotations['${CLONED_FROM_ANNOTATION}']` } };
   return {
-    ...pod,
-    initContainers: [wiring.initContainer, ...(pod.initContainers ?? []).map(wired)],
-    containers: pod.containers.map(wired),
-    volumes: [...(pod.volumes ?? []), ...wiring.volumes],
-    schedulingGates: [...(pod.schedulingGates ?? []), ...wiring.schedulingGates],
-    securityContext: { ...pod.securityContext, ...wiring.securityContext },
+    name: PREPARE_CONTAINER,
+    image: runner.image,
+    imagePullPolicy: runner.imagePullPolicy,
+    resources: runner.resources,
+    command: ['sh', `${SCRIPTS_PATH}/prepare.sh`],
+    args: [DISK_PATH, pool.emptyAbovePercent, ...actions.flat()].map(literal),
+    env: [{ name: 'WARMFLEET_CLONED_FROM', valueFrom: clonedFrom }],
+    // They may name a hook of the user's.
+    envFrom: runner.envFrom,
+    securityContext: prepareSecurityContext(pool, { uid, gid }),
+    volumeMounts: [
+      { name: DISK, mountPath: DISK_PATH },
+      ...(parents.length > 0 ? [{ name: PARENTS, mountPath: PARENTS_PATH }] : []),
+      SCRIPTS_MOUNT,
+    ],
   };
 }
 

@@ -88,7 +88,7 @@ export function deploy(
   }
   const labels = podLabelsOf(controller);
   const probe = (path: string, failureThreshold: number): Probe => ({
-    httpGet: { path, port: port, scheme: 'HTTP' },
+    httpGet: { path, port, scheme: 'HTTP' },
     periodSeconds: 5,
     timeoutSeconds: 4,
     failureThreshold,

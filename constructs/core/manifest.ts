@@ -28,17 +28,13 @@ export class Manifest extends ApiObject {
   }
 
   override toJson(): unknown {
-    return renderOnce(this, () => {
-      const json: unknown = super.toJson();
-      return quoteForKubectl(
-        this.finished(this.hasReservedKeys ? renameKeys(json, ESCAPED_KEYS, RESERVED_KEYS) : json),
-      );
-    });
+    return renderOnce(this, () => quoteForKubectl(this.render()));
   }
 
-  /** A last change to the patched manifest. A copy of what `toJson()` returns would lose its quoting. */
-  protected finished(json: unknown): unknown {
-    return json;
+  /** The manifest with its patches. A subclass overrides this, since a copy of `toJson()`'s result loses its quoting. */
+  protected render(): unknown {
+    const json: unknown = super.toJson();
+    return this.hasReservedKeys ? renameKeys(json, ESCAPED_KEYS, RESERVED_KEYS) : json;
   }
 }
 

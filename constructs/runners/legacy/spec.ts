@@ -60,7 +60,7 @@ export function legacyRunner(fleet: RunnerBase, props: LegacyRunnerProps, parts:
   return { config, pod, replicas: scaling.autoscaling ? undefined : scaling.max };
 }
 
-function legacyLayout(fleet: RunnerBase, props: LegacyRunnerProps, mode: ContainerMode): Omit<PodLayout, 'max'> {
+function legacyLayout(fleet: RunnerBase, props: LegacyRunnerProps, mode: ContainerMode): PodLayout {
   const { github, gracefulStop, imagePullPolicy = 'Always' } = props;
   const inRunner = mode.mode === 'dockerInRunner';
   const flavour = `${inRunner ? '-dind' : ''}${mode.docker?.rootless ? '-rootless' : ''}`;

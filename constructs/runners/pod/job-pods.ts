@@ -13,7 +13,7 @@ const FOLDER = '/etc/warmfleet/job-pod';
 const FILE = 'template.yaml';
 
 /** What Karpenter and cluster-autoscaler each look for before they drain a node that they could do without. */
-const NO_EVICTION = {
+export const NO_EVICTION = {
   'karpenter.sh/do-not-disrupt': 'true',
   'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false',
 };

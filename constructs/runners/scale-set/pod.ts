@@ -1,4 +1,5 @@
 import type { Container, Lifecycle } from 'kubernetes-types/core/v1';
+import { HOME } from '../../cache/cache-folder';
 import { propError } from '../../core/props';
 import { wholeSeconds } from '../../core/values';
 import type { RunnerBase } from '../base';
@@ -15,7 +16,6 @@ const IMAGE = 'ghcr.io/actions/actions-runner:latest';
 const WINDOWS_COMMAND = ['cmd.exe', '/c', 'run.cmd'];
 const DOCKER_GROUP = '123';
 
-const HOME = '/home/runner';
 const DOCKER_HOST = 'unix:///var/run/docker.sock';
 const WORK = { name: 'work', mountPath: `${HOME}/_work` };
 const SOCKET = { name: 'dind-sock', mountPath: '/var/run' };
@@ -25,7 +25,7 @@ type ModeLayout = Pick<PodLayout, 'runner' | 'dockerd' | 'initContainers' | 'vol
 type RunnerImage = Pick<PodLayout, 'image' | 'imagePullPolicy'>;
 
 /** The scale-set controller runs a pod as it is given, so everything that a mode needs is written out here. */
-export function scaleSetLayout(fleet: RunnerBase, props: RunnerProps, mode: ContainerMode): Omit<PodLayout, 'max'> {
+export function scaleSetLayout(fleet: RunnerBase, props: RunnerProps, mode: ContainerMode): PodLayout {
   const { github, gracefulStop, image = IMAGE, imagePullPolicy = 'Always' } = props;
   const { proxy } = github.options;
   const stop = gracefulStop && wholeSeconds(gracefulStop);
