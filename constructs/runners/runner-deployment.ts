@@ -1,6 +1,7 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { RUNNER_DEPLOYMENT } from '../../lib/api/arc';
+import { CACHE_GATE } from '../../lib/api/labels';
 import { propError } from '../core/props';
 import { Wave } from '../core/wave';
 import { addArcObject } from './arc-object';
@@ -20,10 +21,10 @@ export class RunnerDeployment extends RunnerBase {
     super(scope, id, props, LEGACY_PROPS);
 
     const { config, pod, replicas } = legacyRunner(this, props);
-    if (pod.spec.schedulingGates?.length) {
+    if (props.cache && pod.spec.schedulingGates?.some(({ name }) => name === CACHE_GATE)) {
       throw propError(
         this,
-        `cache.pool is ${props.cache?.pool.node.path}, whose placement is WARMEST_FIRST, but a RunnerDeployment ` +
+        `cache.pool is ${props.cache.pool.node.path}, whose placement is WARMEST_FIRST, but a RunnerDeployment ` +
           'cannot give its pods the scheduling gate that this needs. Use a RunnerSet or a RunnerScaleSet, or a ' +
           'pool with Placement.SCHEDULER.',
       );

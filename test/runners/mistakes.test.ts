@@ -8,6 +8,7 @@ import {
   CloudIdentity,
   ContainerMode,
   GitHub,
+  RunnerDeployment,
   RunnerScaleSet,
   RunnerSet,
   Scaling,
@@ -99,6 +100,18 @@ for (const Kind of KINDS) {
 
 test('a RunnerSet refuses a pod label that would take its pods out of its selector', () => {
   assert.throws(() => build(RunnerSet, { podLabels: { 'runnerset-name': 'other' } }), /podLabels sets runnerset-name/);
+});
+
+test("a RunnerDeployment's own scheduling gate is refused as a field that it lacks, and no pool is blamed", () => {
+  const { construct } = build(RunnerDeployment, { overrides: { pod: { schedulingGates: [{ name: 'quota' }] } } });
+  assert.throws(() => construct.node.root.synthYaml(), /ci\/builder.*schedulingGates.*\[unknown-field\]/);
+});
+
+test("a listener's quantities obey ignoreRules as the runner's do", () => {
+  const listener = { resources: { limits: { memory: '4GB' } } };
+  assert.throws(() => build(RunnerScaleSet, { listener }), /\[invalid-value\]$/);
+  const { construct } = build(RunnerScaleSet, { listener, ignoreRules: ['invalid-value'] });
+  assert.match(construct.node.root.synthYaml(), /memory: 4GB/);
 });
 
 test('a scale set with no credentials does not synthesize', () => {

@@ -92,7 +92,7 @@ function listenerTemplate(fleet: RunnerBase, options: Omit<ListenerOptions, 'met
     name: 'listener',
     env: envList(env),
     imagePullPolicy,
-    resources: resources && canonicalResources(fleet, resources),
+    resources: resources && canonicalResources(fleet, resources, fleet),
     securityContext: containerSecurityContext,
   };
   return {
