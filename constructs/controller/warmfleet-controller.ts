@@ -10,6 +10,7 @@ import { nameOf, namespaceOf } from '../core/naming';
 import {
   checkProps,
   FLAG,
+  isBlank,
   type KnownProps,
   LIST,
   MAP,
@@ -163,7 +164,7 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
           'Pass that one on, and keep each cluster in an App of its own.',
       );
     }
-    if (image?.trim() === '') {
+    if (isBlank(image)) {
       throw propError(this, 'image is empty, so no pod could start. Name an image, or leave the prop out.');
     }
     if (image !== undefined && nodeImage !== undefined) {

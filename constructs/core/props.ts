@@ -63,6 +63,11 @@ export function isLazy(value: unknown): boolean {
   return isMap(value) && (typeof value['produce'] === 'function' || typeof value['resolve'] === 'function');
 }
 
+/** Whether a text prop is given and empty. A Lazy value is not known yet. */
+export function isBlank(text: unknown): boolean {
+  return typeof text === 'string' && text.trim() === '';
+}
+
 export const FLAG: PropType = { example: 'true or false', fits: (value) => typeof value === 'boolean' };
 export const NUMBER: PropType = { example: 'a number', fits: (value) => typeof value === 'number' || isLazy(value) };
 export const TEXT: PropType = {

@@ -2,7 +2,7 @@ import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { Manifest, type ManifestOptions } from '../core/manifest';
 import { nameOf, namespaceOf, OBJECT_PROPS, type ObjectProps } from '../core/naming';
-import { FLAG, type KnownProps, optional, propError, TEXT } from '../core/props';
+import { FLAG, isBlank, type KnownProps, optional, propError, TEXT } from '../core/props';
 
 /** What every Argo CD Application that warmfleet generates takes. */
 export interface ApplicationProps extends ObjectProps {
@@ -63,7 +63,7 @@ export function application(owner: Construct, props: ApplicationProps, particula
   const { namespace = 'argocd', project = 'default', cluster, automated = true, ignoreRules } = props;
   const { source, destinationNamespace, applicationOptions, ignoreDifferences, cascade, ...options } = particulars;
   for (const [prop, value] of Object.entries({ project, cluster })) {
-    if (value?.trim() === '') {
+    if (isBlank(value)) {
       throw propError(owner, `${prop} is empty, so Argo CD would not sync. Name one, or leave ${prop} out.`);
     }
   }

@@ -5,7 +5,7 @@ import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../lib/api/arc';
 import { groupOf } from '../../lib/api/kinds';
 import { Field } from '../../lib/manifest/field';
 import { declareOrderedDeletion } from '../core/deletion-order';
-import { checkProps, FLAG, type KnownProps, optional, propError, required, TEXT } from '../core/props';
+import { checkProps, FLAG, isBlank, type KnownProps, optional, propError, required, TEXT } from '../core/props';
 import { atSynthesis, checkText } from '../core/tokens';
 import { plainJson } from '../core/validation';
 import { application, APPLICATION_PROPS, type ApplicationProps } from './application';
@@ -61,7 +61,7 @@ export class ArgoCdApplication extends Construct {
     checkProps(this, props, PROPS);
     const { repoUrl, path = 'manifests', revision = 'HEAD', cascade = false } = props;
     for (const [prop, value] of Object.entries({ repoUrl, path, revision })) {
-      if (!value?.trim()) throw propError(this, `${prop} is empty, so Argo CD would find no manifests. Set ${prop}.`);
+      if (isBlank(value)) throw propError(this, `${prop} is empty, so Argo CD would find no manifests. Set ${prop}.`);
     }
     if (WITH_CREDENTIALS.test(repoUrl)) {
       throw propError(
@@ -76,13 +76,12 @@ export class ArgoCdApplication extends Construct {
         : `repoUrl is ${JSON.stringify(text)}, which names no host, so Argo CD could not fetch it. ` +
           'Write it as in "https://github.com/example-org/clusters" or "git@github.com:example-org/clusters.git".',
     );
-    if (/^(\/|\.\.(\/|$))/.test(posix.normalize(path))) {
-      throw propError(
-        this,
-        `path is ${JSON.stringify(path)}, which leads out of the repository, so Argo CD would refuse it. ` +
-          'Give the folder from the root of the repository, such as "clusters/ci/manifests".',
-      );
-    }
+    checkText(this, path, (text) =>
+      /^(\/|\.\.(\/|$))/.test(posix.normalize(text))
+        ? `path is ${JSON.stringify(text)}, which leads out of the repository, so Argo CD would refuse it. ` +
+          'Give the folder from the root of the repository, such as "clusters/ci/manifests".'
+        : undefined,
+    );
 
     declareOrderedDeletion(this);
     this.apiObject = application(this, props, {
