@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import { checkProps, checkValue, optional, type PropType } from '../core/props';
+import { checkProps, checkValue, optional, PLAIN_TEXT } from '../core/props';
 
 export interface CacheFolderOptions {
   /**
@@ -33,9 +33,6 @@ export const DOCKER_DATA = '/var/lib/docker';
 
 /** The name of the runner's container in every kind of pod. */
 export const RUNNER = 'runner';
-
-/** The pod is built from these, so a Lazy value would come too late. */
-const PLAIN_TEXT: PropType = { example: 'text, in quotes', fits: (value) => typeof value === 'string' };
 
 /** Something that stays on the disk from one job to the next. */
 export class CacheFolder {

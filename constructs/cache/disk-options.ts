@@ -1,4 +1,15 @@
-import { FLAG, hasMember, type KnownProps, NUMBER, optional, required, TEXT, TEXT_LIST, TEXT_MAP } from '../core/props';
+import {
+  FLAG,
+  hasMember,
+  type KnownProps,
+  NUMBER,
+  optional,
+  PLAIN_TEXT,
+  required,
+  TEXT,
+  TEXT_LIST,
+  TEXT_MAP,
+} from '../core/props';
 
 export interface DiskOptions {
   /**
@@ -222,7 +233,7 @@ export const DISK_OPTIONS = {
     ...COMMON,
     pool: required(TEXT),
     clusterNamespace: optional(TEXT),
-    operatorNamespace: optional(TEXT),
+    operatorNamespace: optional(PLAIN_TEXT),
     encryptionKmsId: optional(TEXT),
   },
   openEbsLvm: { ...COMMON, volumeGroup: required(TEXT), thin: optional(FLAG) },

@@ -196,8 +196,12 @@ export class DiskType {
 }
 
 function textOf(parameters: Parameters = {}): Record<string, string> {
-  const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
-  return Object.fromEntries(given.map(([key, value]) => [key, String(value)]));
+  // A text option may hold a Lazy value, which must reach cdk8s as it is.
+  const text = (value: string | number | boolean) =>
+    typeof value === 'number' || typeof value === 'boolean' ? String(value) : value;
+  return Object.fromEntries(
+    Object.entries(parameters).flatMap(([key, value]) => (value === undefined ? [] : [[key, text(value)] as const])),
+  );
 }
 
 function secretFor(steps: readonly string[], name: string, namespace: string): Parameters {

@@ -67,7 +67,11 @@ export function confine(controller: Construct & IWarmfleetController): void {
     addStoragePolicy(controller, subject, name, { ...policy, matchConditions }, { wave: Wave.CONTROLLER });
   };
   add('volumes', { resource: 'persistentvolumes', operations: ['UPDATE'], validations: VOLUME_RULES });
-  add('claims', { resource: 'persistentvolumeclaims', operations: ['CREATE', 'UPDATE', 'DELETE'], validations: CLAIM_RULES });
+  add('claims', {
+    resource: 'persistentvolumeclaims',
+    operations: ['CREATE', 'UPDATE', 'DELETE'],
+    validations: CLAIM_RULES,
+  });
 }
 
 /** Lets a confined controller change the volumes and claims of a pool's StorageClass, and of its work class. */

@@ -74,6 +74,8 @@ export const TEXT: PropType = {
   example: 'text, in quotes',
   fits: (value) => typeof value === 'string' || isLazy(value),
 };
+/** For text that a construct takes apart or joins with other text, where a Lazy value would come too late. */
+export const PLAIN_TEXT: PropType = { example: TEXT.example, fits: (value) => typeof value === 'string' };
 const ANY_VALUE: PropType = {
   example: 'a value, or leave it out',
   fits: (value) => value !== undefined && value !== null,
@@ -147,5 +149,6 @@ function sortOf(value: unknown): string {
   if (value === undefined) return 'undefined';
   if (value === null || typeof value === 'number' || typeof value === 'boolean') return String(value);
   if (typeof value !== 'object') return `a ${typeof value}`;
+  if (isLazy(value)) return 'a Lazy value';
   return Array.isArray(value) ? 'a list' : 'another sort of object';
 }

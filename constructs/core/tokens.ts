@@ -28,30 +28,32 @@ export function resolveText(construct: Construct, text: string): string {
 }
 
 /**
- * Works something out from text that may hold a token, where that cannot wait: a kept folder's path decides which
+ * Works something out from text that may hold a token or be a Lazy value, where that cannot wait: a kept folder's path decides which
  * volumes the pod has. The resolvers are asked now, and synthesis stops if their final answer gives another result.
  *
  * @param compute passes each such text through `read`
  */
 export function fromTokens<Result>(construct: Construct, compute: (read: (text: string) => string) => Result): Result {
-  if (!hasResolvers(construct)) return compute((text) => text);
+  const mayHoldTokens = hasResolvers(construct);
   const answers = new Map<string, string>();
   const result = compute((text) => {
+    if (!mayHoldTokens && !isLazy(text)) return text;
     try {
       answers.set(text, resolveText(construct, text));
     } catch {
       // It may know the token by synthesis, and will throw again if it does not.
-      answers.set(text, text);
+      answers.set(text, isLazy(text) ? '' : text);
     }
     return answers.get(text) ?? text;
   });
+  if (answers.size === 0) return result;
   construct.node.addValidation({
     validate() {
       const read = (text: string) => resolveText(construct, text);
       const [late] = [...answers].find(([text, answer]) => read(text) !== answer) ?? [];
       if (late === undefined || isDeepStrictEqual(compute(read), result)) return [];
       return [
-        `${JSON.stringify(late)} decides what this construct generates, but its resolver did not yet have the final ` +
+        `${isLazy(late) ? 'A Lazy value' : JSON.stringify(late)} decides what this construct generates, but its resolver did not yet have the final ` +
           'value when the construct was made. Define what the token stands for first, or give text.',
       ];
     },

@@ -9,6 +9,12 @@ import { checkText } from './tokens';
 
 /** A CEL literal for a string or a list of strings. CEL reads every escape that JSON writes. */
 export function cel(value: string | readonly string[]): string {
+  if ([value].flat().some(isLazy)) {
+    throw new Error(
+      "A Lazy value in a pool's namespaces, or in a control's selector, groupBy or tektonUsername, cannot be written " +
+        'into its admission policy. Give text, or a token in text.',
+    );
+  }
   return JSON.stringify(value);
 }
 

@@ -2,7 +2,7 @@ import type { ApiObject } from 'cdk8s';
 import { Construct } from 'constructs';
 import { TRACKING_LABELS } from '../../lib/api/labels';
 import { Field } from '../../lib/manifest/field';
-import { checkProps, type KnownProps, MAP, optional, propError, TEXT } from '../core/props';
+import { checkProps, type KnownProps, MAP, optional, PLAIN_TEXT, propError } from '../core/props';
 import { Wave } from '../core/wave';
 import { application, APPLICATION_PROPS, type ApplicationProps } from './application';
 
@@ -24,7 +24,7 @@ export interface ArcApplicationProps extends ApplicationProps {
 
 const PROPS: KnownProps<ArcApplicationProps> = {
   ...APPLICATION_PROPS,
-  registry: optional(TEXT),
+  registry: optional(PLAIN_TEXT),
   values: optional(MAP),
 };
 

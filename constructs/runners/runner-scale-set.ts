@@ -1,7 +1,7 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { SCALE_SET, VERSION_LABEL } from '../../lib/api/arc';
-import { hasMember, type KnownProps, MAP, optional, required, TEXT } from '../core/props';
+import { hasMember, type KnownProps, MAP, optional, PLAIN_TEXT, required } from '../core/props';
 import { declareArcVersion } from '../core/validation';
 import { Wave } from '../core/wave';
 import type { ArcController } from './options/arc-controller';
@@ -54,7 +54,7 @@ export interface RunnerScaleSetProps extends RunnerProps {
 const PROPS: KnownProps<RunnerScaleSetProps> = {
   ...RUNNER_PROPS,
   arc: required(hasMember('new ArcController({ version })', 'serviceAccountName')),
-  scaleSetName: optional(TEXT),
+  scaleSetName: optional(PLAIN_TEXT),
   listener: optional(MAP),
 };
 

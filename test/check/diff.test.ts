@@ -161,7 +161,12 @@ const limits = (amounts) => ({ limits: amounts });
 
 /** A field of the pod's spec, two ways to write it, and whether ARC's hash of the pod tells them apart. */
 const POD_SPELLINGS = [
-  ['containers/0/resources', limits({ cpu: 2, 'nvidia.com/gpu': 1 }), limits({ cpu: '2', 'nvidia.com/gpu': '1' }), false],
+  [
+    'containers/0/resources',
+    limits({ cpu: 2, 'nvidia.com/gpu': 1 }),
+    limits({ cpu: '2', 'nvidia.com/gpu': '1' }),
+    false,
+  ],
   ['containers/0/resources', {}, undefined, false],
   ['containers/0/env', [{ name: 'A', value: '' }], [{ name: 'A' }], false],
   ['containers/0/volumeMounts', [{ name: 'a', readOnly: false }], [{ name: 'a' }], false],
@@ -217,7 +222,13 @@ const OTHER_SPELLINGS = [
     { rules: [rule(['secrets'], ['list', 'get']), rule(['pods'], ['get', 'list'])] },
     { rules: [rule(['secrets'], ['list', 'get']), rule(['pods'], ['get'])] },
   ],
-  ['tekton.dev/v1alpha1', 'ConcurrencyControl', { spec: { selector: { matchLabels: {} } } }, { spec: { selector: {} } }, { spec: {} }],
+  [
+    'tekton.dev/v1alpha1',
+    'ConcurrencyControl',
+    { spec: { selector: { matchLabels: {} } } },
+    { spec: { selector: {} } },
+    { spec: {} },
+  ],
 ] as const;
 
 for (const [apiVersion, kind, ...bodies] of OTHER_SPELLINGS) {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { mock, test } from 'node:test';
-import { App, Chart, Size } from 'cdk8s';
+import { App, Chart, Lazy, Size } from 'cdk8s';
 import { CacheFolder, CachePool, DiskType, GitHub, RunnerSet, WarmfleetController } from '../../constructs';
 import { appWith, appWithTokens } from './every-text';
 
@@ -10,6 +10,18 @@ test("a resolver's tokens give the manifests that their values would, also besid
   const expected = appWith((value) => value).synthYaml();
   for (const isToken of [() => true, (at) => at % 2 === 0, (at) => at % 2 === 1, (at) => at % 3 === 0])
     assert.equal(appWithTokens(isToken).synthYaml(), expected);
+});
+
+const LAZY = {
+  works: ['gp3', 'key', 'rbd', 'vg', 'docker:28-dind', 'amd64', 'registry.example/warmfleet:1', 'test'],
+  isRefused: ['rook', 'cd', '0.14.2', 'large', 'build_large', '10.96.0.0/12', 'branch', 'pull', 'manifests'],
+};
+
+test('a Lazy value gives the manifests that its value would, or is refused by name', () => {
+  const withLazy = (values) =>
+    appWith((value) => (values.includes(value) ? Lazy.any({ produce: () => value }) : value));
+  assert.equal(withLazy(LAZY.works).synthYaml(), withLazy([]).synthYaml());
+  for (const value of LAZY.isRefused) assert.throws(() => withLazy([value]).synthYaml(), /a Lazy value/i, value);
 });
 
 test('what a token resolves to is checked', () => {

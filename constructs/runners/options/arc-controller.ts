@@ -1,7 +1,7 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isDnsLabel, isDnsSubdomain, isLabelValue } from '../../../lib/syntax';
-import { checkProps, type KnownProps, optional, propError, required, TEXT } from '../../core/props';
+import { checkProps, type KnownProps, optional, PLAIN_TEXT, propError, required, TEXT } from '../../core/props';
 import { looksLikeToken } from '../../core/tokens';
 import { arcApplication, type ArcApplicationProps } from '../../gitops/arc-application';
 
@@ -35,9 +35,9 @@ export interface ArcControllerProps {
 }
 
 const PROPS: KnownProps<ArcControllerProps> = {
-  version: required(TEXT),
+  version: required(PLAIN_TEXT),
   namespace: optional(TEXT),
-  releaseName: optional(TEXT),
+  releaseName: optional(PLAIN_TEXT),
   serviceAccountName: optional(TEXT),
 };
 

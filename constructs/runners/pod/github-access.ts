@@ -1,4 +1,5 @@
 import type { ConfigMapKeySelector, EnvVar } from 'kubernetes-types/core/v1';
+import { checkValue, LIST, PLAIN_TEXT } from '../../core/props';
 import { checkText, fromTokens } from '../../core/tokens';
 import { localName, type RunnerBase } from '../base';
 import type { CaCertificate, GitHub, HttpProxy } from '../options/github';
@@ -62,6 +63,7 @@ export function trustPart(fleet: RunnerBase, certificate: CaCertificate): PodPar
 
 export function proxyEnv(fleet: RunnerBase, { url, noProxy = [], credentials }: HttpProxy): EnvVar[] {
   const origin = originOf(fleet, 'proxy.url', url);
+  checkValue(fleet, 'proxy.noProxy', noProxy, { ...LIST, entries: PLAIN_TEXT });
   const secret = credentials && localName(fleet, 'proxy.credentials', credentials);
   const login = ['username', 'password'].map((key) => ({
     name: `PROXY_${key.toUpperCase()}`,
