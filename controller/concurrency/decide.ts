@@ -4,6 +4,7 @@ import { type Cancel, CANCELS } from '../../lib/api/tekton';
 import { CANCEL_OF } from '../../lib/concurrency/spec';
 import { formatDuration } from '../../lib/duration';
 import { wait, type Wait } from '../kube/requeue';
+import { TIMESTAMP_STEP } from '../kube/resource';
 import { byArrival, WaitQueues, type BlockedBy, type GroupReader } from './queue-order';
 import { asksToStart, willBeCancelled, isRefused, mayHaveLiveTaskRuns, type TrackedRun } from './state/tracked-run';
 import { behind, type QueuePosition } from './model/record';
@@ -17,9 +18,6 @@ const PIPELINE_FRESH_FOR = 5000;
 
 /** Tekton may be making TaskRuns for a run as it is deleted, and a finalizer keeps the garbage collector from them. */
 const DELETION_SETTLED_AFTER = 2000;
-
-/** A creation time has whole seconds, and no run is cancelled early. */
-const TIMESTAMP_STEP = 1000;
 
 export interface Cancellation {
   readonly action: 'cancel';

@@ -3,6 +3,9 @@ import type { V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
 /** One of client-node's models as it travels, with timestamps as text. */
 export type Wire<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Wire<T[Key]> } : T;
 
+/** Kubernetes rounds each timestamp down to a second, so what it dates may have happened up to this much later. */
+export const TIMESTAMP_STEP = 1000;
+
 export type Metadata = Wire<V1ObjectMeta>;
 
 export interface ApiObject {

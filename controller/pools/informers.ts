@@ -3,7 +3,6 @@ import { RUNNER_SET_NAME_LABEL } from '../../lib/api/labels';
 import { type Identity, identityOf, keyOf, PODS, type Resource, type Wire } from '../kube/resource';
 import type { Runtime } from '../kube/runtime';
 import type { SharedInformers } from '../informers';
-import { outcomeOf, type RawRun } from '../runs';
 import { type Claim, CLAIMS, toClaim } from './model/claim';
 import { type Pod, toPod } from './model/pod';
 import { STORAGE_CLASSES, type Pool, POOLS, toStorageClass, toPool } from './model/pool';
@@ -121,6 +120,11 @@ export function createPoolInformers(runtime: Runtime, { runs }: SharedInformers)
   };
 }
 
+/** The volume that is reserved for a claim, or bound to it. One that names an earlier claim of that name is not. */
+export function volumeOf({ volumes }: PoolInformers, claim: Claim | undefined): Volume | undefined {
+  return claim && volumes.find('claim', keyOf(claim)).find((volume) => volume.claim?.uid === claim.uid);
+}
+
 function toAttachment(raw: Wire<V1VolumeAttachment>): Attachment | undefined {
   const volume = raw.spec.source.persistentVolumeName;
   const created = Date.parse(raw.metadata?.creationTimestamp ?? '');
@@ -135,8 +139,4 @@ export function toStatefulSet(raw: Wire<V1StatefulSet>): StatefulSet | undefined
     keyOf({ namespace: identity.namespace, name: `${metadata?.name}-${identity.name}-0` }),
   );
   return claims.length > 0 ? { ...identity, claims } : undefined;
-}
-
-export function trimUnfinishedRun(raw: RawRun): Identity | undefined {
-  return outcomeOf(raw) ? undefined : identityOf(raw);
 }

@@ -1,8 +1,8 @@
 import { REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
 import { STATEFUL_SET_LABEL } from '../../../lib/api/labels';
 import { keyOf } from '../../kube/resource';
-import { RUNS } from '../../runs';
-import { STATEFUL_SETS, toStatefulSet, trimUnfinishedRun } from '../informers';
+import { outcomeOf, RUNS } from '../../runs';
+import { STATEFUL_SETS, toStatefulSet } from '../informers';
 import { type Claim, CLAIMS } from '../model/claim';
 import type { PoolDeps, PoolReconciler } from '../deps';
 import { ownerOf } from '../state/ownership';
@@ -72,7 +72,7 @@ export function claimGcReconciler({ runtime, informers, jobs, live, access, lead
     const raw = origin?.kind === 'PipelineRun' && (await client.get(RUNS, { namespace, name: origin.name }));
     const statefulSet = origin?.kind === 'RunnerSet' ? await readStatefulSet(claim, origin.statefulSet) : undefined;
     const livePods = await live.livePods(namespace, keyOf(claim), clock.monotonic());
-    return { statefulSet, run: raw ? trimUnfinishedRun(raw)?.uid : undefined, pods: livePods.length };
+    return { statefulSet, run: raw && !outcomeOf(raw) ? raw.metadata?.uid : undefined, pods: livePods.length };
   }
 
   async function readStatefulSet(claim: Claim, mark: string | undefined): Promise<string | undefined> {

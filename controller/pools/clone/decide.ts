@@ -1,6 +1,7 @@
 // A claim whose dataSourceRef names a pool gets no disk from the driver. We make a helper claim for it on the work
 // class, in the controller's namespace where the snapshots are, and then hand the helper's volume over.
 import { wait, type Wait } from '../../kube/requeue';
+import { TIMESTAMP_STEP } from '../../kube/resource';
 import type { Claim } from '../model/claim';
 import { matchesNodeSelectorTerms, type Node } from '../model/node';
 import type { Pool } from '../model/pool';
@@ -16,9 +17,6 @@ const HELPER_TIMEOUT = 30 * 60_000;
 
 /** The same, once the driver can start nothing new for it. */
 const STOPPED_HELPER_TIMEOUT = 2 * 60_000;
-
-/** A creation time is rounded down by up to this much. */
-const ROUNDING = 1000;
 
 export interface WaitingClaimInput {
   /** The node that the scheduler chose for its pod. */
@@ -59,7 +57,7 @@ export function decideWaitingClaim(
   if (volume) return { action: 'reserve', volume };
   if (blank) return wait();
 
-  const deadline = Math.min(since, (clone?.created ?? Infinity) + ROUNDING) + pool.cloneTimeout;
+  const deadline = Math.min(since, (clone?.created ?? Infinity) + TIMESTAMP_STEP) + pool.cloneTimeout;
   if (now >= deadline || (clone && isRefused(clone))) return { action: 'make-blank', late: pool.cloneTimeout > 0 };
   if (clone || !snapshots) return wait(deadline);
   const snapshot = snapshots.find((each) => restoresTo(each, wants.bytes));

@@ -2,6 +2,7 @@ import { failedWith } from '../../kube/errors';
 import { REQUEUE, REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
 import { keyOf } from '../../kube/resource';
 import type { PoolDeps, PoolReconciler } from '../deps';
+import { volumeOf } from '../informers';
 import { type Claim, CLAIMS } from '../model/claim';
 import { type Helper, helperClaim, helperName, SELECTED_NODE_ANNOTATION } from '../model/helper';
 import type { Pool } from '../model/pool';
@@ -69,7 +70,7 @@ export function cloneReconciler(deps: PoolDeps): PoolReconciler {
   }
 
   function isWaiting(claim: Claim, pool: Pool): boolean {
-    const hasVolume = volumes.find('claim', keyOf(claim)).some((volume) => volume.claim?.uid === claim.uid);
+    const hasVolume = volumeOf(informers, claim) !== undefined;
     const allowed = claim.className === pool.className && pool.namespaces.includes(claim.namespace);
     return claim.wantsClone && allowed && claim.selectedNode !== undefined && !claim.heldBy && !hasVolume;
   }

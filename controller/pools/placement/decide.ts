@@ -1,5 +1,6 @@
 import type { ColdReason } from '../../../lib/api/cold-reasons';
 import { wait, type Wait } from '../../kube/requeue';
+import { TIMESTAMP_STEP } from '../../kube/resource';
 import type { Claim } from '../model/claim';
 import { fitsNewNode, matchesNodeSelectorTerms, type Node, podFitsNode } from '../model/node';
 import type { Gate, Pod } from '../model/pod';
@@ -19,9 +20,6 @@ const LEADERLESS_TIMEOUT = 20_000;
 
 /** A disk that has been on its way back for this much longer than detachWait is stuck, and not worth waiting for. */
 const STUCK_RETURNING = 60_000;
-
-/** A pod's creation time is rounded down by up to this much. */
-const ROUNDING = 1000;
 
 /** One ephemeral volume of a gated pod, on a pool that places its disks. */
 export interface ClaimRequest {
@@ -84,7 +82,8 @@ export function decideGate(pod: Pod, gate: Gate, input: PlacementInput, now: num
       disks.idle.findLast(suits);
     if (best && isWarm(best)) return { action: 'reserve', volume: best, claim, pool };
 
-    const deadline = pool.detachWait > 0 && pool.afterJob !== 'Discard' ? pod.created + ROUNDING + pool.detachWait : 0;
+    const deadline =
+      pool.detachWait > 0 && pool.afterJob !== 'Discard' ? pod.created + TIMESTAMP_STEP + pool.detachWait : 0;
     const since = (disk: Volume) => disks.entry(disk)?.since ?? 0;
     const isComing = (disk: Volume) =>
       disks.entry(disk)?.state !== 'quarantined' && now < since(disk) + pool.detachWait + STUCK_RETURNING;

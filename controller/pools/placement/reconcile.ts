@@ -1,9 +1,10 @@
 import { REQUEUE, REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
 import { CACHE_GATE } from '../../../lib/api/labels';
 import { failedWith } from '../../kube/errors';
-import { keyOf, PODS } from '../../kube/resource';
+import { keyOf, PODS, TIMESTAMP_STEP } from '../../kube/resource';
 import { type Claim, CLAIMS } from '../model/claim';
-import { type PoolDeps, type PoolReconciler } from '../deps';
+import type { PoolDeps, PoolReconciler } from '../deps';
+import { volumeOf } from '../informers';
 import { ownerOf } from '../state/ownership';
 import { type ClaimRequest, decideGate } from './decide';
 import type { Gate, Pod } from '../model/pod';
@@ -17,7 +18,7 @@ const FULL_FOR = 10 * 60_000;
 export function placementReconciler(deps: PoolDeps): PoolReconciler {
   const { runtime, informers, live, index, jobs, reservations, starts, metrics, access, leads } = deps;
   const { clock } = runtime;
-  const { pods, claims, volumes, nodes } = informers;
+  const { pods, claims, nodes } = informers;
   /** By uid: when we first saw each gated pod, and whether it has waited for a disk. */
   const gated = new Map<string, { readonly seen: number; waited?: boolean }>();
   const isWaiting = (pod: Pod) => pod.gate !== undefined || pod.unschedulableSince !== undefined;
@@ -46,7 +47,7 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
 
   async function place(pod: Pod, gate: Gate): Promise<Wait> {
     const requests = requestsOf(pod);
-    const held = pod.mounts.flatMap(({ claim }) => volumeOf(claims.get(claim)) ?? []);
+    const held = pod.mounts.flatMap(({ claim }) => volumeOf(informers, claims.get(claim)) ?? []);
     // One replica places all of a pod's disks, even if they come from several pools.
     const first = requests[0]?.pool;
     const now = clock.now();
@@ -75,8 +76,8 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
         });
         return REQUEUE;
       case 'lift': {
-        // The pod's own time is rounded down to a second, and ours is later only if we were not running.
-        const gateSeconds = Math.max(0, now - Math.min(local.seen, pod.created + 1000)) / 1000;
+        // We saw the pod later than the second of its creation only if we were not running then.
+        const gateSeconds = Math.max(0, now - Math.min(local.seen, pod.created + TIMESTAMP_STEP)) / 1000;
         starts.note(pod, { reason: decision.cold, gateSeconds });
         await lift(pod, gate);
         metrics.gatesLifted.labels(first?.name ?? '', decision.outcome).inc();
@@ -110,7 +111,7 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
   async function unpin(pod: Pod): Promise<Wait> {
     const claim = pod.mounts
       .map((mount) => ownClaim(pod, mount.claim))
-      .find((own) => own && !own.heldBy && volumeOf(own)?.reservedFor === own.uid);
+      .find((own) => own && !own.heldBy && volumeOf(informers, own)?.reservedFor === own.uid);
     const pool = claim && ownerOf(informers, claim.className)?.pool;
     if (!pool || !leads(pool) || pod.unschedulableSince === undefined) return wait();
     const due = pod.unschedulableSince + pool.scheduleTimeout;
@@ -121,7 +122,7 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
     if (!present.some(({ resourceVersion }) => resourceVersion === pod.resourceVersion))
       return wait(clock.now() + REQUEUE_AFTER);
     if (!leads(pool)) return wait();
-    const volume = volumeOf(claim);
+    const volume = volumeOf(informers, claim);
     await access.using(pod.namespace, runtime.client.delete(CLAIMS, claim));
     starts.note(pod, { reason: 'NodeFull' });
     if (volume) {
@@ -138,7 +139,7 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
       const pool = ownerOf(informers, ephemeral)?.pool;
       if (!pool?.warmestFirst || pool.deleted || !pool.namespaces.includes(pod.namespace)) return [];
       const claim = ownClaim(pod, key);
-      return { pool, state: index.of(pool), claim, volume: volumeOf(claim) };
+      return { pool, state: index.of(pool), claim, volume: volumeOf(informers, claim) };
     });
   }
 
@@ -146,10 +147,6 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
   function ownClaim(pod: Pod, key: string): Claim | undefined {
     const claim = claims.get(key);
     return claim?.origin?.kind === 'Pod' && claim.origin.uid === pod.uid ? claim : undefined;
-  }
-
-  function volumeOf(claim: Claim | undefined): Volume | undefined {
-    return claim && volumes.find('claim', keyOf(claim)).find((volume) => volume.claim?.uid === claim.uid);
   }
 
   return { revisit: () => add(pods.all()) };

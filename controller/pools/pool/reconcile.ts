@@ -1,8 +1,8 @@
 import { DISKS_FINALIZER } from '../../../lib/api/labels';
 import { REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
-import { keyOf } from '../../kube/resource';
 import { readyIn, StatusWriter } from '../../status';
 import type { PoolDeps, PoolReconciler } from '../deps';
+import { volumeOf } from '../informers';
 import type { Claim } from '../model/claim';
 import { type Pool, POOLS } from '../model/pool';
 import { toVolume, VOLUMES } from '../model/volume';
@@ -22,7 +22,7 @@ const DELETING = {
 /** Keeps each pool's status and finalizer. */
 export function poolReconciler({ runtime, informers, index, access, leads }: PoolDeps): PoolReconciler {
   const { clock, namespace: ownNamespace } = runtime;
-  const { pools, classes, claims, volumes, snapshots } = informers;
+  const { pools, classes, claims, snapshots } = informers;
   const statuses = new StatusWriter<Pool>(pools, clock, STATUS_INTERVAL);
   const queue = runtime.queue('pools', reconcile, () => pools.all().map(({ name }) => name));
   const revisit = (className: string) => {
@@ -50,7 +50,7 @@ export function poolReconciler({ runtime, informers, index, access, leads }: Poo
     const { provisioning } = index.of(pool);
     const now = clock.now();
     const asked = claim.selectedNode !== undefined || classes.get(pool.className)?.waitsForConsumer === false;
-    const made = volumes.find('claim', keyOf(claim)).some((volume) => volume.claim?.uid === claim.uid);
+    const made = volumeOf(informers, claim) !== undefined;
     if (pool.deleted) soon(pool);
     provisioning.delete(claim.uid);
     if (asked && !claim.volumeName && !claim.wantsClone && !made) provisioning.set(claim.uid, now);

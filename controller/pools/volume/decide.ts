@@ -1,4 +1,5 @@
 import { REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
+import { TIMESTAMP_STEP } from '../../kube/resource';
 import type { Pod } from '../model/pod';
 import { discardsEachDisk, needsResults, type Pool } from '../model/pool';
 import type { JobResult, Volume } from '../model/volume';
@@ -131,8 +132,7 @@ function afterTwoFailures(
   now: number,
 ): VolumeDecision | undefined {
   const [first = 0, second = 0] = volume.failedStarts;
-  // A pod's time is rounded down to a second.
-  const startedSince = (time: number) => peers.lastStart + 999 >= time;
+  const startedSince = (time: number) => time < peers.lastStart + TIMESTAMP_STEP;
   if (startedSince(second)) return retire(peers.failed === 0 ? 'CannotStart' : undefined);
   if (startedSince(first)) return retire('CannotStart');
   return now < second + QUARANTINE && peers.quarantined < MOST_QUARANTINED ? wait(second + QUARANTINE) : undefined;

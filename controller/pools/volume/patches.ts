@@ -17,7 +17,7 @@ import {
   UNUSED_ANNOTATION,
 } from '../../../lib/api/labels';
 import type { Patch } from '../../kube/client';
-import type { Ref } from '../../kube/resource';
+import { type Ref, TIMESTAMP_STEP } from '../../kube/resource';
 import type { Claim } from '../model/claim';
 import type { Helper } from '../model/helper';
 import { discardsEachDisk, type Pool } from '../model/pool';
@@ -48,7 +48,7 @@ export function resultPatch(volume: Volume, pool: Pool, result: JobResult, now: 
 /** A job that we know nothing about counts as having run. */
 export function makeAvailablePatch(volume: Volume, pool: Pool, { ran, fleet, pod }: Job, now: number): Patch {
   // The volume gives the second of its release, and our clock orders the jobs that ended within it.
-  const ended = Math.min(now, volume.since + 999);
+  const ended = Math.min(now, volume.since + TIMESTAMP_STEP - 1);
   const prepared = pod?.progress.prepared;
   const empty = prepared === 'blank' || prepared === 'emptied' || (volume.unused && prepared !== 'warm');
   const afterNoJob = {
