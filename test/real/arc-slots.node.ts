@@ -6,6 +6,7 @@ import { CacheFolder, Placement } from '../../constructs';
 import { startArc } from './support/arc';
 import { HOSTPATH_DRIVER, startCsiDriver } from './support/csi';
 import { addFleet, addPool, chartFor, deploy, startWarmfleet } from './support/fleet';
+import { cluster } from './support/node';
 import { isWarm, observe, runBurst } from './support/warmth';
 
 const SLOTS = 4;
@@ -32,6 +33,8 @@ async function measure(title: string, chart) {
     'all jobs (s)': Math.round((Math.max(...jobs.map((job) => job.completedAt)) - jobs[0].startedAt) / 1000),
   };
   await remove();
+  const pool = await cluster.get('CachePool', `${chart.namespace}-builds`);
+  figures[title]['why cold'] = JSON.stringify(pool?.status.coldReasons);
   return result;
 }
 
