@@ -16,6 +16,15 @@ const PENDING = 'PipelineRunPending';
 const isLive = (pod) => pod !== undefined && !['Succeeded', 'Failed'].includes(pod.status?.phase);
 const isOver = (run) => ['True', 'False'].includes(run?.status?.conditions?.[0]?.status) || !run;
 
+function lineFor(volume) {
+  if (!volume) return 'deleted';
+  const { storageClassName, persistentVolumeReclaimPolicy: policy, claimRef } = volume.spec;
+  const claim = claimRef ? `${claimRef.namespace}/${claimRef.name}` : 'no claim';
+  const { labels = {}, annotations = {} } = volume.metadata;
+  const marks = [...Object.keys(labels), annotations['warmfleet.dev/retired'] ?? ''];
+  return [new Date().toISOString(), volume.status.phase, storageClassName, policy, claim, ...marks].join(' ');
+}
+
 /** Judges each write by what must always hold, from the state just before it. It shares no code with the controller. */
 export class Checker {
   readonly violations: string[] = [];
@@ -39,11 +48,15 @@ export class Checker {
   /** The group of each live pod of a run. */
   private readonly working = new Map<string, { run: string; group: string }>();
 
+  /** One line for each write to each volume. It is kept when the volume goes. */
+  private readonly writes = new Map<string, string[]>();
+
   /** `groupOf(run)` gives a run's `{ group, limit }`. */
   constructor(private readonly groupOf) {}
 
   write(plural: string, key: string, after) {
     const before = this.state[plural].get(key);
+    if (plural === 'persistentvolumes') this.writes.set(key, [...(this.writes.get(key) ?? []), lineFor(after)]);
     if (key.includes(FOREIGN)) this.foreign(key, after);
     else if (plural === 'persistentvolumes' && before) this.volume(key, before, after);
     else if (plural === 'persistentvolumeclaims') this.claim(key, after);
@@ -52,6 +65,12 @@ export class Checker {
     else if (plural === 'pipelineruns' && before && after) this.run(key, before, after);
     if (after) this.state[plural].set(key, after);
     else this.state[plural].delete(key);
+  }
+
+  /** The last writes to each volume that a text names. */
+  historyOf(text: string) {
+    const named = [...this.writes].filter(([name]) => text.includes(name));
+    return named.map(([name, lines]) => [name, ...lines.slice(-20)].join('\n  ')).join('\n');
   }
 
   private require(holds: boolean, otherwise: string) {

@@ -13,7 +13,7 @@ test('through one fault of each kind, no rule is broken, and afterwards nothing 
   await soak.churn({ jobs: 100, faults: soak.kindsOfFault }, 8);
   await soak.settle();
   assert.deepEqual(await soak.violations(), []);
-  for (const [what, count] of Object.entries(soak.seen)) assert.ok(count > 0, `the checker saw no ${what}`);
+  for (const [what, count] of Object.entries(soak.checker.seen)) assert.ok(count > 0, `the checker saw no ${what}`);
 });
 
 test('the checker objects when someone breaks the rules', async () => {

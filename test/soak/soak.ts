@@ -23,7 +23,7 @@ const isOurs = ({ metadata }) => !metadata.name.includes(FOREIGN);
 /** Two replicas, a real control plane, and a checker on every write. The seed fixes the choices, not the timing. */
 export async function startSoak(seed: string) {
   const dice = diceFor(seed);
-  const cluster = await startControlPlane({ apiServerFlags: [READABLE_STORAGE, UNCACHED] });
+  const cluster = await startControlPlane({ apiServerFlags: [READABLE_STORAGE, UNCACHED, '--event-ttl=5m'] });
   const checker = new Checker(groupOf);
   const history = await followHistory(cluster, (plural, key, object) => checker.write(plural, key, object));
   await Promise.all([installController(cluster, { admissionPolicies: false }), addZones(cluster)]);
@@ -42,12 +42,14 @@ export async function startSoak(seed: string) {
   const replicas = await Promise.all([startReplica(), startReplica()]);
   const faults = Object.entries(faultsOn({ cluster, proxy, replicas, startReplica, dice: diceFor(`${seed} faults`) }));
 
-  /** Goes on until there have been this many jobs and faults. Every kind of fault comes once before any comes twice. */
+  const users = workload(cluster, provisioner, dice, (text) => checker.violations.push(text));
+  const order = diceFor(`${seed} order`);
+  const done = { jobs: 0, runs: 0, faults: 0 };
+  const deck = [];
+  let serial = 0;
+
+  /** Goes on until there have been this many jobs and faults in all. Every kind of fault comes once before any comes twice. */
   async function churn(least: { jobs: number; faults: number }, slots: number, tell = (_line: string) => {}) {
-    const done = { jobs: 0, runs: 0, faults: 0 };
-    const users = workload(cluster, provisioner, dice, (text) => checker.violations.push(text));
-    const order = diceFor(`${seed} order`);
-    let serial = 0;
     let failed = false;
     const repeat = async (step) => {
       while (!failed && (done.jobs < least.jobs || done.faults < least.faults)) {
@@ -55,7 +57,6 @@ export async function startSoak(seed: string) {
       }
     };
 
-    const deck = [];
     const fault = async () => {
       if (deck.length === 0) deck.push(...faults);
       const [[name, inflict]] = deck.splice(order.below(deck.length), 1);
@@ -79,7 +80,6 @@ export async function startSoak(seed: string) {
         ),
       ),
     ]);
-    return done;
   }
 
   /** With no more jobs and no more faults, everything must come to rest. */
@@ -129,5 +129,5 @@ export async function startSoak(seed: string) {
     await cluster.stop();
   }
 
-  return { cluster, provisioner, seen: checker.seen, kindsOfFault: faults.length, churn, settle, violations, stop };
+  return { cluster, provisioner, checker, done, kindsOfFault: faults.length, churn, settle, violations, stop };
 }
