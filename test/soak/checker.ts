@@ -103,6 +103,8 @@ export class Checker {
     if (unbound) this.require(retained(before), `${name} lost its claimRef with policy Delete`);
     if (retired || unbound)
       this.require(!this.userOf(name), `${name} was taken from the live pod ${this.userOf(name)}`);
+    // No job uses a helper claim, and the binder gives a clone back to its helper when it undoes a hand-over.
+    if (`${old?.namespace}/` === OWN) return;
     // Otherwise this is the binder, undoing a choice that never took effect.
     if (!(retired || unbound) || this.boundTo.get(old?.uid) !== name) return;
 

@@ -39,7 +39,7 @@ export type DiskState =
   | { readonly is: 'idle' }
   /** On the work class, as the source of a snapshot. */
   | { readonly is: 'parked' }
-  /** On the work class, made for a helper claim and not yet handed over. */
+  /** Made for a helper claim, and not yet handed over. */
   | { readonly is: 'cloning' }
   /** Its reclaim policy is Delete, and its driver has yet to act. */
   | { readonly is: 'retiring' };
@@ -68,6 +68,8 @@ export function diskStateOf(volume: Volume, owner: ClassOwner, users: VolumeUser
   const { claim, phase } = volume;
   if (volume.className === owner.pool.workClassName) return workStateOf(volume, users.ownNamespace);
   if (volume.retired && !volume.retained && volume.poolLabel === owner.pool.name) return { is: 'retiring' };
+  // If the PV controller undoes a hand-over while the helper claim still exists, it binds the disk to that again.
+  if (users.claim?.helper && users.claim.uid === claim?.uid) return { is: 'cloning' };
   const why = whyNotOurs(volume, owner);
   if (why) return { is: 'left_alone', why };
 

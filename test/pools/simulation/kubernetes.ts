@@ -114,7 +114,12 @@ export class ModelKubernetes {
     const { api, driver } = this;
     const { name, namespace, uid, annotations } = claim.metadata;
     const { volumeName, dataSource, dataSourceRef, storageClassName, accessModes, resources } = claim.spec;
-    if (claim.status.phase === 'Bound' && api.get(VOLUMES, volumeName)?.spec.claimRef?.uid !== uid) {
+    const volume = api.get(VOLUMES, volumeName);
+    // A claim that was bound takes its volume back whenever that has no claimRef, whatever its class is by then.
+    if (['Bound', 'Lost'].includes(claim.status.phase) && volume && !volume.spec.claimRef) {
+      return void api.patch(VOLUMES, volumeName, { spec: { claimRef: { namespace, name, uid } } });
+    }
+    if (claim.status.phase === 'Bound' && volume?.spec.claimRef?.uid !== uid) {
       return void api.patch(CLAIMS, keyOf(claim), { status: { phase: 'Lost' } });
     }
     const node = api.get('nodes', annotations?.[SELECTED_NODE]);

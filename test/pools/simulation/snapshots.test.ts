@@ -174,6 +174,21 @@ test('a claim gets another disk when the one that it was handed is deleted befor
   assert.deepEqual([disk === deleted, waited < MINUTE], [false, true]);
 });
 
+test('a clone that the PV controller gives back to its helper claim is handed over again, and not retired', async () => {
+  const sim = await simulate();
+  await sim.run('main');
+  let clone;
+  sim.api.listeners.push((plural, _before, after) => {
+    if (clone || plural !== VOLUMES || after?.spec.storageClassName !== 'pulls') return;
+    clone = after.metadata.name;
+    sim.api.lag = (_, request) => (request === `DELETE ${CLAIMS}` ? 2 * SECOND : 0);
+    // The PV controller does this when the job's claim has got another volume.
+    sim.api.patch(VOLUMES, clone, { spec: { claimRef: null } });
+  });
+  const { disk } = await sim.run('pulls');
+  assert.deepEqual([disk, sim.events('NamespaceRemoved'), sim.volumes('pulls')], [clone, [], []]);
+});
+
 test('a clone that is handed over just as its pool goes is deleted with its job', async () => {
   const sim = await simulate();
   await sim.run('main');
