@@ -135,6 +135,19 @@ export const POOL_RULES: readonly Rule[] = [
     }),
   },
   {
+    id: 'after-job-bypassed',
+    severity: 'warning',
+    summary: "A RunnerSet's `volumeClaimTemplates` use a pool whose `afterJob` deletes disks.",
+    check: each(claims, function* ({ recycledByArc, className, pool }) {
+      const afterJob = pool?.spec.get('afterJob').text ?? 'Reuse';
+      if (!pool || !recycledByArc || afterJob === 'Reuse') return;
+      yield className.fault(
+        `is ${className.shown}, and ${pool.title} has afterJob: ${afterJob}. But ARC itself offers the disks of volumeClaimTemplates to the next runner, so a job can get one that should have been deleted.`,
+        'Use the cache prop or an ephemeral volume, which ARC leaves alone.',
+      );
+    }),
+  },
+  {
     id: 'gate-without-pool',
     severity: 'warning',
     summary: `A pod has the scheduling gate \`${CACHE_GATE}\`, and no claim that is known to be on a pool.`,

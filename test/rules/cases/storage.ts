@@ -157,5 +157,12 @@ export const STORAGE_CASES: Cases = {
   'claim-names-other-pool': [
     field(onPool, `${CLAIM}.spec.storageClassName`, { [`${CLAIM}.${POOL_LABEL}`]: 'cache' })('other', 'cache'),
   ],
+  'after-job-bypassed': [
+    field((changes) => [runnerSet(CLAIM_TEMPLATES), pool(changes), poolClass()], 'spec.afterJob')('Discard', 'Reuse'),
+    varying((claims) => [runnerSet(claims), pool({ 'spec.afterJob': 'ReuseIfPassed' }), poolClass()])(
+      CLAIM_TEMPLATES,
+      cached(),
+    ),
+  ],
   'gate-without-pool': [field(onPool, `${CLAIM}.spec.storageClassName`, GATED)('other', 'cache')],
 };
