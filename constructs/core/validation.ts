@@ -47,7 +47,7 @@ class RuleValidation implements IValidation {
     return this.synthesis ? (this.synthesis.errors ??= this.findErrors()) : this.findErrors();
   }
 
-  private checkingOnce<Result>(synthesize: () => Result, writesFiles: boolean): () => Result {
+  checkingOnce<Result>(synthesize: () => Result, writesFiles: boolean): () => Result {
     return () => {
       this.synthesis = { writesFiles, rendered: new Map() };
       try {
@@ -103,6 +103,11 @@ function validationOf({ node: { root } }: IConstruct): RuleValidation {
 /** Makes the construct's app run the rules whenever it is synthesized. */
 export function enableRules(construct: IConstruct): void {
   validationOf(construct);
+}
+
+/** Runs `work`, which must not change the app, as one synthesis: each object is rendered once, however often it is read. */
+export function asOneSynthesis<Result>(app: App, work: () => Result): Result {
+  return validationOf(app).checkingOnce(work, false)();
 }
 
 /** Has the rules check these objects too, and report on them under the construct's path. */

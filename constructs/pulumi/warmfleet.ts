@@ -2,7 +2,7 @@ import * as pulumi from '@pulumi/pulumi';
 import { ApiObject, App } from 'cdk8s';
 import { SCALE_SET } from '../../lib/api/arc';
 import { declareOrderedDeletion } from '../core/deletion-order';
-import { enableRules } from '../core/validation';
+import { asOneSynthesis, enableRules } from '../core/validation';
 import { Member } from './member';
 import { orderOf } from './order';
 import { Outputs, REFUSE_UNWRAPPED } from './outputs';
@@ -74,15 +74,17 @@ function synthesize(name: string, build: (app: App) => unknown) {
 
     const constructs = app.node.findAll();
     for (const each of constructs) if (each instanceof ApiObject && each.kind === SCALE_SET.kind) spareJobs(each);
-    const members = constructs.filter((each) => each instanceof ApiObject).map((each, at) => new Member(each, at));
-    const objects = [...orderOf(members)].map(([member, after]) => {
-      return { member, after, inputs: outputs.fill(member, member.construct.node.path) };
+    return asOneSynthesis(app, () => {
+      const members = constructs.filter((each) => each instanceof ApiObject).map((each, at) => new Member(each, at));
+      const objects = [...orderOf(members)].map(([member, after]) => {
+        return { member, after, inputs: outputs.fill(member, member.construct.node.path) };
+      });
+      const errors = constructs.flatMap(({ node }) => node.validate().map((error) => `[${node.path}] ${error}`));
+      if (errors.length > 0) throw new Error(`Validation failed with the following errors:\n  ${errors.join('\n  ')}`);
+      refuseTwins(members);
+      outputs.refuseLost(name);
+      return objects;
     });
-    const errors = constructs.flatMap(({ node }) => node.validate().map((error) => `[${node.path}] ${error}`));
-    if (errors.length > 0) throw new Error(`Validation failed with the following errors:\n  ${errors.join('\n  ')}`);
-    refuseTwins(members);
-    outputs.refuseLost(name);
-    return objects;
   });
 }
 
