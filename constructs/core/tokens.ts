@@ -28,8 +28,9 @@ export function resolveText(construct: Construct, text: string): string {
 }
 
 /**
- * Works something out from text that may hold a token or be a Lazy value, where that cannot wait: a kept folder's path decides which
- * volumes the pod has. The resolvers are asked now, and synthesis stops if their final answer gives another result.
+ * Works something out from text that may hold a token or be a Lazy value, where that cannot wait: a kept folder's path
+ * decides which volumes the pod has. The resolvers are asked now, and synthesis stops if their final answer gives
+ * another result.
  *
  * @param compute passes each such text through `read`
  */

@@ -309,3 +309,17 @@ test("adopt gives Helm's fields to the new manager, leaves labels without an own
   const { code, err } = await runOn(runAdopt, { 'live.json': JSON.stringify(OTHER) }, 'live.json');
   assert.deepEqual([code, err.includes('--show-managed-fields')], [2, true]);
 });
+
+test('only an annotation that is enabled makes Flux create a StorageClass again', async () => {
+  for (const [force, isMadeAnew] of [
+    ['enabled', true],
+    ['disabled', false],
+  ] as const) {
+    const metadata = { name: 'disks', annotations: { 'kustomize.toolkit.fluxcd.io/force': force } };
+    const storageClass = (provisioner: string) => [
+      { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass', metadata, provisioner },
+    ];
+    const { out } = await diff(storageClass('old.test'), storageClass('new.test'), '--format=json');
+    assert.match(out, isMadeAnew ? /Flux make it anew/ : /Delete it first/);
+  }
+});
