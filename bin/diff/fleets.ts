@@ -1,12 +1,11 @@
 // What ARC does when a fleet changes.
 import { VERSION_LABEL } from '../../lib/api/arc';
-import { CACHE_POOL } from '../../lib/api/kinds';
-import { POOL_LABEL } from '../../lib/api/labels';
 import { autoscalerOf } from '../../lib/manifest/autoscaler';
 import type { Field } from '../../lib/manifest/field';
 import { RunnerView } from '../../lib/manifest/fleet';
 import { ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT } from '../../lib/manifest/kinds';
 import type { ManifestObject } from '../../lib/manifest/object';
+import { cacheEffects } from './caches';
 import {
   changedFields,
   changedUnder,
@@ -18,35 +17,6 @@ import {
   type KindEffects,
   type Sides,
 } from './effect';
-
-/** The claims that a fleet's pods get. */
-function claimsOf({ spec }: ManifestObject): Field[] {
-  const ephemeral = spec
-    .get('template', 'spec', 'volumes')
-    .items.map((volume) => volume.get('ephemeral', 'volumeClaimTemplate'));
-  return [...ephemeral, ...spec.get('volumeClaimTemplates').items].filter(({ isSet }) => isSet);
-}
-
-const classesOf = (fleet: ManifestObject) =>
-  claimsOf(fleet).flatMap((claim) => claim.get('spec', 'storageClassName').text ?? []);
-
-/** A disk outlasts its job in a pool, or when ARC recycles a RunnerSet's claims. */
-function cacheEffects(old: ManifestObject, next: ManifestObject, sides: Sides): Effect[] {
-  const pooled = new Set(sides.old.ofKind(CACHE_POOL).map(({ spec }) => spec.get('storageClassName').text));
-  const isCache = (claim: Field) =>
-    claim.path[1] === 'volumeClaimTemplates' ||
-    claim.get('metadata', 'labels', POOL_LABEL).isSet ||
-    pooled.has(claim.get('spec', 'storageClassName').text);
-  const caches = claimsOf(old)
-    .filter(isCache)
-    .flatMap((claim) => claim.get('spec', 'storageClassName').text ?? []);
-  const left = caches.filter((name) => !classesOf(next).includes(name));
-  return ifChanged(
-    'caches-lost',
-    left.map((name) => `storageClassName: ${name}`),
-    'It no longer gets disks of this StorageClass, so its jobs start cold.',
-  );
-}
 
 /** In Kubernetes mode the runner calls the API server for every step. */
 function accountEffects(old: ManifestObject, sides: Sides): Effect[] {

@@ -26,7 +26,9 @@ function sections(
       .flatMap(({ object, text, fields }) => [
         `- ${quote(object)}: ${text}`,
         ...fields.slice(0, MOST_FIELDS).map((field) => `  - ${quote(field)}`),
-        ...(fields.length > MOST_FIELDS ? [`  - and ${fields.length - MOST_FIELDS} more`] : []),
+        ...(fields.length > MOST_FIELDS
+          ? [`  - and ${fields.length - MOST_FIELDS} more, which --format json lists`]
+          : []),
       ]);
     return lines.length > 0 ? [[heading(title), ...lines].join('\n')] : [];
   });

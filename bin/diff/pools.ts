@@ -2,6 +2,7 @@
 import { parseDuration } from '../../lib/duration';
 import { demandOn } from '../../lib/manifest/claim';
 import type { Field } from '../../lib/manifest/field';
+import { groupBy } from '../../lib/manifest/manifests';
 import { changedFields, type Effect, effect, fromTo, type Impact, keysOfBoth, type KindEffects } from './effect';
 
 type Verdict = readonly [Impact, string] | undefined;
@@ -62,7 +63,7 @@ export const POOL_EFFECTS: KindEffects = {
   ],
   changed(old, next, sides) {
     const demand = demandOn(next.spec.get('storageClassName').text, sides.new) ?? Infinity;
-    return keysOfBoth(old.spec, next.spec).flatMap((key): Effect[] => {
+    const effects = keysOfBoth(old.spec, next.spec).flatMap((key): Effect[] => {
       const [before, after] = [old.spec.get(key), next.spec.get(key)];
       const changes = changedFields(before, after);
       if (changes.length === 0) return [];
@@ -71,5 +72,9 @@ export const POOL_EFFECTS: KindEffects = {
       const isScalar = typeof (before.value ?? after.value) !== 'object';
       return [effect(impact, isScalar ? [fromTo(before, after)] : changes, text)];
     });
+    // Fields that have the same effect are listed under it together.
+    return [...groupBy(effects, ({ text }) => text).values()].map((same) =>
+      same.reduce((all, { fields }) => ({ ...all, fields: [...all.fields, ...fields] })),
+    );
   },
 };

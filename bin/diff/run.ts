@@ -54,9 +54,7 @@ export async function runDiff(args: string[], output: Output = console): Promise
     .filter((each) => each.is(SCALE_SET));
   const only = scaleSets.length === 1 ? scaleSets[0] : undefined;
   const sides = inputs.map((input) => objectsIn(input, flags.name ?? only?.name ?? 'runners', flags.namespace, only));
-  const problems = sides.flatMap((objects, index) => problemsOf(paths[index] ?? '', objects));
-  if (sides.every(({ length }) => length === 0) && problems.length === 0)
-    problems.push('Neither side holds a Kubernetes object.');
+  const problems = sides.flatMap((objects, index) => problemsOf(paths[index] ?? '', objects, index === 0));
   for (const problem of problems) output.error(printable(`warmfleet diff: ${problem}`));
   if (problems.length > 0) return 2;
   for (const source of new Set(inputs.flatMap(({ releases }) => releases.flatMap(({ unseen }) => unseen))))
@@ -87,10 +85,10 @@ function objectsIn(
   });
 }
 
-/** An empty folder is a real side, as before a first install. An empty file or pipe is what a failed command leaves. */
-function problemsOf(path: string, objects: readonly ManifestObject[]): string[] {
+/** OLD is an empty folder before a first install. Any other empty side is what a failed command leaves. */
+function problemsOf(path: string, objects: readonly ManifestObject[], isOld: boolean): string[] {
   if (objects.length === 0)
-    return path !== '-' && statSync(path).isDirectory() ? [] : [`${path} holds no Kubernetes object.`];
+    return isOld && path !== '-' && statSync(path).isDirectory() ? [] : [`${path} holds no Kubernetes object.`];
   const twice = [...repeats(objects, ({ group, name, title }) => (name === '' ? undefined : `${group} ${title}`))];
   return twice
     .filter(([object, first]) => !isDeepStrictEqual(object.value, first.value))

@@ -41,7 +41,7 @@ export function scaleSetReadings(fleet: InputFleet): Reading[] {
   });
   const ownDocker = containerNamed(pod, 'dind').isSet
     ? [
-        "The container dind is kept as it is written. To keep Docker's layers in a cache, replace it with ContainerMode.dockerSidecar().",
+        "The container dind is kept as it is written. To keep Docker's layers in a cache, replace it with ContainerMode.dockerSidecar(), as docs/importing.md shows.",
       ]
     : [];
   const special = [dockerMode(pod), kubernetesMode(pod)].flatMap((mode) => (mode ? [reading(mode)] : []));

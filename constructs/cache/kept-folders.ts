@@ -87,7 +87,11 @@ export class KeptFolders {
       return of.mounts.map((mount) => ({ ...mount, of, container: of.container }));
     }
 
-    if (!dockerd) throw refuse('this pod runs no dockerd, so nothing would be kept. Turn Docker on, or leave it out.');
+    if (!dockerd)
+      throw refuse(
+        'no containerMode gives this pod a dockerd, so nothing would be kept. Use ContainerMode.dockerSidecar(), also ' +
+          'in place of a sidecar of your own, or `type: dind` in Helm values. Or leave the folder out.',
+      );
     if (nonRootPool !== undefined) {
       throw refuse(
         `${nonRootPool} is nonRoot, and only root can empty a disk that holds images. Use a pool without nonRoot.`,

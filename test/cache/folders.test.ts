@@ -197,7 +197,7 @@ const MISTAKES = [
   ],
   [[at('/a', 'MY-DIR')], /sets the variable "MY-DIR", which a shell would drop/],
   [[GO, at('/a', 'GOCACHE')], /"GOCACHE", as another kept folder does/],
-  [[DOCKER], /this pod runs no dockerd/, { containerMode: ContainerMode.none() }],
+  [[DOCKER], /no containerMode gives this pod a dockerd/, { containerMode: ContainerMode.none() }],
   [[DOCKER], /ci\/builds is nonRoot/, {}, { nonRoot: true }],
 ] as const;
 

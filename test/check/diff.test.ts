@@ -42,6 +42,7 @@ const cached = (props: object = {}, max = 2) =>
     scaling: Scaling.onAssignedJobs({ max }),
     cache: { pool: pool(props), keep: [CacheFolder.NPM] },
   }));
+const keeping = (Kind, ...keep) => fleet(Kind, ({ pool }) => ({ cache: { pool: pool(), keep } }));
 const withPool = (spec) =>
   cached().map((each) => (each.kind === 'CachePool' ? { ...each, spec: { ...each.spec, ...spec } } : each));
 const control = (spec) => [
@@ -49,6 +50,7 @@ const control = (spec) => [
 ];
 const OTHER = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'other' } }];
 const env = { A: '1' };
+const { DOCKER, GO, NPM } = CacheFolder;
 const jobPods = { containerMode: ContainerMode.kubernetes({ storageClassName: 'scratch' }) };
 
 const CHANGES = [
@@ -110,6 +112,29 @@ const CHANGES = [
       [...cached({ name: 'b' }), ...cached().filter(({ kind }) => kind === 'CachePool')],
     ],
     '1 caches-lost AutoscalingRunnerSet',
+  ],
+  [
+    'one more kept folder',
+    () => [keeping(RunnerScaleSet, NPM), keeping(RunnerScaleSet, NPM, DOCKER)],
+    '0 restart AutoscalingRunnerSet',
+  ],
+  [
+    'one kept folder less',
+    () => [keeping(RunnerScaleSet, NPM, DOCKER), keeping(RunnerScaleSet, NPM)],
+    '1 caches-lost AutoscalingRunnerSet',
+  ],
+  [
+    'another kept folder',
+    () => [keeping(RunnerDeployment, NPM), keeping(RunnerDeployment, GO)],
+    '1 caches-lost RunnerDeployment',
+  ],
+  [
+    'a RunnerDeployment that leaves its pool',
+    () => [
+      keeping(RunnerDeployment, NPM),
+      [...keeping(RunnerDeployment, NPM).filter(({ kind }) => kind === 'CachePool'), ...fleet(RunnerDeployment)],
+    ],
+    '1 caches-lost RunnerDeployment',
   ],
   ['the epoch', () => [cached(), cached({ epoch: '2' })], '1 caches-lost CachePool'],
   ['a larger size', () => [cached(), cached({ size: Size.gibibytes(11) })], '1 caches-lost CachePool'],
@@ -270,7 +295,7 @@ test("in Markdown, users' text stays within one code span", async () => {
   assert.doesNotMatch(out.replaceAll(/``` .*? ```/g, ''), /@all|<img|title/);
 });
 
-test('bad input exits 2, and an empty folder is a first install', async () => {
+test('bad input exits 2, and only OLD may be an empty folder', async () => {
   const good = JSON.stringify(cached());
   const twice = JSON.stringify([...cached(), ...cached({ epoch: '2' })]);
   for (const bad of ['', 'a: [', 'a: b', twice])
@@ -278,6 +303,15 @@ test('bad input exits 2, and an empty folder is a first install', async () => {
   for (const args of [['a.yaml'], ['a.yaml', 'missing'], ['--format=html', 'a.yaml', 'a.yaml']])
     assert.equal((await runOn(runDiff, { 'a.yaml': good }, ...args)).code, 2);
   assert.equal((await runOn(runDiff, { 'old/README': '', 'a.yaml': good }, 'old', 'a.yaml')).code, 0);
+  assert.equal((await runOn(runDiff, { 'new/README': '', 'a.yaml': good }, 'a.yaml', 'new')).code, 2);
+});
+
+test("a pool's fields that have the same effect are listed together", async () => {
+  const { out } = await diff(cached(), withPool({ spares: 1, cloneFrom: 'main' }), '--format=json');
+  assert.deepEqual(
+    JSON.parse(out).effects.map(({ fields }) => fields.length),
+    [2],
+  );
 });
 
 test("adopt gives Helm's fields to the new manager, leaves labels without an owner, and prints no Secret", async () => {
