@@ -31,7 +31,11 @@ type Mistake = [string, object, RegExp];
 
 const ON_EVERY_KIND: Mistake[] = [
   ['a cache in Kubernetes mode', cached({ containerMode: kubernetes }), /job pods, which cannot see/],
-  ['Docker layers without Docker', cached({ containerMode: ContainerMode.none() }, [CacheFolder.DOCKER]), /no dockerd/],
+  [
+    'Docker layers without Docker',
+    cached({ containerMode: ContainerMode.none() }, [CacheFolder.DOCKER]),
+    /no containerMode gives this pod a dockerd/,
+  ],
   ['layers of a rootless dockerd', cached(docker({ image: 'docker:dind-rootless' }), [CacheFolder.DOCKER]), /rootless/],
   ['a cache on Windows', cached({ nodeSelector: { 'kubernetes.io/os': 'windows' } }), /OS is windows/],
   ['a variable that would bypass a cache', cached({ env: { npm_config_cache: '/tmp' } }), /cache and env both set/],
