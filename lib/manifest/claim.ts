@@ -2,7 +2,7 @@ import { CACHE_POOL } from '../api/kinds';
 import { POOL_LABEL } from '../api/labels';
 import { ceilingOf } from './autoscaler';
 import type { Field } from './field';
-import { type Container, fleets, type RunnerView } from './fleet';
+import { type Container, fleets, pathOf, type RunnerView } from './fleet';
 import { STORAGE_CLASS } from './kinds';
 import { groupBy, type Manifests, memoize } from './manifests';
 import type { ManifestObject } from './object';
@@ -20,8 +20,12 @@ export interface FleetClaim {
   /** The StorageClass and the CachePool are absent if they are not in the input. */
   readonly storageClass?: ManifestObject;
   readonly pool?: ManifestObject;
+  /** Where containers use the disk, apart from the notes of warmfleet's own scripts. */
   readonly mounts: readonly { readonly container: Container; readonly mount: Field }[];
 }
+
+/** Where those notes are mounted, today and by release 0.1. They are written anew for each pod, and are no cache. */
+const NOTES = ['/warmfleet/state', '/warmfleet/docker-start'];
 
 export const poolsByClass = memoize((manifests) =>
   groupBy(manifests.ofKind(CACHE_POOL), ({ spec }) => spec.get('storageClassName').text),
@@ -78,7 +82,7 @@ function claimsOf(fleet: RunnerView, manifests: Manifests): FleetClaim[] {
       className,
       storageClass: manifests.find(STORAGE_CLASS, className.text, object),
       pool: pools?.[0] && manifests.find(CACHE_POOL, pools[0].name, object),
-      mounts: mounts.get(name) ?? [],
+      mounts: (mounts.get(name) ?? []).filter(({ mount }) => !NOTES.includes(pathOf(mount))),
     };
   });
 }

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Duration, JsonPatch, Size } from 'cdk8s';
+import { Duration, JsonPatch, Size, Yaml } from 'cdk8s';
 import { runAdopt } from '../../bin/adopt/run';
 import { runDiff } from '../../bin/diff/run';
 import {
@@ -12,6 +12,7 @@ import {
   RunnerSet,
   Scaling,
 } from '../../constructs';
+import { buildExample, manifestsOf as manifestsOfApp } from '../gitops/examples';
 import { build, manifestsOf } from '../runners/fleets';
 import { runOn } from './command';
 
@@ -304,6 +305,16 @@ test('bad input exits 2, and only OLD may be an empty folder', async () => {
     assert.equal((await runOn(runDiff, { 'a.yaml': good }, ...args)).code, 2);
   assert.equal((await runOn(runDiff, { 'old/README': '', 'a.yaml': good }, 'old', 'a.yaml')).code, 0);
   assert.equal((await runOn(runDiff, { 'new/README': '', 'a.yaml': good }, 'a.yaml', 'new')).code, 2);
+});
+
+test('the upgrade from 0.1 cancels the jobs of a RunnerSet with a cache, and loses no cache', async () => {
+  const old = Yaml.load(`${__dirname}/../compatibility/fixtures/synthesized-0.1.yaml`);
+  const today = manifestsOfApp((app) => buildExample('../test/compatibility/fixtures/app-0.1.ts', app));
+  const { effects } = JSON.parse((await diff(old, today, '--format=json')).out);
+  assert.deepEqual(
+    effects.filter(({ impact }) => impact !== 'harmless').map(({ impact, object }) => `${impact} ${object}`),
+    ['jobs-lost RunnerSet ci/builder'],
+  );
 });
 
 test("a pool's fields that have the same effect are listed together", async () => {

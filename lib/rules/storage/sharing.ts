@@ -21,11 +21,7 @@ interface Folder {
 
 function foldersOf(claim: FleetClaim): Folder[] {
   // An init container mounts a disk anywhere to prepare it, which says nothing of what it holds.
-  // The notes of warmfleet's own scripts are written anew for each pod.
-  const used = claim.mounts.filter(
-    ({ container, mount }) =>
-      !container.prepares && !mount.get('subPathExpr').isSet && pathOf(mount) !== '/warmfleet/state',
-  );
+  const used = claim.mounts.filter(({ container, mount }) => !container.prepares && !mount.get('subPathExpr').isSet);
   return [...groupBy(used, ({ mount }) => mount.get('subPath').text ?? '')].map(([subPath, mounts]) => ({
     claim,
     subPath,
