@@ -50,7 +50,11 @@ before(async () => {
   await Promise.all([installController(cluster, { confineToPools: true }), addZones(cluster, ['a'])]);
   await cluster.apply([...poolManifests('main'), ...poolManifests('pulls')]);
   await addVolume('database', 'ssd');
-  await eventually(() => refused(patchVolume('database', { metadata: { annotations: { probe: `${Date.now()}` } } })));
+  await cluster.create(claim('data', 'ssd'));
+  // The API server loads policies once a second, so the two can take effect at different times.
+  const probe = () => ({ metadata: { annotations: { probe: `${Date.now()}` } } });
+  await eventually(() => refused(patchVolume('database', probe())));
+  await eventually(() => refused(cluster.patch('PersistentVolumeClaim', 'main/data', probe(), AS_CONTROLLER)));
 });
 
 after(() => cluster.stop());
@@ -90,7 +94,6 @@ test("in a pool's namespace it can write only the claims of pools", async () => 
   ]);
   const deleteClaim = (name: string) =>
     cluster.request('DELETE', pathOf('PersistentVolumeClaim', `main/${name}`), {}, AS_CONTROLLER);
-  await cluster.create(claim('data', 'ssd'));
   await refused(deleteClaim('data'));
   await refused(
     cluster.patch(
