@@ -56,6 +56,14 @@ export function faultsOn({ cluster, proxy, replicas, startReplica, dice }: Stage
     await persist(() => cluster.apply(objects));
   }
 
+  /** Deleting a pod takes two writes, and an API server can die between them. A kubelet would delete the pod again. */
+  async function finishDeletingPods() {
+    for (const { metadata } of await cluster.list('Pod')) {
+      if (metadata.deletionGracePeriodSeconds === 0)
+        await cluster.delete('Pod', `${metadata.namespace}/${metadata.name}`);
+    }
+  }
+
   /** Garbles our annotations on a few objects. */
   async function garble(kind: string, more = {}) {
     const objects = (await persist(() => cluster.list(kind))).filter(
@@ -86,6 +94,7 @@ export function faultsOn({ cluster, proxy, replicas, startReplica, dice }: Stage
     async 'restart the API server'() {
       await cluster.stopApiServer();
       await cluster.startApiServer();
+      await persist(finishDeletingPods);
     },
     async 'compact etcd under the watches'() {
       const thaw = proxy.freeze(/watch=true/);
