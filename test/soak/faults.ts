@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { keyOf } from '../support/cluster';
 import { type ControlPlane, writeKubeconfig } from '../support/control-plane';
 import { type Controller, controllerToken, installController } from '../support/controller';
 import { eventually } from '../support/eventually';
@@ -58,9 +59,8 @@ export function faultsOn({ cluster, proxy, replicas, startReplica, dice }: Stage
 
   /** Deleting a pod takes two writes, and an API server can die between them. A kubelet would delete the pod again. */
   async function finishDeletingPods() {
-    for (const { metadata } of await cluster.list('Pod')) {
-      if (metadata.deletionGracePeriodSeconds === 0)
-        await cluster.delete('Pod', `${metadata.namespace}/${metadata.name}`);
+    for (const pod of await cluster.list('Pod')) {
+      if (pod.metadata.deletionGracePeriodSeconds === 0) await cluster.delete('Pod', keyOf(pod));
     }
   }
 
@@ -70,12 +70,10 @@ export function faultsOn({ cluster, proxy, replicas, startReplica, dice }: Stage
       ({ metadata }) => !metadata.name.includes(FOREIGN),
     );
     const recent = objects.toSorted((a, b) => b.metadata.resourceVersion - a.metadata.resourceVersion).slice(0, 3);
-    for (const {
-      metadata: { name, namespace, annotations = {} },
-    } of recent) {
-      const ours = Object.keys(annotations).filter((key) => key.startsWith('warmfleet.dev/'));
+    for (const object of recent) {
+      const ours = Object.keys(object.metadata.annotations ?? {}).filter((key) => key.startsWith('warmfleet.dev/'));
       const metadata = { annotations: Object.fromEntries(ours.map((key) => [key, dice.pick(GARBAGE)])), ...more };
-      await cluster.patch(kind, namespace ? `${namespace}/${name}` : name, { metadata }).catch(() => {});
+      await cluster.patch(kind, keyOf(object), { metadata }).catch(() => {});
     }
   }
 
