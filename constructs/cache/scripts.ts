@@ -3,12 +3,6 @@ import { Manifest } from '../core/manifest';
 import { fromTokens } from '../core/tokens';
 import type { CachePool } from './cache-pool';
 
-// Where the scripts in scripts/ expect things in a container.
-export const SCRIPTS_PATH = '/warmfleet/scripts';
-export const STATE_PATH = '/warmfleet/state';
-export const DISK_PATH = '/warmfleet/disk';
-export const PARENTS_PATH = '/warmfleet/parents';
-
 /** The folder on the disk in which the scripts leave notes for each other. */
 export const STATE_FOLDER = 'warmfleet';
 

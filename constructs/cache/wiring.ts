@@ -2,6 +2,7 @@ import type { Construct } from 'constructs';
 import type { Container, EnvVar, PodSpec, VolumeMount } from 'kubernetes-types/core/v1';
 import { PREPARE_CONTAINER } from '../../lib/api/job-report';
 import { CACHE_GATE, CLONED_FROM_ANNOTATION } from '../../lib/api/labels';
+import { DISK_PATH, PARENTS_PATH, SCRIPTS_PATH, STATE_PATH } from '../../lib/api/script-paths';
 import { show } from '../../lib/manifest/field';
 import { checkProps, hasMember, LIST, propError, required } from '../core/props';
 import { fromTokens } from '../core/tokens';
@@ -13,7 +14,7 @@ import { KeptFolders } from './kept-folders';
 import { type KeptMount, parentsOf, variablesOf } from './layout';
 import { Placement } from './pool-enums';
 import { prepareSecurityContext } from './prepare';
-import { DISK_PATH, PARENTS_PATH, SCRIPTS_PATH, scriptsIn, STATE_FOLDER, STATE_PATH } from './scripts';
+import { scriptsIn, STATE_FOLDER } from './scripts';
 
 export interface CacheOptions {
   /** The pool that gives each job one disk. */

@@ -1,5 +1,6 @@
 import { CACHE_POOL } from '../api/kinds';
 import { POOL_LABEL } from '../api/labels';
+import { STATE_PATH } from '../api/script-paths';
 import { ceilingOf } from './autoscaler';
 import type { Field } from './field';
 import { type Container, fleets, pathOf, type RunnerView } from './fleet';
@@ -25,7 +26,7 @@ export interface FleetClaim {
 }
 
 /** Where those notes are mounted, today and by release 0.1. They are written anew for each pod, and are no cache. */
-const NOTES = ['/warmfleet/state', '/warmfleet/docker-start'];
+const NOTES = [STATE_PATH, '/warmfleet/docker-start'];
 
 export const poolsByClass = memoize((manifests) =>
   groupBy(manifests.ofKind(CACHE_POOL), ({ spec }) => spec.get('storageClassName').text),
