@@ -1,5 +1,5 @@
-export { CacheFolder, type CacheFolderOptions } from './cache-folder';
-export { CachePool, type CacheWorkspace } from './cache-pool';
+export { CacheFolder, type CacheFolderOptions } from './folders/cache-folder';
+export { CachePool, type CacheWorkspace } from './pool/cache-pool';
 export type {
   AzureDiskOptions,
   CephRbdOptions,
@@ -9,10 +9,10 @@ export type {
   GceOptions,
   LonghornOptions,
   OpenEbsLvmOptions,
-} from './disk-options';
-export { DiskType } from './disk-type';
-export { AfterJob, Placement } from './pool-enums';
-export type { CachePoolProps, SnapshotOptions } from './pool-props';
-export type { HelmCacheOptions } from './helm-values';
-export type { PrepareStep, PrepareStepOptions } from './prepare';
-export type { CacheOptions } from './wiring';
+} from './disks/disk-options';
+export { DiskType } from './disks/disk-type';
+export { AfterJob, Placement } from './pool/enums';
+export type { CachePoolProps, SnapshotOptions } from './pool/props';
+export type { HelmCacheOptions } from './targets/helm-values';
+export type { PrepareStep, PrepareStepOptions } from './targets/tekton-step';
+export type { CacheOptions } from './pod/apply';

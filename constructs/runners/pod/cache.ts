@@ -1,6 +1,6 @@
 import type { PodSpec } from 'kubernetes-types/core/v1';
-import { isRootless } from '../../cache/dockerd';
-import { withCache } from '../../cache/wiring';
+import { isRootless } from '../../cache/pod/dockerd';
+import { withCache } from '../../cache/pod/apply';
 import { propError, throwUnlessIgnored } from '../../core/props';
 import type { RunnerBase } from '../base';
 import type { RunnerProps } from '../props';

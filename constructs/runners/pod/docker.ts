@@ -1,5 +1,5 @@
 import type { Container } from 'kubernetes-types/core/v1';
-import { isRootless } from '../../cache/dockerd';
+import { isRootless } from '../../cache/pod/dockerd';
 import { propError } from '../../core/props';
 import { checkText } from '../../core/tokens';
 import type { RunnerBase } from '../base';

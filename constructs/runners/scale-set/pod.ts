@@ -1,5 +1,5 @@
 import type { Container, Lifecycle } from 'kubernetes-types/core/v1';
-import { HOME } from '../../cache/cache-folder';
+import { HOME } from '../../cache/folders/cache-folder';
 import { propError } from '../../core/props';
 import { wholeSeconds } from '../../core/values';
 import type { RunnerBase } from '../base';

@@ -1,7 +1,7 @@
 import type { Construct } from 'constructs';
-import type { ManifestOptions } from '../core/manifest';
-import { addStoragePolicy, BETA_CLASS, type StoragePolicy } from '../core/storage-policy';
-import { cel } from '../core/values';
+import type { ManifestOptions } from '../../core/manifest';
+import { addStoragePolicy, BETA_CLASS, type StoragePolicy } from '../../core/storage-policy';
+import { cel } from '../../core/values';
 
 /** Keeps a pool's disks from every namespace but its own. Match conditions leave all other storage unexamined. */
 export function isolate(

@@ -1,9 +1,9 @@
 import type { SecurityContext } from 'kubernetes-types/core/v1';
-import { PREPARE_CONTAINER } from '../../lib/api/job-report';
-import { checkProps, type KnownProps, NUMBER, optional, propError, required, TEXT, TEXT_LIST } from '../core/props';
-import { checkText } from '../core/tokens';
-import type { CachePool } from './cache-pool';
-import { readScript, STATE_FOLDER } from './scripts';
+import { PREPARE_CONTAINER } from '../../../lib/api/job-report';
+import { checkProps, type KnownProps, NUMBER, optional, propError, required, TEXT, TEXT_LIST } from '../../core/props';
+import { checkText } from '../../core/tokens';
+import type { CachePool } from '../pool/cache-pool';
+import { readScript, STATE_FOLDER } from '../pool/program';
 
 export interface FileOwner {
   readonly uid: number;

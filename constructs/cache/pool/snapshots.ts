@@ -1,14 +1,14 @@
 // What a pool needs beside it to take or clone snapshots. A pool that does neither gets none of this.
 import type { Construct } from 'constructs';
-import { WORK_CLASS_SUFFIX } from '../../lib/api/pool-defaults';
-import { VOLUME_SNAPSHOT_CLASS } from '../../lib/manifest/kinds';
-import { rulesFor } from '../controller/rbac';
-import { leaseNamespaceOf } from '../controller/reference';
-import { Manifest, type ManifestOptions } from '../core/manifest';
-import { grantRole } from '../core/rbac';
-import type { DiskType } from './disk-type';
+import { WORK_CLASS_SUFFIX } from '../../../lib/api/pool-defaults';
+import { VOLUME_SNAPSHOT_CLASS } from '../../../lib/manifest/kinds';
+import { rulesFor } from '../../controller/rbac';
+import { leaseNamespaceOf } from '../../controller/reference';
+import { Manifest, type ManifestOptions } from '../../core/manifest';
+import { grantRole } from '../../core/rbac';
+import type { DiskType } from '../disks/disk-type';
 import { isolate } from './isolation';
-import type { CachePoolProps } from './pool-props';
+import type { CachePoolProps } from './props';
 import { workClassOf } from './storage-class';
 
 export function addSnapshotObjects(

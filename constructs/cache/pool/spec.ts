@@ -1,15 +1,15 @@
 import { Duration, SizeRoundingBehavior } from 'cdk8s';
 import type { Construct } from 'constructs';
-import type { CachePoolSpec } from '../../lib/api/cache-pool';
-import { POOL_DEFAULTS } from '../../lib/api/pool-defaults';
-import { formatDuration } from '../../lib/duration';
-import { canonicalQuantity } from '../../lib/quantity';
-import { namespaceOf } from '../core/naming';
-import { propError } from '../core/props';
-import { fromTokens } from '../core/tokens';
-import { millisecondsOf } from '../core/values';
-import { AfterJob, Placement } from './pool-enums';
-import type { CachePoolProps } from './pool-props';
+import type { CachePoolSpec } from '../../../lib/api/cache-pool';
+import { POOL_DEFAULTS } from '../../../lib/api/pool-defaults';
+import { formatDuration } from '../../../lib/duration';
+import { canonicalQuantity } from '../../../lib/quantity';
+import { namespaceOf } from '../../core/naming';
+import { propError } from '../../core/props';
+import { fromTokens } from '../../core/tokens';
+import { millisecondsOf } from '../../core/values';
+import { AfterJob, Placement } from './enums';
+import type { CachePoolProps } from './props';
 
 /** The CachePool's spec, with every default that applies written out. An absent limit there would mean none. */
 export function specOf(pool: Construct, name: string, props: CachePoolProps): CachePoolSpec & { size: string } {

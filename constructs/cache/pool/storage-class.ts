@@ -1,13 +1,13 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { hash } from 'node:crypto';
-import { DIGEST_ANNOTATION, FLUX_FORCE, POOL_LABEL } from '../../lib/api/labels';
-import { isMap } from '../../lib/manifest/field';
-import { WORK_CLASS_SUFFIX } from '../../lib/api/pool-defaults';
-import { PRUNE_LAST } from '../core/deletion-order';
-import { Manifest } from '../core/manifest';
-import { propError } from '../core/props';
-import type { CachePoolProps } from './pool-props';
+import { DIGEST_ANNOTATION, FLUX_FORCE, POOL_LABEL } from '../../../lib/api/labels';
+import { isMap } from '../../../lib/manifest/field';
+import { WORK_CLASS_SUFFIX } from '../../../lib/api/pool-defaults';
+import { PRUNE_LAST } from '../../core/deletion-order';
+import { Manifest } from '../../core/manifest';
+import { propError } from '../../core/props';
+import type { CachePoolProps } from './props';
 
 /**
  * Argo CD makes a replaced object with a plain create, which records no applied fields, so it cannot see that a field

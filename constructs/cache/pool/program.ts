@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { Manifest } from '../core/manifest';
-import { fromTokens } from '../core/tokens';
+import { Manifest } from '../../core/manifest';
+import { fromTokens } from '../../core/tokens';
 import type { CachePool } from './cache-pool';
 
 /** The folder on the disk in which the scripts leave notes for each other. */

@@ -1,20 +1,20 @@
 import type { Construct } from 'constructs';
 import type { Container, EnvVar, PodSpec, VolumeMount } from 'kubernetes-types/core/v1';
-import { PREPARE_CONTAINER } from '../../lib/api/job-report';
-import { CACHE_GATE, CLONED_FROM_ANNOTATION } from '../../lib/api/labels';
-import { DISK_PATH, PARENTS_PATH, SCRIPTS_PATH, STATE_PATH } from '../../lib/api/script-paths';
-import { show } from '../../lib/manifest/field';
-import { checkProps, hasMember, LIST, propError, required } from '../core/props';
-import { fromTokens } from '../core/tokens';
-import { CacheFolder, RUNNER } from './cache-folder';
-import type { CachePool } from './cache-pool';
+import { PREPARE_CONTAINER } from '../../../lib/api/job-report';
+import { CACHE_GATE, CLONED_FROM_ANNOTATION } from '../../../lib/api/labels';
+import { DISK_PATH, PARENTS_PATH, SCRIPTS_PATH, STATE_PATH } from '../../../lib/api/script-paths';
+import { show } from '../../../lib/manifest/field';
+import { checkProps, hasMember, LIST, propError, required } from '../../core/props';
+import { fromTokens } from '../../core/tokens';
+import { CacheFolder, RUNNER } from '../folders/cache-folder';
+import type { CachePool } from '../pool/cache-pool';
 import type { Dockerd } from './dockerd';
 import { chainHooks, HOOK_ENV, legacyHookMounts } from './hooks';
 import { KeptFolders } from './kept-folders';
-import { type KeptMount, parentsOf, variablesOf } from './layout';
-import { Placement } from './pool-enums';
-import { prepareSecurityContext } from './prepare';
-import { scriptsIn, STATE_FOLDER } from './scripts';
+import { type KeptMount, parentsOf, variablesOf } from '../folders/layout';
+import { Placement } from '../pool/enums';
+import { prepareSecurityContext } from '../targets/tekton-step';
+import { scriptsIn, STATE_FOLDER } from '../pool/program';
 
 export interface CacheOptions {
   /** The pool that gives each job one disk. */

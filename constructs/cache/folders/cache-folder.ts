@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import { checkProps, checkValue, optional, PLAIN_TEXT } from '../core/props';
+import { checkProps, checkValue, optional, PLAIN_TEXT } from '../../core/props';
 
 export interface CacheFolderOptions {
   /**

@@ -1,6 +1,6 @@
 import type { Container, EnvVar, VolumeMount } from 'kubernetes-types/core/v1';
-import { SCRIPTS_PATH } from '../../lib/api/script-paths';
-import { isWithin } from './layout';
+import { SCRIPTS_PATH } from '../../../lib/api/script-paths';
+import { isWithin } from '../folders/layout';
 
 const HOOKS = [
   { file: 'job-started.sh', variable: 'ACTIONS_RUNNER_HOOK_JOB_STARTED', next: 'WARMFLEET_HOOK_JOB_STARTED' },

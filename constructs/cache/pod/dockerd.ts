@@ -1,10 +1,10 @@
 import type { Construct } from 'constructs';
 import type { Container } from 'kubernetes-types/core/v1';
 import { posix } from 'node:path';
-import { SCRIPTS_PATH } from '../../lib/api/script-paths';
-import { propError } from '../core/props';
-import { fromTokens } from '../core/tokens';
-import { DOCKER_DATA, HOME, type Mount } from './cache-folder';
+import { SCRIPTS_PATH } from '../../../lib/api/script-paths';
+import { propError } from '../../core/props';
+import { fromTokens } from '../../core/tokens';
+import { DOCKER_DATA, HOME, type Mount } from '../folders/cache-folder';
 
 /** The container that runs dockerd: a sidecar, or the runner itself. */
 export interface Dockerd {

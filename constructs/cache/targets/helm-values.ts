@@ -1,16 +1,16 @@
 // A cache for a scale set that stays on the gha-runner-scale-set chart.
 import { Construct } from 'constructs';
 import type { PodSpec } from 'kubernetes-types/core/v1';
-import { modeOf } from '../../lib/helm/chart/pod';
-import { renderScaleSet } from '../../lib/helm/chart/render';
-import { ReleaseReport } from '../../lib/helm/findings';
-import { SCALE_SET_CHART } from '../../lib/helm/release';
-import { RenderedRelease } from '../../lib/helm/rendered';
-import { canonical } from '../../lib/manifest/canonical';
-import { Field, isMap } from '../../lib/manifest/field';
-import { RunnerView } from '../../lib/manifest/fleet';
-import { ManifestObject } from '../../lib/manifest/object';
-import { listed } from '../../lib/manifest/spelling';
+import { modeOf } from '../../../lib/helm/chart/pod';
+import { renderScaleSet } from '../../../lib/helm/chart/render';
+import { ReleaseReport } from '../../../lib/helm/findings';
+import { SCALE_SET_CHART } from '../../../lib/helm/release';
+import { RenderedRelease } from '../../../lib/helm/rendered';
+import { canonical } from '../../../lib/manifest/canonical';
+import { Field, isMap } from '../../../lib/manifest/field';
+import { RunnerView } from '../../../lib/manifest/fleet';
+import { ManifestObject } from '../../../lib/manifest/object';
+import { listed } from '../../../lib/manifest/spelling';
 import {
   checkProps,
   checkValue,
@@ -22,11 +22,11 @@ import {
   required,
   TEXT,
   TEXT_LIST,
-} from '../core/props';
-import { alsoCheck } from '../core/validation';
-import type { CacheFolder } from './cache-folder';
-import type { CachePool } from './cache-pool';
-import { withCache } from './wiring';
+} from '../../core/props';
+import { alsoCheck } from '../../core/validation';
+import type { CacheFolder } from '../folders/cache-folder';
+import type { CachePool } from '../pool/cache-pool';
+import { withCache } from '../pod/apply';
 
 export interface HelmCacheOptions {
   /** What stays on the disk for later jobs. */

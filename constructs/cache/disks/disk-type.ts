@@ -1,5 +1,5 @@
-import { checkProps, required, TEXT } from '../core/props';
-import { looksLikeToken } from '../core/tokens';
+import { checkProps, required, TEXT } from '../../core/props';
+import { looksLikeToken } from '../../core/tokens';
 import {
   type AzureDiskOptions,
   type CephRbdOptions,

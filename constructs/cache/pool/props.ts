@@ -1,6 +1,6 @@
 import type { Duration, Size } from 'cdk8s';
-import type { IWarmfleetController } from '../controller/reference';
-import { OBJECT_PROPS, type ObjectProps } from '../core/naming';
+import type { IWarmfleetController } from '../../controller/reference';
+import { OBJECT_PROPS, type ObjectProps } from '../../core/naming';
 import {
   CONTROLLER,
   DURATION,
@@ -15,10 +15,10 @@ import {
   TEXT,
   TEXT_LIST,
   MAP,
-} from '../core/props';
+} from '../../core/props';
 import type { CachePool } from './cache-pool';
-import type { DiskType } from './disk-type';
-import type { AfterJob, Placement } from './pool-enums';
+import type { DiskType } from '../disks/disk-type';
+import type { AfterJob, Placement } from './enums';
 
 export interface SnapshotOptions {
   /**

@@ -9,7 +9,7 @@ import {
   TEXT,
   TEXT_LIST,
   TEXT_MAP,
-} from '../core/props';
+} from '../../core/props';
 
 export interface DiskOptions {
   /**

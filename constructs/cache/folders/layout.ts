@@ -1,5 +1,5 @@
 import type { Construct } from 'constructs';
-import { propError } from '../core/props';
+import { propError } from '../../core/props';
 import { type CacheFolder, HOME, type Mount, RUNNER } from './cache-folder';
 
 const PATH_MAX = 1024;

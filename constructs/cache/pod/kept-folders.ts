@@ -1,13 +1,13 @@
 import type { Construct } from 'constructs';
 import type { Container, PodSpec } from 'kubernetes-types/core/v1';
-import { RUNNER_ID, stockUserOf } from '../../lib/api/arc';
-import { listed } from '../../lib/manifest/spelling';
-import { propError } from '../core/props';
-import { fromTokens } from '../core/tokens';
-import { CacheFolder, RUNNER } from './cache-folder';
+import { RUNNER_ID, stockUserOf } from '../../../lib/api/arc';
+import { listed } from '../../../lib/manifest/spelling';
+import { propError } from '../../core/props';
+import { fromTokens } from '../../core/tokens';
+import { CacheFolder, RUNNER } from '../folders/cache-folder';
 import { type Dockerd, dockerStore, isRootless, runnerGuard, sidecarGuard } from './dockerd';
-import { checkMounts, type KeptMount, parentsOf } from './layout';
-import type { FileOwner } from './prepare';
+import { checkMounts, type KeptMount, parentsOf } from '../folders/layout';
+import type { FileOwner } from '../targets/tekton-step';
 
 interface KeptFoldersProps {
   readonly keep: readonly CacheFolder[];
