@@ -1,6 +1,6 @@
 // What the commands that read files have in common.
 import { parseArgs, type ParseArgsConfig } from 'node:util';
-import type { InputNotice } from '../lib/manifest/yaml/notice';
+import type { InputNotice } from '../lib/manifest/notice';
 
 export type Output = Pick<Console, 'log' | 'error'>;
 

@@ -11,22 +11,22 @@ const COMMANDS: Readonly<Record<string, Command>> = {
   check: {
     arguments: 'FILE|DIR|- ...',
     summary: 'find mistakes in manifests and in Helm values for ARC',
-    run: async (args) => (await import('./check/run.js')).runCheck(args),
+    run: async (args) => (await import('./check.js')).runCheck(args),
   },
   import: {
     arguments: 'FILE ...',
     summary: 'print a cdk8s app for runners that exist as Helm values or manifests',
-    run: async (args) => (await import('./import/run.js')).runImport(args),
+    run: async (args) => (await import('./import.js')).runImport(args),
   },
   adopt: {
     arguments: 'FILE|-',
     summary: "hand the fields of a Helm release's live objects to a new field manager",
-    run: async (args) => (await import('./adopt/run.js')).runAdopt(args),
+    run: async (args) => (await import('./adopt.js')).runAdopt(args),
   },
   diff: {
     arguments: 'OLD NEW',
     summary: 'say what a change of manifests will do to jobs and caches',
-    run: async (args) => (await import('./diff/run.js')).runDiff(args),
+    run: async (args) => (await import('./diff.js')).runDiff(args),
   },
   controller: {
     arguments: '',

@@ -1,7 +1,7 @@
 import { ApiObject, type App } from 'cdk8s';
 import type { IConstruct, IValidation } from 'constructs';
-import { AUTOSCALER, RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../lib/api/arc';
-import { isArcVersion } from '../../lib/manifest/arc-release';
+import { AUTOSCALER, RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../lib/arc/names';
+import { isArcVersion } from '../../lib/arc/version';
 import { Manifests } from '../../lib/manifest/manifests';
 import { ManifestObject } from '../../lib/manifest/object';
 import { check, explain, type Finding } from '../../lib/rules';

@@ -1,7 +1,7 @@
 import { ApiObject } from 'cdk8s';
 import { Construct } from 'constructs';
 import { posix } from 'node:path';
-import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../lib/api/arc';
+import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../lib/arc/names';
 import { groupOf } from '../../lib/api/kinds';
 import { Field } from '../../lib/manifest/field';
 import { declareOrderedDeletion } from '../core/deletion-order';

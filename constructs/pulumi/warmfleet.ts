@@ -1,6 +1,6 @@
 import * as pulumi from '@pulumi/pulumi';
 import { ApiObject, App } from 'cdk8s';
-import { SCALE_SET } from '../../lib/api/arc';
+import { SCALE_SET } from '../../lib/arc/names';
 import { declareOrderedDeletion } from '../core/deletion-order';
 import { asOneSynthesis, enableRules } from '../core/validation';
 import { Member } from './member';

@@ -1,6 +1,6 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
-import { RUNNER_DEPLOYMENT } from '../../lib/api/arc';
+import { RUNNER_DEPLOYMENT } from '../../lib/arc/names';
 import { CACHE_GATE } from '../../lib/api/labels';
 import { propError } from '../core/props';
 import { Wave } from '../core/wave';

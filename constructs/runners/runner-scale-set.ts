@@ -1,6 +1,6 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
-import { SCALE_SET, VERSION_LABEL } from '../../lib/api/arc';
+import { SCALE_SET, VERSION_LABEL } from '../../lib/arc/names';
 import { hasMember, type KnownProps, MAP, optional, PLAIN_TEXT, required } from '../core/props';
 import { declareArcVersion } from '../core/validation';
 import { Wave } from '../core/wave';

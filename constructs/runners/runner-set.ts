@@ -1,6 +1,6 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
-import { RUNNER_SET } from '../../lib/api/arc';
+import { RUNNER_SET } from '../../lib/arc/names';
 import { RUNNER_SET_NAME_LABEL } from '../../lib/api/labels';
 import { Wave } from '../core/wave';
 import { addArcObject } from './arc-object';

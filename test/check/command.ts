@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { after } from 'node:test';
-import { runCheck } from '../../bin/check/run';
+import { runCheck } from '../../bin/check';
 
 const scratch = mkdtempSync(join(tmpdir(), 'warmfleet-check-'));
 after(() => rmSync(scratch, { recursive: true }));

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Duration, JsonPatch, Size, Yaml } from 'cdk8s';
-import { runAdopt } from '../../bin/adopt/run';
-import { runDiff } from '../../bin/diff/run';
+import { runAdopt } from '../../bin/adopt';
+import { runDiff } from '../../bin/diff';
 import {
   CacheFolder,
   ContainerMode,

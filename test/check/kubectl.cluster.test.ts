@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { readDocuments } from '../../lib/manifest/yaml/documents';
+import { readDocuments } from '../../lib/input/yaml/documents';
 import { CACHE_POOL_RESOURCE } from '../../lib/api/cache-pool';
 import { definitionOf } from '../../lib/api/schema';
 import { CASES } from '../rules/cases/all';

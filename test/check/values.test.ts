@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { stringify } from 'yaml';
-import { runCheck } from '../../bin/check/run';
-import { renderScaleSet } from '../../lib/helm/chart/render';
+import { runCheck } from '../../bin/check';
+import { renderScaleSet } from '../../lib/arc/chart/render';
 import { anyValues } from './any-values';
 import { checkFiles, runOn } from './command';
 

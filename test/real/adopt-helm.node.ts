@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { before, test } from 'node:test';
-import { runAdopt } from '../../bin/adopt/run';
-import { runDiff } from '../../bin/diff/run';
+import { runAdopt } from '../../bin/adopt';
+import { runDiff } from '../../bin/diff';
 import { CacheFolder, ContainerMode } from '../../constructs';
 import { eventually } from '../support/eventually';
 import { arcChart, helm, startArc } from './support/arc';

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { before, describe, test } from 'node:test';
 import { JsonPatch, Size } from 'cdk8s';
-import { compare, losesSomething } from '../../bin/diff/compare';
+import { compare, losesSomething } from '../../lib/diff/compare';
 import { CacheFolder } from '../../constructs';
 import { ManifestObject } from '../../lib/manifest/object';
 import { keyOf } from '../support/cluster';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { App } from 'cdk8s';
 import { CacheFolder, ContainerMode, RunnerScaleSet } from '../../constructs';
-import { renderScaleSet } from '../../lib/helm/chart/render';
+import { renderScaleSet } from '../../lib/arc/chart/render';
 import { build, envOf, manifestsOf, mountsOf, namesOf, newChart } from './fleets';
 
 const BASE = { githubConfigUrl: 'https://github.com/acme', githubConfigSecret: 'github-app', maxRunners: 3 };

@@ -1,6 +1,6 @@
 import type { Construct } from 'constructs';
 import type { Container, PodSpec } from 'kubernetes-types/core/v1';
-import { RUNNER_ID, stockUserOf } from '../../../lib/api/arc';
+import { RUNNER_ID, stockUserOf } from '../../../lib/arc/names';
 import { listed } from '../../../lib/manifest/spelling';
 import { propError } from '../../core/props';
 import { fromTokens } from '../../core/tokens';

@@ -5,7 +5,7 @@ import { CACHE_POOL } from '../../../lib/api/kinds';
 import { POOL_LABEL } from '../../../lib/api/labels';
 import { CLONE_SOURCE } from '../../../lib/api/pool-defaults';
 import { parseDuration } from '../../../lib/duration';
-import { demandOn } from '../../../lib/manifest/claim';
+import { demandOn } from '../../../lib/arc/claim';
 import { ROLE_BINDING } from '../../../lib/manifest/kinds';
 import { isDnsLabel } from '../../../lib/syntax';
 import { grantPoolClasses } from '../../controller/confinement';

@@ -1,14 +1,14 @@
 // A cache for a scale set that stays on the gha-runner-scale-set chart.
 import { Construct } from 'constructs';
 import type { PodSpec } from 'kubernetes-types/core/v1';
-import { modeOf } from '../../../lib/helm/chart/pod';
-import { renderScaleSet } from '../../../lib/helm/chart/render';
-import { ReleaseReport } from '../../../lib/helm/findings';
-import { SCALE_SET_CHART } from '../../../lib/helm/release';
-import { RenderedRelease } from '../../../lib/helm/rendered';
+import { modeOf } from '../../../lib/arc/chart/pod';
+import { renderScaleSet } from '../../../lib/arc/chart/render';
+import { ReleaseReport } from '../../../lib/rules/values/report';
+import { SCALE_SET_CHART } from '../../../lib/arc/release';
+import { RenderedRelease } from '../../../lib/arc/rendered';
 import { canonical } from '../../../lib/manifest/canonical';
 import { Field, isMap } from '../../../lib/manifest/field';
-import { RunnerView } from '../../../lib/manifest/fleet';
+import { RunnerView } from '../../../lib/arc/fleet';
 import { ManifestObject } from '../../../lib/manifest/object';
 import { listed } from '../../../lib/manifest/spelling';
 import {

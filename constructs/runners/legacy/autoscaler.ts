@@ -1,5 +1,5 @@
 import { type ApiObject, Duration } from 'cdk8s';
-import { AUTOSCALER, BUSY_METRIC, QUEUE_METRIC } from '../../../lib/api/arc';
+import { AUTOSCALER, BUSY_METRIC, QUEUE_METRIC } from '../../../lib/arc/names';
 import { formatDuration } from '../../../lib/duration';
 import { propError } from '../../core/props';
 import { wholeSeconds } from '../../core/values';

@@ -1,5 +1,5 @@
 import type { Container, PodSpec, PodTemplateSpec } from 'kubernetes-types/core/v1';
-import { RUNNER_ID } from '../../../lib/api/arc';
+import { RUNNER_ID } from '../../../lib/arc/names';
 import { propError } from '../../core/props';
 import { fromTokens } from '../../core/tokens';
 import { canonicalResources } from '../../core/values';

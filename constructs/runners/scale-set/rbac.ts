@@ -1,6 +1,6 @@
 import { type ApiObject, JsonPatch } from 'cdk8s';
 import type { PolicyRule } from 'kubernetes-types/rbac/v1';
-import { CLEANUP, CLEANUP_FINALIZER } from '../../../lib/api/arc';
+import { CLEANUP, CLEANUP_FINALIZER } from '../../../lib/arc/names';
 import { SYNC_WAVE } from '../../../lib/api/labels';
 import { onOrderedDeletion } from '../../core/deletion-order';
 import { grantRole, RBAC } from '../../core/rbac';

@@ -1,5 +1,5 @@
 import type { Fault, Field } from '../../manifest/field';
-import { fleets, type RunnerView, scaleSets, variable } from '../../manifest/fleet';
+import { fleets, type RunnerView, scaleSets, variable } from '../../arc/fleet';
 import { SECRET, SERVICE_ACCOUNT } from '../../manifest/kinds';
 import type { ManifestObject } from '../../manifest/object';
 import { listed } from '../../manifest/spelling';

@@ -1,16 +1,8 @@
 // The legacy controller wires its Docker sidecar itself. In a scale set, the template does.
-import { isDindImage, isGitHubsImage } from '../../api/arc';
+import { isDindImage, isGitHubsImage } from '../../arc/names';
 import { type Fault, show } from '../../manifest/field';
-import {
-  type Container,
-  fleets,
-  isPrivileged,
-  isSandboxed,
-  pathOf,
-  type RunnerView,
-  variable,
-} from '../../manifest/fleet';
-import { commandLineOf, isInit, locate, pathBelow, startsDirectly } from '../../manifest/pod';
+import { type Container, fleets, isPrivileged, isSandboxed, pathOf, type RunnerView, variable } from '../../arc/fleet';
+import { commandLineOf, isInit, locate, pathBelow, startsDirectly } from '../../arc/pod';
 import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
 

@@ -1,16 +1,8 @@
-import { ceilingOf } from '../../manifest/autoscaler';
+import { ceilingOf } from '../../arc/autoscaler';
 import { show } from '../../manifest/field';
-import {
-  fleets,
-  isPrivileged,
-  isSandboxed,
-  LAYER_STORE,
-  legacyFleets,
-  pathOf,
-  type RunnerView,
-} from '../../manifest/fleet';
+import { fleets, isPrivileged, isSandboxed, LAYER_STORE, legacyFleets, pathOf, type RunnerView } from '../../arc/fleet';
 import { NAMESPACE } from '../../manifest/kinds';
-import { commandLineOf, locate, pods } from '../../manifest/pod';
+import { commandLineOf, locate, pods } from '../../arc/pod';
 import { POD_SECURITY_LABEL } from '../namespace/pod-security';
 import { each, type Rule } from '../rule';
 import { hasRunnerVolume } from './legacy';

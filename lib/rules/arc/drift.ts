@@ -1,8 +1,8 @@
-import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../api/arc';
+import { AUTOSCALER, RUNNER_DEPLOYMENT } from '../../arc/names';
 import { SYNC_OPTIONS, TRACKING_LABELS } from '../../api/labels';
-import { autoscalerOf, autoscalers } from '../../manifest/autoscaler';
+import { autoscalerOf, autoscalers } from '../../arc/autoscaler';
 import type { Field } from '../../manifest/field';
-import { fleets, legacyFleets, scaleSets } from '../../manifest/fleet';
+import { fleets, legacyFleets, scaleSets } from '../../arc/fleet';
 import { CONFIG_MAP } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';

@@ -1,10 +1,10 @@
 // In Kubernetes mode the runner's container hooks create the job pods. A scale set's template has to wire them.
-import { isGitHubsImage, RUNNER_HOME, START_SCRIPT } from '../../api/arc';
+import { isGitHubsImage, RUNNER_HOME, START_SCRIPT } from '../../arc/names';
 import { show } from '../../manifest/field';
-import { type RunnerView, scaleSets, variable } from '../../manifest/fleet';
+import { type RunnerView, scaleSets, variable } from '../../arc/fleet';
 import { CONFIG_MAP } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';
-import { commandLineOf, locate, TOKEN_FOLDER, tokenSwitchOf } from '../../manifest/pod';
+import { commandLineOf, locate, TOKEN_FOLDER, tokenSwitchOf } from '../../arc/pod';
 import { didYouMean, listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
 

@@ -1,7 +1,7 @@
-import { BUSY_METRIC, QUEUE_METRIC } from '../../api/arc';
-import { type Autoscaler, autoscalers } from '../../manifest/autoscaler';
+import { BUSY_METRIC, QUEUE_METRIC } from '../../arc/names';
+import { type Autoscaler, autoscalers } from '../../arc/autoscaler';
 import type { Fault, Field } from '../../manifest/field';
-import { legacyFleets, type RunnerView } from '../../manifest/fleet';
+import { legacyFleets, type RunnerView } from '../../arc/fleet';
 import type { Rule } from '../rule';
 
 const SIDECAR_SHORTHANDS = ['dockerEnv', 'dockerVolumeMounts', 'dockerdContainerResources'];

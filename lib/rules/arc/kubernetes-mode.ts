@@ -1,4 +1,4 @@
-import { fleets, legacyFleets, type RunnerView } from '../../manifest/fleet';
+import { fleets, legacyFleets, type RunnerView } from '../../arc/fleet';
 import { CLUSTER_ROLE_BINDING, ROLE_BINDING, SERVICE_ACCOUNT } from '../../manifest/kinds';
 import { type Manifests, memoize } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';

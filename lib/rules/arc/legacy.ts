@@ -1,8 +1,8 @@
-import { QUEUE_METRIC } from '../../api/arc';
-import { autoscalerOf, metricOf } from '../../manifest/autoscaler';
+import { QUEUE_METRIC } from '../../arc/names';
+import { autoscalerOf, metricOf } from '../../arc/autoscaler';
 import { type Field, show } from '../../manifest/field';
-import { legacyFleets, pathOf, type RunnerView, SCOPES, variable } from '../../manifest/fleet';
-import { DEFAULT_GRACE_SECONDS } from '../../manifest/pod';
+import { legacyFleets, pathOf, type RunnerView, SCOPES, variable } from '../../arc/fleet';
+import { DEFAULT_GRACE_SECONDS } from '../../arc/pod';
 import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
 

@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
-import { scaleSets, variable } from '../../manifest/fleet';
+import { scaleSets, variable } from '../../arc/fleet';
 import { type Manifests, repeats } from '../../manifest/manifests';
-import { pods } from '../../manifest/pod';
+import { pods } from '../../arc/pod';
 import { didYouMean, listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
 

@@ -1,5 +1,5 @@
-import { BUSY_METRIC, QUEUE_METRIC } from '../../api/arc';
-import { autoscalers, measuresBusyRunners, metricOf } from '../../manifest/autoscaler';
+import { BUSY_METRIC, QUEUE_METRIC } from '../../arc/names';
+import { autoscalers, measuresBusyRunners, metricOf } from '../../arc/autoscaler';
 import type { Field } from '../../manifest/field';
 import type { Manifests } from '../../manifest/manifests';
 import { didYouMean } from '../../manifest/spelling';

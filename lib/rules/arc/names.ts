@@ -1,5 +1,5 @@
-import { RUNNER_SET } from '../../api/arc';
-import { fleets, type RunnerView } from '../../manifest/fleet';
+import { RUNNER_SET } from '../../arc/names';
+import { fleets, type RunnerView } from '../../arc/fleet';
 import { each, type Rule } from '../rule';
 import { accountOf } from './kubernetes-mode';
 

@@ -1,7 +1,7 @@
-import { CLEANUP, CLEANUP_FINALIZER, SCALE_SET } from '../../api/arc';
+import { CLEANUP, CLEANUP_FINALIZER, SCALE_SET } from '../../arc/names';
 import { SYNC_WAVE } from '../../api/labels';
 import type { Field } from '../../manifest/field';
-import { scaleSets } from '../../manifest/fleet';
+import { scaleSets } from '../../arc/fleet';
 import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT } from '../../manifest/kinds';
 import { groupBy, type Manifests, memoize, repeats } from '../../manifest/manifests';
 import type { KindName, ManifestObject } from '../../manifest/object';

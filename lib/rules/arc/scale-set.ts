@@ -1,5 +1,5 @@
-import { isGitHubsImage } from '../../api/arc';
-import { distinctFleets, type RunnerView, scaleSets } from '../../manifest/fleet';
+import { isGitHubsImage } from '../../arc/names';
+import { distinctFleets, type RunnerView, scaleSets } from '../../arc/fleet';
 import { type Manifests, repeats } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';
 

@@ -1,5 +1,5 @@
-import { RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../api/arc';
-import { type Autoscaler, autoscalerOf, autoscalers } from '../../manifest/autoscaler';
+import { RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../arc/names';
+import { type Autoscaler, autoscalerOf, autoscalers } from '../../arc/autoscaler';
 import { show } from '../../manifest/field';
 import { repeats } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';

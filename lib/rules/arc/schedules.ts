@@ -1,4 +1,4 @@
-import { autoscalers } from '../../manifest/autoscaler';
+import { autoscalers } from '../../arc/autoscaler';
 import type { Field } from '../../manifest/field';
 import type { Manifests } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';

@@ -1,7 +1,7 @@
 import { RUNNER_SET_NAME_LABEL } from '../../api/labels';
-import { autoscalerOf, ceilingOf, measuresBusyRunners } from '../../manifest/autoscaler';
+import { autoscalerOf, ceilingOf, measuresBusyRunners } from '../../arc/autoscaler';
 import { selectorIn } from '../../manifest/field';
-import { distinctFleets, legacyFleets, runnerSets, type RunnerView } from '../../manifest/fleet';
+import { distinctFleets, legacyFleets, runnerSets, type RunnerView } from '../../arc/fleet';
 import { groupBy, type Manifests } from '../../manifest/manifests';
 import { type Labels, selects } from '../../selector';
 import { each, type Rule } from '../rule';

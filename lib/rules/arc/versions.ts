@@ -1,10 +1,10 @@
-import { ARC_VERSION, VERSION_LABEL } from '../../api/arc';
-import { arcVersionOf, installsFor, isBefore, keeps } from '../../manifest/arc-release';
+import { ARC_VERSION, VERSION_LABEL } from '../../arc/names';
+import { arcVersionOf, installsFor, isBefore, keeps } from '../../arc/version';
 import type { Fault, Field } from '../../manifest/field';
-import { fleets, type RunnerView, scaleSets } from '../../manifest/fleet';
+import { fleets, type RunnerView, scaleSets } from '../../arc/fleet';
 import { groupBy, type Manifests, memoize } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
-import { controllerAccountOf } from '../../manifest/pod';
+import { controllerAccountOf } from '../../arc/pod';
 import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
 

@@ -1,7 +1,7 @@
-import { QUEUE_METRIC } from '../../api/arc';
+import { QUEUE_METRIC } from '../../arc/names';
 import { parseDuration } from '../../duration';
-import { autoscalerOf, autoscalers, measuresBusyRunners } from '../../manifest/autoscaler';
-import { distinctFleets, legacyFleets, type RunnerView } from '../../manifest/fleet';
+import { autoscalerOf, autoscalers, measuresBusyRunners } from '../../arc/autoscaler';
+import { distinctFleets, legacyFleets, type RunnerView } from '../../arc/fleet';
 import { groupBy, type Manifests } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';
 

@@ -1,9 +1,9 @@
 // A job's containers run outside the runner's, so a scale set's template has to share the work folder with them.
 import { posix } from 'node:path';
-import { RUNNER_HOME, START_SCRIPT } from '../../api/arc';
+import { RUNNER_HOME, START_SCRIPT } from '../../arc/names';
 import type { Fault } from '../../manifest/field';
-import { type RunnerView, scaleSets, variable } from '../../manifest/fleet';
-import { commandLineOf, locate } from '../../manifest/pod';
+import { type RunnerView, scaleSets, variable } from '../../arc/fleet';
+import { commandLineOf, locate } from '../../arc/pod';
 import { each, type Rule } from '../rule';
 import { HOOKS, isFullyKnown, WITH_VOLUME } from './hooks';
 

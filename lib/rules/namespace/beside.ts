@@ -1,11 +1,11 @@
 // Objects beside a fleet, which act on its pods without being named in its template.
-import { CLEANUP } from '../../api/arc';
+import { CLEANUP } from '../../arc/names';
 import { selectorIn } from '../../manifest/field';
-import { fleets, scaleSets } from '../../manifest/fleet';
+import { fleets, scaleSets } from '../../arc/fleet';
 import { DISRUPTION_BUDGET } from '../../manifest/kinds';
 import { type Manifests, memoize } from '../../manifest/manifests';
 import type { KindName, ManifestObject } from '../../manifest/object';
-import { pods, type PodView } from '../../manifest/pod';
+import { pods, type PodView } from '../../arc/pod';
 import { type Labels, selects } from '../../selector';
 import { accountOf } from '../arc/kubernetes-mode';
 import { each, type Rule } from '../rule';

@@ -1,7 +1,7 @@
 // The Pod Security Standards. A privileged container is left to `privilege-forbidden`, which knows what ARC adds.
 import type { Field } from '../../manifest/field';
 import { NAMESPACE } from '../../manifest/kinds';
-import { pods, type PodView, securityOf } from '../../manifest/pod';
+import { pods, type PodView, securityOf } from '../../arc/pod';
 import { NO_POD } from '../pod/refusal';
 import { each, type Rule } from '../rule';
 

@@ -1,11 +1,11 @@
 // What the LimitRanger and ResourceQuota admission plugins would say to a fleet's pods and claims.
-import { claims } from '../../manifest/claim';
+import { claims } from '../../arc/claim';
 import type { Fault, Field } from '../../manifest/field';
-import type { Container } from '../../manifest/fleet';
+import type { Container } from '../../arc/fleet';
 import { LIMIT_RANGE, RESOURCE_QUOTA } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
-import { inStartOrder, pods, type PodView } from '../../manifest/pod';
+import { inStartOrder, pods, type PodView } from '../../arc/pod';
 import { meets } from '../../selector';
 import { NO_POD } from '../pod/refusal';
 import { each, type Rule } from '../rule';

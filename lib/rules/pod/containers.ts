@@ -1,8 +1,8 @@
 // What the API server refuses in one container.
 import type { Fault, Field } from '../../manifest/field';
-import { type Container, isPrivileged } from '../../manifest/fleet';
+import { type Container, isPrivileged } from '../../arc/fleet';
 import { repeats } from '../../manifest/manifests';
-import { DEFAULT_GRACE_SECONDS, type PodView } from '../../manifest/pod';
+import { DEFAULT_GRACE_SECONDS, type PodView } from '../../arc/pod';
 import { didYouMean } from '../../manifest/spelling';
 import { isDnsSubdomain } from '../../syntax';
 import { exactlyOne, inRange, leavesFolder, matches, NO_POD, refused, emptyOr } from './refusal';

@@ -1,7 +1,7 @@
 // Init containers that keep the rest of the pod from starting.
-import { isDindImage } from '../../api/arc';
-import type { Container } from '../../manifest/fleet';
-import { commandLineOf, pods } from '../../manifest/pod';
+import { isDindImage } from '../../arc/names';
+import type { Container } from '../../arc/fleet';
+import { commandLineOf, pods } from '../../arc/pod';
 import { each, type Rule } from '../rule';
 
 const SERVER_IMAGE =

@@ -1,18 +1,10 @@
 // Mounts that the API server accepts, and that keep a container from starting or working.
-import { isGitHubsImage, isStockImage, RUNNER_HOME, START_SCRIPT } from '../../api/arc';
+import { isGitHubsImage, isStockImage, RUNNER_HOME, START_SCRIPT } from '../../arc/names';
 import { PREPARE_CONTAINER } from '../../api/job-report';
 import { type Fault, type Field, show } from '../../manifest/field';
-import { type Container, pathOf, type RunnerView, scaleSets, variable } from '../../manifest/fleet';
+import { type Container, pathOf, type RunnerView, scaleSets, variable } from '../../arc/fleet';
 import type { Manifests } from '../../manifest/manifests';
-import {
-  inStartOrder,
-  isInit,
-  locate,
-  pathBelow,
-  startsDirectly,
-  TOKEN_FOLDER,
-  tokenSwitchOf,
-} from '../../manifest/pod';
+import { inStartOrder, isInit, locate, pathBelow, startsDirectly, TOKEN_FOLDER, tokenSwitchOf } from '../../arc/pod';
 import { each, type Rule } from '../rule';
 
 const writesTo = ({ mounts }: Container, volume: string) =>

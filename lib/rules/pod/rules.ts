@@ -1,7 +1,7 @@
 import { type Field, show } from '../../manifest/field';
-import { pathOf } from '../../manifest/fleet';
+import { pathOf } from '../../arc/fleet';
 import { repeats } from '../../manifest/manifests';
-import { pods, type PodView } from '../../manifest/pod';
+import { pods, type PodView } from '../../arc/pod';
 import { didYouMean } from '../../manifest/spelling';
 import { arcVolumes } from '../arc/legacy';
 import { each, type Rule } from '../rule';

@@ -2,7 +2,7 @@
 import { isIP } from 'node:net';
 import type { Fault, Field } from '../../manifest/field';
 import { repeats } from '../../manifest/manifests';
-import { isInit, type PodView } from '../../manifest/pod';
+import { isInit, type PodView } from '../../arc/pod';
 import { isDnsLabel, isDnsSubdomain, isLabelKey, isLabelValue } from '../../syntax';
 import { inSecurityContext } from './containers';
 import { inRange, isPresent, leavesFolder, matches, NO_POD, refused, emptyOr } from './refusal';

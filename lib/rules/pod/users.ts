@@ -1,7 +1,7 @@
 // Users that the kubelet, the runner or dockerd refuses to start as.
-import { isDindImage, isStockImage, stockUserOf } from '../../api/arc';
-import { fleets, variable } from '../../manifest/fleet';
-import { imageOf, pods, securityOf, startsDirectly } from '../../manifest/pod';
+import { isDindImage, isStockImage, stockUserOf } from '../../arc/names';
+import { fleets, variable } from '../../arc/fleet';
+import { imageOf, pods, securityOf, startsDirectly } from '../../arc/pod';
 import { each, type Rule } from '../rule';
 
 const ROOT_OPT_IN = 'RUNNER_ALLOW_RUNASROOT';

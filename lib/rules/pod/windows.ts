@@ -1,8 +1,8 @@
 // Pods that are sent to Windows nodes, and can only run on Linux.
-import { isDindImage, isStockImage, START_SCRIPT } from '../../api/arc';
+import { isDindImage, isStockImage, START_SCRIPT } from '../../arc/names';
 import type { Field } from '../../manifest/field';
-import { type Container, isPrivileged, type RunnerView } from '../../manifest/fleet';
-import { commandLineOf, imageOf, pods } from '../../manifest/pod';
+import { type Container, isPrivileged, type RunnerView } from '../../arc/fleet';
+import { commandLineOf, imageOf, pods } from '../../arc/pod';
 import { each, type Rule } from '../rule';
 
 /** The field that keeps a pod on Windows nodes. */

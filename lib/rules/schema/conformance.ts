@@ -1,5 +1,5 @@
-import { RUNNER_DEPLOYMENT } from '../../api/arc';
-import type { Schema } from '../../api/arc-schema/schema';
+import { RUNNER_DEPLOYMENT } from '../../arc/names';
+import type { Schema } from '../../arc/schema/schema';
 import { type Fault, type Field, isMap, show } from '../../manifest/field';
 import { repeats } from '../../manifest/manifests';
 import { didYouMean, listed } from '../../manifest/spelling';

@@ -1,5 +1,5 @@
 import { distance } from 'fastest-levenshtein';
-import type { Schema } from '../../api/arc-schema/schema';
+import type { Schema } from '../../arc/schema/schema';
 import type { Field } from '../../manifest/field';
 import { groupBy } from '../../manifest/manifests';
 import { likeliest, listed } from '../../manifest/spelling';

@@ -1,7 +1,7 @@
-import { AUTOSCALER, RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../api/arc';
-import { objectMetadata } from '../../api/arc-schema/meta';
-import { anything, object, type Schema, text } from '../../api/arc-schema/schema';
-import { AUTOSCALER_SPEC, RUNNER_DEPLOYMENT_SPEC, RUNNER_SET_SPEC, SCALE_SET_SPEC } from '../../api/arc-schema/spec';
+import { AUTOSCALER, RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../arc/names';
+import { objectMetadata } from '../../arc/schema/meta';
+import { anything, object, type Schema, text } from '../../arc/schema/schema';
+import { AUTOSCALER_SPEC, RUNNER_DEPLOYMENT_SPEC, RUNNER_SET_SPEC, SCALE_SET_SPEC } from '../../arc/schema/spec';
 import { CACHE_POOL_RESOURCE } from '../../api/cache-pool';
 import { CONCURRENCY_CONTROL_RESOURCE } from '../../api/concurrency-control';
 import type { KindName } from '../../manifest/object';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { RUNNER_SET, SCALE_SET } from '../../api/arc';
+import { RUNNER_SET, SCALE_SET } from '../../arc/names';
 import { CACHE_POOL, groupOf } from '../../api/kinds';
 import { type Manifests, memoize, repeats } from '../../manifest/manifests';
 import type { KindName, ManifestObject } from '../../manifest/object';

@@ -1,8 +1,8 @@
-import { RUNNER_ID } from '../../api/arc';
+import { RUNNER_ID } from '../../arc/names';
 import { PREPARE_CONTAINER } from '../../api/job-report';
-import { type FleetClaim, claims, isKept } from '../../manifest/claim';
+import { type FleetClaim, claims, isKept } from '../../arc/claim';
 import { type Field, show } from '../../manifest/field';
-import { distinctFleets, LAYER_STORE, pathOf, type RunnerView } from '../../manifest/fleet';
+import { distinctFleets, LAYER_STORE, pathOf, type RunnerView } from '../../arc/fleet';
 import { groupBy, type Manifests, memoize } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';
 

@@ -2,7 +2,7 @@ import { CACHE_POOL } from '../../api/kinds';
 import { POOL_LABEL } from '../../api/labels';
 import { POOL_DEFAULTS, WORK_CLASS_SUFFIX } from '../../api/pool-defaults';
 import { parseDuration } from '../../duration';
-import { demandOn, poolLabelOf } from '../../manifest/claim';
+import { demandOn, poolLabelOf } from '../../arc/claim';
 import type { Fault, Field } from '../../manifest/field';
 import { STORAGE_CLASS, VOLUME_SNAPSHOT_CLASS } from '../../manifest/kinds';
 import { type Manifests, memoize } from '../../manifest/manifests';

@@ -1,7 +1,7 @@
-import { claims, isKept, isPooled, retains } from '../../manifest/claim';
+import { claims, isKept, isPooled, retains } from '../../arc/claim';
 import { show } from '../../manifest/field';
-import { LAYER_STORE, pathOf, type RunnerView, variable } from '../../manifest/fleet';
-import { commandLineOf } from '../../manifest/pod';
+import { LAYER_STORE, pathOf, type RunnerView, variable } from '../../arc/fleet';
+import { commandLineOf } from '../../arc/pod';
 import { each, type Rule } from '../rule';
 
 const fsGroupOf = ({ pod }: RunnerView) => pod.get('securityContext', 'fsGroup');

@@ -1,5 +1,5 @@
 import { POOL_LABEL } from '../../api/labels';
-import { poolsByClass } from '../../manifest/claim';
+import { poolsByClass } from '../../arc/claim';
 import type { Field } from '../../manifest/field';
 import { CONFIG_MAP } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';

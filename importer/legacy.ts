@@ -1,0 +1,146 @@
+// A RunnerDeployment or a RunnerSet as the construct of that name.
+import { RUNNER_DEPLOYMENT } from '../lib/arc/names';
+import { RUNNER_SET_NAME_LABEL } from '../lib/api/labels';
+import { Field, type Key } from '../lib/manifest/field';
+import { RunnerView, SCOPES } from '../lib/arc/fleet';
+import { listed } from '../lib/manifest/spelling';
+import { autoscalerSpec, scalingOf } from './autoscaler';
+import { type Call, call } from './code';
+import { type Data, mapIn, normalized, unlessEmpty, without, withValue } from './data';
+import { callWith, containerNamed, sidecarOptions, typedTemplate, workVolumeOptions } from './pod-props';
+import type { InputFleet, Reading } from './reading';
+
+const POD = ['template', 'spec'];
+
+/** What ARC's chart gives a runner that names no image. */
+const ARCS_IMAGE = 'summerwind/actions-runner:latest';
+
+/** A RunnerDeployment's short forms of its containers' fields. */
+const SHORTHANDS = {
+  runner: { env: 'env', envFrom: 'envFrom', resources: 'resources', imagePullPolicy: 'imagePullPolicy' },
+  docker: { env: 'dockerEnv', volumeMounts: 'dockerVolumeMounts', resources: 'dockerdContainerResources' },
+};
+
+export function legacyReadings(fleet: InputFleet): Reading[] {
+  const { object, autoscaler, scope, namespace } = fleet;
+  const view = new RunnerView(object);
+  const notes: string[] = [];
+  const configPath = view.isDeployment ? POD : [];
+  const spec = inOurForm(fleet, view, configPath, notes);
+  const config = spec.get(...configPath);
+
+  const kind = SCOPES.find((key) => config.get(key).text !== undefined) ?? 'organization';
+  const owner = config.get(kind).text ?? '';
+  const isNamed = (kind === 'repository' ? /^\w[\w-]*\/\w[\w.-]*(?<!\.git)$/ : /^\w[\w-]*$/).test(owner);
+  const secret = config.get('githubAPICredentialsFrom', 'secretRef', 'name').text;
+  const wantedAutoscaler = autoscaler && autoscalerSpec(autoscaler);
+  const replicas = spec.get('replicas').number ?? 1;
+  const props = {
+    github: callWith(`GitHub.${kind}`, isNamed ? owner : kind === 'repository' ? 'unknown/unknown' : 'unknown', {
+      credentials: secret && scope.secret(namespace, secret),
+      runnerGroup: kind === 'repository' ? undefined : config.get('group').text,
+    }),
+    labels: unlessEmpty(config.get('labels').texts.filter((label) => label !== object.name)),
+    scaling: wantedAutoscaler
+      ? scalingOf(wantedAutoscaler)
+      : replicas === 1
+        ? undefined
+        : call('Scaling.fixed', replicas),
+    autoscalerName: autoscaler?.name === object.name ? undefined : autoscaler?.name,
+    containerMode: modeOf(view, config, typedTemplate(spec.get('template')).get('spec')),
+  };
+
+  const accept = (wanted: Field, actual: Field, note: (text: string) => void) => {
+    let result = wanted.value;
+    const take = (path: Key[]) => (result = withValue(result, path, actual.get(...path).value));
+    const [had, has] = [wanted.get(...configPath, 'labels').texts, actual.get(...configPath, 'labels').texts];
+    const added = has.filter((label) => !had.includes(label));
+    if (had.every((label) => has.includes(label))) take([...configPath, 'labels']);
+    if (added.length > 0) note(`The runners also answer to ${listed(added, 'and')} in runs-on.`);
+    if (!object.is(RUNNER_DEPLOYMENT)) take(['template', 'metadata', 'labels', RUNNER_SET_NAME_LABEL]);
+    const additions = [
+      ['serviceName'],
+      ['serviceAccountName'],
+      [...POD, 'serviceAccountName'],
+      [...POD, 'securityContext', 'fsGroup'],
+    ];
+    for (const path of additions.filter((each) => !wanted.get(...each).isSet && actual.get(...each).isSet)) {
+      take(path);
+      if (path.length > 1) note(`Kubernetes mode gives the pod ${path.at(-1)} ${actual.get(...path).shown}.`);
+    }
+    return new Field(result);
+  };
+  return [{ construct: object.kind, props, spec, autoscalerSpec: wantedAutoscaler, notes, accept }];
+}
+
+/** The same runners, with their containers and ARC's defaults written out. */
+function inOurForm({ object, autoscaler }: InputFleet, view: RunnerView, configPath: Key[], notes: string[]): Field {
+  const given = new Field(normalized(object.spec.value));
+  const [pod, config] = [given.get(...POD), given.get(...configPath)];
+  const short = view.isDeployment ? pod : new Field(undefined);
+  const declared = pod.get('containers').items;
+  const container = (name: 'runner' | 'docker'): Data => {
+    const own = declared.find((each) => each.get('name').text === name);
+    // ARC applies the short forms before it adds a container that a list of containers lacks.
+    const filled = own || declared.length === 0 ? Object.entries(SHORTHANDS[name]) : [];
+    return {
+      name,
+      ...without(Object.fromEntries(filled.map(([field, from]) => [field, short.get(from).value]))),
+      ...(own && mapIn(own)),
+    };
+  };
+  const image = config.get('image').value ?? container('runner').image;
+  if (image === undefined) notes.push(`No image is named, so ARC's default is written out: ${ARCS_IMAGE}.`);
+  const runner = { imagePullPolicy: 'Always', ...container('runner'), image: image ?? ARCS_IMAGE };
+  const docker = { image: 'docker:dind', securityContext: { privileged: true }, ...container('docker') };
+  const hasSidecar = view.mode === 'sidecar';
+  const others = declared.filter(
+    (each) => each.get('name').text !== 'runner' && !(hasSidecar && each.get('name').text === 'docker'),
+  );
+  const first = declared[0]?.get('name').text ?? 'runner';
+  const containers = [
+    runner,
+    ...(hasSidecar ? [docker] : []),
+    ...[...others, ...short.get('sidecarContainers').items].map(mapIn),
+  ].map((each) => {
+    const mounts = [...new Field(each).get('volumeMounts').items, ...short.get('volumeMounts').items].map(
+      ({ value }) => value,
+    );
+    return new Field(each).get('name').text === first ? { ...each, volumeMounts: mounts } : each;
+  });
+
+  let spec = withValue(given.value, [...POD, 'containers'], containers);
+  const set = (path: Key[], value: unknown) => (spec = withValue(spec, path, value));
+  const shorthands = [
+    ...Object.values(SHORTHANDS.runner),
+    ...(hasSidecar ? Object.values(SHORTHANDS.docker) : []),
+    'volumeMounts',
+    'sidecarContainers',
+  ];
+  for (const key of view.isDeployment ? shorthands : []) set([...POD, key], undefined);
+  set([...configPath, 'image'], undefined);
+  set([...configPath, 'dockerEnabled'], hasSidecar || view.mode === 'dockerInRunner');
+  if (config.get('dockerdWithinRunnerContainer').value === false)
+    set([...configPath, 'dockerdWithinRunnerContainer'], undefined);
+  if (config.get('ephemeral').value === true) set([...configPath, 'ephemeral'], undefined);
+  if (!view.isDeployment && view.mode === 'kubernetes')
+    set([...POD, 'serviceAccountName'], given.get('serviceAccountName').value);
+  if (autoscaler && given.get('replicas').isSet)
+    notes.push('replicas is left out: the autoscaler writes it, and each sync would reset it.');
+  set(['replicas'], autoscaler ? undefined : (given.get('replicas').value ?? 1));
+  set(['effectiveTime'], undefined);
+  return new Field(normalized(spec));
+}
+
+function modeOf({ mode }: RunnerView, config: Field, pod: Field): Call | undefined {
+  const docker = { mtu: config.get('dockerMTU').number, registryMirror: config.get('dockerRegistryMirror').text };
+  if (mode === 'dockerInRunner') return callWith('ContainerMode.dockerInRunner', docker);
+  if (mode === 'sidecar') {
+    const dockerd = containerNamed(pod, 'docker');
+    const args = dockerd.get('args').texts.filter((arg) => !arg.endsWith(`.driver.mtu=${docker.mtu}`));
+    const options = unlessEmpty({ ...docker, args: unlessEmpty(args), ...sidecarOptions(dockerd, [], []) });
+    return options && call('ContainerMode.dockerSidecar', options);
+  }
+  const work = mode === 'kubernetes' ? workVolumeOptions(config.get('workVolumeClaimTemplate')) : undefined;
+  return work ? call('ContainerMode.kubernetes', work) : call('ContainerMode.none');
+}

@@ -1,0 +1,139 @@
+import { type Alias, isAlias, isMap, isScalar, type ParsedNode, Scalar, type YAMLMap, type YAMLSeq } from 'yaml';
+import type { Key } from '../../manifest/field';
+import { plainScalar } from './scalars';
+
+/** A value as kubectl would read it, and where each part of it is written. */
+export interface Tree {
+  readonly value: unknown;
+  /** That of its key, if it has one. */
+  readonly offset: number;
+  readonly children?: ReadonlyMap<Key, Tree>;
+  /** How many values it holds, with every alias written out. */
+  readonly size: number;
+}
+
+/** Well-formed YAML that kubectl would not read. */
+export class Unreadable extends Error {
+  constructor(
+    message: string,
+    readonly offset: number,
+  ) {
+    super(message);
+  }
+}
+
+/** Aliases may add this many values to a file, and beyond that a fixed multiple of those that are written out. */
+const FREE_VALUES = 1_000_000;
+const MOST_EXPANSION = 20;
+const DEEPEST = 200;
+/** An empty Map takes some 200 bytes, and `{}` only two. */
+const NO_CHILDREN: ReadonlyMap<Key, Tree> = new Map();
+const TYPED = /^tag:yaml.org,2002:(bool|int|float|null)$/;
+
+/** Reads the documents of one file. An alias shares its anchor's tree, so it costs nothing until the rules walk it. */
+export class TreeReader {
+  /** Each key that replaces an earlier one in its map. */
+  readonly repeatedKeys: { readonly key: string; readonly offset: number }[] = [];
+  private readonly anchors = new Map<string, Tree>();
+  private written = 0;
+  private aliased = 0;
+
+  document(contents: ParsedNode | null): Tree {
+    this.anchors.clear();
+    return this.read(contents, 0);
+  }
+
+  private read(node: ParsedNode | null, depth: number): Tree {
+    if (node === null) return { value: null, offset: 0, size: 1 };
+    const [offset] = node.range;
+    if (depth > DEEPEST) throw new Unreadable(`This is nested more than ${DEEPEST} levels deep.`, offset);
+    if (isAlias(node)) return this.alias(node, offset);
+    this.written++;
+    if (node.anchor !== undefined) this.anchors.delete(node.anchor);
+    const tree = isScalar(node)
+      ? { value: scalar(node), offset, size: 1 }
+      : isMap(node)
+        ? this.map(node, depth)
+        : this.list(node, depth);
+    if (node.anchor !== undefined) this.anchors.set(node.anchor, tree);
+    return tree;
+  }
+
+  private alias({ source }: Alias, offset: number): Tree {
+    const tree = this.anchors.get(source);
+    if (!tree)
+      throw new Unreadable(`*${source} needs a finished anchor &${source} above it, in the same document.`, offset);
+    this.aliased += tree.size;
+    if (this.aliased > FREE_VALUES + MOST_EXPANSION * this.written) {
+      throw new Unreadable(
+        `Its aliases expand to more than ${FREE_VALUES.toLocaleString('en')} values, as in an alias bomb.`,
+        offset,
+      );
+    }
+    return { ...tree, offset };
+  }
+
+  private list(node: YAMLSeq.Parsed, depth: number): Tree {
+    const items = node.items.map((item) => this.read(item, depth + 1));
+    const value = items.map((item) => item.value);
+    return {
+      value,
+      offset: node.range[0],
+      children: items.length > 0 ? new Map(items.entries()) : NO_CHILDREN,
+      size: sizeOf(items),
+    };
+  }
+
+  private map(node: YAMLMap.Parsed, depth: number): Tree {
+    const children = new Map<Key, Tree>();
+    const own = new Set<string>();
+    for (const pair of node.items) {
+      const { value: name, offset } = this.read(pair.key, depth + 1);
+      const tree = this.read(pair.value, depth + 1);
+      if (typeof name !== 'string' && typeof name !== 'number' && typeof name !== 'boolean') {
+        throw new Unreadable('A key must be text.', offset);
+      }
+      const key = String(name);
+      if (key === '<<' && isScalar(pair.key) && pair.key.type === Scalar.PLAIN) {
+        // Unlike the specification, kubectl lets a merge replace the keys above it.
+        for (const merged of mergedBy(tree, offset)) for (const entry of merged) children.set(...entry);
+      } else {
+        if (own.has(key)) this.repeatedKeys.push({ key, offset });
+        own.add(key);
+        children.set(key, { ...tree, offset });
+      }
+    }
+    const value = Object.fromEntries(Array.from(children, ([key, child]) => [key, child.value]));
+    return {
+      value,
+      offset: node.range[0],
+      children: children.size > 0 ? children : NO_CHILDREN,
+      size: sizeOf(children.values()),
+    };
+  }
+}
+
+function scalar({ source, tag, type }: Scalar.Parsed): unknown {
+  return (tag === undefined ? type === Scalar.PLAIN : TYPED.test(tag)) ? plainScalar(source) : source;
+}
+
+function sizeOf(children: Iterable<Tree>): number {
+  let size = 1;
+  for (const child of children) size += child.size;
+  return size;
+}
+
+/** The maps that a merge key stands for, with the one that wins last. */
+function mergedBy(tree: Tree, offset: number): ReadonlyMap<Key, Tree>[] {
+  const maps = Array.isArray(tree.value) ? [...(tree.children?.values() ?? [])].reverse() : [tree];
+  return maps.map(({ value, children }) => {
+    if (!children || Array.isArray(value)) throw new Unreadable('<< takes a map, or a list of maps.', offset);
+    return children;
+  });
+}
+
+/** Where a field is written, or else the nearest thing above it that is. */
+export function offsetOf(tree: Tree, [key, ...rest]: readonly Key[]): number {
+  const child = key === undefined ? undefined : tree.children?.get(key);
+  return child ? offsetOf(child, rest) : tree.offset;
+}
