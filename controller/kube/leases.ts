@@ -52,7 +52,8 @@ export class Leases {
   constructor(private readonly options: LeasesOptions) {
     const { log, clock, namespace, identity } = options;
     const reconcile = (name: string) => this.reconcile(name);
-    this.queue = new WorkQueue({ name: 'leases', reconcile, workers: 8, longestBackoff: 1000, log, clock });
+    // A renewal that waited for a worker would lapse when there are many Leases and the API server is slow.
+    this.queue = new WorkQueue({ name: 'leases', reconcile, workers: Infinity, longestBackoff: 1000, log, clock });
     this.leases = options.informer({ resource: LEASES, namespace, transform: (raw) => toLease(raw, clock) });
     this.leases.onChange(({ name }, { after }) => {
       if (after?.holder !== identity && this.renewed.delete(name)) log.info('no longer leading', { lease: name });

@@ -227,3 +227,15 @@ test('a deleted pool waits for a disk that its driver began long before', async 
   await sim.pass(MINUTE);
   assert.deepEqual([sim.kubernetes.disks.size, sim.api.all('cachepools')], [0, []]);
 });
+
+test('a leader keeps the Leases of 200 pools while each request takes 2 s', async () => {
+  const sim = new Simulation('seed', 15 * SECOND);
+  for (let count = 0; count < 200; count++) {
+    sim.api.create('cachepools', { metadata: { name: `ci-${count}` }, spec: { storageClassName: '', namespaces: [] } });
+  }
+  await sim.pass(SECOND);
+  sim.api.lag = (what) => (what === 'requests' ? 2 * SECOND : 0);
+  await sim.pass(15 * SECOND);
+  const ages = sim.api.all('leases').map(({ spec }) => sim.clock.now() - Date.parse(spec.renewTime));
+  assert.deepEqual([ages.length, ages.filter((age) => age > 6 * SECOND)], [200, []]);
+});
