@@ -128,9 +128,7 @@ describe('with snapshots', { concurrency: 6 }, () => {
         assert.equal((await cluster.get('Pod', key)).metadata.annotations['warmfleet.dev/cloned-from'], taken),
       );
       assert.match(await eventAbout(burst[0].name, 'WarmDisk'), /is a clone of the snapshot of/);
-      // What release 0.1 goes by: it deletes a disk with this annotation, and offers one only to its class's pool.
-      const { metadata, spec } = await volumeOf(volume);
-      assert.deepEqual([metadata.annotations['warmfleet.dev/discard'], spec.storageClassName], ['true', pulls]);
+      assert.equal((await volumeOf(volume)).spec.storageClassName, pulls);
 
       await Promise.all(burst.map((job) => job.finish('passed').then(() => isDeleted(job.volume))));
       await eventually(async () => {

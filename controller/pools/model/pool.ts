@@ -135,8 +135,3 @@ export function ownerReferenceTo({ name, uid }: Pool) {
 export function needsResults({ afterJob, snapshots }: Pool): boolean {
   return afterJob === 'ReuseIfPassed' || snapshots !== undefined;
 }
-
-/** Whether no disk outlives its job. With `snapshots`, a Discard pool still keeps one now and then for a snapshot. */
-export function discardsEachDisk({ afterJob, snapshots }: Pool): boolean {
-  return afterJob === 'Discard' && snapshots === undefined;
-}

@@ -1,7 +1,7 @@
 import { REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
 import { TIMESTAMP_STEP } from '../../kube/resource';
 import type { Pod } from '../model/pod';
-import { discardsEachDisk, needsResults, type Pool } from '../model/pool';
+import { needsResults, type Pool } from '../model/pool';
 import type { JobResult, Volume } from '../model/volume';
 import { diskStateOf, type VolumeUsers } from '../state/disk-state';
 import type { Job } from '../state/job-tracker';
@@ -80,7 +80,7 @@ export function decideVolume(volume: Volume, owner: ClassOwner, input: VolumeInp
 
 function whileClaimed(volume: Volume, pool: Pool, input: VolumeInput, now: number): VolumeDecision {
   // Label it while claimRef still shows whose it is, because ARC may clear claimRef before we do.
-  if (volume.poolLabel !== pool.name || (discardsEachDisk(pool) && !volume.discarded)) return { action: 'label' };
+  if (volume.poolLabel !== pool.name) return { action: 'label' };
   // ARC added pending-cleanup for a previous claim. Remove it, or ARC clears claimRef before the disk detaches.
   if (volume.markedByArc && input.pod && input.claim?.origin?.kind === 'Pod') return { action: 'label' };
   // We may not be able to delete a claim that outlives its pods here. With policy Delete the disk goes when it does.

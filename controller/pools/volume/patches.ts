@@ -2,7 +2,6 @@
 // claimRef on any Released volume that has it.
 import {
   CLONED_FROM_ANNOTATION,
-  DISCARD_ANNOTATION,
   EPOCH_ANNOTATION,
   FAILED_STARTS_ANNOTATION,
   LAST_FLEET_ANNOTATION,
@@ -20,7 +19,7 @@ import type { Patch } from '../../kube/client';
 import { type Ref, TIMESTAMP_STEP } from '../../kube/resource';
 import type { Claim } from '../model/claim';
 import type { Helper } from '../model/helper';
-import { discardsEachDisk, type Pool } from '../model/pool';
+import type { Pool } from '../model/pool';
 import { BOUND_BY_CONTROLLER_ANNOTATION, type JobResult, SPARE_CLAIM, type Volume } from '../model/volume';
 import type { Job } from '../state/job-tracker';
 import { isOfOldEpoch, type Retirement } from './retirement';
@@ -28,12 +27,7 @@ import { isOfOldEpoch, type Retirement } from './retirement';
 const timeOf = (milliseconds: number) => new Date(milliseconds).toISOString();
 
 export function poolLabelPatch(volume: Volume, pool: Pool): Patch {
-  return change(
-    volume,
-    pool,
-    { ...(volume.firstClaim && { [UNUSED_ANNOTATION]: volume.claim?.uid }), ...singleUse(pool) },
-    {},
-  );
+  return change(volume, pool, volume.firstClaim ? { [UNUSED_ANNOTATION]: volume.claim?.uid } : {}, {});
 }
 
 export function resultPatch(volume: Volume, pool: Pool, result: JobResult, now: number): Patch {
@@ -115,18 +109,13 @@ export function handOverPatch(volume: Volume, pool: Pool, helper: Helper | undef
     [SOURCE_SNAPSHOT_ANNOTATION]: helper?.clone?.snapshot,
     [CLONED_FROM_ANNOTATION]: helper?.clone?.taken,
     ...(helper && !helper.clone && { [UNUSED_ANNOTATION]: uid }),
-    ...(claim ? singleUse(pool) : { [RESULT_ANNOTATION]: `${uid}/no-job` }),
+    ...(!claim && { [RESULT_ANNOTATION]: `${uid}/no-job` }),
   };
   return change(volume, pool, annotations, {
     storageClassName: pool.className,
     persistentVolumeReclaimPolicy: 'Retain',
     claimRef: claimRef(claim ?? { namespace: pool.namespaces[0], name: SPARE_CLAIM }, uid),
   });
-}
-
-/** Release 0.1 knows no afterJob, but deletes a disk with this annotation. So a rollback passes no such disk on. */
-function singleUse(pool: Pool) {
-  return discardsEachDisk(pool) ? { [DISCARD_ANNOTATION]: 'true' } : {};
 }
 
 function change(volume: Volume, pool: Pool, annotations: object, spec: object): Patch {
