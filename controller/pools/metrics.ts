@@ -1,5 +1,5 @@
 import { Counter, Histogram } from 'prom-client';
-import { COLD_REASONS } from '../../lib/api/cold-reasons';
+import { COLD_REASONS, DROP_REASONS } from '../../lib/api/cold-reasons';
 import type { Runtime } from '../kube/runtime';
 import { readyIn } from '../status';
 import type { PoolInformers } from './informers';
@@ -67,8 +67,14 @@ export function measurePools(runtime: Runtime, informers: PoolInformers, index: 
   });
 
   const metrics = {
-    starts: counter('warmfleet_starts_total', "Jobs that found an earlier job's files (warm) or none (cold).", 'start'),
+    starts: counter(
+      'warmfleet_starts_total',
+      "Jobs that found an earlier job's files in their scope (warm) or none (cold).",
+      'start',
+    ),
     coldStarts: counter('warmfleet_cold_starts_total', 'Cold starts by their reason.', 'reason'),
+    drops: counter('warmfleet_drops_total', 'Scopes and folders that pods took off their disks.', 'reason'),
+    unknownResults: counter('warmfleet_unknown_results_total', "Jobs whose result was not in the runner's log."),
     retirements: counter('warmfleet_retirements_total', 'Disks handed to their driver for deletion.', 'reason'),
     gatesLifted: counter('warmfleet_gates_lifted_total', 'Pods that were let through to the scheduler.', 'outcome'),
     clones: counter(
@@ -101,6 +107,8 @@ export function measurePools(runtime: Runtime, informers: PoolInformers, index: 
   function startAtZero({ name, cloneFrom, snapshots }: Pool): void {
     for (const start of ['warm', 'cold']) metrics.starts.labels(name, start).inc(0);
     for (const reason of Object.keys(COLD_REASONS)) metrics.coldStarts.labels(name, reason).inc(0);
+    for (const reason of Object.keys(DROP_REASONS)) metrics.drops.labels(name, reason).inc(0);
+    metrics.unknownResults.labels(name).inc(0);
     if (cloneFrom) for (const outcome of ['job', 'spare', 'fallback']) metrics.clones.labels(name, outcome).inc(0);
     if (snapshots) metrics.snapshotFailures.labels(name).inc(0);
   }

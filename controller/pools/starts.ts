@@ -1,11 +1,12 @@
-// Counts each job as warm or cold, and tells its pod which it is and why.
-import { COLD_REASONS, type ColdReason } from '../../lib/api/cold-reasons';
+// Counts each job as warm or cold, tells its pod which it is and why, and passes on what else the pod reports.
+import { COLD_REASONS, type ColdReason, DROP_REASONS } from '../../lib/api/cold-reasons';
+import type { DropReport } from '../../lib/api/job-report';
 import { keyOf, PODS } from '../kube/resource';
 import type { Runtime } from '../kube/runtime';
 import type { PoolInformers } from './informers';
 import type { PoolMetrics } from './metrics';
 import type { Pod } from './model/pod';
-import type { Pool } from './model/pool';
+import { type Pool, POOLS } from './model/pool';
 import { topologyKey, type Volume } from './model/volume';
 import type { Job } from './state/job-tracker';
 import { ownerOf } from './state/ownership';
@@ -25,11 +26,22 @@ interface PodWait {
   readonly gateSeconds?: number;
 }
 
+/** How far we have dealt with the job of a volume's present claim. */
+interface Done {
+  readonly claim?: string;
+  readonly wait: PodWait;
+  /** The volume as the pod found it. */
+  readonly volume: Volume;
+  told?: boolean;
+  counted?: boolean;
+  drops: number;
+}
+
 export class Starts {
   /** By the uid of the pod. */
   private readonly waits = new Map<string, PodWait>();
-  /** By the name of the volume: how far we have dealt with the job of its present claim. */
-  private readonly done = new Map<string, { readonly claim?: string; cold?: ColdReason; counted?: boolean }>();
+  /** By the name of the volume. */
+  private readonly done = new Map<string, Done>();
 
   constructor(private readonly deps: StartsDeps) {
     const { informers, index } = deps;
@@ -61,20 +73,27 @@ export class Starts {
     const state = index.of(pool);
     let done = this.done.get(volume.name);
     if (!done) {
-      const wait = this.waits.get(pod.uid) ?? {};
-      done = { claim: volume.claim?.uid, cold: whyCold(volume, pod, wait) };
+      done = { claim: volume.claim?.uid, wait: this.waits.get(pod.uid) ?? {}, volume, drops: 0 };
       this.done.set(volume.name, done);
       state.lastStart.set(fleet, Math.max(state.lastStart.get(fleet) ?? 0, pod.scheduledAt ?? 0));
       state.lastTopology = volume.topology;
-      if (leads(pool)) runtime.events.record(PODS, pod, eventFor(volume, done.cold, wait));
     }
     // A pod that has left a node makes room there.
     if (pod.terminating || pod.ended) state.fullUntil.delete(topologyKey(volume));
+    // A replica that does not lead marks each of these too, so that it does not count it again after a failover.
+    const { disk, job, drops = [] } = pod.progress.report;
+    if (leads(pool)) for (const drop of drops.slice(done.drops)) this.tellDrop(volume, pool, drop);
+    done.drops = Math.max(done.drops, drops.length);
+    const cold = whyCold(done.volume, pod, done.wait);
+    // Where a disk has scopes, only the job can tell whether it is warm.
+    if (!done.told && (job ?? !disk)) {
+      done.told = true;
+      if (leads(pool)) runtime.events.record(PODS, pod, eventFor(done.volume, cold, done.wait));
+    }
     if (!ran || done.counted) return;
-    // A replica that does not lead marks the job too, so that it does not count it again after a failover.
     done.counted = true;
     if (!leads(pool)) return;
-    const { cold } = done;
+    if (job?.result === 'unknown') this.tellUnknown(pool, pod);
     state.add(cold ? 'coldStarts' : 'warmStarts');
     metrics.starts.labels(pool.name, cold ? 'cold' : 'warm').inc();
     if (!cold) return;
@@ -82,12 +101,29 @@ export class Starts {
     state.totals.coldReasons = { ...coldReasons, [cold]: (coldReasons?.[cold] ?? 0) + 1 };
     metrics.coldStarts.labels(pool.name, cold).inc();
   }
+
+  private tellDrop({ name }: Volume, pool: Pool, { reason, count, repository }: DropReport): void {
+    this.deps.metrics.drops.labels(pool.name, reason).inc(count);
+    const message = `Disk ${name} lost a cache${repository ? ` of ${repository}` : ''}: ${DROP_REASONS[reason]} (${reason}).`;
+    this.deps.runtime.events.record(POOLS, pool, { type: 'Normal', reason: 'CacheDropped', message });
+  }
+
+  private tellUnknown(pool: Pool, { fleet, namespace }: Pod): void {
+    this.deps.metrics.unknownResults.labels(pool.name).inc();
+    const message =
+      `A job of ${fleet ?? namespace} ended with a result that warmfleet could not read from the runner's log. Such a ` +
+      'job has not passed, so its disk is not snapshotted, and afterJob ReuseIfPassed deletes it. Upgrade warmfleet.';
+    this.deps.runtime.events.record(POOLS, pool, { type: 'Warning', reason: 'UnknownResult', message });
+  }
 }
 
-/** prepare-cache has looked at the disk, so its word counts before our own record. */
-function whyCold(volume: Volume, { progress: { prepared } }: Pod, { reason }: PodWait): ColdReason | undefined {
+/** The pod has looked at the disk, so its word counts before our own record. */
+function whyCold(volume: Volume, { progress: { prepared, report } }: Pod, { reason }: PodWait): ColdReason | undefined {
+  const { job, disk } = report;
+  if (disk ? job?.warm : prepared === 'warm' || (prepared === undefined && !volume.unused)) return undefined;
+  // On a disk that no job had used, the cause lies in how the pod got that disk.
+  if (job?.why && !(job.why === 'NewScope' && volume.unused)) return job.why;
   if (prepared === 'emptied') return 'Emptied';
-  if (prepared === 'warm' || (prepared !== 'blank' && !volume.unused)) return undefined;
   return volume.firstClaim ? (reason ?? 'Unknown') : 'UnusedDisk';
 }
 

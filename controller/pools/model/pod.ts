@@ -1,8 +1,8 @@
-import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
-import { DISK_REPORTS, JOB_REPORTS, PREPARE_CONTAINER, reportIn } from '../../../lib/api/job-report';
+import type { V1Pod } from '@kubernetes/client-node';
 import { CACHE_GATE, CLONED_FROM_ANNOTATION, PIPELINE_LABEL, RUNNER_SET_NAME_LABEL } from '../../../lib/api/labels';
 import { type Identity, identityOf, keyOf, type Wire } from '../../kube/resource';
 import type { NodeConstraints } from './node';
+import { type Progress, progressOf } from './progress';
 
 /** Field selector for the pods that have not ended. One that is terminating may still write to its disk. */
 export const LIVE_PODS = 'status.phase!=Succeeded,status.phase!=Failed';
@@ -14,8 +14,6 @@ const FLEET_LABELS = [
   PIPELINE_LABEL,
 ];
 
-const RUNNER_CONTAINER = 'runner';
-
 export interface ClaimMount {
   /** The claim's key. */
   readonly claim: string;
@@ -26,21 +24,6 @@ export interface ClaimMount {
 export interface Gate extends NodeConstraints {
   /** The pod's other gates. */
   readonly others: readonly { readonly name: string }[];
-}
-
-/** What a pod's status says about its disk and its job. */
-export interface Progress {
-  /** The kubelet has mounted the pod's volumes. */
-  readonly mounted: boolean;
-  /** What prepare-cache reported, or that it failed. */
-  readonly prepared: (typeof DISK_REPORTS)[number] | 'failed' | undefined;
-  /** A container other than an init container has started. */
-  readonly started: boolean;
-  /** It is a runner with our job hooks, so it may be started and still never get a job. */
-  readonly hooks: boolean;
-  /** `none` is a runner with hooks that exited without a job. */
-  readonly job: (typeof JOB_REPORTS)[number] | 'none' | undefined;
-  readonly runnerExited: boolean;
 }
 
 /** A pod that names a claim or has our gate. Times are milliseconds since 1970, rounded down to a second. */
@@ -103,34 +86,4 @@ function gateOf({ spec }: Wire<V1Pod>): Gate | undefined {
     affinity: spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
     tolerations: spec.tolerations,
   };
-}
-
-function progressOf({ status = {} }: Wire<V1Pod>): Progress {
-  const { phase, conditions = [], containerStatuses = [], initContainerStatuses = [] } = status;
-  const prepare = initContainerStatuses.find(({ name }) => name === PREPARE_CONTAINER);
-  const prepareExit = prepare && (exitOf(prepare) ?? prepare.lastState?.terminated);
-  const prepared = prepareExit?.exitCode ? 'failed' : reportIn(prepareExit?.message, DISK_REPORTS);
-  const started = phase === 'Running' || phase === 'Succeeded' || containerStatuses.some(exitOf);
-  const runner = containerStatuses.find(({ name }) => name === RUNNER_CONTAINER);
-  const runnerExited = runner !== undefined && exitOf(runner) !== undefined;
-  const hooks = runner !== undefined && prepared !== undefined;
-  const report = containerStatuses.map((each) => reportIn(exitOf(each)?.message, JOB_REPORTS)).find(Boolean);
-  // A container that was restarted may have run a job before, of which its last message says nothing.
-  const restarted = containerStatuses.some(({ name, restartCount }) => name === RUNNER_CONTAINER && restartCount > 0);
-  return {
-    mounted:
-      started ||
-      prepared !== undefined ||
-      conditions.some((each) => each.type === 'PodReadyToStartContainers' && each.status === 'True'),
-    prepared,
-    started,
-    hooks,
-    job: restarted ? 'started' : (report ?? (hooks && runnerExited ? 'none' : undefined)),
-    runnerExited,
-  };
-}
-
-/** The kubelet also reports a container as terminated when it cannot find it, or never started it. */
-function exitOf({ state }: Wire<V1ContainerStatus>) {
-  return state?.terminated?.reason === 'ContainerStatusUnknown' ? undefined : state?.terminated;
 }

@@ -110,6 +110,7 @@ function afterJob(volume: Volume, pool: Pool, input: VolumeInput, now: number): 
   const { job, nextSnapshot, peers, helper } = input;
   const unfit = retire(whyRetire(volume, pool, now) ?? whyNodeGone(input, now));
   if (unfit) return unfit;
+  if (job.pod?.progress.report.disk?.stuck) return { action: 'retire', reason: 'CannotBeEmptied' };
   // Tekton may delete a workspace's claim just before it writes the run's result.
   if (job.running && needsResults(pool) && now < volume.since + STUCK_AFTER) return wait(now + REQUEUE_AFTER);
   const wanted = volume.snapshotRequested || (volume.result === 'passed' && nextSnapshot === 'due');

@@ -13,6 +13,7 @@ export const RETIREMENTS = {
   SingleUse: 'afterJob is Discard',
   JobNotPassed: 'afterJob is ReuseIfPassed, and its job is not known to have passed',
   CannotStart: 'two pods could not start on it, while the same fleet starts on other disks',
+  CannotBeEmptied: 'it has files that cannot be deleted',
   SnapshotGone: 'it is an unused clone of a snapshot that is no longer in use',
   Blank: 'no job has used it, and a job can have a clone instead',
   Unneeded: 'it was not needed for as long as idleTimeout',
