@@ -16,30 +16,22 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        node: [20, 22, 24]
+        # The clusters run once, on the version that the controller's image has.
+        include:
+          - { node: 20, flags: --without=cluster --without=node }
+          - { node: 22, flags: --without=cluster --without=node }
+          - { node: 24, flags: '' }
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           path: warmfleet
           persist-credentials: false
-      - name: Check out ARC's CRDs
-        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          repository: actions/actions-runner-controller
-          ref: 2ee6b3b8e8d2781c2f2bd4f0033fbb436465c5c1
-          sparse-checkout: /config/crd/bases/
-          sparse-checkout-cone-mode: false
-          path: upstream/arc
-          persist-credentials: false
-      - name: Check out Tekton's CRDs
-        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          repository: tektoncd/pipeline
-          ref: 3ee1745ae5b2d9175b11917d7c1935eaad44910c
-          sparse-checkout: /config/300-crds/300-pipelinerun.yaml
-          sparse-checkout-cone-mode: false
-          path: upstream/tekton
-          persist-credentials: false
+      - name: Download other projects' CRDs
+        run: |
+          while read -r kind repository commit path; do
+            curl --fail --silent --show-error --retry 3 --create-dirs --output "upstream/$kind.yaml" \
+              "https://raw.githubusercontent.com/$repository/$commit/$path"
+          done < warmfleet/.ci/upstream-crds.txt
       - uses: actions/setup-node@820762786026740c76f36085b0efc47a31fe5020 # v7.0.0
         with:
           node-version: ${{ matrix.node }}
@@ -49,7 +41,8 @@ jobs:
             kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd actionlint
       - name: Run every check
         run: |
-          sudo env "PATH=$RUNNER_TEMP/tools/bin:$PATH" "WARMFLEET_UPSTREAM_CRDS=$GITHUB_WORKSPACE/upstream" warmfleet/.ci/run
+          sudo env "PATH=$RUNNER_TEMP/tools/bin:$PATH" "WARMFLEET_UPSTREAM_CRDS=$GITHUB_WORKSPACE/upstream" \
+            warmfleet/.ci/run ${{ matrix.flags }}
 
   publish:
     if: github.ref_type == 'tag'

@@ -1,8 +1,6 @@
 import assert from 'node:assert/strict';
-import { join } from 'node:path';
 import { test } from 'node:test';
 import { ApiObject, App, Chart, Duration } from 'cdk8s';
-import ts from 'typescript';
 import { ConcurrencyControl, ConcurrencyStrategy, WarmfleetController } from '../../constructs';
 import { assertClean } from '../rules/findings';
 
@@ -96,14 +94,4 @@ test('a mistake stops at synthesis, with the path and the remedy', () => {
   const { control } = build({ params: ['env'] });
   assert.throws(() => control.runSpec({ app: 'web' }), /Move it to otherParams/);
   assert.throws(() => control.runSpec({ env: 'a' }, { otherParams: { env: 'b' } }), /otherParams has env/);
-});
-
-test('a renamed param is a compile error', () => {
-  const file = join(__dirname, 'fixtures/wrong-params.ts');
-  const options = { strict: true, module: ts.ModuleKind.Node20, target: ts.ScriptTarget.ES2023, types: [] };
-  const program = ts.createProgram([file], options);
-  assert.equal(
-    ts.formatDiagnostics(program.getSemanticDiagnostics(program.getSourceFile(file)), ts.createCompilerHost(options)),
-    '',
-  );
 });

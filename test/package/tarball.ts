@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
-import { cpSync, readdirSync, symlinkSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { scratchFolder } from '../support/processes';
 
@@ -25,9 +25,13 @@ export function copyCheckout() {
   return copy;
 }
 
-/** `npm pack`, in a copy of the checkout: it builds dist/ afresh, and other tests are running the checkout's. */
+/** `npm pack` of the dist/ that is there. It runs in a copy with no `prepare` script, which would build again. */
 export async function packTarball() {
   const copy = copyCheckout();
-  symlinkSync(resolve('node_modules'), join(copy, 'node_modules'));
+  // Another test may be bundling, and writes each file under its process id first.
+  cpSync('dist', join(copy, 'dist'), { recursive: true, filter: (file) => !/\.\d+$/.test(file) });
+  const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
+  delete manifest.scripts.prepare;
+  writeFileSync(join(copy, 'package.json'), JSON.stringify(manifest));
   return join(copy, (await run(copy, 'npm', ['pack', '--silent'])).trim());
 }

@@ -1,9 +1,10 @@
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import https from 'node:https';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
+import { parse } from 'yaml';
 import { isClusterScoped } from '../../lib/api/kinds';
 import { eventually } from './eventually';
 
@@ -46,14 +47,14 @@ export class Cluster {
   readonly server: string;
   readonly caFile: string;
   private readonly token: string;
-  private readonly options = {};
+  private readonly ca: Buffer;
 
+  /** `kubeconfig` is one that `startControlPlane` or `one-node` wrote. */
   constructor(readonly kubeconfig = process.env.KUBECONFIG) {
-    const config = new KubeConfig();
-    config.loadFromFile(kubeconfig);
-    ({ server: this.server, caFile: this.caFile } = config.getCurrentCluster());
-    this.token = config.getCurrentUser().token;
-    void config.applyToHTTPSOptions(this.options);
+    const { clusters, users } = parse(readFileSync(kubeconfig, 'utf8'));
+    ({ server: this.server, 'certificate-authority': this.caFile } = clusters[0].cluster);
+    this.token = users[0].user.token;
+    this.ca = readFileSync(this.caFile);
   }
 
   /** Resolves to kubectl's standard output. */
@@ -169,7 +170,7 @@ export class Cluster {
   private open(method: string, path: string, body, headers, signal?: AbortSignal) {
     const payload = body === undefined ? '' : JSON.stringify(body);
     const all = { ...headers, authorization: `Bearer ${this.token}`, 'content-length': Buffer.byteLength(payload) };
-    const options = { ...this.options, agent: this.agent, method, headers: all, signal };
+    const options = { ca: this.ca, agent: this.agent, method, headers: all, signal };
     return new Promise<import('node:http').IncomingMessage>((resolve, reject) =>
       https
         .request(this.server + path, options, resolve)

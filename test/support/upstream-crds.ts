@@ -1,7 +1,10 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { hash, randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import type { Cluster } from './cluster';
+
+const CACHE = join(__dirname, '../../node_modules/.cache/warmfleet-crds');
 
 const API_VERSIONS = {
   RunnerSet: 'actions.summerwind.dev/v1alpha1',
@@ -26,15 +29,32 @@ export const SNAPSHOT_KINDS = ['VolumeSnapshot', 'VolumeSnapshotClass', 'VolumeS
 
 /** The folder of upstream CRDs may lack these. Any other kind that it lacks fails the test that asks for it. */
 const OPTIONAL_KINDS = ['TriggerTemplate', 'PodMonitor', 'PrometheusRule'];
+export const REQUIRED_KINDS = Object.keys(API_VERSIONS).filter((kind) => !OPTIONAL_KINDS.includes(kind));
 const CLUSTER_SCOPED_KINDS = ['VolumeSnapshotClass', 'VolumeSnapshotContent'];
 
+let sources: string[];
 function upstreamSource(kind: string) {
   const folder = process.env.WARMFLEET_UPSTREAM_CRDS;
   if (!folder) return undefined;
-  return readdirSync(folder, { recursive: true, encoding: 'utf8' })
+  sources ??= readdirSync(folder, { recursive: true, encoding: 'utf8' })
     .filter((file) => file.endsWith('.yaml'))
-    .map((file) => readFileSync(join(folder, file), 'utf8'))
-    .find((content) => new RegExp(`^    kind: ${kind}$`, 'm').test(content));
+    .map((file) => readFileSync(join(folder, file), 'utf8'));
+  return sources.find((content) => content.includes(`\n    kind: ${kind}\n`));
+}
+
+/** ARC's CRDs are megabytes of YAML, most of it descriptions. So each is parsed once, and kept as JSON without them. */
+function parseCrd(source: string) {
+  const file = join(CACHE, `${hash('sha256', source)}.json`);
+  if (!existsSync(file)) {
+    const undescribed = (key: string, value) =>
+      key === 'description' && typeof value === 'string' ? undefined : value;
+    mkdirSync(CACHE, { recursive: true });
+    // Under another name first, so that no other test reads half of it.
+    const partial = `${file}.${randomUUID()}`;
+    writeFileSync(partial, JSON.stringify(parse(source), undescribed));
+    renameSync(partial, file);
+  }
+  return JSON.parse(readFileSync(file, 'utf8'));
 }
 
 /** The kinds whose own CRD is not at hand. Applying one strictly proves nothing. */
@@ -44,7 +64,7 @@ export const kindsWithoutCrd = () => Object.keys(API_VERSIONS).filter((kind) => 
 export function upstreamCrd(kind: string) {
   const source = upstreamSource(kind);
   if (!source) throw new Error(`The folder in WARMFLEET_UPSTREAM_CRDS has no CRD for ${kind}. Add it, or unset that.`);
-  return parse(source);
+  return parseCrd(source);
 }
 
 function standIn(kind: string) {
@@ -72,7 +92,7 @@ function standIn(kind: string) {
 /** Installs other projects' kinds: their own CRDs if WARMFLEET_UPSTREAM_CRDS is set, or else open schemas. */
 export async function installCrds(cluster: Cluster, kinds: string[]) {
   for (const kind of kinds) {
-    const isRequired = process.env.WARMFLEET_UPSTREAM_CRDS && !OPTIONAL_KINDS.includes(kind);
+    const isRequired = process.env.WARMFLEET_UPSTREAM_CRDS && REQUIRED_KINDS.includes(kind);
     const crd = isRequired || upstreamSource(kind) ? upstreamCrd(kind) : standIn(kind);
     // Tekton's names a conversion webhook, which is not running.
     await cluster.apply([{ ...crd, spec: { ...crd.spec, conversion: { strategy: 'None' } } }]);
