@@ -18,11 +18,15 @@ export function readyIn({ conditions }: Status): Condition | undefined {
   return conditions?.find(({ type }) => type === 'Ready');
 }
 
-/** The condition that follows the one in `last`. Its time moves only when it turns True or False. */
+/** The condition that follows the one of its type in `last`. Its time moves only when it turns True or False. */
+export function conditionOf(condition: Omit<Condition, 'lastTransitionTime'>, last: Status, now: number): Condition {
+  const before = last.conditions?.find(({ type }) => type === condition.type);
+  const lastTransitionTime = before?.status === condition.status ? before.lastTransitionTime : timestampOf(now);
+  return { ...condition, lastTransitionTime };
+}
+
 export function readyCondition(readiness: Readiness, last: Status, now: number): Condition {
-  const before = readyIn(last);
-  const lastTransitionTime = before?.status === readiness.status ? before.lastTransitionTime : timestampOf(now);
-  return { type: 'Ready', ...readiness, lastTransitionTime };
+  return conditionOf({ type: 'Ready', ...readiness }, last, now);
 }
 
 /** Whole seconds, as in every status of Kubernetes' own. */

@@ -1,8 +1,8 @@
 /** One RBAC rule of the controller. The generated roles and the table in the security page both come from these. */
 export interface Permission {
   /**
-   * `pool` is each namespace that a pool names, `own` is the controller's namespace. So is `snapshots`, but only a
-   * pool that takes or clones snapshots grants these.
+   * `pool` is each namespace that a pool names, `own` is the controller's namespace. So is `snapshots`, which only
+   * pools that take or clone snapshots need.
    */
   readonly where: 'cluster' | 'pool' | 'own' | 'snapshots';
   readonly group: string;

@@ -3,7 +3,7 @@
 import type { Construct } from 'constructs';
 import type { Validation } from 'kubernetes-types/admissionregistration/v1';
 import { POOL_LABEL } from '../../lib/api/labels';
-import { WORK_CLASS_SUFFIX } from '../../lib/api/pool-defaults';
+import { helperClassesOf, RESTORE_CLASS_SUFFIX, WORK_CLASS_SUFFIX } from '../../lib/api/pool-defaults';
 import type { ManifestOptions } from '../core/manifest';
 import { grantRole } from '../core/rbac';
 import { addStoragePolicy, BETA_CLASS, type StoragePolicy } from '../core/storage-policy';
@@ -40,8 +40,8 @@ const VOLUME_RULES: readonly Validation[] = [
     message: `The warmfleet controller may change only the volumes of pools. ${REMEDY}`,
   },
   {
-    expression: `${keeps(BETA_CLASS)} && (${TO} == ${FROM} || ${TO} == ${FROM} + ${cel(WORK_CLASS_SUFFIX)} || ${TO} + ${cel(WORK_CLASS_SUFFIX)} == ${FROM})`,
-    message: 'The warmfleet controller may move a volume only between the two StorageClasses of its pool.',
+    expression: `${keeps(BETA_CLASS)} && (${TO} == ${FROM} || ${TO} == ${FROM} + ${cel(WORK_CLASS_SUFFIX)} || ${TO} + ${cel(WORK_CLASS_SUFFIX)} == ${FROM} || ${TO} + ${cel(RESTORE_CLASS_SUFFIX)} == ${FROM})`,
+    message: 'The warmfleet controller may move a volume only between the StorageClasses of its pool.',
   },
 ];
 
@@ -74,14 +74,14 @@ export function confine(controller: Construct & IWarmfleetController): void {
   });
 }
 
-/** Lets a confined controller change the volumes and claims of a pool's StorageClass, and of its work class. */
+/** Lets a confined controller change the volumes and claims of a pool's StorageClass, and of its helper classes. */
 export function grantPoolClasses(
   pool: Construct,
   className: string,
   controller: IWarmfleetController,
   options: ManifestOptions,
 ): void {
-  const resourceNames = [className, `${className}${WORK_CLASS_SUFFIX}`];
+  const resourceNames = [className, ...helperClassesOf(className)];
   const rules = [{ apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], resourceNames, verbs: [VERB] }];
   grantRole(pool, 'classes', { name: `warmfleet-pool-${className}`, rules }, controller, options);
 }

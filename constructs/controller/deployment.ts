@@ -68,6 +68,13 @@ export interface ControllerDeploymentOptions {
    * @default the cluster's default
    */
   readonly priorityClassName?: string;
+
+  /**
+   * Whether the cluster is OpenShift, whose `restricted-v2` SCC gives the pods a uid and refuses one that they name.
+   *
+   * @default false: they run as 65532
+   */
+  readonly openShift?: boolean;
 }
 
 export function podLabelsOf({ name }: IWarmfleetController): Record<string, string> {
@@ -99,8 +106,7 @@ export function deploy(
     automountServiceAccountToken: true,
     securityContext: {
       runAsNonRoot: true,
-      runAsUser: USER,
-      runAsGroup: USER,
+      ...(!options.openShift && { runAsUser: USER, runAsGroup: USER }),
       fsGroupChangePolicy: 'Always',
       seccompProfile: { type: 'RuntimeDefault' },
     },

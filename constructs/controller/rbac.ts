@@ -20,14 +20,15 @@ export function grantPermissions(controller: Construct & IWarmfleetController): 
     );
 
   add('account', 'ServiceAccount', { name, namespace }, { automountServiceAccountToken: false }, 'v1');
-  add('role', 'Role', own, { rules: rulesFor('own', controller) });
+  // The rights for snapshots outlast any pool that uses them, because cleaning up after that pool takes them too.
+  add('role', 'Role', own, { rules: [...rulesFor('own', controller), ...rulesFor('snapshots', controller)] });
   add('cluster-role', 'ClusterRole', clusterWide, { rules: rulesFor('cluster', controller) });
   add('pool-role', 'ClusterRole', { name: poolRoleOf(controller) }, { rules: rulesFor('pool', controller) });
   add('binding', 'RoleBinding', own, bindingOf('Role', name, controller));
   add('cluster-binding', 'ClusterRoleBinding', clusterWide, bindingOf('ClusterRole', clusterWide.name, controller));
 }
 
-export function rulesFor(where: Permission['where'], { concurrency }: IWarmfleetController) {
+function rulesFor(where: Permission['where'], { concurrency }: IWarmfleetController) {
   return PERMISSIONS.filter((permission) => permission.where === where && (concurrency || !permission.tekton)).map(
     ({ group, resource, verbs }) => ({ apiGroups: [group], resources: [resource], verbs }),
   );

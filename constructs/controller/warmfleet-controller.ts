@@ -83,6 +83,7 @@ const PROPS: KnownProps<WarmfleetControllerProps> = {
   namespace: optional(TEXT),
   nodeImage: optional(TEXT),
   nodeSelector: optional(TEXT_MAP),
+  openShift: optional(FLAG),
   priorityClassName: optional(TEXT),
   replicas: optional(NUMBER),
   resources: optional(MAP),

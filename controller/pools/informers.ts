@@ -1,5 +1,6 @@
 import type { V1CSIDriver, V1StatefulSet, V1VolumeAttachment } from '@kubernetes/client-node';
 import { RUNNER_SET_NAME_LABEL } from '../../lib/api/labels';
+import { helperClassesOf } from '../../lib/api/pool-defaults';
 import { type Identity, identityOf, keyOf, PODS, type Resource, type Wire } from '../kube/resource';
 import type { Runtime } from '../kube/runtime';
 import type { SharedInformers } from '../informers';
@@ -51,7 +52,7 @@ export function createPoolInformers(runtime: Runtime, { runs }: SharedInformers)
       transform: toPool,
       indexes: {
         class: (pool: Pool) => [pool.className],
-        workClass: (pool: Pool) => [pool.workClassName],
+        workClass: (pool: Pool) => helperClassesOf(pool.className),
         cloneFrom: (pool: Pool) => one(pool.cloneFrom),
       },
     }),
@@ -76,11 +77,11 @@ export function createPoolInformers(runtime: Runtime, { runs }: SharedInformers)
         /** By class: the claims for which the driver is asked to make a disk. */
         provisioning: ({ className, selectedNode, wantsClone }: Claim) =>
           selectedNode && !wantsClone ? [className] : [],
-        /** Helper claims by their pool, by the claim that they were made for, by their volume, and by the snapshot that they wait for. */
+        /** Helper claims by their pool, by the claim that they were made for, by their volume, and by the snapshot that they restore. */
         helperOf: ({ helper }: Claim) => one(helper?.pool),
         helperFor: ({ helper }: Claim) => one(helper?.forClaim),
         helperOn: ({ helper, volumeName }: Claim) => one(helper && volumeName),
-        restores: ({ helper, volumeName }: Claim) => one(volumeName ? undefined : helper?.clone?.snapshot),
+        restores: ({ helper }: Claim) => one(helper?.clone?.snapshot),
       },
     }),
     pods: runtime.informer({

@@ -20,7 +20,7 @@ const WAIT_BUCKETS = [0.1, 1, 5, 15, 30, 60, 120, 360];
 
 /** Only a pool's leader reports on it, so sums over the replicas are right. */
 export function measurePools(runtime: Runtime, informers: PoolInformers, index: PoolIndex) {
-  const { clock, namespace } = runtime;
+  const { clock } = runtime;
   const registers = [runtime.metrics];
 
   function gauge(name: string, help: string, labels: string[], of: (disks: DiskIndex, pool: Pool) => Sample[]) {
@@ -62,7 +62,7 @@ export function measurePools(runtime: Runtime, informers: PoolInformers, index: 
     ofSnapshots(pool, (own) => [[[], bytesOf(own)]]),
   );
   gauge('warmfleet_snapshot_age_seconds', 'The age of the newest snapshot that the pool can clone.', [], (_, pool) => {
-    const [newest] = cloneSourceOf(informers, pool, namespace)?.snapshots ?? [];
+    const [newest] = cloneSourceOf({ runtime, informers, index }, pool)?.snapshots ?? [];
     return newest ? [[[], (clock.now() - newest.created) / 1000]] : [];
   });
 

@@ -1,6 +1,7 @@
 import type { SharedInformers } from '../informers';
 import type { Runtime } from '../kube/runtime';
 import { claimGcReconciler } from './claim-gc/reconcile';
+import { followOutcomes } from './clone/outcomes';
 import { cloneReconciler } from './clone/reconcile';
 import type { PoolDeps } from './deps';
 import { createPoolInformers } from './informers';
@@ -56,6 +57,7 @@ export function setUpPools(runtime: Runtime, shared: SharedInformers): void {
     reservations: new Reservations(informers.volumes),
     starts: new Starts({ runtime, informers, index, metrics, leads }),
   };
+  followOutcomes(deps, revisit);
   const reconcilers = RECONCILERS.map((start) => start(deps));
 
   function revisit({ className }: Pool): void {
@@ -71,11 +73,12 @@ export function setUpPools(runtime: Runtime, shared: SharedInformers): void {
     const pool = pools.get(name);
     if (!pool) return;
     index.of(pool).totals = totalsIn(pool);
+    index.of(pool).failedStarts = pool.status.failedStarts ?? [];
     metrics.startAtZero(pool);
     recheck(pool);
   }
 
-  /** Only a pool that uses snapshots grants the right to list them. One that has stopped still has some to delete. */
+  /** A pool that has stopped using snapshots still has some to delete. */
   function watchSnapshotsIfUsed(): void {
     const uses = ({ name, cloneFrom }: Pool) => cloneFrom !== undefined || claims.find('helperOf', name).length > 0;
     snapshots.setWanted(pools.all().some(uses));
@@ -85,7 +88,7 @@ export function setUpPools(runtime: Runtime, shared: SharedInformers): void {
   claims.onChange(({ helper }) => helper && watchSnapshotsIfUsed());
   // The provisioner changes a snapshot's finalizers for each restore, which is no reason to look at every disk again.
   snapshots.onChange(({ pool }, { before, after }) => {
-    if (before?.ready !== after?.ready || before?.terminating !== after?.terminating)
+    if (before?.ready !== after?.ready || before?.deleted !== after?.deleted || before?.discarded !== after?.discarded)
       pools.find('cloneFrom', pool).forEach(revisit);
   });
   pools.onChange((pool, { before, after }) => {

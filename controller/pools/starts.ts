@@ -76,7 +76,6 @@ export class Starts {
       done = { claim: volume.claim?.uid, wait: this.waits.get(pod.uid) ?? {}, volume, drops: 0 };
       this.done.set(volume.name, done);
       state.lastStart.set(fleet, Math.max(state.lastStart.get(fleet) ?? 0, pod.scheduledAt ?? 0));
-      state.lastTopology = volume.topology;
     }
     // A pod that has left a node makes room there.
     if (pod.terminating || pod.ended) state.fullUntil.delete(topologyKey(volume));

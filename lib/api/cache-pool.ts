@@ -155,6 +155,14 @@ const Peak = Type.Object({
   until: Type.String({ format: 'date-time', description: 'When that was last so, rounded up.' }),
 });
 
+const FailedStart = Type.Object({
+  fleet: Type.String({ description: "The pod's fleet, or else its namespace." }),
+  disk: Type.String({ description: 'The PersistentVolume.' }),
+  time: Type.String({ format: 'date-time', description: 'When the pod got its node.' }),
+  snapshot: Type.Optional(Type.String({ description: 'The snapshot that this failure counts against.' })),
+  blank: Type.Optional(Type.Boolean({ description: 'No job had used the disk, and it was no clone.' })),
+});
+
 const Status = Type.Object(
   {
     ...commonStatus,
@@ -179,6 +187,11 @@ const Status = Type.Object(
     snapshots: count('The ready snapshots that this pool can clone.'),
     newestSnapshot: time('When the newest of those was taken.'),
     lastSnapshotStarted: time('When this pool last began a snapshot, whatever came of it.'),
+    failedStarts: Type.Optional(
+      Type.Array(FailedStart, {
+        description: 'Recent pods that could not start. Two clones of one snapshot here set that snapshot aside.',
+      }),
+    ),
     servedNamespaces: Type.Optional(
       Type.Array(Type.String(), { description: 'The namespaces that have been in spec.namespaces, now or earlier.' }),
     ),
@@ -191,6 +204,7 @@ const Status = Type.Object(
 );
 
 export type CachePoolSpec = Static<typeof Spec>;
+export type FailedStart = Static<typeof FailedStart>;
 export type CachePoolStatus = Static<typeof Status>;
 
 export const CACHE_POOL_RESOURCE: CustomResource = {

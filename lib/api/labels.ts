@@ -11,7 +11,7 @@ export const POOL_LABEL = 'warmfleet.dev/pool';
 /** Scheduling gate that holds a pod until the controller has reserved a warm disk for it. */
 export const CACHE_GATE = 'warmfleet.dev/cache';
 
-/** Annotation that a person sets to "true" on a volume, to have its disk deleted as soon as no job uses it. */
+/** Annotation that a person sets to "true" on a volume or a snapshot, to have it deleted as soon as nothing uses it. */
 export const DISCARD_ANNOTATION = 'warmfleet.dev/discard';
 
 /** Annotation on a volume: the pool's epoch when the disk was made. */

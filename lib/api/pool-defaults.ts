@@ -18,5 +18,13 @@ export const POOL_LIMITS = {
 /** The StorageClass on which clones are made, and on which a disk is parked for a snapshot. */
 export const WORK_CLASS_SUFFIX = '.work';
 
+/** An optional copy of that class, on which clones are made instead. It has the parameters that no blank disk may have. */
+export const RESTORE_CLASS_SUFFIX = '.restore';
+
+/** The StorageClasses of a pool's helper claims. */
+export function helperClassesOf(className: string): string[] {
+  return [className + WORK_CLASS_SUFFIX, className + RESTORE_CLASS_SUFFIX];
+}
+
 /** The `dataSourceRef` of a claim that waits for a clone. The driver's provisioner leaves such a claim to us. */
 export const CLONE_SOURCE = { apiGroup: 'warmfleet.dev', kind: 'CachePool' };

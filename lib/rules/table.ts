@@ -30,6 +30,7 @@ import { USER_RULES } from './pod/users';
 import { WINDOWS_RULE } from './pod/windows';
 import type { Rule } from './rule';
 import { SCHEMA_RULES } from './schema/rules';
+import { DISK_RULES } from './storage/disks';
 import { POOL_RULES } from './storage/pools';
 import { SHARING_RULES } from './storage/sharing';
 import { SNAPSHOT_RULES } from './storage/snapshots';
@@ -59,7 +60,7 @@ const BY_TOPIC = {
   Versions: VERSION_RULES,
   Credentials: CREDENTIAL_RULES,
   Drift: DRIFT_RULES,
-  Storage: [...VOLUME_RULES, ...SHARING_RULES, ...POOL_RULES],
+  Storage: [...VOLUME_RULES, ...SHARING_RULES, ...POOL_RULES, ...DISK_RULES],
   Snapshots: SNAPSHOT_RULES,
   Tekton: [...CONTROL_RULES, ...RUN_RULES, ...GROUP_RULES, WORKSPACE_RULE],
 };

@@ -70,6 +70,7 @@ test("a pool's objects keep their names, and the controller gets rights in each 
     objects.map(({ kind, metadata }) => [kind, metadata.namespace, metadata.name].filter(Boolean).join(' ')),
     [
       'StorageClass ci-builds',
+      'StorageClass ci-builds.work',
       'RoleBinding ci warmfleet-pool-ci-builds',
       'RoleBinding qa warmfleet-pool-ci-builds',
       'ValidatingAdmissionPolicy warmfleet-pool-ci-builds-claims',
@@ -87,7 +88,7 @@ test('a controller without admission policies gives pools without them', () => {
   const { chart } = poolIn('ci', { controller: WarmfleetController.existing({ admissionPolicies: false }) });
   assert.deepEqual(
     chart.toJson().map(({ kind }) => kind),
-    ['StorageClass', 'RoleBinding', 'CachePool'],
+    ['StorageClass', 'StorageClass', 'RoleBinding', 'CachePool'],
   );
 });
 

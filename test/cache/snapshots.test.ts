@@ -32,17 +32,48 @@ test('cloneFrom writes the consent into the pool that is cloned, and only that p
   );
 });
 
-test("the new rights lie in the controller's namespace, and a pool without snapshots has none", () => {
-  const [role] = ofKind(pair().pulls, 'Role');
+test('taking snapshots out prunes nothing that a restore or the cleanup needs', () => {
+  const [before, after] = [{ snapshots: {} }, {}].map((props) => poolIn('ci', props));
+  const idsOf = ({ chart }) => chart.toJson().map(({ kind, metadata }) => `${kind} ${metadata.name}`);
   assert.deepEqual(
-    [role.metadata.namespace, role.rules.flatMap(({ resources }) => resources)],
-    ['warmfleet', ['persistentvolumeclaims', 'volumesnapshots']],
+    idsOf(before).filter((id) => !idsOf(after).includes(id)),
+    ['VolumeSnapshotClass ci-builds'],
   );
-  const { chart, pool } = poolIn('ci', { afterJob: AfterJob.REUSE_IF_PASSED });
+  assert.equal(claimOf(after.pool).spec.dataSourceRef, undefined);
+});
+
+test('only the class for restores has the initialization rate of EBS', () => {
+  const disk = DiskType.ebs({ parameters: { volumeInitializationRate: '300' } });
   assert.deepEqual(
-    [ofKind(chart, 'Role'), ofKind(chart, 'StorageClass').length, claimOf(pool).spec.dataSourceRef],
-    [[], 1, undefined],
+    ofKind(poolIn('ci', { disk, snapshots: {} }).chart, 'StorageClass').map(({ metadata, parameters }) => [
+      metadata.name,
+      parameters.type,
+      parameters.volumeInitializationRate,
+    ]),
+    [
+      ['ci-builds', 'gp3', undefined],
+      ['ci-builds.work', 'gp3', undefined],
+      ['ci-builds.restore', 'gp3', '300'],
+    ],
   );
+  assert.throws(() => poolIn('ci', { disk }).chart.toJson(), /blank disks.*ebs-settings/s);
+});
+
+test('on Bottlerocket a disk is mounted with one SELinux label, unless the user chose otherwise', () => {
+  const label = 'context=system_u:object_r:local_t:s0';
+  for (const [options, expected] of [
+    [{}, undefined],
+    [{ seLinuxMount: true }, [label]],
+    [{ autoMode: true, mountOptions: ['noatime'] }, ['noatime', label]],
+    [{ autoMode: true, mountOptions: ['context=mine'] }, ['context=mine']],
+    [{ autoMode: true, seLinuxMount: false }, undefined],
+  ]) {
+    const classes = ofKind(poolIn('ci', { disk: DiskType.ebs(options) }).chart, 'StorageClass');
+    assert.deepEqual(
+      classes.map(({ mountOptions }) => mountOptions),
+      [expected, expected],
+    );
+  }
 });
 
 test('a claim waits for a clone, unless cloneTimeout is 0', () => {
@@ -61,6 +92,8 @@ test('each preset makes its VolumeSnapshotClass, unless one is named', () => {
     [DiskType.ebs(), undefined],
     [DiskType.azureDisk(), undefined],
     [DiskType.gce(), { 'snapshot-type': 'images' }],
+    [DiskType.gce({ parameters: { 'replication-type': 'regional-pd' } }), { 'snapshot-type': 'snapshots' }],
+    [DiskType.gce({ type: 'hyperdisk-balanced-high-availability' }), { 'snapshot-type': 'snapshots' }],
     [DiskType.longhorn(), { type: 'snap' }],
     [
       DiskType.cephRbd({ pool: 'rbd' }),

@@ -104,7 +104,7 @@ test("in a pool's namespace it can write only the claims of pools", async () => 
     ),
   );
 
-  await eventually(() => cluster.create(claim('helper', 'main.work'), AS_CONTROLLER));
+  await eventually(() => cluster.create(claim('helper', 'main'), AS_CONTROLLER));
   await deleteClaim('helper');
   await refused(cluster.create(claim('other', 'ssd', { labels: { [POOL_LABEL]: 'main' } }), AS_CONTROLLER));
   await refused(

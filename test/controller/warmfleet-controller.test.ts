@@ -35,7 +35,7 @@ test('objects have plain names, and only namespaced ones a namespace', () => {
   ]);
 });
 
-test('it may touch no Secret, delete no volume, and write pods and claims only where a pool binds it', () => {
+test('it may touch no Secret, delete no volume, and write pods and claims only in its own namespace and where a pool binds it', () => {
   const { objects } = synth();
   const rights = (role) => role.rules.flatMap(({ resources, verbs }) => verbs.map((verb) => `${verb} ${resources}`));
   const roles = objects.filter(({ rules }) => rules);
@@ -46,7 +46,7 @@ test('it may touch no Secret, delete no volume, and write pods and claims only w
   const writes = (role) =>
     rights(role).filter((right) => /^(?!get|list|watch).* (pods|persistentvolumeclaims)/.test(right));
   const writers = roles.filter((role) => writes(role).length > 0).map(({ metadata }) => metadata.name);
-  assert.deepEqual(writers, ['warmfleet-controller-pool']);
+  assert.deepEqual(writers, ['controller', 'warmfleet-controller-pool']);
   assert.ok(!bound.includes('warmfleet-controller-pool'));
 });
 

@@ -187,13 +187,13 @@ describe('with snapshots', { concurrency: 6 }, () => {
     assert.deepEqual([(await start(pulls)).found, provisioner.made(`${pulls}.work`).length], [[first.name], 2]);
   });
 
-  scenario('a claim that is larger than the snapshot is warm, and one that is smaller is blank', async (name) => {
+  scenario('a claim is warm whether it is larger or smaller than the snapshot', async (name) => {
     const { main, pulls } = await addPair(name);
     const first = await seed(main, 1, { claim: { size: '2Gi' } });
     const both = await Promise.all(['3Gi', '1Gi'].map((size) => start(pulls, { claim: { size } })));
     assert.deepEqual(
       both.map(({ found }) => found),
-      [[first.name], []],
+      [[first.name], [first.name]],
     );
   });
 
@@ -210,6 +210,19 @@ describe('with snapshots', { concurrency: 6 }, () => {
       assert.deepEqual([(await during).found, (await start(pulls)).found], [[first.name, second.name], [first.name]]);
     },
   );
+
+  scenario('only clones are made on a class for restores', async (name) => {
+    const { main, pulls, objects } = await addPair(name);
+    const work = objects.find(({ metadata }) => metadata.name === `${pulls}.work`);
+    await cluster.apply([{ ...work, metadata: { ...work.metadata, name: `${pulls}.restore` } }]);
+    const blank = await start(pulls);
+    const first = await seed(main);
+    const clone = await start(pulls);
+    assert.deepEqual(
+      [clone.found, provisioner.made(`${pulls}.work`), provisioner.made(`${pulls}.restore`)],
+      [[first.name], [blank.volume], [clone.volume]],
+    );
+  });
 
   scenario('the clone of a pod that is deleted during its restore becomes a spare', async (name) => {
     const { main, pulls } = await addPair(name);

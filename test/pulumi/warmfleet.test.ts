@@ -247,13 +247,15 @@ describe('Outputs', () => {
     'Deployment/warmfleet/controller',
     'ServiceAccount',
     'StorageClass/ci-builds',
+    'StorageClass/ci-builds.work',
   ];
 
   test('an image, a role ARN, a KMS key and a Secret name give the objects that their values would', async () => {
     async function inputs(build) {
       const children = await childrenOf(build);
       // It is a digest of the placeholders, and only Argo CD needs it.
-      delete children.get('StorageClass/ci-builds').inputs.metadata.annotations['warmfleet.dev/digest'];
+      for (const name of ['ci-builds', 'ci-builds.work'])
+        delete children.get(`StorageClass/${name}`).inputs.metadata.annotations['warmfleet.dev/digest'];
       return new Map([...children].map(([id, child]) => [id, child.inputs]));
     }
     assert.deepEqual(await inputs(through(pulumi.output)), await inputs((app) => cluster(app, VALUES)));

@@ -32,13 +32,13 @@ export const POOLS = [
   }),
 ];
 
-/** The work classes and the RBAC that the construct makes for the two pools with snapshots. */
+/** The work classes that the construct makes for the two pools with snapshots. */
 function snapshotObjects() {
   const chart = new Chart(new App(), 'pools');
   const controller = WarmfleetController.existing({ admissionPolicies: false });
   const props = { controller, disk: DiskType.custom({ provisioner: DRIVER }), size: Size.gibibytes(1), snapshots: {} };
   for (const name of ['main', 'pulls']) new CachePool(chart, name, { ...props, name, namespace: name });
-  return chart.toJson().filter(({ metadata }) => /(\.work|-snapshots)$/.test(metadata.name));
+  return chart.toJson().filter(({ metadata }) => metadata.name.endsWith('.work'));
 }
 
 const control = (name: string, strategy: string, limit: number) => ({

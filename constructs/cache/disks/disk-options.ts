@@ -69,6 +69,14 @@ export interface EbsOptions extends DiskOptions {
    * @default false, so the EBS CSI driver must be installed
    */
   readonly autoMode?: boolean;
+
+  /**
+   * Whether new disks are mounted with Bottlerocket's SELinux label, which saves relabelling every cached file before
+   * each job. The EBS CSI driver needs its chart's `node.selinux` for that. A `context=` in `mountOptions` replaces it.
+   *
+   * @default true with `autoMode`, whose nodes run Bottlerocket
+   */
+  readonly seLinuxMount?: boolean;
 }
 
 export interface GceOptions extends DiskOptions {
@@ -209,6 +217,7 @@ export const DISK_OPTIONS = {
     encrypted: optional(FLAG),
     kmsKeyId: optional(TEXT),
     autoMode: optional(FLAG),
+    seLinuxMount: optional(FLAG),
   },
   gce: {
     ...COMMON,

@@ -1,3 +1,4 @@
+import { GCE_DRIVER, LONGHORN_DRIVER } from '../../../lib/drivers';
 import { checkProps, required, TEXT } from '../../core/props';
 import { looksLikeToken } from '../../core/tokens';
 import {
@@ -19,6 +20,8 @@ interface Preset {
   readonly zoneKey?: string;
   /** Labels of the only nodes to which the disks attach. */
   readonly nodeLabels?: Readonly<Record<string, string>>;
+  /** For the whole filesystem. The container runtime does not relabel the files of such a mount. */
+  readonly seLinuxLabel?: string;
   /** What the user's `parameters` may replace. */
   readonly defaults?: Parameters;
   /** What the user's other options stand for. */
@@ -27,6 +30,9 @@ interface Preset {
   readonly problems?: readonly (string | false)[];
 }
 
+/** Bottlerocket lets a driver mount with this label, and every pod on the disk use it, whatever the pod's own level. */
+const BOTTLEROCKET_LABEL = 'system_u:object_r:local_t:s0';
+
 const FS_TYPE = 'csi.storage.k8s.io/fstype';
 
 /** The driver that makes a pool's disks, and what it is asked for. */
@@ -34,11 +40,12 @@ export class DiskType {
   /** Amazon EBS: encrypted gp3 unless told otherwise. */
   static ebs(options: EbsOptions = {}): DiskType {
     checkProps('DiskType.ebs()', options, DISK_OPTIONS.ebs);
-    const { type, iops, throughput, encrypted, kmsKeyId, autoMode = false } = options;
+    const { type, iops, throughput, encrypted, kmsKeyId, autoMode = false, seLinuxMount = autoMode } = options;
     return new DiskType(options, {
       provisioner: autoMode ? 'ebs.csi.eks.amazonaws.com' : 'ebs.csi.aws.com',
       zoneKey: autoMode ? 'topology.kubernetes.io/zone' : 'topology.ebs.csi.aws.com/zone',
       nodeLabels: autoMode ? { 'eks.amazonaws.com/compute-type': 'auto' } : {},
+      seLinuxLabel: seLinuxMount ? BOTTLEROCKET_LABEL : undefined,
       defaults: { type: 'gp3', encrypted: true },
       chosen: { type, iops, throughput, encrypted, kmsKeyId },
       problems: [
@@ -55,7 +62,7 @@ export class DiskType {
     checkProps('DiskType.gce()', options, DISK_OPTIONS.gce);
     const { type, iops, throughput, kmsKey } = options;
     return new DiskType(options, {
-      provisioner: 'pd.csi.storage.gke.io',
+      provisioner: GCE_DRIVER,
       zoneKey: 'topology.gke.io/zone',
       defaults: { type: 'pd-balanced' },
       chosen: {
@@ -109,7 +116,7 @@ export class DiskType {
       );
     const steps = ['provisioner', 'node-publish', 'node-stage', 'node-expand'];
     return new DiskType(options, {
-      provisioner: 'driver.longhorn.io',
+      provisioner: LONGHORN_DRIVER,
       defaults: { numberOfReplicas: 1, fsType: 'ext4' },
       chosen: {
         numberOfReplicas: replicas,
@@ -190,7 +197,9 @@ export class DiskType {
     this.zoneKey = preset.zoneKey;
     this.nodeLabels = preset.nodeLabels ?? {};
     this.parameters = { ...textOf(preset.defaults), ...chosen, ...parameters };
-    this.mountOptions = mountOptions;
+    const labelled = mountOptions.some((option) => typeof option === 'string' && option.startsWith('context='));
+    this.mountOptions =
+      preset.seLinuxLabel && !labelled ? [...mountOptions, `context=${preset.seLinuxLabel}`] : mountOptions;
     this.problem = [...(preset.problems ?? []), ...clashes].find((problem) => problem !== false);
   }
 }

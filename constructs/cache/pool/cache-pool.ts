@@ -22,10 +22,10 @@ import { type HelmCacheOptions, withHelmCache } from '../targets/helm-values';
 import { isolate } from './isolation';
 import { Placement } from './enums';
 import { type CachePoolProps, POOL_PROPS, SNAPSHOT_OPTIONS } from './props';
-import { addSnapshotObjects } from './snapshots';
+import { addSnapshotClass } from './snapshot-class';
 import { specOf } from './spec';
 import { type PrepareStep, prepareStepFor, type PrepareStepOptions } from '../targets/tekton-step';
-import { storageClassOf } from './storage-class';
+import { addStorageClasses } from './storage-class';
 
 /** An entry for a PipelineRun's `spec.workspaces`. */
 export interface CacheWorkspace {
@@ -85,11 +85,11 @@ export class CachePool extends Construct {
     this.size = spec.size;
     this.waitsForClones = Boolean(parseDuration(spec.cloneTimeout ?? ''));
 
-    this.storageClass = storageClassOf(this, name, props);
+    this.storageClass = addStorageClasses(this, name, props);
     const options = { syncOptions: [PRUNE_LAST], ignoreRules };
     for (const namespace of this.namespaces) this.admitController(namespace, options);
     if (controller.confineToPools) grantPoolClasses(this, name, controller, options);
-    if (controller.admissionPolicies) isolate(this, name, this.namespaces, options);
+    if (controller.admissionPolicies) isolate(this, name, this.namespaces, leaseNamespaceOf(controller), options);
     if (props.snapshots ?? props.cloneFrom) this.useSnapshots(props, options);
     const maxIdle: unknown = atSynthesis(() => spec.maxIdle ?? this.defaultMaxIdle(props.spares));
     const allowedPools: unknown = atSynthesis(() =>
@@ -178,7 +178,7 @@ export class CachePool extends Construct {
   }
 
   private useSnapshots(props: CachePoolProps, options: ManifestOptions): void {
-    const { controller, cloneFrom } = props;
+    const { controller, cloneFrom, snapshots, disk } = props;
     const namespace = leaseNamespaceOf(controller);
     if (this.namespaces.includes(namespace)) {
       throw propError(
@@ -195,7 +195,7 @@ export class CachePool extends Construct {
       );
     }
     cloneFrom?.allowedPools.push(this.name);
-    addSnapshotObjects(this, this.name, props, options);
+    if (snapshots && snapshots.className === undefined) addSnapshotClass(this, this.name, disk, options);
   }
 
   /** The controller may write pods and claims only where a pool lets it. */

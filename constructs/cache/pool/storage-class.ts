@@ -3,7 +3,8 @@ import type { Construct } from 'constructs';
 import { hash } from 'node:crypto';
 import { DIGEST_ANNOTATION, FLUX_FORCE, POOL_LABEL } from '../../../lib/api/labels';
 import { isMap } from '../../../lib/manifest/field';
-import { WORK_CLASS_SUFFIX } from '../../../lib/api/pool-defaults';
+import { RESTORE_CLASS_SUFFIX, WORK_CLASS_SUFFIX } from '../../../lib/api/pool-defaults';
+import { EBS_RATE, isEbs, keyIn } from '../../../lib/drivers';
 import { PRUNE_LAST } from '../../core/deletion-order';
 import { Manifest } from '../../core/manifest';
 import { propError } from '../../core/props';
@@ -30,27 +31,32 @@ class StorageClassManifest extends Manifest {
  * Volumes find their pool by the class's name, and its parameters are immutable. So a change has to delete the class
  * and create it again under that name, which touches no volume.
  */
-export function storageClassOf(pool: Construct, name: string, props: CachePoolProps): ApiObject {
-  return classOf(pool, 'class', { name, poolName: name, reclaimPolicy: 'Retain' }, props);
+export function addStorageClasses(pool: Construct, poolName: string, props: CachePoolProps): ApiObject {
+  const { provisioner, parameters } = props.disk;
+  const rate = isEbs(provisioner) ? keyIn(parameters, EBS_RATE) : undefined;
+  const ofBlank = Object.fromEntries(Object.entries(parameters).filter(([key]) => key !== rate));
+  const clones = (props.snapshots ?? props.cloneFrom) !== undefined;
+  const add = (id: string, suffix: string, reclaimPolicy: string, own: Parameters) =>
+    classOf(pool, id, { name: poolName + suffix, poolName, reclaimPolicy, parameters: own }, props);
+
+  // With nothing to clone the rate stays where it is, and a rule refuses it.
+  const storageClass = add('class', '', 'Retain', clones ? ofBlank : parameters);
+  // With policy Delete, a clone or a parked disk goes with the helper claim that holds it. Every pool has this class,
+  // because restores and claims that wait for a clone still need it after `snapshots` has been taken out.
+  add('work-class', WORK_CLASS_SUFFIX, 'Delete', ofBlank);
+  if (clones && rate) add('restore-class', RESTORE_CLASS_SUFFIX, 'Delete', parameters);
+  return storageClass;
 }
 
-/** The same disks with policy Delete, so that a clone or a parked disk goes with the helper claim that holds it. */
-export function workClassOf(pool: Construct, name: string, props: CachePoolProps): ApiObject {
-  return classOf(
-    pool,
-    'work-class',
-    { name: name + WORK_CLASS_SUFFIX, poolName: name, reclaimPolicy: 'Delete' },
-    props,
-  );
-}
+type Parameters = Readonly<Record<string, string>>;
 
 function classOf(
   pool: Construct,
   id: string,
-  which: Record<'name' | 'poolName' | 'reclaimPolicy', string>,
+  which: Record<'name' | 'poolName' | 'reclaimPolicy', string> & { parameters: Parameters },
   props: CachePoolProps,
 ): ApiObject {
-  const { name, poolName, reclaimPolicy } = which;
+  const { name, poolName, reclaimPolicy, parameters } = which;
   const { disk, volumeBindingMode = 'WaitForFirstConsumer', ignoreRules } = props;
   if (disk.problem !== undefined) throw propError(pool, disk.problem);
   return new StorageClassManifest(
@@ -63,7 +69,7 @@ function classOf(
       provisioner: disk.provisioner,
       reclaimPolicy,
       volumeBindingMode,
-      ...(Object.keys(disk.parameters).length > 0 && { parameters: disk.parameters }),
+      ...(Object.keys(parameters).length > 0 && { parameters }),
       ...(disk.mountOptions.length > 0 && { mountOptions: disk.mountOptions }),
       allowedTopologies: topologiesOf(pool, props),
     },

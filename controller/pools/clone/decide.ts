@@ -5,18 +5,10 @@ import { TIMESTAMP_STEP } from '../../kube/resource';
 import type { Claim } from '../model/claim';
 import { matchesNodeSelectorTerms, type Node } from '../model/node';
 import type { Pool } from '../model/pool';
-import { restoresTo, type Snapshot } from '../model/snapshot';
+import type { Snapshot } from '../model/snapshot';
 import { fits, isWarm, type Volume } from '../model/volume';
 import { whyRetire } from '../volume/retirement';
-
-/**
- * Deleting a helper while the driver restores into it can leave a disk that has no PersistentVolume. So a helper that
- * is not bound is left to finish, until it is so old that the restore must be failing.
- */
-const HELPER_TIMEOUT = 30 * 60_000;
-
-/** The same, once the driver can start nothing new for it. */
-const STOPPED_HELPER_TIMEOUT = 2 * 60_000;
+import { isBackedUp, isRefused } from './restores';
 
 export interface WaitingClaimInput {
   /** The node that the scheduler chose for its pod. */
@@ -24,6 +16,8 @@ export interface WaitingClaimInput {
   /** Its helper claims for that node. */
   readonly clone: Claim | undefined;
   readonly blank: Claim | undefined;
+  /** All the pool's helper claims. */
+  readonly helpers: readonly Claim[];
   /** The pool's idle disks that no other claim is taking, worst first. */
   readonly idle: readonly Volume[];
   /** Newest first. Undefined until they have been listed. */
@@ -47,7 +41,7 @@ export function decideWaitingClaim(
   input: WaitingClaimInput,
   now: number,
 ): WaitingClaimDecision {
-  const { node, clone, blank, idle, snapshots, since } = input;
+  const { node, clone, blank, helpers, idle, snapshots, since } = input;
   if (!wants) return wait();
   if (!node || (blank && isRefused(blank))) return { action: 'reschedule' };
   const volume = idle.findLast(
@@ -60,52 +54,46 @@ export function decideWaitingClaim(
   const deadline = Math.min(since, (clone?.created ?? Infinity) + TIMESTAMP_STEP) + pool.cloneTimeout;
   if (now >= deadline || (clone && isRefused(clone))) return { action: 'make-blank', late: pool.cloneTimeout > 0 };
   if (clone || !snapshots) return wait(deadline);
-  const snapshot = snapshots.find((each) => restoresTo(each, wants.bytes));
-  return snapshot ? { action: 'clone', snapshot } : { action: 'make-blank', late: false };
+  const snapshot = snapshots.find((each) => !isBackedUp(each, helpers, pool, now));
+  return snapshot ? { action: 'clone', snapshot } : { action: 'make-blank', late: snapshots.length > 0 };
 }
 
 export interface HelperInput {
   readonly volume: Volume | undefined;
   /** The claim that it was made for, if that still waits. */
   readonly waiting: Claim | undefined;
-  /** The pool whose snapshots this pool may clone now. */
-  readonly source: Pool | undefined;
-  /** Its StorageClass and its snapshot can still be used. */
-  readonly provisionable: boolean;
+  /** It is a clone that no job may have any more. */
+  readonly withdrawn: boolean;
+  /** Until when the driver may still make its disk. */
+  readonly deadline: number;
+  /** The uid of the work class, if that exists. */
+  readonly workClass: string | undefined;
 }
 
 export type HelperDecision =
   | Wait
   /** Without a claim, the disk becomes a spare. */
   | { readonly action: 'hand-over'; readonly volume: Volume; readonly claim: Claim | undefined }
-  | { readonly action: 'delete' };
+  /** The work class has been replaced, and the new one has to own it. */
+  | { readonly action: 'set-owners' }
+  /** With `give-up`, the driver may have begun a disk that it has not reported. */
+  | { readonly action: 'delete' | 'give-up' };
 
 /** What the helper claim of a new disk needs next. */
 export function decideHelper(claim: Claim, pool: Pool, input: HelperInput, now: number): HelperDecision {
-  const { volume, waiting, source, provisionable } = input;
-  const { role, clone, epoch } = claim.helper ?? {};
+  const { volume, waiting, withdrawn, deadline, workClass } = input;
+  const { role, clone, owners = [] } = claim.helper ?? {};
   if (claim.heldBy) return wait();
   if (claim.lost || (volume && volume.claim?.uid !== claim.uid)) return { action: 'delete' };
   // The claim that it was made for has to see the refusal first. A spare waits, so that it is not made again at once.
   if (isRefused(claim) && role !== 'spare') return waiting ? wait() : { action: 'delete' };
   if (!claim.volumeName) {
-    const deadline = helperDeadline(claim, provisionable);
-    return now < deadline ? wait(deadline) : { action: 'delete' };
+    if (now >= deadline) return { action: isRefused(claim) ? 'delete' : 'give-up' };
+    return workClass && !owners.includes(workClass) && !pool.deleted ? { action: 'set-owners' } : wait(deadline);
   }
   if (!claim.bound || volume?.phase !== 'Bound') return wait();
 
   // The disk has policy Delete, so it goes with its helper.
-  const withdrawn = clone !== undefined && (source === undefined || epoch !== source.epoch);
   if (withdrawn || (!waiting && (pool.deleted || !clone))) return { action: 'delete' };
   return { action: 'hand-over', volume, claim: waiting };
-}
-
-/** Until when the driver may still be making a disk for a helper that is not bound. */
-export function helperDeadline(claim: Claim, provisionable: boolean): number {
-  return claim.created + (provisionable && !isRefused(claim) ? HELPER_TIMEOUT : STOPPED_HELPER_TIMEOUT);
-}
-
-/** The provisioner takes the node off a claim when it cannot make a disk there. */
-function isRefused({ selectedNode, volumeName }: Claim): boolean {
-  return !selectedNode && !volumeName;
 }

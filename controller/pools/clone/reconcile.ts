@@ -4,13 +4,15 @@ import { keyOf } from '../../kube/resource';
 import type { PoolDeps, PoolReconciler } from '../deps';
 import { volumeOf } from '../informers';
 import { type Claim, CLAIMS } from '../model/claim';
-import { type Helper, helperClaim, helperName, SELECTED_NODE_ANNOTATION } from '../model/helper';
-import type { Pool } from '../model/pool';
+import { type Helper, helperClaim, helperName, ownersOfHelper, SELECTED_NODE_ANNOTATION } from '../model/helper';
+import { type Pool, POOLS } from '../model/pool';
 import type { Snapshot } from '../model/snapshot';
 import { ownerOf } from '../state/ownership';
-import { canProvision, cloneSourceOf } from '../state/snapshots';
+import { classForHelper, cloneSourceOf } from '../state/snapshots';
 import { handOverPatch } from '../volume/patches';
+import { setAside } from './blame';
 import { decideHelper, decideWaitingClaim } from './decide';
+import { restoreDeadline } from './restores';
 
 interface Waited {
   readonly since: number;
@@ -40,7 +42,7 @@ export function cloneReconciler(deps: PoolDeps): PoolReconciler {
   });
   // A claim waits again if the volume that was meant for it is deleted, or goes to another claim.
   volumes.onChange((_, { before }) => add([claims.get(before?.claim?.key ?? '')]));
-  snapshots.onChange(({ name }, { after }) => (!after || after.refused) && add(claims.find('restores', name)));
+  snapshots.onChange(({ name }, { after }) => (!after || after.refusedSince) && add(claims.find('restores', name)));
   nodes.onChange((_, { after }) => after ?? add(claims.all()));
 
   async function reconcile(key: string): Promise<Wait> {
@@ -89,16 +91,15 @@ export function cloneReconciler(deps: PoolDeps): PoolReconciler {
       node: nodes.get(node),
       clone: claims.get(keyOf(helperRef('clone', pool, claim))),
       blank: claims.get(keyOf(helperRef('blank', pool, claim))),
+      helpers: claims.find('helperOf', pool.name),
       idle: index.of(pool).disks.idle.filter((disk) => !reservations.isTaken(disk)),
-      snapshots: loading ? undefined : (cloneSourceOf(informers, pool, namespace)?.snapshots ?? []),
+      snapshots: loading ? undefined : (cloneSourceOf(deps, pool)?.snapshots ?? []),
       since: waited.since,
     };
-    const workClass = classes.get(pool.workClassName);
-    const create = (role: Helper['role'], snapshot?: Snapshot) =>
-      traits &&
-      claims.create(
-        helperClaim(helperRef(role, pool, claim), pool, { traits, workClass, node, snapshot, forClaim: keyOf(claim) }),
-      );
+    const create = (role: Helper['role'], snapshot?: Snapshot) => {
+      const options = { workClass: classForHelper(informers, pool, snapshot), node, snapshot, forClaim: keyOf(claim) };
+      return traits && claims.create(helperClaim(helperRef(role, pool, claim), pool, { ...options, traits }));
+    };
     const decision = decideWaitingClaim(claim, pool, input, clock.now());
     switch (decision.action) {
       case 'wait':
@@ -128,23 +129,50 @@ export function cloneReconciler(deps: PoolDeps): PoolReconciler {
   async function reconcileHelper(claim: Claim, helper: Helper, pool: Pool): Promise<Wait> {
     const target = claims.get(helper.forClaim ?? '');
     const isItsHelper = target && helperRef(helper.role, pool, target).name === claim.name;
+    // Whether its snapshot has been discarded is not known yet.
+    if (helper.clone && snapshots.state === 'loading') return wait(clock.now() + REQUEUE_AFTER);
+    const workClass = classes.get(claim.className);
     const input = {
       volume: volumes.get(claim.volumeName ?? ''),
       waiting: isItsHelper && isWaiting(target, pool) ? target : undefined,
-      source: cloneSourceOf(informers, pool, namespace)?.pool,
-      provisionable: canProvision(informers, claim),
+      withdrawn: isWithdrawn(helper, pool),
+      deadline: restoreDeadline(informers, claim, pool),
+      workClass: workClass?.uid,
     };
     const decision = decideHelper(claim, pool, input, clock.now());
-    if (decision.action === 'wait') return decision;
-    if (decision.action === 'delete') {
-      await access.using(namespace, claims.delete(claim));
-      return wait();
+    switch (decision.action) {
+      case 'wait':
+        return decision;
+      case 'set-owners': {
+        const metadata = { ownerReferences: ownersOfHelper(pool, workClass) };
+        await access.using(namespace, claims.patch(claim, { metadata }));
+        return wait();
+      }
+      case 'delete':
+      case 'give-up':
+        await access.using(namespace, claims.delete(claim));
+        if (decision.action === 'give-up') reportGivenUp(claim, pool);
+        return wait();
     }
     const waited = waits.get(decision.claim?.uid ?? '');
     await volumes.patch(decision.volume, handOverPatch(decision.volume, pool, helper, decision.claim));
     const outcome = helper.clone ? (decision.claim ? 'job' : 'spare') : waited?.late && 'fallback';
     if (outcome) count(pool, outcome, waited);
     return REQUEUE;
+  }
+
+  /** A snapshot that someone merely deletes during a restore still serves that job. */
+  function isWithdrawn({ clone, epoch }: Helper, pool: Pool): boolean {
+    if (!clone) return false;
+    const source = cloneSourceOf(deps, pool)?.pool;
+    const discarded = snapshots.get(keyOf({ namespace, name: clone.snapshot }))?.discarded === true;
+    const aside = setAside(index.of(pool).failedStarts).includes(clone.snapshot);
+    return !source || epoch !== source.epoch || discarded || aside;
+  }
+
+  function reportGivenUp({ name, uid }: Claim, pool: Pool): void {
+    const message = `Pool ${pool.name} gave up on the disk of helper claim ${name}. If the driver had begun it, it may have no PersistentVolume: look for a disk named pvc-${uid} at the provider, and delete it.`;
+    runtime.events.record(POOLS, pool, { type: 'Warning', reason: 'RestoreGivenUp', message });
   }
 
   function count(pool: Pool, outcome: 'job' | 'spare' | 'fallback', waited: Waited | undefined): void {

@@ -7,7 +7,7 @@ import {
   POOL_LABEL,
   SOURCE_SNAPSHOT_ANNOTATION,
 } from '../../../lib/api/labels';
-import { WORK_CLASS_SUFFIX } from '../../../lib/api/pool-defaults';
+import { helperClassesOf } from '../../../lib/api/pool-defaults';
 import type { V1PersistentVolumeClaim } from '@kubernetes/client-node';
 import type { Ref, Wire } from '../../kube/resource';
 import { ownerReferenceTo, type Pool, STORAGE_CLASSES, type StorageClass } from './pool';
@@ -28,6 +28,8 @@ export interface Helper {
   readonly clone: Clone | undefined;
   /** The epoch of the snapshot that it restores. */
   readonly epoch: string | undefined;
+  /** The uids of its owners. */
+  readonly owners: readonly string[];
   /** The garbage collector deletes it with its snapshot. */
   readonly ownedBySnapshot: boolean;
 }
@@ -47,20 +49,22 @@ export function roleIn(name: string): Helper['role'] | undefined {
 export function toHelper({ metadata = {}, spec = {} }: Wire<V1PersistentVolumeClaim>): Helper | undefined {
   const { name = '', labels = {}, annotations = {}, ownerReferences = [] } = metadata;
   const [role, pool] = [roleIn(name), labels[POOL_LABEL]];
-  if (!role || !pool || !spec.storageClassName?.endsWith(WORK_CLASS_SUFFIX)) return undefined;
+  if (!role || !pool || !helperClassesOf('').some((suffix) => spec.storageClassName?.endsWith(suffix)))
+    return undefined;
   return {
     role,
     pool,
     forClaim: annotations[FOR_CLAIM_ANNOTATION],
     clone: cloneIn(annotations),
     epoch: annotations[EPOCH_ANNOTATION],
+    owners: ownerReferences.map(({ uid }) => uid),
     ownedBySnapshot: ownerReferences.some(({ kind }) => kind === SNAPSHOTS.kind),
   };
 }
 
 interface HelperOptions {
   readonly traits: VolumeTraits;
-  /** For a new disk: the pool's work class, and the node beside which it is made. */
+  /** For a new disk: the class that makes it, and the node beside which it is made. */
   readonly workClass?: StorageClass;
   readonly node?: string;
   readonly snapshot?: Snapshot;
@@ -73,14 +77,19 @@ interface HelperOptions {
  * The pool owns it, so it goes with the pool even if our RBAC goes first. One that makes a disk has the work class as
  * a second owner. Argo CD and Pulumi delete a pool in the foreground, and its dependents would go in mid-restore.
  */
+export function ownersOfHelper(pool: Pool, workClass: StorageClass | undefined) {
+  const { apiVersion, kind } = STORAGE_CLASSES;
+  const second = workClass ? [{ apiVersion, kind, name: workClass.name, uid: workClass.uid }] : [];
+  return [ownerReferenceTo(pool), ...second];
+}
+
+/** No driver restores into a smaller disk, so a clone has at least its snapshot's size. */
 export function helperClaim(
   { name, namespace }: Ref,
   pool: Pool,
   options: HelperOptions,
 ): Wire<V1PersistentVolumeClaim> {
   const { traits, workClass, node, snapshot, forClaim, volumeName } = options;
-  const { apiVersion, kind } = STORAGE_CLASSES;
-  const secondOwner = workClass ? [{ apiVersion, kind, name: workClass.name, uid: workClass.uid }] : [];
   const annotations = {
     ...(node && { [SELECTED_NODE_ANNOTATION]: node }),
     ...(forClaim && { [FOR_CLAIM_ANNOTATION]: forClaim }),
@@ -96,10 +105,10 @@ export function helperClaim(
       namespace,
       labels: { [POOL_LABEL]: pool.name },
       annotations,
-      ownerReferences: [ownerReferenceTo(pool), ...secondOwner],
+      ownerReferences: ownersOfHelper(pool, workClass),
     },
     spec: {
-      storageClassName: pool.workClassName,
+      storageClassName: workClass?.name ?? pool.workClassName,
       accessModes: [...traits.accessModes],
       volumeMode: traits.block ? 'Block' : 'Filesystem',
       volumeAttributesClassName: traits.attributesClass,

@@ -100,6 +100,7 @@ export function toPool(raw: RawPool): Pool | undefined {
 export interface StorageClass extends Identity {
   /** The pool that its label names. */
   readonly pool: string | undefined;
+  readonly provisioner: string;
   readonly reclaimPolicy: string | undefined;
   readonly waitsForConsumer: boolean;
   /** Where it allows disks. */
@@ -110,6 +111,7 @@ export function toStorageClass(raw: Wire<V1StorageClass>): StorageClass {
   return {
     ...identityOf(raw),
     pool: raw.metadata?.labels?.[POOL_LABEL],
+    provisioner: raw.provisioner,
     reclaimPolicy: raw.reclaimPolicy,
     waitsForConsumer: raw.volumeBindingMode === 'WaitForFirstConsumer',
     topology: raw.allowedTopologies?.map(({ matchLabelExpressions = [] }) => ({

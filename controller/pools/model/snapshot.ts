@@ -1,4 +1,4 @@
-import { EPOCH_ANNOTATION, POOL_LABEL } from '../../../lib/api/labels';
+import { DISCARD_ANNOTATION, EPOCH_ANNOTATION, POOL_LABEL } from '../../../lib/api/labels';
 import { parseQuantity } from '../../../lib/quantity';
 import { type ApiObject, type Identity, identityOf, type Resource } from '../../kube/resource';
 
@@ -8,6 +8,7 @@ export interface RawSnapshot extends ApiObject {
     readonly source: { readonly persistentVolumeClaimName?: string };
   };
   readonly status?: {
+    readonly creationTime?: string;
     readonly readyToUse?: boolean;
     readonly restoreSize?: string;
     readonly error?: { readonly message?: string };
@@ -33,13 +34,17 @@ export interface Snapshot extends Identity {
   readonly epoch: string | undefined;
   readonly created: number;
   readonly ready: boolean;
-  /** The snapshotter's last error. It keeps trying. */
+  /** The driver has taken it, and may still be uploading it. */
+  readonly cut: boolean;
+  /** The snapshotter's last error. It keeps trying, and clears this only when the snapshot is ready. */
   readonly error: string | undefined;
   /** The smallest disk that it can be restored to. */
   readonly bytes: number;
-  readonly terminating: boolean;
+  readonly discarded: boolean;
+  /** When its deletion began. */
+  readonly deleted: number | undefined;
   /** The provisioner refuses a snapshot that is being deleted, unless it had begun to restore it. */
-  readonly refused: boolean;
+  readonly refusedSince: number | undefined;
   /** The uid of the pool with which the garbage collector deletes it. */
   readonly owner: string | undefined;
 }
@@ -48,21 +53,24 @@ export function toSnapshot(raw: RawSnapshot): Snapshot | undefined {
   const { metadata = {}, status = {} } = raw;
   const pool = metadata.labels?.[POOL_LABEL];
   if (!pool) return undefined;
+  const deleted = Date.parse(metadata.deletionTimestamp ?? '') || undefined;
   return {
     ...identityOf(raw),
     pool,
     epoch: metadata.annotations?.[EPOCH_ANNOTATION],
     created: Date.parse(metadata.creationTimestamp ?? ''),
     ready: status.readyToUse === true,
+    cut: Boolean(status.creationTime),
     error: status.error?.message,
     bytes: parseQuantity(status.restoreSize ?? '') ?? 0,
-    terminating: Boolean(metadata.deletionTimestamp),
-    refused: Boolean(metadata.deletionTimestamp) && !metadata.finalizers?.includes(RESTORING_FINALIZER),
+    discarded: metadata.annotations?.[DISCARD_ANNOTATION] === 'true',
+    deleted,
+    refusedSince: metadata.finalizers?.includes(RESTORING_FINALIZER) ? undefined : deleted,
     owner: metadata.ownerReferences?.[0]?.uid,
   };
 }
 
 /** Cloud drivers round a size such as 100G up to a whole GiB, and the disk's snapshot then has that size. */
-export function restoresTo(snapshot: Snapshot, bytes: number): boolean {
-  return snapshot.bytes <= GIBIBYTE * Math.ceil(bytes / GIBIBYTE);
+export function isLargerThan(snapshot: Snapshot, bytes: number): boolean {
+  return snapshot.bytes > GIBIBYTE * Math.ceil(bytes / GIBIBYTE);
 }

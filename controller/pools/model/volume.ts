@@ -174,7 +174,7 @@ export function isWarm({ unused, failedStarts }: Volume): boolean {
 }
 
 /** The same for all disks that the same nodes can reach. */
-export function topologyKey({ topology }: Volume): string {
+export function topologyKey({ topology }: Pick<Volume, 'topology'>): string {
   return JSON.stringify(topology ?? []);
 }
 

@@ -1,6 +1,5 @@
 import { DISKS_FINALIZER } from '../../../lib/api/labels';
 import { wait, type Wait } from '../../kube/requeue';
-import { helperDeadline } from '../clone/decide';
 import type { Claim } from '../model/claim';
 import type { Pool } from '../model/pool';
 import type { Snapshot } from '../model/snapshot';
@@ -15,10 +14,13 @@ export const PROVISIONING_WAIT = 2 * 60_000;
 /** Time to delete a helper claim that has been given up. */
 const CLEANUP_WAIT = 10_000;
 
+/** Time to give a finished disk to the claim that waits for it. */
+const HAND_OVER_WAIT = 30 * 60_000;
+
 export interface PoolHelper {
   readonly claim: Claim;
-  /** Its StorageClass and its snapshot can still be used. */
-  readonly provisionable: boolean;
+  /** Until when the driver may still make its disk. */
+  readonly deadline: number;
   /** The claim that it was made for has no disk yet. */
   readonly awaited: boolean;
 }
@@ -43,7 +45,7 @@ export function decidePool(pool: Pool, input: PoolInput, now: number): PoolDecis
   const held = pool.finalizers.includes(DISKS_FINALIZER);
   if (!pool.deleted) {
     // Even a pool that keeps its disks has to see its restores finish.
-    const needed = pool.deletesDisks || pool.cloneFrom !== undefined;
+    const needed = pool.deletesDisks || pool.cloneFrom !== undefined || input.helpers.length > 0;
     return held === needed ? { action: 'report' } : { action: 'set-finalizer', present: needed };
   }
   if (!held) return wait();
@@ -62,10 +64,9 @@ function deadlinesOf(pool: Pool, deleted: number, input: PoolInput): number[] {
   // Each is handed over or deleted first. One that was handed over after the pool had gone would be kept for ever.
   const restores = helpers
     .filter(({ claim }) => claim.helper?.role !== 'snapshot')
-    .map(({ claim, provisionable, awaited }) => {
-      const handingOver = awaited && claim.volumeName !== undefined;
-      return helperDeadline(claim, provisionable || handingOver) + CLEANUP_WAIT;
-    });
+    .map(({ claim, deadline, awaited }) =>
+      awaited && claim.volumeName ? Math.max(deadline, deleted + HAND_OVER_WAIT) : deadline + CLEANUP_WAIT,
+    );
   const parking = disks.all('parked').some(({ retained }) => retained);
   if (!pool.deletesDisks) {
     // The garbage collector would delete whatever the pool still owns.

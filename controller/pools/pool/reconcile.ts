@@ -1,13 +1,16 @@
 import { DISKS_FINALIZER } from '../../../lib/api/labels';
 import { REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
 import { readyIn, StatusWriter } from '../../status';
+import { current } from '../clone/blame';
+import { restoreDeadline } from '../clone/restores';
 import type { PoolDeps, PoolReconciler } from '../deps';
 import { volumeOf } from '../informers';
 import type { Claim } from '../model/claim';
-import { type Pool, POOLS } from '../model/pool';
+import { isDraining, type Pool, POOLS } from '../model/pool';
 import { toVolume, VOLUMES } from '../model/volume';
 import { classProblem, type NotReady, ownerOf, whyNotOurs } from '../state/ownership';
-import { canProvision, cloneSourceOf, snapshotProblem } from '../state/snapshots';
+import { cloneSourceOf, snapshotExists, snapshotProblem } from '../state/snapshots';
+import { troublesOf } from './conditions';
 import { decidePool, PROVISIONING_WAIT } from './decide';
 import { poolStatusOf } from './status';
 
@@ -16,11 +19,12 @@ const STATUS_INTERVAL = 5000;
 const DELETING = {
   reason: 'Deleting',
   message:
-    'The pool goes when its disks have. A disk in use goes when its job ends, and one that the driver is still making when it is made.',
+    'The pool goes when its disks have. A disk in use goes when its job ends, and one that the driver is still making or restoring when it is made.',
 };
 
 /** Keeps each pool's status and finalizer. */
-export function poolReconciler({ runtime, informers, index, access, leads }: PoolDeps): PoolReconciler {
+export function poolReconciler(deps: PoolDeps): PoolReconciler {
+  const { runtime, informers, index, access, leads } = deps;
   const { clock, namespace: ownNamespace } = runtime;
   const { pools, classes, claims, snapshots } = informers;
   const statuses = new StatusWriter<Pool>(pools, clock, STATUS_INTERVAL);
@@ -65,15 +69,18 @@ export function poolReconciler({ runtime, informers, index, access, leads }: Poo
     const pool = pools.get(name);
     if (!pool || !leads(pool)) return wait();
     if (pool.deleted && snapshots.state === 'loading') return wait(clock.now() + REQUEUE_AFTER);
+    const own = snapshots.find('pool', name);
+    // The garbage collector deletes the snapshots with the pool, so it also waits for other pools' restores of them.
+    const restores = isDraining(pool) ? own.flatMap((snapshot) => claims.find('restores', snapshot.name)) : [];
     const input = {
       state: index.of(pool),
       claimPending: claims.find('provisioning', pool.className).length > 0,
-      helpers: claims.find('helperOf', name).map((claim) => ({
+      helpers: [...claims.find('helperOf', name), ...restores].map((claim) => ({
         claim,
-        provisionable: canProvision(informers, claim),
+        deadline: restoreDeadline(informers, claim, pool),
         awaited: claims.get(claim.helper?.forClaim ?? '')?.wantsClone === true,
       })),
-      snapshots: snapshots.find('pool', name),
+      snapshots: own,
     };
     const decision = decidePool(pool, input, clock.now());
     switch (decision.action) {
@@ -96,11 +103,13 @@ export function poolReconciler({ runtime, informers, index, access, leads }: Poo
           pool,
           checked.problem ?? refused ?? snapshotProblem(informers, pool, ownNamespace),
         );
-        // No event tells of a refused write, or that the snapshot CRDs have come or gone.
+        // No event tells of a refused write, that the snapshot CRDs have come or gone, or that something is late.
+        const { disks, failedStarts } = input.state;
+        const active = disks.busy + failedStarts.length + input.helpers.length > 0;
         return wait(
           until,
           checked.again ?? Infinity,
-          pool.cloneFrom || input.state.disks.busy > 0 ? clock.now() + STATUS_INTERVAL : Infinity,
+          pool.cloneFrom || active ? clock.now() + STATUS_INTERVAL : Infinity,
         );
       }
     }
@@ -133,10 +142,22 @@ export function poolReconciler({ runtime, informers, index, access, leads }: Poo
     if (owns && !pool.status.demand) state.noteDemand(pool, state.disks.busy + state.disks.count('idle'), now);
     if (!leads(pool)) return wait();
     const ownsClass = classes.get(pool.className) && owns;
-    const usable = cloneSourceOf(informers, pool, ownNamespace)?.snapshots ?? [];
+    const clonable = cloneSourceOf(deps, pool)?.snapshots ?? [];
+    state.failedStarts = current(state.failedStarts, (name) => snapshotExists(deps, name), now);
+    const troubles = troublesOf({
+      pool,
+      namespace: ownNamespace,
+      failedStarts: state.failedStarts,
+      helpers: claims.find('helperOf', pool.name),
+      own: snapshots.find('pool', pool.name),
+      clonable,
+      now,
+    });
+    for (const { reason, message } of troubles)
+      runtime.events.record(POOLS, pool, { type: 'Warning', reason, message });
     const written = await statuses.write(
       pool,
-      poolStatusOf(pool, { state, problem, ownsClass, snapshots: usable }, now),
+      poolStatusOf(pool, { state, problem, troubles, ownsClass, snapshots: clonable }, now),
     );
     const reported = readyIn(pools.get(pool.name)?.status ?? {})?.reason === problem?.reason;
     if (problem && reported && !pool.deleted) runtime.events.record(POOLS, pool, { type: 'Warning', ...problem });

@@ -1,9 +1,10 @@
 import type { CachePoolStatus } from '../../../lib/api/cache-pool';
-import { type Readiness, readyCondition } from '../../status';
+import { conditionOf, type Readiness, readyCondition } from '../../status';
 import type { Pool } from '../model/pool';
 import type { Snapshot } from '../model/snapshot';
 import type { NotReady } from '../state/ownership';
 import type { PoolState, Totals } from '../state/pool-state';
+import type { Trouble } from './conditions';
 
 const READY: Readiness = { status: 'True', reason: 'Ready', message: 'Disks pass from job to job.' };
 
@@ -12,6 +13,7 @@ const MOST_NAMESPACES = 1024;
 export interface StatusInput {
   readonly state: PoolState;
   readonly problem: NotReady | undefined;
+  readonly troubles: readonly Trouble[];
   /** Whether the pool's StorageClass is its own. Undefined while there is no such class. */
   readonly ownsClass: boolean | undefined;
   /** Those that it can clone, newest first. */
@@ -23,7 +25,7 @@ const timeOf = (milliseconds: number | undefined) => (milliseconds ? new Date(mi
 /** What a pool's status should say. A field that is undefined is to be removed. */
 export function poolStatusOf(
   pool: Pool,
-  { state, problem, ownsClass, snapshots }: StatusInput,
+  { state, problem, troubles, ownsClass, snapshots }: StatusInput,
   now: number,
 ): CachePoolStatus {
   const { disks, totals } = state;
@@ -33,7 +35,10 @@ export function poolStatusOf(
   const { servedNamespaces: served } = pool.status;
   return {
     observedGeneration: pool.generation,
-    conditions: [readyCondition(problem ? { status: 'False', ...problem } : READY, pool.status, now)],
+    conditions: [
+      readyCondition(problem ? { status: 'False', ...problem } : READY, pool.status, now),
+      ...troubles.map((trouble) => conditionOf({ ...trouble, status: 'True' }, pool.status, now)),
+    ],
     inUse: disks.count('in_use'),
     returning: disks.count('returning'),
     idle: disks.count('idle'),
@@ -44,6 +49,7 @@ export function poolStatusOf(
     snapshots: pool.cloneFrom === undefined ? undefined : snapshots.length,
     newestSnapshot: timeOf(snapshots[0]?.created),
     lastSnapshotStarted: timeOf(state.lastSnapshotStarted(pool)),
+    failedStarts: state.failedStarts.length > 0 ? [...state.failedStarts] : undefined,
     servedNamespaces: ownsClass
       ? [...new Set([...(served ?? []), ...pool.namespaces])].slice(-MOST_NAMESPACES)
       : ownsClass === undefined

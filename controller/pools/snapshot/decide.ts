@@ -2,12 +2,13 @@
 // the disk on the work class, and these steps give it a helper claim and snapshot that. The disk stays parked for as
 // long as its snapshot lives, because some drivers keep a snapshot inside its source.
 import { wait, type Wait } from '../../kube/requeue';
+import { TIMESTAMP_STEP } from '../../kube/resource';
 import type { Claim } from '../model/claim';
 import { isDraining, type Pool } from '../model/pool';
 import type { Snapshot } from '../model/snapshot';
 import type { Volume } from '../model/volume';
 import type { PoolState } from '../state/pool-state';
-import { usableSnapshots } from '../state/snapshots';
+import { newestFirst } from '../state/snapshots';
 
 /** A first snapshot on EBS can take hours. */
 const SNAPSHOT_TIMEOUT = 6 * 3_600_000;
@@ -15,15 +16,52 @@ const SNAPSHOT_TIMEOUT = 6 * 3_600_000;
 /** The snapshotter retries for ever, so an error is final only by lasting. Parking a disk gets as long. */
 const FAILURE_TIMEOUT = 10 * 60_000;
 
-/** A snapshot outlives being the newest by this long, because a helper claim that names it may be on its way. */
+/** A snapshot outlives its use by this long, because a helper claim that names it may be on its way. */
 const PRUNE_DELAY = 10_000;
 
+/** How many snapshots a pool may have beyond `keep`, since each costs money and a parked disk. */
+const MOST_SURPLUS = 2;
+
+/** A pool's own snapshots. */
+export interface OwnSnapshots {
+  readonly all: readonly Snapshot[];
+  /** Those that new disks can start from, newest first. */
+  readonly usable: readonly Snapshot[];
+}
+
+/** Whether old snapshots have piled up, because restores hold them or the driver does not delete them. */
+export function hasTooMany(pool: Pool, all: readonly Snapshot[]): boolean {
+  return all.length >= (pool.snapshots?.keep ?? Infinity) + MOST_SURPLUS;
+}
+
 /** Only one snapshot is under way at a time, so a snapshotter that is down does not collect parked disks. */
-export function isSnapshotDue(pool: Pool, state: PoolState, snapshots: readonly Snapshot[], now: number): boolean {
+export function isSnapshotDue(pool: Pool, state: PoolState, { all, usable }: OwnSnapshots, now: number): boolean {
   if (!pool.snapshots || state.disks.all('parked').some(({ retained }) => retained)) return false;
-  if (snapshots.some(({ ready }) => !ready)) return false;
-  const last = Math.max(state.lastSnapshotStarted(pool), ...snapshots.map(({ created }) => created));
-  return now >= last + pool.snapshots.every || last < (pool.epochChanged ?? 0);
+  if (all.some(({ ready }) => !ready) || hasTooMany(pool, all)) return false;
+  const [newest] = all.toSorted(newestFirst);
+  const last = Math.max(state.lastSnapshotStarted(pool), newest?.created ?? 0);
+  const lastIsUseless = newest && !usable.includes(newest) && last < newest.created + TIMESTAMP_STEP;
+  return lastIsUseless || now >= last + pool.snapshots.every || last < (pool.epochChanged ?? 0);
+}
+
+/** The snapshots that the pool has no more use for. One that is set aside goes once a newer one can be cloned. */
+export function unwantedAmong(pool: Pool, { all, usable }: OwnSnapshots): Snapshot[] {
+  const { snapshots } = pool;
+  if (isDraining(pool) || !snapshots) return [...all];
+  const isSuperseded = (snapshot: Snapshot) => {
+    const newer = usable.filter((other) => other !== snapshot && newestFirst(other, snapshot) < 0).length;
+    return newer >= (usable.includes(snapshot) ? snapshots.keep : 1);
+  };
+  return all.filter((each) => each.discarded || each.epoch !== pool.epoch || (each.ready && isSuperseded(each)));
+}
+
+/** A snapshot, with when we first saw each thing that starts a time limit. */
+export interface SeenSnapshot {
+  readonly snapshot: Snapshot;
+  readonly unwantedSince: number | undefined;
+  readonly failingSince: number | undefined;
+  /** A helper claim is a clone of it, or is about to be. */
+  readonly restoring: boolean;
 }
 
 export interface ParkedDisk {
@@ -38,12 +76,10 @@ export interface SnapshotInput {
   /** Helper claims whose disk has gone back to the pool, or is gone. */
   readonly strays: readonly Claim[];
   /** The pool's own. Undefined while they cannot be listed. */
-  readonly snapshots: readonly Snapshot[] | undefined;
-  /** The names of the snapshots that a helper claim is being restored from. */
-  readonly restoring: readonly string[];
-  /** When we saw each snapshot become ready, by its name. */
-  readonly readySince: ReadonlyMap<string, number>;
-  /** The pool is set up to take snapshots, and is not being deleted. */
+  readonly snapshots: readonly SeenSnapshot[] | undefined;
+  /** The pool has `snapshots`, and is not being deleted. */
+  readonly willing: boolean;
+  /** It also has all that they need. That can be missing for a moment, as while a StorageClass is replaced. */
   readonly able: boolean;
 }
 
@@ -54,25 +90,16 @@ export type SnapshotDecision =
   | { readonly action: 'unpark'; readonly volume: Volume; readonly failure?: string }
   | { readonly action: 'own-claim'; readonly claim: Claim; readonly snapshot: Snapshot }
   | { readonly action: 'delete-claim'; readonly claim: Claim; readonly failure?: string }
-  | { readonly action: 'set-owner'; readonly snapshot: Snapshot }
+  | { readonly action: 'set-owner' | 'discard'; readonly snapshot: Snapshot }
   | { readonly action: 'delete'; readonly snapshot: Snapshot; readonly failure?: string };
 
 /** The next step for a pool's parked disks and snapshots. Each step can be found again after a restart. */
 export function decideSnapshots(pool: Pool, input: SnapshotInput, now: number): SnapshotDecision {
-  const { parked, strays, snapshots = [], restoring, readySince } = input;
-  const usable = usableSnapshots(pool, snapshots);
-  const keptUntil = (snapshot: Snapshot) => {
-    const place = usable.indexOf(snapshot);
-    if (place < (pool.snapshots?.keep ?? 0)) return Infinity;
-    return (readySince.get(usable[place - 1]?.name ?? '') ?? 0) + PRUNE_DELAY;
-  };
+  const { parked, strays, snapshots = [] } = input;
   const decisions = [
     ...parked.map((disk) => decideParked(disk, input, now)),
     ...strays.map((claim): SnapshotDecision => (claim.heldBy ? wait() : { action: 'delete-claim', claim })),
-    // The provisioner refuses a snapshot that is being deleted, and the snapshotter waits for the claim: a deadlock.
-    ...snapshots.map((each) =>
-      restoring.includes(each.name) ? wait() : decideSnapshot(each, pool, keptUntil(each), now),
-    ),
+    ...snapshots.map((each) => decideSnapshot(each, pool, now)),
   ];
   const times = decisions.flatMap((decision) => (decision.action === 'wait' ? decision.until : []));
   return decisions.find(({ action }) => action !== 'wait') ?? wait(...times);
@@ -80,23 +107,25 @@ export function decideSnapshots(pool: Pool, input: SnapshotInput, now: number): 
 
 function decideParked(
   { volume, since, claim }: ParkedDisk,
-  { snapshots, able }: SnapshotInput,
+  { snapshots, willing, able }: SnapshotInput,
   now: number,
 ): SnapshotDecision {
   const deadline = since + FAILURE_TIMEOUT;
   if (volume.retained) {
     const abandoned = volume.claim?.uid && volume.phase === 'Released' && claim?.uid !== volume.claim.uid;
-    if (!able || abandoned) return { action: 'unpark', volume };
+    if (!willing || abandoned || volume.discarded) return { action: 'unpark', volume };
     if (now >= deadline) return { action: 'unpark', volume, failure: 'its helper claim was not bound in time' };
+    if (!able) return wait(deadline);
     if (!claim) return volume.claim?.uid ? wait(deadline) : { action: 'create-claim', volume };
     const bound = claim.bound && !claim.heldBy && volume.phase === 'Bound';
     return bound && snapshots ? { action: 'delete-with-claim', volume } : wait(deadline);
   }
+  const snapshot = snapshots?.find((each) => each.snapshot.name === volume.claim?.name)?.snapshot;
+  if (snapshot && volume.discarded && !snapshot.discarded) return { action: 'discard', snapshot };
   if (!claim || claim.heldBy || claim.helper?.ownedBySnapshot || !snapshots) return wait();
-  const snapshot = snapshots.find(({ name }) => name === claim.name);
   if (snapshot) return { action: 'own-claim', claim, snapshot };
-  if (!able) return { action: 'delete-claim', claim };
-  if (now < deadline) return { action: 'take', volume };
+  if (!willing || volume.discarded) return { action: 'delete-claim', claim };
+  if (now < deadline) return able ? { action: 'take', volume } : wait(deadline);
   return {
     action: 'delete-claim',
     claim,
@@ -104,12 +133,18 @@ function decideParked(
   };
 }
 
-function decideSnapshot(snapshot: Snapshot, pool: Pool, keptUntil: number, now: number): SnapshotDecision {
-  const { terminating, owner, ready, epoch, created, error } = snapshot;
-  if (terminating) return wait();
-  if (isDraining(pool) || !pool.snapshots || epoch !== pool.epoch) return { action: 'delete', snapshot };
-  if (owner !== (pool.deletesDisks ? pool.uid : undefined)) return { action: 'set-owner', snapshot };
-  if (ready) return now < keptUntil ? wait(keptUntil) : { action: 'delete', snapshot };
-  const deadline = created + (error ? FAILURE_TIMEOUT : SNAPSHOT_TIMEOUT);
-  return now < deadline ? wait(deadline) : { action: 'delete', snapshot, failure: error ?? 'it was not ready in time' };
+function decideSnapshot(seen: SeenSnapshot, pool: Pool, now: number): SnapshotDecision {
+  const { snapshot, unwantedSince = Infinity, failingSince = Infinity, restoring } = seen;
+  const { deleted, owner, ready, created, error } = snapshot;
+  if (deleted) return wait();
+  if (owner !== (pool.deletesDisks ? pool.uid : undefined) && !isDraining(pool))
+    return { action: 'set-owner', snapshot };
+  // The provisioner refuses a snapshot that is being deleted, and the snapshotter waits for the claim: a deadlock.
+  if (restoring) return wait();
+  const pruned = unwantedSince + PRUNE_DELAY;
+  if (now >= pruned) return { action: 'delete', snapshot };
+  if (ready) return wait(pruned);
+  const deadline = Math.min(created + SNAPSHOT_TIMEOUT, failingSince + FAILURE_TIMEOUT);
+  if (now < deadline) return wait(deadline, pruned);
+  return { action: 'delete', snapshot, failure: error ?? 'it was not ready in time' };
 }

@@ -1,16 +1,18 @@
-import { EPOCH_ANNOTATION, POOL_LABEL } from '../../../lib/api/labels';
+import { DISCARD_ANNOTATION, EPOCH_ANNOTATION, POOL_LABEL } from '../../../lib/api/labels';
 import { REQUEUE, REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
 import { keyOf } from '../../kube/resource';
 import type { PoolDeps, PoolReconciler } from '../deps';
+import { CLAIMS, toClaim } from '../model/claim';
 import { helperClaim } from '../model/helper';
 import { ownerReferenceTo, type Pool, POOLS } from '../model/pool';
-import { SNAPSHOTS } from '../model/snapshot';
-import { canSnapshot } from '../state/snapshots';
+import { type Snapshot, SNAPSHOTS } from '../model/snapshot';
+import { canSnapshot, usableSnapshots } from '../state/snapshots';
 import { DELETE_WITH_CLAIM, handOverPatch } from '../volume/patches';
-import { decideSnapshots, type SnapshotDecision, type SnapshotInput } from './decide';
+import { decideSnapshots, type SnapshotDecision, type SnapshotInput, unwantedAmong } from './decide';
 
 /** Snapshots each parked disk, and deletes the snapshots that are old or have failed. */
-export function snapshotReconciler({ runtime, informers, index, access, metrics, leads }: PoolDeps): PoolReconciler {
+export function snapshotReconciler(deps: PoolDeps): PoolReconciler {
+  const { runtime, informers, index, access, metrics, leads } = deps;
   const { clock, namespace } = runtime;
   const { pools, claims, volumes, snapshots } = informers;
   const queue = runtime.queue('snapshots', reconcile, () => pools.all().map(({ name }) => name));
@@ -21,12 +23,18 @@ export function snapshotReconciler({ runtime, informers, index, access, metrics,
     const source = snapshots.get(keyOf({ namespace, name: helper.clone?.snapshot ?? '' }))?.pool;
     if (source) queue.add(source);
   });
-  const readySince = new Map<string, number>();
-  snapshots.onChange(({ name, pool }, { before, after }) => {
-    if (!after?.ready) readySince.delete(name);
-    else if (!before?.ready) readySince.set(name, clock.now());
+  /** By uid: when we first saw each snapshot be unwanted, or fail. A restart only makes a time limit longer. */
+  const [unwantedSince, failingSince] = [new Map<string, number>(), new Map<string, number>()];
+  snapshots.onChange(({ uid, pool }, { after }) => {
+    if (!after) for (const times of [unwantedSince, failingSince]) times.delete(uid);
     queue.add(pool);
   });
+
+  function since(times: Map<string, number>, { uid }: Snapshot, holds: boolean): number | undefined {
+    if (!holds) times.delete(uid);
+    else if (!times.has(uid)) times.set(uid, clock.now());
+    return times.get(uid);
+  }
 
   async function reconcile(name: string): Promise<Wait> {
     const pool = pools.get(name);
@@ -36,15 +44,33 @@ export function snapshotReconciler({ runtime, informers, index, access, metrics,
     // No event tells that the snapshots can be listed again.
     if (decision.action === 'wait')
       return input.snapshots ? decision : wait(decision.until, clock.now() + REQUEUE_AFTER);
+    if (decision.action === 'delete' && ((await isBeingRestored(decision.snapshot)) || !leads(pool)))
+      return wait(clock.now() + REQUEUE_AFTER);
     await access.using(namespace, carryOut(decision, pool));
     // A deleted object is in the informer until its watch tells of it, and that brings the pool back.
     return decision.action === 'delete' || decision.action === 'delete-claim' ? wait() : REQUEUE;
+  }
+
+  /** A live read, because the informer may not have the helper claim yet, and its disk would be orphaned. */
+  async function isBeingRestored({ name }: Snapshot): Promise<boolean> {
+    for await (const { items } of runtime.client.pages(CLAIMS, { namespace })) {
+      if (items.some((raw) => toClaim(raw, namespace).helper?.clone?.snapshot === name)) return true;
+    }
+    return false;
   }
 
   function inputFor(pool: Pool): SnapshotInput {
     const { disks } = index.of(pool);
     const holders = claims.find('helperOf', pool.name).filter(({ helper }) => helper?.role === 'snapshot');
     const own = snapshots.find('pool', pool.name);
+    const unwanted = unwantedAmong(pool, { all: own, usable: usableSnapshots(deps, pool) });
+    const seen = own.map((snapshot) => ({
+      snapshot,
+      unwantedSince: since(unwantedSince, snapshot, unwanted.includes(snapshot)),
+      // An error stays in the status of a snapshot that has since been cut, and is only being uploaded.
+      failingSince: since(failingSince, snapshot, snapshot.error !== undefined && !snapshot.cut),
+      restoring: claims.find('restores', snapshot.name).length > 0,
+    }));
     return {
       parked: disks.all('parked').map((volume) => ({
         volume,
@@ -55,9 +81,8 @@ export function snapshotReconciler({ runtime, informers, index, access, metrics,
         const volume = volumes.get(claim.volumeName ?? '');
         return claim.lost || (volume !== undefined && !claim.bound && volume.claim?.key !== keyOf(claim));
       }),
-      snapshots: snapshots.state === 'loading' || snapshots.state === 'broken' ? undefined : own,
-      restoring: own.map(({ name }) => name).filter((name) => claims.find('restores', name).length > 0),
-      readySince,
+      snapshots: snapshots.state === 'loading' || snapshots.state === 'broken' ? undefined : seen,
+      willing: pool.snapshots !== undefined && !pool.deleted,
       able: canSnapshot(informers, pool, namespace),
     };
   }
@@ -103,6 +128,12 @@ export function snapshotReconciler({ runtime, informers, index, access, metrics,
         return;
       case 'set-owner':
         return snapshots.patch(decision.snapshot, { metadata: { ownerReferences } });
+      case 'discard': {
+        const { snapshot } = decision;
+        await snapshots.patch(snapshot, { metadata: { annotations: { [DISCARD_ANNOTATION]: 'true' } } });
+        const message = `Pool ${pool.name} deletes snapshot ${snapshot.name} and its unused clones: someone discarded its disk.`;
+        return runtime.events.record(POOLS, pool, { type: 'Normal', reason: 'SnapshotDiscarded', message });
+      }
       case 'delete':
         if (await snapshots.delete(decision.snapshot)) reportFailure(pool, decision.snapshot.name, decision.failure);
     }

@@ -20,6 +20,11 @@ const neededIn = (place: Place) =>
     verbs.map((verb) => ({ group, resource, verb })),
   );
 
+const REMEDIES: Record<Place, string> = {
+  pool: 'Bind its pool ClusterRole there, as the CachePool construct does.',
+  snapshots: 'Give it a Role for snapshots there, as the WarmfleetController construct does.',
+};
+
 const LONGEST_BACKOFF = 60_000;
 
 interface AccessReview {
@@ -71,7 +76,7 @@ export class AccessChecker {
     for (const { namespace, place } of places) {
       const { lacks, expires } = await this.reviewIn(namespace, place);
       if (!lacks) continue;
-      const message = `The controller may not ${lacks} in namespace ${namespace}. ${place === 'pool' ? 'Bind its pool ClusterRole' : 'Give it a Role for snapshots'} there, as the CachePool construct does.`;
+      const message = `The controller may not ${lacks} in namespace ${namespace}. ${REMEDIES[place]}`;
       return { problem: { reason: 'RightsMissing', message }, again: expires };
     }
     return {};

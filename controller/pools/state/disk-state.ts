@@ -66,7 +66,7 @@ export const GROUP_OF: Readonly<Record<DiskState['is'], DiskGroup>> = {
 
 export function diskStateOf(volume: Volume, owner: ClassOwner, users: VolumeUsers): DiskState {
   const { claim, phase } = volume;
-  if (volume.className === owner.pool.workClassName) return workStateOf(volume, users.ownNamespace);
+  if (volume.className !== owner.pool.className) return workStateOf(volume, users.ownNamespace);
   if (volume.retired && !volume.retained && volume.poolLabel === owner.pool.name) return { is: 'retiring' };
   // If the PV controller undoes a hand-over while the helper claim still exists, it binds the disk to that again.
   if (users.claim?.helper && users.claim.uid === claim?.uid) return { is: 'cloning' };

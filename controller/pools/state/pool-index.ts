@@ -1,4 +1,4 @@
-import { WORK_CLASS_SUFFIX } from '../../../lib/api/pool-defaults';
+import { helperClassesOf } from '../../../lib/api/pool-defaults';
 import { keyOf } from '../../kube/resource';
 import type { Runtime } from '../../kube/runtime';
 import type { PoolInformers } from '../informers';
@@ -72,7 +72,7 @@ export class PoolIndex {
   /** For when a StorageClass passes to another pool, or its pool's spec changes. */
   reindexClass(className: string): void {
     const owner = ownerOf(this.informers, className);
-    const volumes = [className, className + WORK_CLASS_SUFFIX].flatMap((name) =>
+    const volumes = [className, ...helperClassesOf(className)].flatMap((name) =>
       this.informers.volumes.find('class', name),
     );
     for (const pool of this.informers.pools.find('class', className)) {

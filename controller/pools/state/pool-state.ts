@@ -1,4 +1,4 @@
-import type { CachePoolStatus } from '../../../lib/api/cache-pool';
+import type { CachePoolStatus, FailedStart } from '../../../lib/api/cache-pool';
 import type { Pool } from '../model/pool';
 import type { Volume } from '../model/volume';
 import { type Peak, peakAt, peakHistory } from './demand';
@@ -25,8 +25,12 @@ export class PoolState {
   totals: Totals = {};
   /** When a pod of each fleet last started on one of the pool's disks. */
   readonly lastStart = new Map<string | undefined, number>();
-  /** Where the last of those disks is. */
-  lastTopology: Volume['topology'];
+  /** Where and when the last few pods started, newest first. */
+  recentStarts: readonly { readonly topology: Volume['topology']; readonly time: number }[] = [];
+  /** When a pod last started on a clone of each snapshot. */
+  readonly provenAt = new Map<string, number>();
+  /** As in the status when this replica began to lead, with what it has seen since. */
+  failedStarts: readonly FailedStart[] = [];
   /** Until when no disk is reserved in a topology, because no node there had room for the last pod. */
   readonly fullUntil = new Map<string, number>();
   /** The uids of the claims for which the driver may be making a disk, with when we last saw each. */

@@ -1,33 +1,58 @@
 // Which snapshots a pool may take and clone. This is the one place that checks the consent of another pool's owner.
 import { POOL_LABEL } from '../../../lib/api/labels';
+import { RESTORE_CLASS_SUFFIX } from '../../../lib/api/pool-defaults';
+import { LONGHORN_DRIVER } from '../../../lib/drivers';
 import { keyOf } from '../../kube/resource';
+import type { Runtime } from '../../kube/runtime';
+import { setAside } from '../clone/blame';
 import type { PoolInformers } from '../informers';
-import type { Claim } from '../model/claim';
-import type { Pool } from '../model/pool';
+import type { Pool, StorageClass } from '../model/pool';
 import type { Snapshot } from '../model/snapshot';
 import type { NotReady } from './ownership';
+import type { PoolIndex } from './pool-index';
 
 export interface CloneSource {
   readonly pool: Pool;
-  /** The ready snapshots of that pool's present epoch, newest first. */
+  /** The snapshots of that pool that this one can clone, newest first. */
   readonly snapshots: readonly Snapshot[];
 }
 
-/** @param namespace the controller's own */
-export function cloneSourceOf(
-  { pools, snapshots }: PoolInformers,
-  pool: Pool,
-  namespace: string,
-): CloneSource | undefined {
-  const source = pools.get(pool.cloneFrom ?? '');
-  if (!source || consentProblem(pool, source) || namespaceProblem(pool, namespace)) return undefined;
-  return { pool: source, snapshots: usableSnapshots(source, snapshots.find('pool', source.name)) };
+interface SourceDeps {
+  readonly runtime: Pick<Runtime, 'namespace'>;
+  readonly informers: PoolInformers;
+  readonly index: PoolIndex;
 }
 
-export function usableSnapshots({ epoch }: Pool, snapshots: readonly Snapshot[]): Snapshot[] {
-  return snapshots
-    .filter((snapshot) => snapshot.ready && !snapshot.terminating && snapshot.epoch === epoch)
-    .sort((a, b) => b.created - a.created || (a.name < b.name ? 1 : -1));
+export function cloneSourceOf(deps: SourceDeps, pool: Pool): CloneSource | undefined {
+  const source = deps.informers.pools.get(pool.cloneFrom ?? '');
+  if (!source || consentProblem(pool, source) || namespaceProblem(pool, deps.runtime.namespace)) return undefined;
+  return { pool: source, snapshots: usableSnapshots(deps, source, pool) };
+}
+
+/**
+ * The snapshots of `source` that are of use to a pool, newest first. Each pool sets snapshots aside for itself, so the
+ * pods of one that is less trusted cannot take a snapshot from another.
+ */
+export function usableSnapshots({ informers, index }: SourceDeps, source: Pool, pool = source): Snapshot[] {
+  const aside = setAside(index.of(pool).failedStarts);
+  const grows = informers.classes.get(pool.className)?.provisioner !== LONGHORN_DRIVER;
+  return informers.snapshots
+    .find('pool', source.name)
+    .filter(({ ready, deleted, discarded, epoch }) => ready && !deleted && !discarded && epoch === source.epoch)
+    .filter(({ name, bytes }) => !aside.includes(name) && (grows || bytes >= pool.bytes))
+    .sort(newestFirst);
+}
+
+/** While the snapshots cannot be listed, any may. */
+export function snapshotExists(
+  { runtime: { namespace }, informers: { snapshots } }: SourceDeps,
+  name: string,
+): boolean {
+  return snapshots.state !== 'watching' || snapshots.get(keyOf({ namespace, name })) !== undefined;
+}
+
+export function newestFirst(a: Snapshot, b: Snapshot): number {
+  return b.created - a.created || (a.name < b.name ? 1 : -1);
 }
 
 /** Whether a pool is set up to take snapshots, and is not being deleted. */
@@ -35,22 +60,25 @@ export function canSnapshot(informers: PoolInformers, pool: Pool, namespace: str
   return pool.snapshots !== undefined && !pool.deleted && !snapshotProblem(informers, pool, namespace);
 }
 
-/** Whether the provisioner still has what it needs to make a helper claim's disk: its class, and its snapshot. */
-export function canProvision(
-  { classes, snapshots }: PoolInformers,
-  { className, namespace, helper, volumeName }: Claim,
-): boolean {
-  if (!classes.get(className)) return false;
-  if (volumeName || !helper?.clone || snapshots.state !== 'watching') return true;
-  return snapshots.get(keyOf({ namespace, name: helper.clone.snapshot }))?.refused === false;
+/** The class on which a new disk is made, blank or from a snapshot. */
+export function classForHelper(
+  { classes }: PoolInformers,
+  pool: Pool,
+  snapshot: Snapshot | undefined,
+): StorageClass | undefined {
+  const restoreClass = snapshot && classes.get(pool.className + RESTORE_CLASS_SUFFIX);
+  return suitsHelpers(restoreClass, pool) ? restoreClass : classes.get(pool.workClassName);
+}
+
+function suitsHelpers(storageClass: StorageClass | undefined, { name }: Pool): boolean {
+  return storageClass?.pool === name && storageClass.reclaimPolicy === 'Delete' && storageClass.waitsForConsumer;
 }
 
 /** What keeps a pool from taking or cloning snapshots, if it is set up to. Its disks are recycled all the same. */
 export function snapshotProblem(informers: PoolInformers, pool: Pool, namespace: string): NotReady | undefined {
   if (pool.cloneFrom === undefined) return undefined;
   const { name, workClassName } = pool;
-  const work = informers.classes.get(workClassName);
-  if (work?.pool !== name || work.reclaimPolicy !== 'Delete' || !work.waitsForConsumer) {
+  if (!suitsHelpers(informers.classes.get(workClassName), pool)) {
     const message = `Clones need a StorageClass ${workClassName} with the label ${POOL_LABEL}=${name}, reclaim policy Delete and WaitForFirstConsumer. Create it, as the CachePool construct does.`;
     return { reason: 'WorkClassMissing', message };
   }

@@ -107,7 +107,7 @@ function recordResult(volume: Volume, pool: Pool, { result }: Job): VolumeDecisi
 }
 
 function afterJob(volume: Volume, pool: Pool, input: VolumeInput, now: number): VolumeDecision {
-  const { job, nextSnapshot, peers, helper } = input;
+  const { job, snapshots, nextSnapshot, peers, helper } = input;
   const unfit = retire(whyRetire(volume, pool, now) ?? whyNodeGone(input, now));
   if (unfit) return unfit;
   if (job.pod?.progress.report.disk?.stuck) return { action: 'retire', reason: 'CannotBeEmptied' };
@@ -117,6 +117,7 @@ function afterJob(volume: Volume, pool: Pool, input: VolumeInput, now: number): 
   if (wanted && nextSnapshot) return { action: 'park' };
   return (
     retire(whyNotReuse(volume, pool)) ??
+    retire(job.ran === false && volume.clone && snapshots ? whyReplace(volume, snapshots) : undefined) ??
     (peers && afterTwoFailures(volume, peers, now)) ??
     // A helper claim would bind its volume again as soon as that is Available.
     (helper ? stuckAfterAWhile(volume, `its helper claim ${helper} still exists`, now) : { action: 'make-available' })

@@ -9,7 +9,7 @@ import { type Volume, VOLUMES } from '../model/volume';
 import { isSnapshotDue } from '../snapshot/decide';
 import type { Job } from '../state/job-tracker';
 import { type ClassOwner, ownerOf } from '../state/ownership';
-import { canSnapshot, cloneSourceOf } from '../state/snapshots';
+import { canSnapshot, cloneSourceOf, usableSnapshots } from '../state/snapshots';
 import { decideVolume, type VolumeInput } from './decide';
 import { makeAvailablePatch, parkPatch, poolLabelPatch, resultPatch, retirePatch } from './patches';
 import { type Retirement, RETIREMENTS } from './retirement';
@@ -100,14 +100,14 @@ export function volumeReconciler(deps: PoolDeps): PoolReconciler {
     const node = pinnedNodeOf(volume.topology);
     if (node === undefined || nodes.find('name', node).length > 0) nodeGone.delete(volume.name);
     else if (!nodeGone.has(volume.name)) nodeGone.set(volume.name, clock.now());
-    const watching = snapshots.state === 'watching';
-    const usable =
-      cloneSourceOf(informers, pool, runtime.namespace)?.snapshots.filter(({ bytes }) => bytes <= volume.bytes) ?? [];
+    // A pool that is deleted clones nothing, which is no reason for one that retains its disks to lose its spares.
+    const known = !pool.deleted && (snapshots.state === 'watching' || pool.cloneFrom === undefined);
+    const usable = cloneSourceOf(deps, pool)?.snapshots ?? [];
     return {
       ...index.usersOf(volume),
       job,
       nodeGoneSince: nodeGone.get(volume.name),
-      snapshots: watching || pool.cloneFrom === undefined ? usable.map(({ name }) => name) : undefined,
+      snapshots: known ? usable.map(({ name }) => name) : undefined,
       nextSnapshot: nextSnapshotOf(pool),
       peers: state.disks.entry(volume)?.state === 'quarantined' ? peersOf(volume, pool, job) : undefined,
     };
@@ -115,7 +115,8 @@ export function volumeReconciler(deps: PoolDeps): PoolReconciler {
 
   function nextSnapshotOf(pool: Pool): VolumeInput['nextSnapshot'] {
     if (snapshots.state !== 'watching' || !canSnapshot(informers, pool, runtime.namespace)) return undefined;
-    return isSnapshotDue(pool, index.of(pool), snapshots.find('pool', pool.name), clock.now()) ? 'due' : 'early';
+    const own = { all: snapshots.find('pool', pool.name), usable: usableSnapshots(deps, pool) };
+    return isSnapshotDue(pool, index.of(pool), own, clock.now()) ? 'due' : 'early';
   }
 
   function peersOf(volume: Volume, pool: Pool, { fleet }: Job): VolumeInput['peers'] {

@@ -15,6 +15,7 @@ export const RETIREMENTS = {
   CannotStart: 'two pods could not start on it, while the same fleet starts on other disks',
   CannotBeEmptied: 'it has files that cannot be deleted',
   SnapshotGone: 'it is an unused clone of a snapshot that is no longer in use',
+  OutOfReach: 'it is a spare that jobs cannot reach, and another is made where they run',
   Blank: 'no job has used it, and a job can have a clone instead',
   Unneeded: 'it was not needed for as long as idleTimeout',
   TooManyIdle: 'more than maxIdle disks are idle, and it is the coldest',

@@ -75,6 +75,27 @@ const sharingFiles = (manifests: Manifests) =>
     group.filter(({ paths }) => !paths.includes(LAYER_STORE)).map(({ claim }) => claim),
   );
 
+/** For each pool that clones another, a claim on that other pool and then its own claims. */
+const cloners = memoize((manifests) =>
+  sharers(manifests).flatMap((group) => {
+    const name = group[0]?.pool?.spec.get('cloneFrom').text;
+    const [source] = sharers(manifests).find(([first]) => name !== undefined && first?.pool?.name === name) ?? [];
+    return source && source !== group[0] ? [[source, ...group]] : [];
+  }),
+);
+
+/** A fleet that names no architecture is taken to run on the usual one. */
+const architectureOrUsual = (fleet: RunnerView) => architectureOf(fleet) ?? 'amd64';
+
+const fsGroupOf = ({ pod }: RunnerView) => pod.get('securityContext', 'fsGroup').shown;
+
+/** What the files on a disk depend on. */
+const TRAITS: Readonly<Record<string, (fleet: RunnerView) => string | number | undefined>> = {
+  uid: userOf,
+  fsGroup: fsGroupOf,
+  architecture: architectureOrUsual,
+};
+
 const sharedWith = (className: Field, title: string) => `is ${className.shown}, which ${title} uses too`;
 
 export const SHARING_RULES: readonly Rule[] = [
@@ -118,9 +139,7 @@ export const SHARING_RULES: readonly Rule[] = [
     severity: 'warning',
     summary: 'Runners of different CPU architectures draw on one pool or class.',
     *check(manifests) {
-      // A fleet that names no architecture is taken to run on the usual one.
-      const read = (fleet: RunnerView) => architectureOf(fleet) ?? 'amd64';
-      for (const { claim, value, other, otherValue } of differing(sharers(manifests), read)) {
+      for (const { claim, value, other, otherValue } of differing(sharers(manifests), architectureOrUsual)) {
         yield claim.className.fault(
           `${sharedWith(claim.className, other.title)}, but on ${otherValue} and not ${value}, so each finds images and compiled files that it cannot run.`,
           'Give each architecture its own pool.',
@@ -150,12 +169,26 @@ export const SHARING_RULES: readonly Rule[] = [
     },
   },
   {
+    id: 'clone-for-other-runners',
+    severity: 'warning',
+    summary: 'Runners get clones of disks that runners of another uid, `fsGroup` or architecture filled.',
+    *check(manifests) {
+      for (const [trait, read] of Object.entries(TRAITS)) {
+        for (const { claim, value, other, otherValue } of differing(cloners(manifests), read)) {
+          yield claim.className.fault(
+            `is ${claim.className.shown}, whose disks are clones of those of ${other.title}, but its ${trait} is ${otherValue} and this one's is ${value}, so each clone loses its caches before the job starts.`,
+            `Give both the same ${trait}, or leave cloneFrom out.`,
+          );
+        }
+      }
+    },
+  },
+  {
     id: 'pool-shared-across-groups',
     severity: 'error',
     summary: 'Pods with different `fsGroup`s, or with and without one, draw on one pool or class.',
     *check(manifests) {
-      const fsGroup = ({ pod }: RunnerView) => pod.get('securityContext', 'fsGroup').shown;
-      for (const { claim, value, other, otherValue } of differing(sharers(manifests), fsGroup)) {
+      for (const { claim, value, other, otherValue } of differing(sharers(manifests), fsGroupOf)) {
         yield claim.className.fault(
           `${sharedWith(claim.className, other.title)}, but its fsGroup is ${otherValue} and this one's is ${value}, so the group and mode of every cached file change when a disk passes between them.`,
           'Give both the same fsGroup, or each its own pool.',

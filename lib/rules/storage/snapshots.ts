@@ -1,6 +1,7 @@
 import { CACHE_POOL } from '../../api/kinds';
 import { POOL_LABEL } from '../../api/labels';
-import { POOL_DEFAULTS, WORK_CLASS_SUFFIX } from '../../api/pool-defaults';
+import { POOL_DEFAULTS, RESTORE_CLASS_SUFFIX, WORK_CLASS_SUFFIX } from '../../api/pool-defaults';
+import { EBS_RATE, GCE_DRIVER, isRegionalGce, LONGHORN_DRIVER } from '../../drivers';
 import { parseDuration } from '../../duration';
 import { demandOn, poolLabelOf } from '../../arc/claim';
 import type { Fault, Field } from '../../manifest/field';
@@ -8,6 +9,7 @@ import { STORAGE_CLASS, VOLUME_SNAPSHOT_CLASS } from '../../manifest/kinds';
 import { type Manifests, memoize } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
 import { each, type Rule } from '../rule';
+import { parameterOf } from './disks';
 
 /** A pool that takes or clones snapshots. The objects that it names are absent if they are not in the input. */
 interface SnapshotPool {
@@ -49,6 +51,14 @@ const UNABLE_DRIVERS = new Map([
   ['topolvm.io', ON_ONE_NODE],
 ]);
 
+/** Every driver that a preset names makes ext4 unless told otherwise. */
+const filesystemOf = (storageClass: ManifestObject) =>
+  (
+    parameterOf(storageClass, 'csi.storage.k8s.io/fstype').text ??
+    parameterOf(storageClass, 'fsType').text ??
+    'ext4'
+  ).toLowerCase();
+
 const GCE_PER_HOUR = 6;
 const AZURE_RESTORES_AT_ONCE = 15;
 const EBS_REGION_RATE = 5000;
@@ -70,7 +80,7 @@ export const SNAPSHOT_RULES: readonly Rule[] = [
   {
     id: 'snapshot-classes',
     severity: 'error',
-    summary: `A pool with snapshots binds its claims at once, lacks a fit \`${WORK_CLASS_SUFFIX}\` StorageClass, or has a VolumeSnapshotClass of another driver. A warning if that class keeps deleted snapshots.`,
+    summary: `A pool with snapshots binds its claims at once, lacks a fit \`${WORK_CLASS_SUFFIX}\` StorageClass, or has a VolumeSnapshotClass of another driver, or one that makes images of regional disks. A warning if that class keeps deleted snapshots.`,
     check: each(snapshotPools, function* ({ pool, setting, storageClass, driver }, manifests) {
       if (!storageClass) return;
       const waits = (of: ManifestObject) => of.get('volumeBindingMode').text === 'WaitForFirstConsumer';
@@ -97,6 +107,13 @@ export const SNAPSHOT_RULES: readonly Rule[] = [
           `Use a class of ${driver}.`,
         );
       }
+      const type = snapshotClass?.get('parameters', 'snapshot-type');
+      if (driver === GCE_DRIVER && type?.text === 'images' && isRegionalGce(storageClass.get('parameters').textMap)) {
+        yield type.fault(
+          `is "images", but ${pool.title} has regional disks, of which the driver makes no image, so each snapshot fails.`,
+          'Set it to snapshots.',
+        );
+      }
       if (policy?.text === 'Retain') {
         yield policy.fault(
           `is "Retain", so each snapshot that ${pool.title} deletes stays on the bill.`,
@@ -110,13 +127,14 @@ export const SNAPSHOT_RULES: readonly Rule[] = [
     id: 'clone-source',
     severity: 'error',
     summary:
-      'The pool in `cloneFrom` takes no snapshots, has not consented, or has disks that are larger or of another driver.',
-    check: each(snapshotPools, function* ({ pool, spec, setting, source, driver }, manifests) {
+      'The pool in `cloneFrom` takes no snapshots, has not consented, or has disks of another driver or filesystem, or of a size that cannot be restored to the size of this pool.',
+    check: each(snapshotPools, function* ({ pool, spec, setting, source, storageClass, driver }, manifests) {
       if (!source) return;
       const blank = 'so new disks are blank.';
       const snapshots = source.spec.get('snapshots');
       const [size, sourceSize] = [spec.get('size'), source.spec.get('size')];
-      const sourceDriver = classOf(source, manifests)?.get('provisioner').text;
+      const sourceClass = classOf(source, manifests);
+      const sourceDriver = sourceClass?.get('provisioner').text;
       if (!snapshots.isSet) {
         yield setting.fault(
           `is ${setting.shown}, which takes no snapshots, ${blank}`,
@@ -132,9 +150,19 @@ export const SNAPSHOT_RULES: readonly Rule[] = [
           `is ${setting.shown}, whose snapshots are of ${sourceDriver}, and ${driver} cannot restore those, ${blank}`,
           'Give both pools the same kind of disk.',
         );
+      } else if (storageClass && sourceClass && filesystemOf(storageClass) !== filesystemOf(sourceClass)) {
+        yield setting.fault(
+          `is ${setting.shown}, whose disks have ${filesystemOf(sourceClass)}, and this pool mounts them as ${filesystemOf(storageClass)}, so no pod starts on a clone.`,
+          'Give both pools the same filesystem.',
+        );
+      } else if (driver === LONGHORN_DRIVER && (size.amount ?? 0) > (sourceSize.amount ?? Infinity)) {
+        yield size.fault(
+          `is ${size.shown}, and Longhorn restores the snapshots of ${source.title} only to their own size, ${blank}`,
+          `Make it ${sourceSize.text}.`,
+        );
       } else if ((size.amount ?? Infinity) < (sourceSize.amount ?? 0)) {
         yield size.fault(
-          `is ${size.shown}, and no snapshot of the ${sourceSize.text} disks of ${source.title} fits in that, ${blank}`,
+          `is ${size.shown}, and no snapshot of the ${sourceSize.text} disks of ${source.title} fits in that, so its clones would be larger.`,
           `Make it at least ${sourceSize.text}.`,
         );
       }
@@ -171,6 +199,22 @@ export const SNAPSHOT_RULES: readonly Rule[] = [
     ),
   },
   {
+    id: 'discard-without-clones',
+    severity: 'warning',
+    summary: 'A pool deletes each disk after its job, and has no snapshot to start the next from.',
+    check: each(
+      (manifests) => manifests.ofKind(CACHE_POOL),
+      function* ({ spec }) {
+        const afterJob = spec.get('afterJob');
+        if (afterJob.text !== 'Discard' || spec.get('snapshots').isSet || spec.get('cloneFrom').isSet) return;
+        yield afterJob.fault(
+          'is "Discard", and the pool has no snapshot to clone, so every job starts cold.',
+          'Set cloneFrom or snapshots, or let the disks be reused.',
+        );
+      },
+    ),
+  },
+  {
     id: 'snapshot-driver-limit',
     severity: 'warning',
     summary: "A pool's settings will hit a limit that its cloud puts on restores.",
@@ -179,7 +223,7 @@ export const SNAPSHOT_RULES: readonly Rule[] = [
 ];
 
 function* driverLimits(
-  { spec, setting, source, storageClass, driver }: SnapshotPool,
+  { pool, spec, setting, source, storageClass, driver }: SnapshotPool,
   manifests: Manifests,
 ): Iterable<Fault> {
   const waits = parseDuration(spec.get('cloneTimeout').text ?? POOL_DEFAULTS.cloneTimeout) !== 0;
@@ -190,9 +234,9 @@ function* driverLimits(
   const fewer = 'Lower the maximum of its fleets, or use spares with a cloneTimeout of 0.';
   const parameters = storageClass?.get('parameters');
 
-  if (driver === 'pd.csi.storage.gke.io' && source) {
+  if (driver === GCE_DRIVER && source) {
     const images = snapshotClassOf(source, manifests)?.get('parameters', 'snapshot-type').text === 'images';
-    const regional = parameters?.get('replication-type').text === 'regional-pd';
+    const regional = isRegionalGce(parameters?.textMap ?? {});
     if (!images && !regional && (burst > GCE_PER_HOUR || spec.get('afterJob').text === 'Discard')) {
       yield exceeds(
         `Compute Engine restores ${GCE_PER_HOUR} disks an hour from one snapshot in one zone`,
@@ -204,10 +248,11 @@ function* driverLimits(
   if (driver === 'disk.csi.azure.com' && tunable && burst > AZURE_RESTORES_AT_ONCE) {
     yield exceeds(`Azure restores ${AZURE_RESTORES_AT_ONCE} Premium v2 or Ultra disks at once`, fewer);
   }
-  const rate = Number(parameters?.get('volumeInitializationRate').text ?? 0);
+  const restoreClass = classOf(pool, manifests, RESTORE_CLASS_SUFFIX);
+  const rate = Number((restoreClass && parameterOf(restoreClass, EBS_RATE).text) ?? 0);
   if (rate * burst > EBS_REGION_RATE) {
     yield exceeds(
-      `EBS restores ${Math.floor(EBS_REGION_RATE / rate)} disks at once at a volumeInitializationRate of ${rate}`,
+      `EBS restores ${Math.floor(EBS_REGION_RATE / rate)} disks at once at a ${EBS_RATE} of ${rate}`,
       fewer,
     );
   }

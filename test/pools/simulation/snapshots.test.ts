@@ -53,7 +53,7 @@ for (const [what, fault, timeout] of [
   });
 }
 
-test('a restore that never ends costs a job cloneTimeout, and its helper claim is deleted half an hour later', async () => {
+test('a restore that never ends costs a job cloneTimeout, and its helper claim is given up six hours later', async () => {
   const sim = await simulate();
   await sim.run('main');
   sim.kubernetes.driver.restore = Infinity;
@@ -61,8 +61,11 @@ test('a restore that never ends costs a job cloneTimeout, and its helper claim i
   assert.deepEqual([Math.floor(waited / MINUTE), warm, sim.api.all(CLAIMS).length], [2, false, 2]);
   const { cloneFallbacks, coldReasons } = sim.status('pulls');
   assert.deepEqual([cloneFallbacks, coldReasons], [1, { CloneLate: 1 }]);
-  await sim.clock.skip(30 * MINUTE);
+  await sim.clock.skip(5 * HOUR);
+  assert.equal(sim.api.all(CLAIMS).length, 2);
+  await sim.clock.skip(HOUR);
   assert.equal(sim.api.all(CLAIMS).length, 1);
+  assert.match(sim.events('RestoreGivenUp')[0].message, /look for a disk named pvc-/);
 });
 
 test('with a cloneTimeout of 0 no job waits, and only spares are clones', async () => {
