@@ -47,6 +47,9 @@ export const SOURCE_SNAPSHOT_ANNOTATION = 'warmfleet.dev/source-snapshot';
 /** Annotation on a clone, on its helper claim and on its first pod: when the snapshot was taken. */
 export const CLONED_FROM_ANNOTATION = 'warmfleet.dev/cloned-from';
 
+/** Annotation on a parked volume and on its snapshot: the bytes that it holds of each repository, as `ID=BYTES,...`. */
+export const CONTENTS_ANNOTATION = 'warmfleet.dev/contents';
+
 /** Annotation on a helper claim: the claim that it was made for, as `namespace/name`. */
 export const FOR_CLAIM_ANNOTATION = 'warmfleet.dev/for-claim';
 

@@ -1,6 +1,7 @@
-import { DISCARD_ANNOTATION, EPOCH_ANNOTATION, POOL_LABEL } from '../../../lib/api/labels';
+import { CONTENTS_ANNOTATION, DISCARD_ANNOTATION, EPOCH_ANNOTATION, POOL_LABEL } from '../../../lib/api/labels';
 import { parseQuantity } from '../../../lib/quantity';
 import { type ApiObject, type Identity, identityOf, type Resource } from '../../kube/resource';
+import { type Contents, parseContents } from './contents';
 
 export interface RawSnapshot extends ApiObject {
   readonly spec?: {
@@ -40,6 +41,7 @@ export interface Snapshot extends Identity {
   readonly error: string | undefined;
   /** The smallest disk that it can be restored to. */
   readonly bytes: number;
+  readonly contents: Contents;
   readonly discarded: boolean;
   /** When its deletion began. */
   readonly deleted: number | undefined;
@@ -63,6 +65,7 @@ export function toSnapshot(raw: RawSnapshot): Snapshot | undefined {
     cut: Boolean(status.creationTime),
     error: status.error?.message,
     bytes: parseQuantity(status.restoreSize ?? '') ?? 0,
+    contents: parseContents(metadata.annotations?.[CONTENTS_ANNOTATION]),
     discarded: metadata.annotations?.[DISCARD_ANNOTATION] === 'true',
     deleted,
     refusedSince: metadata.finalizers?.includes(RESTORING_FINALIZER) ? undefined : deleted,

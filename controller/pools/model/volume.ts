@@ -1,6 +1,7 @@
 import type { V1NodeSelectorTerm, V1PersistentVolume } from '@kubernetes/client-node';
 import {
   CLONED_FROM_ANNOTATION,
+  CONTENTS_ANNOTATION,
   DISCARD_ANNOTATION,
   EPOCH_ANNOTATION,
   FAILED_STARTS_ANNOTATION,
@@ -83,6 +84,8 @@ export interface Volume extends Identity, VolumeTraits {
   /** When pods could not start on it since its last job, oldest first. */
   readonly failedStarts: readonly number[];
   readonly snapshotRequested: boolean;
+  /** Only while it is parked: what its snapshot is to be annotated with. */
+  readonly contents: string | undefined;
   /** When we learned of this state, by the monotonic clock. */
   readonly seen: number;
   readonly claim: ClaimRef | undefined;
@@ -142,6 +145,7 @@ export function toVolume(raw: Wire<V1PersistentVolume>, seen: number): Volume | 
     result: JOB_RESULTS.find((result) => annotations[RESULT_ANNOTATION] === `${claimUid}/${result}`),
     failedStarts: annotations[FAILED_STARTS_ANNOTATION]?.split(',').map(Date.parse).filter(Boolean).slice(-2) ?? NONE,
     snapshotRequested: annotations[SNAPSHOT_ANNOTATION] === 'true',
+    contents: annotations[CONTENTS_ANNOTATION],
     seen,
     claim: claimRef && { namespace, name: claimName, key: keyOf({ namespace, name: claimName }), uid: claimUid },
     claimExisted: Boolean(claimRef?.resourceVersion),

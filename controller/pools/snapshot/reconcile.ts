@@ -1,4 +1,4 @@
-import { DISCARD_ANNOTATION, EPOCH_ANNOTATION, POOL_LABEL } from '../../../lib/api/labels';
+import { CONTENTS_ANNOTATION, DISCARD_ANNOTATION, EPOCH_ANNOTATION, POOL_LABEL } from '../../../lib/api/labels';
 import { REQUEUE, REQUEUE_AFTER, wait, type Wait } from '../../kube/requeue';
 import { keyOf } from '../../kube/resource';
 import type { PoolDeps, PoolReconciler } from '../deps';
@@ -102,14 +102,14 @@ export function snapshotReconciler(deps: PoolDeps): PoolReconciler {
       case 'delete-with-claim':
         return volumes.patch(decision.volume, DELETE_WITH_CLAIM);
       case 'take': {
-        const { claim, epoch = '' } = decision.volume;
+        const { claim, contents, epoch = '' } = decision.volume;
         const labels = { [POOL_LABEL]: pool.name };
         return snapshots.create({
           metadata: {
             name: claim?.name,
             namespace,
             labels,
-            annotations: { [EPOCH_ANNOTATION]: epoch },
+            annotations: { [EPOCH_ANNOTATION]: epoch, ...(contents && { [CONTENTS_ANNOTATION]: contents }) },
             ownerReferences,
           },
           spec: {

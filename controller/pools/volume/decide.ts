@@ -28,6 +28,8 @@ export interface VolumeInput extends VolumeUsers {
   readonly snapshots?: readonly string[];
   /** Only if the pool can take a snapshot now: whether `every` has passed since its last. */
   readonly nextSnapshot?: 'due' | 'early';
+  /** Its job has passed, a snapshot is due, and the disk is good enough for it. */
+  readonly chosen?: boolean;
   /** Only for a disk on which two pods could not start. */
   readonly peers?: {
     /** When a pod of the same fleet last started on another disk. */
@@ -113,8 +115,7 @@ function afterJob(volume: Volume, pool: Pool, input: VolumeInput, now: number): 
   if (job.pod?.progress.report.disk?.stuck) return { action: 'retire', reason: 'CannotBeEmptied' };
   // Tekton may delete a workspace's claim just before it writes the run's result.
   if (job.running && needsResults(pool) && now < volume.since + STUCK_AFTER) return wait(now + REQUEUE_AFTER);
-  const wanted = volume.snapshotRequested || (volume.result === 'passed' && nextSnapshot === 'due');
-  if (wanted && nextSnapshot) return { action: 'park' };
+  if (input.chosen || (volume.snapshotRequested && nextSnapshot)) return { action: 'park' };
   return (
     retire(whyNotReuse(volume, pool)) ??
     retire(job.ran === false && volume.clone && snapshots ? whyReplace(volume, snapshots) : undefined) ??

@@ -2,6 +2,7 @@
 // claimRef on any Released volume that has it.
 import {
   CLONED_FROM_ANNOTATION,
+  CONTENTS_ANNOTATION,
   EPOCH_ANNOTATION,
   FAILED_STARTS_ANNOTATION,
   LAST_FLEET_ANNOTATION,
@@ -18,6 +19,7 @@ import {
 import type { Patch } from '../../kube/client';
 import { type Ref, TIMESTAMP_STEP } from '../../kube/resource';
 import type { Claim } from '../model/claim';
+import { type Contents, formatContents } from '../model/contents';
 import type { Helper } from '../model/helper';
 import type { Pool } from '../model/pool';
 import { BOUND_BY_CONTROLLER_ANNOTATION, type JobResult, SPARE_CLAIM, type Volume } from '../model/volume';
@@ -85,13 +87,11 @@ export function retirePatch(volume: Volume, pool: Pool, reason: Retirement): Pat
  * Moves a disk out of the jobs' reach, and sets it aside for the claim that its snapshot will be taken of. The policy
  * stays Retain until that claim is bound: the driver deletes whatever is Released with Delete, whichever claim it names.
  */
-export function parkPatch(volume: Volume, pool: Pool, claim: Ref): Patch {
-  const annotations = removed(
-    SNAPSHOT_ANNOTATION,
-    BOUND_BY_CONTROLLER_ANNOTATION,
-    RESERVED_FOR_ANNOTATION,
-    RESULT_ANNOTATION,
-  );
+export function parkPatch(volume: Volume, pool: Pool, claim: Ref, contents: Contents): Patch {
+  const annotations = {
+    [CONTENTS_ANNOTATION]: formatContents(contents) || null,
+    ...removed(SNAPSHOT_ANNOTATION, BOUND_BY_CONTROLLER_ANNOTATION, RESERVED_FOR_ANNOTATION, RESULT_ANNOTATION),
+  };
   return change(volume, pool, annotations, { storageClassName: pool.workClassName, claimRef: claimRef(claim, null) });
 }
 

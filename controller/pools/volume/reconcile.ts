@@ -6,6 +6,7 @@ import { helperName } from '../model/helper';
 import { pinnedNodeOf } from '../model/node';
 import { type Pool, POOLS } from '../model/pool';
 import { type Volume, VOLUMES } from '../model/volume';
+import { SnapshotChoice } from '../snapshot/choice';
 import { isSnapshotDue } from '../snapshot/decide';
 import type { Job } from '../state/job-tracker';
 import { type ClassOwner, ownerOf } from '../state/ownership';
@@ -23,6 +24,7 @@ export function volumeReconciler(deps: PoolDeps): PoolReconciler {
   const released = new Map<string, number>();
   /** When we first missed the node of each node-local volume. */
   const nodeGone = new Map<string, number>();
+  const choice = new SnapshotChoice(deps);
 
   const queue = runtime.queue('volumes', reconcile, () => volumes.all().map(({ name }) => name));
   index.onChange((volume, pool, { pod }) => {
@@ -103,12 +105,15 @@ export function volumeReconciler(deps: PoolDeps): PoolReconciler {
     // A pool that is deleted clones nothing, which is no reason for one that retains its disks to lose its spares.
     const known = !pool.deleted && (snapshots.state === 'watching' || pool.cloneFrom === undefined);
     const usable = cloneSourceOf(deps, pool)?.snapshots ?? [];
+    const nextSnapshot = nextSnapshotOf(pool);
+    const offered = nextSnapshot === 'due' && volume.result === 'passed' && volume.phase === 'Released';
     return {
       ...index.usersOf(volume),
       job,
       nodeGoneSince: nodeGone.get(volume.name),
       snapshots: known ? usable.map(({ name }) => name) : undefined,
-      nextSnapshot: nextSnapshotOf(pool),
+      nextSnapshot,
+      chosen: offered && choice.accepts(volume, pool, job),
       peers: state.disks.entry(volume)?.state === 'quarantined' ? peersOf(volume, pool, job) : undefined,
     };
   }
@@ -148,7 +153,7 @@ export function volumeReconciler(deps: PoolDeps): PoolReconciler {
     const before = state.parkedAt;
     state.parkedAt = clock.now();
     const claim = { namespace: runtime.namespace, name: helperName('snapshot', pool, volume.resourceVersion) };
-    await volumes.patch(volume, parkPatch(volume, pool, claim)).catch((error: unknown) => {
+    await volumes.patch(volume, parkPatch(volume, pool, claim, choice.contentsOf(volume))).catch((error: unknown) => {
       state.parkedAt = before;
       throw error;
     });
