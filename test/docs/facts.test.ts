@@ -5,6 +5,7 @@ import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { test } from 'node:test';
 import { CacheFolder, CachePool, DiskType, GitHub, RunnerSet, Scaling, WarmfleetController } from '../../constructs';
+import { CONDITIONS } from '../../controller/pools/pool/conditions';
 import { COLD_REASONS } from '../../lib/api/cold-reasons';
 import { PAGES } from './pages';
 
@@ -44,6 +45,11 @@ test("the table of folders has each preset's paths and variables", () => {
 test('troubleshooting has a remedy for each reason of a cold start', () => {
   const documented = codeIn('docs/troubleshooting.md', 'Reason').map(([[reason]]) => reason);
   assert.deepEqual(new Set(documented), new Set(Object.keys(COLD_REASONS)));
+});
+
+test('each condition of a pool is explained', () => {
+  const documented = codeIn('docs/snapshots.md', 'Condition').map(([[type]]) => type);
+  assert.deepEqual(new Set(documented), new Set(CONDITIONS.map(({ type }) => type)));
 });
 
 test('the example of the default maxIdle is what a pool gets', () => {
