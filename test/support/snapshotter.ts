@@ -5,12 +5,17 @@ import { installCrds, SNAPSHOT_KINDS } from './upstream-crds';
 const HOLDS_CLAIM = 'snapshot.storage.kubernetes.io/pvc-as-source-protection';
 const HOLDS_SNAPSHOT = 'snapshot.storage.kubernetes.io/volumesnapshot-bound-protection';
 
+/** A file on which prepare-cache crashes. */
+export const DAMAGE = 'damage';
+
 /** Stands in for the snapshot controller and a driver's snapshotter, and follows their rules. */
 export async function startSnapshotter(cluster: Cluster, provisioner: Provisioner) {
   await installCrds(cluster, SNAPSHOT_KINDS);
   const { job, snapshots, files, setFinalizer } = provisioner;
   /** By a snapshot's pool label: 'down' answers nothing, and any other text is an error that it keeps retrying. */
   const faults = new Map<string, string>();
+  /** The pools whose next snapshot gets DAMAGE. */
+  const damages = new Set<string>();
   const faultOf = ({ metadata }) => faults.get(metadata.labels?.['warmfleet.dev/pool']);
 
   async function take(key: string) {
@@ -33,7 +38,9 @@ export async function startSnapshotter(cluster: Cluster, provisioner: Provisione
 
     const { driver } = volume.spec.csi;
     const content = `snapcontent-${uid}`;
-    snapshots.set(content, { driver, files: [...files.get(volume.metadata.name)] });
+    const damage = damages.delete(snapshot.metadata.labels?.['warmfleet.dev/pool']) ? [DAMAGE] : [];
+    if (!snapshots.has(content))
+      snapshots.set(content, { driver, files: [...files.get(volume.metadata.name), ...damage] });
     const volumeSnapshotRef = { name, namespace, uid };
     const spec = {
       driver,
@@ -73,5 +80,5 @@ export async function startSnapshotter(cluster: Cluster, provisioner: Provisione
       job(`remove ${uid}`, () => Promise.allSettled([taking.get(uid)]).then(() => remove(snapshot)));
     } else if (!snapshot.status?.readyToUse) job(`take ${uid}`, () => taking.set(uid, take(key)).get(uid));
   });
-  return { faults, stop };
+  return { faults, damages, stop };
 }

@@ -1,4 +1,5 @@
 import { parseQuantity } from '../../../lib/quantity';
+import { DAMAGE } from '../../support/snapshotter';
 import { type ModelApiServer, keyOf } from './api-server';
 
 export const [VOLUMES, CLAIMS, PODS] = ['persistentvolumes', 'persistentvolumeclaims', 'pods'];
@@ -19,7 +20,20 @@ export class ModelKubernetes {
   readonly snapshots = new Map<string, string[]>();
   made = 0;
   /** The label that confines a disk, and how long the driver takes. A restore or a snapshot of Infinity never ends. */
-  readonly driver = { topology: 'zone', make: 4000, restore: 8000, detach: 3000, snapshot: 20_000, error: undefined };
+  readonly driver = {
+    topology: 'zone',
+    make: 4000,
+    restore: 8000,
+    detach: 3000,
+    snapshot: 20_000,
+    error: undefined,
+    restores: true,
+    deletesSnapshots: true,
+    /** Each snapshot gets DAMAGE. */
+    damages: false,
+    /** As the provisioner does from 6.2, with a finalizer. */
+    guardsSnapshots: true,
+  };
   /** The driver rounds the size of a disk up to a whole GiB. */
   roundsUp = false;
   readonly dead = new Set<string>();
@@ -28,6 +42,8 @@ export class ModelKubernetes {
   readonly fullNodes = new Set<string>();
   private readonly begun = new Set<string>();
   private due = false;
+  /** By the uid of the claim: the disks that the driver has begun, and that have no volume yet. */
+  private readonly making = new Map<string, { claim; node; done?: boolean; forgotten?: boolean }>();
 
   constructor(
     private readonly api: ModelApiServer,
@@ -46,6 +62,7 @@ export class ModelKubernetes {
       };
       each(PODS, (pod) => this.pod(pod));
       each(CLAIMS, (claim) => this.collect(CLAIMS, claim) || this.claim(claim));
+      for (const [uid, disk] of this.making) if (this.mayFinish(disk)) this.finishDisk(uid);
       each(VOLUMES, (volume) => this.volume(volume));
       each(ATTACHMENTS, (attachment) => this.attachment(attachment));
       each(SNAPSHOTS, (snapshot) => this.snapshot(snapshot));
@@ -113,7 +130,7 @@ export class ModelKubernetes {
   private claim(claim) {
     const { api, driver } = this;
     const { name, namespace, uid, annotations } = claim.metadata;
-    const { volumeName, dataSource, dataSourceRef, storageClassName, accessModes, resources } = claim.spec;
+    const { volumeName, dataSource, dataSourceRef } = claim.spec;
     const volume = api.get(VOLUMES, volumeName);
     // A claim that was bound takes its volume back whenever that has no claimRef, whatever its class is by then.
     if (['Bound', 'Lost'].includes(claim.status.phase) && volume && !volume.spec.claimRef) {
@@ -124,34 +141,66 @@ export class ModelKubernetes {
     }
     const node = api.get('nodes', annotations?.[SELECTED_NODE]);
     const files = dataSource ? this.snapshots.get(dataSource.name) : [];
-    if (volumeName || dataSourceRef || !node || !files) return;
-    if (dataSource && !this.beginRestore(claim)) return;
-    const { reclaimPolicy } = api.get('storageclasses', storageClassName);
-    const storage = resources.requests.storage;
-    this.once(uid, dataSource ? driver.restore : driver.make, () => {
-      this.made++;
-      this.disks.set(`pvc-${uid}`, [...files]);
-      const matchExpressions = [
-        { key: driver.topology, operator: 'In', values: [node.metadata.labels[driver.topology]] },
-      ];
-      const spec = {
-        storageClassName,
-        accessModes,
-        capacity: { storage: this.roundsUp ? `${Math.ceil(parseQuantity(storage) / 2 ** 30)}Gi` : storage },
-        persistentVolumeReclaimPolicy: reclaimPolicy,
-        claimRef: { namespace, name, uid, resourceVersion: '1' },
-        nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
-      };
-      api.create(VOLUMES, { metadata: { name: `pvc-${uid}` }, spec });
+    if (volumeName || dataSourceRef || !node || !files || this.begun.has(uid) || !this.mayCall(claim)) return;
+    const disk = { claim, node, done: false };
+    this.begun.add(uid);
+    this.making.set(uid, disk);
+    this.made++;
+    this.disks.set(`pvc-${uid}`, [...files]);
+    this.once(`${uid} made`, dataSource ? driver.restore : driver.make, () => {
+      disk.done = true;
+      this.wake();
     });
   }
 
-  /** The provisioner refuses a snapshot that is too large, or that is being deleted and lacks its finalizer. */
-  private beginRestore({ metadata: { namespace }, spec }) {
+  /** Disks that have no volume. One that is still being made counts too. */
+  orphans = () => [...this.disks.keys()].filter((name) => !this.api.get(VOLUMES, name));
+
+  /** It then finishes only the disks whose claims still exist. */
+  restartProvisioner() {
+    for (const disk of this.making.values()) disk.forgotten = true;
+  }
+
+  private mayFinish({ claim, done = false, forgotten = false }) {
+    const exists = this.api.get(CLAIMS, keyOf(claim))?.metadata.uid === claim.metadata.uid;
+    return done && (exists || !forgotten) && this.mayCall(claim);
+  }
+
+  private finishDisk(uid: string) {
+    const { api, driver } = this;
+    const { claim, node } = this.making.get(uid);
+    const { name, namespace } = claim.metadata;
+    const { storageClassName, accessModes, resources } = claim.spec;
+    const { reclaimPolicy } = api.get('storageclasses', storageClassName);
+    const { storage } = resources.requests;
+    this.making.delete(uid);
+    const matchExpressions = [
+      { key: driver.topology, operator: 'In', values: [node.metadata.labels[driver.topology]] },
+    ];
+    const spec = {
+      storageClassName,
+      accessModes,
+      capacity: { storage: this.roundsUp ? `${Math.ceil(parseQuantity(storage) / 2 ** 30)}Gi` : storage },
+      persistentVolumeReclaimPolicy: reclaimPolicy,
+      claimRef: { namespace, name, uid, resourceVersion: '1' },
+      nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
+    };
+    api.create(VOLUMES, { metadata: { name: `pvc-${uid}` }, spec });
+  }
+
+  /**
+   * The provisioner reads the class and the snapshot for each call, also one that only asks whether a disk is finished.
+   * It refuses a snapshot that is too large, or that is being deleted and lacks its finalizer.
+   */
+  private mayCall({ metadata: { namespace }, spec }) {
+    if (!this.api.get('storageclasses', spec.storageClassName)) return false;
+    if (!spec.dataSource) return true;
     const key = `${namespace}/${spec.dataSource.name}`;
-    const { metadata, status } = this.api.get(SNAPSHOTS, key);
+    const { metadata, status } = this.api.get(SNAPSHOTS, key) ?? {};
+    if (!metadata || !this.driver.restores) return false;
     if (parseQuantity(status.restoreSize) > parseQuantity(spec.resources.requests.storage)) return false;
     if (metadata.finalizers.includes(RESTORING)) return true;
+    if (!this.driver.guardsSnapshots) return !metadata.deletionTimestamp;
     const finalizers = [HOLDS_SNAPSHOT, RESTORING];
     return !metadata.deletionTimestamp && this.api.patch(SNAPSHOTS, key, { metadata: { finalizers } });
   }
@@ -198,7 +247,7 @@ export class ModelKubernetes {
     const { name, namespace, uid, deletionTimestamp, finalizers = [] } = snapshot.metadata;
     // Any Pending claim that names a snapshot delays its deletion, even one that will never get a disk.
     if (!api.all(CLAIMS).some(({ spec }) => spec.dataSource?.name === name && !spec.volumeName)) {
-      const wanted = deletionTimestamp ? [] : [HOLDS_SNAPSHOT];
+      const wanted = deletionTimestamp && driver.deletesSnapshots ? [] : [HOLDS_SNAPSHOT];
       if (wanted.length !== finalizers.length)
         api.patch(SNAPSHOTS, keyOf(snapshot), { metadata: { finalizers: wanted } });
     }
@@ -208,7 +257,7 @@ export class ModelKubernetes {
     this.once(uid, driver.snapshot, () => {
       if (driver.error) return void report({ error: { message: driver.error } });
       if (report({ readyToUse: true, restoreSize: volume.spec.capacity.storage }))
-        this.snapshots.set(name, [...this.disks.get(keyOf(volume))]);
+        this.snapshots.set(name, [...this.disks.get(keyOf(volume)), ...(driver.damages ? [DAMAGE] : [])]);
     });
   }
 }

@@ -4,8 +4,10 @@ import { setUpPools } from '../../../controller/pools/setup';
 import { CACHE_GATE, POOL_LABEL } from '../../../lib/api/labels';
 import { diceFor } from '../../soak/dice';
 import { claimTemplate, podStatus } from '../../support/pools';
+import { DAMAGE } from '../../support/snapshotter';
 import { keyOf, ModelApiServer, ModelClock } from './api-server';
 import { ATTACHMENTS, ModelKubernetes, PODS, SNAPSHOTS, VOLUMES } from './kubernetes';
+import { withContents } from './reports';
 
 export const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
 
@@ -87,6 +89,13 @@ export class Simulation {
     await this.pass(SECOND);
   }
 
+  /** As a sync does when the class's parameters change. */
+  async replaceClass(name: string, away: number) {
+    const { metadata, ...rest } = this.api.delete('storageclasses', name);
+    await this.clock.sleep(away);
+    this.api.create('storageclasses', { ...rest, metadata: { name, labels: metadata.labels } });
+  }
+
   /** As when their CRD is removed and restored: all the pools have to be gone before any can be made again. */
   async recreatePools() {
     for (const name of this.specs.keys()) this.api.delete('cachepools', name);
@@ -105,15 +114,15 @@ export class Simulation {
   }
 
   /** Lets time pass until the work is done. */
-  async finish<T>(work: Promise<T>, within = 2 * HOUR): Promise<T> {
+  async finish<T>(work: Promise<T>, within = 2 * HOUR, step = SECOND): Promise<T> {
     let done = false;
     work.then(
       () => (done = true),
       () => (done = true),
     );
-    for (let waited = 0; !done; waited += SECOND) {
+    for (let waited = 0; !done; waited += step) {
       assert.ok(waited < within, 'the work never ended');
-      await this.pass(SECOND);
+      await this.pass(step);
     }
     return work;
   }
@@ -128,7 +137,15 @@ export class Simulation {
    */
   async job(
     pool: string,
-    { result = 'passed', lasts = 30 * SECOND, stopping = 5 * SECOND, fleet = 'builder', broken = false } = {},
+    {
+      result = 'passed',
+      lasts = 30 * SECOND,
+      stopping = 5 * SECOND,
+      fleet = 'builder',
+      broken = false,
+      finds = undefined,
+      leaves = undefined,
+    } = {},
   ) {
     const { api, clock, kubernetes } = this;
     const { placement, snapshots, cloneFrom, cloneTimeout, size } = this.specs.get(pool);
@@ -159,12 +176,15 @@ export class Simulation {
     this.inUse.set(disk, name);
 
     const found = [...kubernetes.disks.get(disk)];
-    const prepare = broken ? 'failed' : found.length > 0 ? 'warm' : 'blank';
-    const starts = !broken && !kubernetes.dead.has(disk);
-    if (!kubernetes.dead.has(disk)) api.patch(PODS, key, { status: podStatus({ prepare }) });
+    const crashes = broken || found.includes(DAMAGE);
+    const prepare = crashes ? 'failed' : found.length > 0 ? 'warm' : 'blank';
+    const starts = !crashes && !kubernetes.dead.has(disk);
+    if (!kubernetes.dead.has(disk))
+      api.patch(PODS, key, { status: withContents(podStatus({ prepare }), result, finds, leaves) });
     if (starts && result) kubernetes.disks.get(disk).push(`${name} ${result}`);
     await clock.sleep(lasts);
-    if (starts) api.patch(PODS, key, { status: podStatus({ prepare, job: result }) });
+    if (starts)
+      api.patch(PODS, key, { status: withContents(podStatus({ prepare, job: result }), result, finds, leaves) });
     api.delete(PODS, key);
     clock.after(stopping, () => {
       this.inUse.delete(disk);
