@@ -21,10 +21,7 @@ const argocd = new Chart(app, 'argocd');
 new ArgoCdApplication(argocd, 'ci', { repoUrl: 'https://github.com/example-org/gitops.git', path: 'manifests' });
 arc.argoCdApplication(argocd, 'arc');
 
-const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', {
-  confineToPools: true,
-  concurrency: false,
-});
+const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', { concurrency: false });
 
 const ci = new Chart(app, 'ci', { namespace: 'ci' });
 new Namespace(ci, 'namespace', { metadata: { name: 'ci' } });

@@ -4,7 +4,7 @@ import { Namespace } from 'cdk8s-plus-27';
 import { CachePool, ConcurrencyControl, ConcurrencyStrategy, DiskType, WarmfleetController } from 'warmfleet';
 
 const app = new App();
-const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', { confineToPools: true });
+const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller');
 
 const ci = new Chart(app, 'ci', { namespace: 'ci' });
 new Namespace(ci, 'namespace', { metadata: { name: 'ci' } });

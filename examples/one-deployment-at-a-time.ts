@@ -4,7 +4,7 @@ import { Namespace } from 'cdk8s-plus-27';
 import { ConcurrencyControl, ConcurrencyStrategy, WarmfleetController } from 'warmfleet';
 
 const app = new App();
-const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', { confineToPools: true });
+const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller');
 
 const cd = new Chart(app, 'cd', { namespace: 'cd' });
 new Namespace(cd, 'namespace', { metadata: { name: 'cd' } });

@@ -16,10 +16,7 @@ import {
 } from 'warmfleet';
 
 const app = new App();
-const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', {
-  confineToPools: true,
-  concurrency: false,
-});
+const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', { concurrency: false });
 const arc = new ArcController({ version: '0.14.2' });
 const disks = { controller, disk: DiskType.ebs(), size: Size.gibibytes(100) };
 const keep = [CacheFolder.DOCKER, CacheFolder.NPM];

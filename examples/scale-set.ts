@@ -15,10 +15,7 @@ import {
 } from 'warmfleet';
 
 const app = new App();
-const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', {
-  confineToPools: true,
-  concurrency: false,
-});
+const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', { concurrency: false });
 
 const ci = new Chart(app, 'ci', { namespace: 'ci' });
 new Namespace(ci, 'namespace', { metadata: { name: 'ci' } });

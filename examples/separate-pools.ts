@@ -14,7 +14,7 @@ import {
 } from 'warmfleet';
 
 const app = new App();
-const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', { confineToPools: true });
+const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller');
 
 function chartWithNamespace(name: string): Chart {
   const chart = new Chart(app, name, { namespace: name });

@@ -27,14 +27,6 @@ export interface ControllerDeploymentOptions {
   readonly replicas?: number;
 
   /**
-   * More flags for the controller, such as `--workers=16`. They are checked at synthesis. The probes follow
-   * `--listen`, and the Role follows `--namespace`.
-   *
-   * @default none
-   */
-  readonly args?: readonly string[];
-
-  /**
    * The container's requests and limits.
    *
    * @default requests of 25m CPU and 96Mi, and a limit of 256Mi, which holds 10,000 disks with their claims and pods

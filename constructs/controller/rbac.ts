@@ -4,12 +4,12 @@ import { notPrunedBeforePools } from '../core/deletion-order';
 import { Manifest } from '../core/manifest';
 import { bindingOf, RBAC } from '../core/rbac';
 import { Wave } from '../core/wave';
-import { type IWarmfleetController, leaseNamespaceOf, poolRoleOf } from './reference';
+import { type IWarmfleetController, poolRoleOf } from './reference';
 
 /** The controller's ServiceAccount, with the permissions in lib/permissions and no others. */
 export function grantPermissions(controller: Construct & IWarmfleetController): void {
   const { name, namespace } = controller;
-  const [own, clusterWide] = [{ name, namespace: leaseNamespaceOf(controller) }, { name: `${namespace}-${name}` }];
+  const [own, clusterWide] = [{ name, namespace: controller.leaseNamespace }, { name: `${namespace}-${name}` }];
   const annotations = notPrunedBeforePools(controller);
   const add = (id: string, kind: string, metadata: object, body: object, apiVersion = `${RBAC}/v1`) =>
     new Manifest(

@@ -30,9 +30,9 @@ export interface ControllerOptions {
 
   /**
    * Whether admission policies keep the controller to the volumes and claims of pools. Without them, its token can destroy
-   * any disk in the cluster. Each pool grants it its own StorageClass, so set this in the apps of all pools first.
+   * any disk in the cluster.
    *
-   * @default false, because a pool that was synthesized without it has no such grant
+   * @default the same as admissionPolicies
    */
   readonly confineToPools?: boolean;
 
@@ -61,14 +61,9 @@ export interface IWarmfleetController {
   readonly concurrency: boolean;
   readonly admissionPolicies: boolean;
   readonly mutatingAdmissionPolicy: 'v1' | 'v1beta1' | undefined;
-  readonly confineToPools?: boolean;
-  /** Where it keeps its Leases, if `args` has a `--namespace`. */
-  readonly leaseNamespace?: string;
-}
-
-/** The namespace that the running controller takes for its own: its `--namespace`. */
-export function leaseNamespaceOf({ namespace, leaseNamespace }: IWarmfleetController): string {
-  return leaseNamespace ?? namespace;
+  readonly confineToPools: boolean;
+  /** Where it keeps its Leases, helper claims and snapshots: its namespace, unless `args` has a `--namespace`. */
+  readonly leaseNamespace: string;
 }
 
 /** The controller as admission policies see it. */

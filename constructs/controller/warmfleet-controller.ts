@@ -97,9 +97,7 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
     const scope = 'WarmfleetController.existing()';
     checkProps(scope, options, PROPS);
     const controller = withDefaults(options);
-    return options.args
-      ? { ...controller, leaseNamespace: readArgs(scope, controller, options.args).leaseNamespace }
-      : controller;
+    return { ...controller, leaseNamespace: readArgs(scope, controller, options.args).leaseNamespace };
   }
 
   readonly name: string;
@@ -122,7 +120,7 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
     this.concurrency = options.concurrency;
     this.admissionPolicies = options.admissionPolicies;
     this.mutatingAdmissionPolicy = options.mutatingAdmissionPolicy;
-    this.confineToPools = options.confineToPools ?? false;
+    this.confineToPools = options.confineToPools;
     const args = readArgs(this, this, props.args);
     this.leaseNamespace = args.leaseNamespace;
     this.refuseContradictions(props);
@@ -186,15 +184,8 @@ export class WarmfleetController extends Construct implements IWarmfleetControll
   }
 }
 
-function withDefaults(options: ControllerOptions): IWarmfleetController {
+function withDefaults(options: ControllerOptions): Omit<IWarmfleetController, 'leaseNamespace'> {
   const { name = 'controller', namespace = 'warmfleet', concurrency = true, admissionPolicies = true } = options;
-  const { mutatingAdmissionPolicy, confineToPools } = options;
-  return {
-    name,
-    namespace,
-    concurrency,
-    admissionPolicies,
-    mutatingAdmissionPolicy,
-    ...(confineToPools && { confineToPools }),
-  };
+  const { mutatingAdmissionPolicy, confineToPools = admissionPolicies } = options;
+  return { name, namespace, concurrency, admissionPolicies, mutatingAdmissionPolicy, confineToPools };
 }

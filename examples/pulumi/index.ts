@@ -49,7 +49,6 @@ const fleet = new Warmfleet(
   'ci',
   (app) => {
     const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', {
-      confineToPools: true,
       concurrency: false,
     });
 

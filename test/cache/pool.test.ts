@@ -73,6 +73,8 @@ test("a pool's objects keep their names, and the controller gets rights in each 
       'StorageClass ci-builds.work',
       'RoleBinding ci warmfleet-pool-ci-builds',
       'RoleBinding qa warmfleet-pool-ci-builds',
+      'ClusterRole warmfleet-pool-ci-builds',
+      'ClusterRoleBinding warmfleet-pool-ci-builds',
       'ValidatingAdmissionPolicy warmfleet-pool-ci-builds-claims',
       'ValidatingAdmissionPolicyBinding warmfleet-pool-ci-builds-claims',
       'ValidatingAdmissionPolicy warmfleet-pool-ci-builds-volumes',

@@ -22,17 +22,18 @@ const poolManifests = (name: string) =>
   manifestsOf((app) => {
     const chart = new Chart(app, name, { namespace: name });
     new Namespace(chart, 'namespace', { metadata: { name } });
-    const controller = WarmfleetController.existing({ confineToPools: true });
+    const controller = WarmfleetController.existing();
     const disk = DiskType.custom({ provisioner: DRIVER });
     new CachePool(chart, 'pool', { name, controller, disk, size: Size.gibibytes(1) });
   });
 
-const addVolume = (name: string, storageClassName?: string) =>
+const addVolume = (name: string, storageClassName?: string, claimedFrom?: string) =>
   cluster.create({
     kind: 'PersistentVolume',
     metadata: { name },
     spec: {
       storageClassName,
+      claimRef: claimedFrom && { namespace: claimedFrom, name },
       accessModes: ['ReadWriteMany'],
       capacity: { storage: '1Gi' },
       csi: { driver: 'other.test', volumeHandle: name },
@@ -47,21 +48,29 @@ const claim = (name: string, storageClassName: string, metadata = {}) => ({
 
 before(async () => {
   cluster = await startControlPlane();
-  await Promise.all([installController(cluster, { confineToPools: true }), addZones(cluster, ['a'])]);
-  await cluster.apply([...poolManifests('main'), ...poolManifests('pulls')]);
+  await Promise.all([installController(cluster), addZones(cluster, ['a'])]);
+  const ungranted = poolManifests('by-hand').filter(({ kind }) => !kind.startsWith('ClusterRole'));
+  await cluster.apply([...poolManifests('main'), ...poolManifests('pulls'), ...ungranted]);
+  await cluster.create({ kind: 'StorageClass', metadata: { name: 'fast' }, provisioner: 'other.test' });
+  await addVolume('beside-the-runners', 'fast', 'main');
+  await cluster.create(claim('scratch', 'fast', { labels: { 'runnerset-name': 'builder' } }));
   await addVolume('database', 'ssd');
   await cluster.create(claim('data', 'ssd'));
-  // The API server loads policies once a second, so the two can take effect at different times.
+  // The API server loads policies once a second, so they can take effect at different times.
   const probe = () => ({ metadata: { annotations: { probe: `${Date.now()}` } } });
   await eventually(() => refused(patchVolume('database', probe())));
   await eventually(() => refused(cluster.patch('PersistentVolumeClaim', 'main/data', probe(), AS_CONTROLLER)));
+  await eventually(() => refused(patchVolume('beside-the-runners', probe())));
+  await eventually(() => refused(cluster.patch('PersistentVolumeClaim', 'main/scratch', probe(), AS_CONTROLLER)));
 });
 
 after(() => cluster.stop());
 
 test("the controller's account cannot change a volume that is not a pool's, nor make it a pool's", async () => {
   await addVolume('classless');
-  for (const name of ['database', 'classless']) {
+  await addVolume('classless-beside-the-runners', undefined, 'main');
+  await addVolume('static', 'manual', 'default');
+  for (const name of ['database', 'classless', 'beside-the-runners', 'classless-beside-the-runners', 'static']) {
     await refused(patchVolume(name, DESTROY));
     await refused(patchVolume(name, { spec: { storageClassName: 'main' } }));
     await refused(patchVolume(name, { metadata: { labels: { [POOL_LABEL]: 'main' } } }));
@@ -95,6 +104,7 @@ test("in a pool's namespace it can write only the claims of pools", async () => 
   const deleteClaim = (name: string) =>
     cluster.request('DELETE', pathOf('PersistentVolumeClaim', `main/${name}`), {}, AS_CONTROLLER);
   await refused(deleteClaim('data'));
+  await refused(deleteClaim('scratch'));
   await refused(
     cluster.patch(
       'PersistentVolumeClaim',
@@ -109,10 +119,18 @@ test("in a pool's namespace it can write only the claims of pools", async () => 
   await refused(cluster.create(claim('other', 'ssd', { labels: { [POOL_LABEL]: 'main' } }), AS_CONTROLLER));
   await refused(
     cluster.create(
-      claim('bound', 'main', { annotations: { 'pv.kubernetes.io/bind-completed': 'yes' } }),
+      claim('bound', 'main.work', { annotations: { 'pv.kubernetes.io/bind-completed': 'yes' } }),
       AS_CONTROLLER,
     ),
   );
+});
+
+test("a pool that grants nothing has its disks retired and its runners' claims deleted", async () => {
+  await addVolume('ungranted', 'by-hand', 'by-hand');
+  await patchVolume('ungranted', DESTROY);
+  await cluster.delete('PersistentVolume', 'ungranted');
+  await cluster.create(claim('left', 'by-hand', { namespace: 'by-hand', labels: { 'runnerset-name': 'builder' } }));
+  await cluster.request('DELETE', pathOf('PersistentVolumeClaim', 'by-hand/left'), {}, AS_CONTROLLER);
 });
 
 test('a confined controller reuses disks, and deletes them with a pool whose grant went first', async (t) => {

@@ -28,6 +28,10 @@ test('objects have plain names, and only namespaced ones a namespace', () => {
     'ClusterRole warmfleet-controller-pool',
     'RoleBinding warmfleet/controller',
     'ClusterRoleBinding warmfleet-controller',
+    ...['volumes', 'claims', 'volume-classes', 'claim-classes'].flatMap((subject) => [
+      `ValidatingAdmissionPolicy warmfleet-controller-${subject}`,
+      `ValidatingAdmissionPolicyBinding warmfleet-controller-${subject}`,
+    ]),
     'Deployment warmfleet/controller',
     'PodDisruptionBudget warmfleet/controller',
     'PodMonitor warmfleet/controller',
@@ -116,6 +120,8 @@ test('another app can refer to a controller with the very props that install it'
     concurrency: false,
     admissionPolicies: true,
     mutatingAdmissionPolicy: undefined,
+    confineToPools: true,
+    leaseNamespace: 'tools',
   });
 });
 
@@ -163,6 +169,8 @@ for (const [flag, message] of [
   test(`args: ${flag} stops at synth`, () => assert.throws(() => synth({ args: [flag] }), message));
 }
 
-test('confineToPools cannot do without admission policies', () => {
+test('confineToPools follows admissionPolicies, and cannot do without them', () => {
+  const isConfined = (props) => synth(props).one('ValidatingAdmissionPolicy') !== undefined;
+  assert.deepEqual([{}, { admissionPolicies: false }, { confineToPools: false }].map(isConfined), [true, false, false]);
   assert.throws(() => synth({ confineToPools: true, admissionPolicies: false }), /confineToPools is set, but/);
 });

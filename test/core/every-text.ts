@@ -28,7 +28,6 @@ export function appWith(t: (value: string) => string, resolvers = []) {
     args: [`--workers=${t('4')}`, `--log-level=${t('debug')}`],
     priorityClassName: t('high'),
     nodeSelector: { pool: t('system') },
-    confineToPools: true,
     monitoring: { labels: { release: t('prometheus') } },
   });
   const chart = new Chart(app, 'ci', { namespace: t('ci') });

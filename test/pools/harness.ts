@@ -12,19 +12,10 @@ export let provisioner: Provisioner;
 export let controller: Controller;
 
 /** Gives the file a control plane with a node in each of three zones, a driver and, unless told not to, a controller. */
-export function useCluster({
-  running = true,
-  admissionPolicies = false,
-  confineToPools = false,
-  prepare = async () => {},
-} = {}) {
+export function useCluster({ running = true, admissionPolicies = false, prepare = async () => {} } = {}) {
   before(async () => {
     cluster = await startControlPlane();
-    await Promise.all([
-      installController(cluster, { admissionPolicies, confineToPools }),
-      addZones(cluster),
-      prepare(),
-    ]);
+    await Promise.all([installController(cluster, { admissionPolicies }), addZones(cluster), prepare()]);
     provisioner = await startProvisioner(cluster);
     if (running) controller = await startController(cluster);
   });

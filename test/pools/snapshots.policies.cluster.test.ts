@@ -3,7 +3,7 @@ import { App, Chart, Duration, Size } from 'cdk8s';
 import assert from 'node:assert/strict';
 import { after, before, describe } from 'node:test';
 import { AfterJob, CachePool, DiskType, Placement, WarmfleetController } from '../../constructs';
-import { grantPoolClasses } from '../../constructs/controller/confinement';
+import { addStoragePolicy } from '../../constructs/core/storage-policy';
 import { eventually } from '../support/eventually';
 import { claimTemplate, jobPod, report, scheduledJob, startJob } from '../support/pools';
 import { DRIVER } from '../support/provisioner';
@@ -26,7 +26,7 @@ import { addRun, finishRun } from './owners';
 let snapshotter;
 let jobs = 0;
 
-useCluster({ admissionPolicies: true, confineToPools: true, prepare: () => installCrds(cluster, ['PipelineRun']) });
+useCluster({ admissionPolicies: true, prepare: () => installCrds(cluster, ['PipelineRun']) });
 after(() => snapshotter?.stop());
 
 /** A pool `main` that takes snapshots, and a pool `pulls` in another namespace that clones them and discards its disks. */
@@ -36,7 +36,7 @@ async function addPair(name: string, ofMain = {}, ofPulls = {}, { reason = 'Read
   const common = (pool: string) => ({
     name: pool,
     namespace: pool,
-    controller: WarmfleetController.existing({ confineToPools: true }),
+    controller: WarmfleetController.existing(),
     disk: DiskType.custom({ provisioner: DRIVER }),
     size: Size.gibibytes(1),
   });
@@ -351,14 +351,35 @@ describe('while the controller is down', () => {
   });
 });
 
-describe('under a confined controller', () => {
-  scenario('a pool without the grant says that its volumes are refused, until it has it', async (name) => {
-    await readyPool(name);
-    await startJob(cluster, name);
-    assert.match((await statusWhen(name, 'VolumesRefused')).conditions[0].message, /confineToPools/);
+describe('under a policy that refuses the controller', () => {
+  scenario('a pool says that its volumes are refused, until they are not', async (name) => {
     const chart = new Chart(new App(), name);
-    grantPoolClasses(chart, name, WarmfleetController.existing(), {});
+    const expression = `object.spec.?storageClassName.orValue("") == "${name}" && request.userInfo.username.endsWith("warmfleet:controller")`;
+    addStoragePolicy(
+      chart,
+      'refuse',
+      name,
+      {
+        resource: 'persistentvolumes',
+        operations: ['UPDATE'],
+        matchConditions: [{ name: 'ours', expression }],
+        validations: [{ expression: 'false', message: 'Not today.' }],
+      },
+      {},
+    );
     await cluster.apply(chart.toJson());
+    await readyPool(name);
+    // The API server loads policies once a second, so the first disks may get through.
+    await eventually(async () => {
+      const { volume } = await startJob(cluster, name);
+      const as = 'system:serviceaccount:warmfleet:controller';
+      await assert.rejects(
+        cluster.patch('PersistentVolume', volume, { metadata: { labels: { probe: 'true' } } }, { as }),
+      );
+    });
+    await startJob(cluster, name);
+    assert.match((await statusWhen(name, 'VolumesRefused')).conditions[0].message, /Not today/);
+    await cluster.delete('ValidatingAdmissionPolicyBinding', name);
     await statusWhen(name);
   });
 });

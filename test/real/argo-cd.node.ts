@@ -31,7 +31,7 @@ const ci =
   ({ parameters = {}, pool = true, runners = true, installed = true, automated = true } = {}) =>
   (app: App) => {
     new ArgoCdApplication(new Chart(app, 'argocd'), 'ci', { repoUrl: argo.repoUrl, cascade: true, automated });
-    const options = { confineToPools: true, concurrency: false };
+    const options = { concurrency: false };
     const controller = installed
       ? new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', { ...options, replicas: 1 })
       : WarmfleetController.existing(options);

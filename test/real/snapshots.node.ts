@@ -12,14 +12,9 @@ import { cluster } from './support/node';
 const soon = (check) => eventually(check, { within: 240_000, every: 500 });
 
 test("a pull request in another namespace reads main's files, and main never sees the pull request's", async (t) => {
-  const confined = { confineToPools: true };
-  const [github, driver] = await Promise.all([
-    startArc(),
-    startCsiDriver({ snapshots: true }),
-    startWarmfleet(confined),
-  ]);
+  const [github, driver] = await Promise.all([startArc(), startCsiDriver({ snapshots: true }), startWarmfleet()]);
   const app = new App();
-  const controller = WarmfleetController.existing(confined);
+  const controller = WarmfleetController.existing();
   const [main, pulls] = [chartFor('main', app), chartFor('pulls', app)];
   const trusted = addPool(main, { controller, snapshots: {}, afterJob: AfterJob.REUSE_IF_PASSED });
   const clones = addPool(pulls, {

@@ -21,7 +21,7 @@ const STEP = `echo "$0 began" >> /shared/log
 let tekton;
 
 before(async () => {
-  [tekton] = await Promise.all([startRealTekton(), startWarmfleet({ confineToPools: true })]);
+  [tekton] = await Promise.all([startRealTekton(), startWarmfleet()]);
 });
 
 /** A namespace with the control `deploys`, and its admission policies. */

@@ -20,7 +20,7 @@ const KINDS = ['set', 'deployment', 'scale-set'];
 /** Like the README's example, with every kind of runner. Each has one to spare. */
 function synthesize(outdir: string) {
   const app = new App({ outdir });
-  const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller', { confineToPools: true });
+  const controller = new WarmfleetController(new Chart(app, 'warmfleet'), 'controller');
   const ci = new Chart(app, 'ci', { namespace: 'ci' });
   new Namespace(ci, 'namespace', { metadata: { name: 'ci' } });
   const disk = DiskType.custom({ provisioner: HOSTPATH_DRIVER });

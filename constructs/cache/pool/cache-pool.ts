@@ -9,7 +9,7 @@ import { demandOn } from '../../../lib/arc/claim';
 import { ROLE_BINDING } from '../../../lib/manifest/kinds';
 import { isDnsLabel } from '../../../lib/syntax';
 import { grantPoolClasses } from '../../controller/confinement';
-import { type IWarmfleetController, leaseNamespaceOf, poolRoleOf } from '../../controller/reference';
+import { type IWarmfleetController, poolRoleOf } from '../../controller/reference';
 import { PRUNE_LAST } from '../../core/deletion-order';
 import { Manifest, type ManifestOptions } from '../../core/manifest';
 import { nameOf, namespaceOf } from '../../core/naming';
@@ -89,7 +89,7 @@ export class CachePool extends Construct {
     const options = { syncOptions: [PRUNE_LAST], ignoreRules };
     for (const namespace of this.namespaces) this.admitController(namespace, options);
     if (controller.confineToPools) grantPoolClasses(this, name, controller, options);
-    if (controller.admissionPolicies) isolate(this, name, this.namespaces, leaseNamespaceOf(controller), options);
+    if (controller.admissionPolicies) isolate(this, name, this.namespaces, controller.leaseNamespace, options);
     if (props.snapshots ?? props.cloneFrom) this.useSnapshots(props, options);
     const maxIdle: unknown = atSynthesis(() => spec.maxIdle ?? this.defaultMaxIdle(props.spares));
     const allowedPools: unknown = atSynthesis(() =>
@@ -179,7 +179,7 @@ export class CachePool extends Construct {
 
   private useSnapshots(props: CachePoolProps, options: ManifestOptions): void {
     const { controller, cloneFrom, snapshots, disk } = props;
-    const namespace = leaseNamespaceOf(controller);
+    const namespace = controller.leaseNamespace;
     if (this.namespaces.includes(namespace)) {
       throw propError(
         this,
@@ -187,7 +187,7 @@ export class CachePool extends Construct {
           "pool's. Run them in another namespace.",
       );
     }
-    if (cloneFrom && leaseNamespaceOf(cloneFrom.controller) !== namespace) {
+    if (cloneFrom && cloneFrom.controller.leaseNamespace !== namespace) {
       throw propError(
         this,
         `cloneFrom is ${cloneFrom.node.path}, whose snapshots are with another controller, so new disks would be ` +
