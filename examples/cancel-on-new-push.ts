@@ -42,8 +42,8 @@ new ApiObject(ci, 'on-push', {
         kind: 'PipelineRun',
         metadata: { generateName: 'test-', labels: perBranch.runLabels },
         spec: {
-          // Created Pending, it starts once the run that it replaces has stopped.
-          ...perBranch.runSpec({ repo: '$(tt.params.repo)', branch: '$(tt.params.branch)' }, { pending: true }),
+          // It starts once the run that it replaces has stopped.
+          ...perBranch.runSpec({ repo: '$(tt.params.repo)', branch: '$(tt.params.branch)' }),
           workspaces: [pool.workspace('cache')],
           pipelineSpec: {
             params: [{ name: 'repo' }, { name: 'branch' }],

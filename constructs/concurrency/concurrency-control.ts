@@ -106,10 +106,10 @@ export interface RunOptions {
   readonly otherParams?: Readonly<Record<string, unknown>>;
 
   /**
-   * Whether the run is created Pending. Under a cancelling strategy it then starts only after the runs that it replaces
-   * have stopped.
+   * Whether the run is created Pending. Under a cancelling strategy, `false` starts it at once, even while the controller
+   * is down, and beside the finally tasks of the run that it replaces. A queue refuses it.
    *
-   * @default true for a queue, and false otherwise
+   * @default true, so it starts only after the runs that it replaces have stopped
    */
   readonly pending?: boolean;
 }
@@ -172,7 +172,7 @@ export class ConcurrencyControl<Param extends string = never, Defaulted extends 
     options: RunOptions = {},
   ): RunSpec {
     checkProps(this, options, { otherParams: optional(MAP), pending: optional(FLAG) }, "runSpec()'s options");
-    const { otherParams = {}, pending = this.spec.strategy === 'Queue' } = options;
+    const { otherParams = {}, pending = true } = options;
     const declared = this.spec.params?.map(({ name }) => name) ?? [];
     const stray = Object.keys(values).find((name) => !declared.includes(name));
     if (stray !== undefined) {

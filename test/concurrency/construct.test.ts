@@ -71,7 +71,12 @@ test('a control gives a run what it needs, and synthesis refuses a run that goes
     run('unheld', { status: undefined });
     assert.throws(() => chart.toJson(), /ci\/unheld: spec.status is not set.*\[run-not-queued\]/);
   }
-  assert.deepEqual(build({ params: [] }).control.runSpec({}), {});
+});
+
+test('under the default strategy a run is created Pending, so it waits for the run that it cancels', () => {
+  const { control } = build({ params: [] });
+  assert.deepEqual(control.runSpec({}), { status: 'PipelineRunPending' });
+  assert.deepEqual(control.runSpec({}, { pending: false }), {});
 });
 
 test('a mistake stops at synthesis, with the path and the remedy', () => {

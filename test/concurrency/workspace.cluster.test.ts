@@ -5,7 +5,7 @@ import { PENDING } from '../../lib/api/tekton';
 import { startControlPlane } from '../support/control-plane';
 import { installController, startController } from '../support/controller';
 import { eventually } from '../support/eventually';
-import { addPool, addZones, scheduledJob } from '../support/pools';
+import { addPool, addZones, claimTemplate, scheduledJob } from '../support/pools';
 import { startProvisioner } from '../support/provisioner';
 import { LINGER, startTekton } from '../support/tekton';
 import { fixture, openScene } from './scene';
@@ -54,4 +54,31 @@ test("a finished or cancelled run's workspace is freed, and never under a live p
   await tekton.stopPods(s.key('cancelled'));
   await freed(disk);
   assert.deepEqual(await cluster.list('PersistentVolumeClaim', s.namespace), []);
+});
+
+test('a run that fails keeps its disk, and one whose pod is lost does not, even if it then passes', async () => {
+  await addPool(cluster, 'crashes');
+  const s = await openScene(cluster, tekton, {}, 'crashes');
+  const [{ spec }] = fixture('warm-workspace');
+  spec.workspaces[0].volumeClaimTemplate = claimTemplate('crashes');
+  async function build(name: string) {
+    await s.create({ kind: 'PipelineRun', metadata: { name }, spec });
+    const key = s.key(`${name}-task-pod`);
+    const pod = await eventually(() => cluster.get('Pod', key));
+    const { claimName } = pod.spec.volumes.find((volume) => volume.name === 'cache').persistentVolumeClaim;
+    return { key, volume: (await scheduledJob(cluster, key, s.key(claimName))).volume };
+  }
+
+  const red = await build('red');
+  await tekton.stopPods(s.key('red'));
+  await eventually(async () => (await cluster.get('PersistentVolume', red.volume)).status.phase === 'Available');
+
+  const lost = await build('lost');
+  assert.equal(lost.volume, red.volume);
+  const containerStatuses = [{ name: 'step-build', state: { running: {} } }];
+  await cluster.patch('Pod', lost.key, { status: { phase: 'Running', containerStatuses } });
+  await cluster.delete('Pod', lost.key, { gracePeriodSeconds: 0 });
+  await s.finish('lost');
+  await eventually(() => provisioner.deleted.includes(lost.volume));
+  assert.equal(await controller.metric('warmfleet_retirements_total', { reason: 'PodKilled' }), 1);
 });

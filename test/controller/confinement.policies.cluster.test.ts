@@ -89,9 +89,9 @@ test("a volume moves between its pool's two classes, and to no other", async () 
   );
 });
 
-test("in a pool's namespace it can write only the claims of pools", async () => {
+test('it can write only the claims of pools', async () => {
   const rules = [{ apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['create'] }];
-  const metadata = { name: 'creates', namespace: 'main' };
+  const metadata = { name: 'creates', namespace: 'warmfleet' };
   await cluster.apply([
     { kind: 'Role', metadata, rules },
     {
@@ -114,15 +114,17 @@ test("in a pool's namespace it can write only the claims of pools", async () => 
     ),
   );
 
-  await eventually(() => cluster.create(claim('helper', 'main'), AS_CONTROLLER));
-  await deleteClaim('helper');
-  await refused(cluster.create(claim('other', 'ssd', { labels: { [POOL_LABEL]: 'main' } }), AS_CONTROLLER));
-  await refused(
-    cluster.create(
-      claim('bound', 'main.work', { annotations: { 'pv.kubernetes.io/bind-completed': 'yes' } }),
-      AS_CONTROLLER,
-    ),
-  );
+  await cluster.create(claim('cache', 'main'));
+  await deleteClaim('cache');
+
+  const addHelper = (className: string, metadata = {}) =>
+    cluster.create(claim('helper', className, { namespace: 'warmfleet', ...metadata }), {
+      ...AS_CONTROLLER,
+      dryRun: true,
+    });
+  for (const className of ['main.work', 'main.restore', 'by-hand.work']) await eventually(() => addHelper(className));
+  for (const className of ['ssd', 'fast']) await refused(addHelper(className, { labels: { [POOL_LABEL]: 'main' } }));
+  await refused(addHelper('main.work', { annotations: { 'pv.kubernetes.io/bind-completed': 'yes' } }));
 });
 
 test("a pool that grants nothing has its disks retired and its runners' claims deleted", async () => {

@@ -1,6 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { CACHE_GATE, CLONED_FROM_ANNOTATION, PIPELINE_LABEL, RUNNER_SET_NAME_LABEL } from '../../../lib/api/labels';
 import { type Identity, identityOf, keyOf, type Wire } from '../../kube/resource';
+import { stepsWereKilled } from './killed';
 import type { NodeConstraints } from './node';
 import { type Progress, progressOf } from './progress';
 
@@ -38,6 +39,8 @@ export interface Pod extends Identity {
   readonly terminating: boolean;
   /** It has Succeeded or Failed, and is kept only for what its containers reported. */
   readonly ended: boolean;
+  /** It is a Tekton pod whose steps were lost or killed. */
+  readonly killed: boolean;
   readonly gate: Gate | undefined;
   readonly progress: Progress;
   readonly clonedFrom: string | undefined;
@@ -54,7 +57,9 @@ export function toPod(raw: Wire<V1Pod>): Pod | undefined {
     }));
   const gate = gateOf(raw);
   const ended = status.phase === 'Succeeded' || status.phase === 'Failed';
-  if (ended ? mounts.every(({ ephemeral }) => ephemeral === undefined) : mounts.length === 0 && !gate) return undefined;
+  const killed = stepsWereKilled(raw);
+  const concernsADisk = mounts.some(({ ephemeral }) => !ended || killed || ephemeral !== undefined);
+  if (!concernsADisk && (ended || !gate)) return undefined;
 
   const created = Date.parse(metadata.creationTimestamp ?? '');
   const scheduling = status.conditions?.find(({ type }) => type === 'PodScheduled');
@@ -72,6 +77,7 @@ export function toPod(raw: Wire<V1Pod>): Pod | undefined {
     unschedulableSince: scheduling?.reason === 'Unschedulable' ? since : undefined,
     terminating: Boolean(metadata.deletionTimestamp),
     ended,
+    killed,
     gate: ended ? undefined : gate,
     progress: progressOf(raw),
     clonedFrom: metadata.annotations?.[CLONED_FROM_ANNOTATION],

@@ -33,7 +33,7 @@ export const SPARE_CLAIM = 'warmfleet-spare';
 
 const CLOCK_SKEW = 60_000;
 
-const JOB_RESULTS = ['passed', 'failed', 'no-job', 'cannot-start'] as const;
+const JOB_RESULTS = ['passed', 'failed', 'killed', 'no-job', 'cannot-start'] as const;
 
 export type JobResult = (typeof JOB_RESULTS)[number];
 

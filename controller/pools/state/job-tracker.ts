@@ -30,6 +30,8 @@ interface Seen {
   gone?: boolean;
   /** The disk could not be attached, or prepare-cache failed on it. */
   failed?: boolean;
+  /** One of the claim's pods was lost or killed in the middle of a Tekton step. */
+  killed?: boolean;
   /** We deleted the claim while its pod had no node. */
   givenUp?: boolean;
 }
@@ -70,6 +72,7 @@ export class JobTracker {
       // A prepare-cache that is killed along with its pod says nothing of the disk.
       seen.failed ||= pod.progress.prepared === 'failed' && !pod.terminating;
     }
+    seen.killed ||= naming.some(({ killed }) => killed);
     seen.gone = !pod && seen.stopped !== undefined;
     seen.failed ||= attachments.find('volume', volume.name).some(({ failed }) => failed);
     return this.jobOf(volume, seen);
@@ -83,6 +86,8 @@ export class JobTracker {
   private jobOf(volume: Volume, seen: Seen): Job {
     const { origin, pod } = seen;
     const known = { fleet: pod?.fleet, pod };
+    // Whatever the run's result: Tekton may have run the task again, on what the lost pod left.
+    if (origin?.kind === 'PipelineRun' && seen.killed) return { ...known, result: 'killed', ran: true };
     const result = volume.result ?? (origin?.kind === 'PipelineRun' ? undefined : resultOf(seen));
     if (result) return { ...known, result, ran: result === 'passed' || result === 'failed' };
     if (origin?.kind !== 'PipelineRun') {

@@ -104,6 +104,7 @@ function annotatePod({ clone }: Volume, { pod }: Job): VolumeDecision | undefine
 
 /** What decides a disk's fate goes on the volume first, so that it outlasts a restart of the controller. */
 function recordResult(volume: Volume, pool: Pool, { result }: Job): VolumeDecision | undefined {
+  if (result === 'killed' && volume.result !== result) return { action: 'record-result', result };
   const matters = result === 'cannot-start' || needsResults(pool);
   return result && matters && !volume.result ? { action: 'record-result', result } : undefined;
 }

@@ -12,6 +12,7 @@ export const RETIREMENTS = {
   NodeGone: 'its node has been gone for 10 minutes',
   SingleUse: 'afterJob is Discard',
   JobNotPassed: 'afterJob is ReuseIfPassed, and its job is not known to have passed',
+  PodKilled: 'a pod of its Tekton run was lost or killed, and may have left files half written',
   CannotStart: 'two pods could not start on it, while the same fleet starts on other disks',
   CannotBeEmptied: 'it has files that cannot be deleted',
   SnapshotGone: 'it is an unused clone of a snapshot that is no longer in use',
@@ -36,8 +37,10 @@ export function whyRetire(volume: Volume, pool: Pool, now: number): Retirement |
 
 /** Why `afterJob` keeps a released disk from the next job. A pod's word that it had no job never saves a Discard disk. */
 export function whyNotReuse({ claim, spare, result }: Volume, { afterJob }: Pool): Retirement | undefined {
-  if (!claim?.uid || spare || afterJob === 'Reuse') return undefined;
+  if (!claim?.uid || spare) return undefined;
   if (afterJob === 'Discard') return 'SingleUse';
+  if (result === 'killed') return 'PodKilled';
+  if (afterJob === 'Reuse') return undefined;
   return result === undefined || result === 'failed' ? 'JobNotPassed' : undefined;
 }
 
