@@ -8,6 +8,9 @@ export type Listener<Item> = (item: Item, change: { readonly before?: Item; read
 
 /** The objects of one kind, by key (`namespace/name`) and by index. */
 export class Store<Item extends Identity, Index extends string = never> {
+  /** How often it has been listed. A list skips whatever came and went since the watch ended. */
+  listings = 0;
+
   private readonly items = new Map<string, Item>();
   private readonly indexes;
   private readonly listeners: Listener<Item>[] = [];
@@ -64,6 +67,7 @@ export class Store<Item extends Identity, Index extends string = never> {
   protected listed(items: readonly Item[], version: string): void {
     const next = new Map(items.map((item) => [keyOf(item), item]));
     const changes = [];
+    this.listings++;
     for (const key of new Set([...this.items.keys(), ...next.keys()])) {
       const item = next.get(key);
       if (this.isAhead(key, version) || item?.resourceVersion === this.items.get(key)?.resourceVersion) continue;

@@ -8,6 +8,7 @@ import type { AccessChecker } from './state/access-checker';
 import type { ReleaseTracker } from './state/release-tracker';
 import type { Starts } from './starts';
 import type { JobTracker } from './state/job-tracker';
+import type { NodeRoom } from './state/node-room';
 import type { Reservations } from './state/reservations';
 
 /** What the reconcilers of pools share. */
@@ -17,6 +18,7 @@ export interface PoolDeps {
   readonly releases: ReleaseTracker;
   readonly jobs: JobTracker;
   readonly reservations: Reservations;
+  readonly room: NodeRoom;
   readonly starts: Starts;
   readonly live: LiveReader;
   readonly index: PoolIndex;

@@ -29,10 +29,10 @@ const DRIVERS: Resource<Wire<V1CSIDriver>> = {
   plural: 'csidrivers',
 };
 
-interface Attachment extends Identity {
+export interface Attachment extends Identity {
   readonly volume: string;
   readonly node: string;
-  readonly created: number;
+  readonly detaching: boolean;
   readonly failed: boolean;
 }
 
@@ -73,7 +73,7 @@ export function createPoolInformers(runtime: Runtime, { runs }: SharedInformers)
         class: ({ className, origin }: Claim) => (origin && origin.kind !== 'Pod' ? [className] : []),
         run: ({ namespace, origin }: Claim) =>
           origin?.kind === 'PipelineRun' ? [keyOf({ namespace, name: origin.name })] : [],
-        wantsClone: ({ className, wantsClone }: Claim) => (wantsClone ? [className] : []),
+        wantsClone: ({ className, selectedNode, wantsClone }: Claim) => (selectedNode && wantsClone ? [className] : []),
         /** By class: the claims for which the driver is asked to make a disk. */
         provisioning: ({ className, selectedNode, wantsClone }: Claim) =>
           selectedNode && !wantsClone ? [className] : [],
@@ -126,11 +126,17 @@ export function volumeOf({ volumes }: PoolInformers, claim: Claim | undefined): 
   return claim && volumes.find('claim', keyOf(claim)).find((volume) => volume.claim?.uid === claim.uid);
 }
 
+/** A pod's ephemeral claim. A pod that replaces one of its name finds the old claim still there at first. */
+export function ownClaim({ claims }: PoolInformers, pod: Pod, key: string): Claim | undefined {
+  const claim = claims.get(key);
+  return claim?.origin?.kind === 'Pod' && claim.origin.uid === pod.uid ? claim : undefined;
+}
+
 function toAttachment(raw: Wire<V1VolumeAttachment>): Attachment | undefined {
   const volume = raw.spec.source.persistentVolumeName;
-  const created = Date.parse(raw.metadata?.creationTimestamp ?? '');
+  const detaching = Boolean(raw.metadata?.deletionTimestamp);
   const failed = raw.status?.attachError !== undefined;
-  return volume ? { ...identityOf(raw), volume, node: raw.spec.nodeName, created, failed } : undefined;
+  return volume ? { ...identityOf(raw), volume, node: raw.spec.nodeName, detaching, failed } : undefined;
 }
 
 export function toStatefulSet(raw: Wire<V1StatefulSet>): StatefulSet | undefined {

@@ -4,6 +4,7 @@ import { claimGcReconciler } from './claim-gc/reconcile';
 import { followOutcomes } from './clone/outcomes';
 import { cloneReconciler } from './clone/reconcile';
 import type { PoolDeps } from './deps';
+import { giveUpReconciler } from './give-up/reconcile';
 import { createPoolInformers } from './informers';
 import { measurePools } from './metrics';
 import { leaseOf, ownerReferenceTo, type Pool } from './model/pool';
@@ -17,6 +18,7 @@ import { Starts } from './starts';
 import { AccessChecker } from './state/access-checker';
 import { JobTracker } from './state/job-tracker';
 import { LiveReader } from './state/live-reader';
+import { NodeRoom } from './state/node-room';
 import { PoolIndex } from './state/pool-index';
 import { ReleaseTracker } from './state/release-tracker';
 import { Reservations } from './state/reservations';
@@ -26,6 +28,7 @@ const RECONCILERS = [
   volumeReconciler,
   claimGcReconciler,
   placementReconciler,
+  giveUpReconciler,
   cloneReconciler,
   snapshotReconciler,
   sparesReconciler,
@@ -39,7 +42,7 @@ export function setUpPools(runtime: Runtime, shared: SharedInformers): void {
   const informers = createPoolInformers(runtime, shared);
   const { pools, classes, claims, snapshots } = informers;
   // Listeners run in this order: the index relies on the two trackers, and the reconcilers on all three.
-  const releases = new ReleaseTracker(informers);
+  const releases = new ReleaseTracker(informers, clock);
   const jobs = new JobTracker(informers, clock);
   const index = new PoolIndex(informers, releases, jobs, runtime);
   const metrics = measurePools(runtime, informers, index);
@@ -55,6 +58,7 @@ export function setUpPools(runtime: Runtime, shared: SharedInformers): void {
     live: new LiveReader(client, clock),
     access: new AccessChecker(client, clock, namespace),
     reservations: new Reservations(informers.volumes),
+    room: new NodeRoom(informers.pods),
     starts: new Starts({ runtime, informers, index, metrics, leads }),
   };
   followOutcomes(deps, revisit);

@@ -32,8 +32,14 @@ export const SNAPSHOT_ANNOTATION = 'warmfleet.dev/snapshot';
 /** Annotation on a volume that no job has left files on: "true", or the uid of the claim that it was made for. */
 export const UNUSED_ANNOTATION = 'warmfleet.dev/unused';
 
+/** Annotation on a volume, with the value "true": its last job was cut short, so that job's files will be dropped. */
+export const CUT_SHORT_ANNOTATION = 'warmfleet.dev/cut-short';
+
 /** Annotation on a volume: the fleet or Pipeline of its last job, as `namespace/name`. */
 export const LAST_FLEET_ANNOTATION = 'warmfleet.dev/last-fleet';
+
+/** Annotation on a volume: the node on which every container of its last pod exited. It may still be attached there. */
+export const LAST_NODE_ANNOTATION = 'warmfleet.dev/last-node';
 
 /** Annotation on a volume: how the job of a claim went, as `UID/RESULT`. */
 export const RESULT_ANNOTATION = 'warmfleet.dev/result';

@@ -159,7 +159,7 @@ describe('while the watches of pods, attachments, nodes, StatefulSets and runs a
     const job = await startJob(cluster, pool, { zone: 'a' });
     await isAttached(job.volume);
     provisioner.stuck.add(job.volume);
-    await job.end();
+    await job.force();
     await reaches(job.volume, 'Released');
     await sentinel(pool);
     assert.equal(await phaseOf(job.volume), 'Released');

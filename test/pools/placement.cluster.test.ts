@@ -11,6 +11,7 @@ import {
   eventAbout,
   idleDisks,
   isAttached,
+  isGone,
   provisioner,
   reaches,
   readyPool,
@@ -86,12 +87,55 @@ describe('with WarmestFirst', { concurrency: 4 }, () => {
     assert.deepEqual(provisioner.made(pool), [job.volume]);
   });
 
+  scenario('a disk is handed on while it is attached, and its next pod is steered to that node', async (pool) => {
+    await readyPool(pool, WARMEST_FIRST, { driver: ATTACHING_DRIVER });
+    const taints = [{ key: pool, effect: 'NoSchedule' }];
+    await Promise.all([1, 2, 3, 4].map((number) => addNode(cluster, `${pool}-${number}`, pool, { taints })));
+    const own = { weight: 1, preference: { matchExpressions: [{ key: ZONE, operator: 'Exists' }] } };
+    const affinity = { nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [own] } };
+    const options = { gated, zone: pool, spec: { tolerations: [{ key: pool, operator: 'Exists' }], affinity } };
+    const first = await startJob(cluster, pool, options);
+    await isAttached(first.volume);
+    // Kubernetes detaches no disk that the node's kubelet reports as in use.
+    const volumesInUse = [`kubernetes.io/csi/${ATTACHING_DRIVER}^${first.volume}`];
+    await cluster.patch('Node', first.node, { status: { volumesInUse } });
+    const attachments = async () =>
+      (await cluster.list('VolumeAttachment'))
+        .filter(({ spec }) => spec.source.persistentVolumeName === first.volume)
+        .map(({ metadata }) => metadata.uid);
+    const before = await attachments();
+    let job = first;
+    for (let round = 0; round < 3; round++) {
+      await job.end();
+      job = await startJob(cluster, pool, options);
+      assert.deepEqual([job.volume, job.node, await attachments()], [first.volume, first.node, before]);
+    }
+    const { nodeAffinity } = (await cluster.get('Pod', job.key)).spec.affinity;
+    assert.deepEqual(nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution[0], own);
+  });
+
+  scenario('a disk that came after its pod had gone is the first to go', async (pool) => {
+    await readyPool(pool, { ...WARMEST_FIRST, maxIdle: 1 });
+    const job = await startJob(cluster, pool, { gated });
+    let finish;
+    provisioner.making.set(pool, () => new Promise((resolve) => (finish = resolve)));
+    await cluster.create(jobPod(pool, { name: 'scaled-down', gated }));
+    await eventually(() => Boolean(finish));
+    await cluster.delete('Pod', `${pool}/scaled-down`);
+    await isGone('PersistentVolumeClaim', `${pool}/scaled-down-cache`);
+    await job.end();
+    await reaches(job.volume, 'Available');
+    finish();
+    await eventually(() => provisioner.made(pool).some((disk) => provisioner.deleted.includes(disk)));
+    await reaches(job.volume, 'Available');
+  });
+
   scenario('a disk that does not detach keeps a pod waiting only for detachWait', async (pool) => {
     await readyPool(pool, { ...WARMEST_FIRST, detachWait: '1s' }, { driver: ATTACHING_DRIVER });
     const job = await startJob(cluster, pool);
     await isAttached(job.volume);
     provisioner.stuck.add(job.volume);
-    await job.end();
+    await job.force();
     assert.notEqual((await startJob(cluster, pool, { gated })).volume, job.volume);
     assert.equal(await lifted(pool, 'no_disk'), 1);
   });

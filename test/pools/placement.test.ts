@@ -3,7 +3,13 @@ import { test } from 'node:test';
 import { toClaim } from '../../controller/pools/model/claim';
 import { decideGate } from '../../controller/pools/placement/decide';
 import { podFitsNode, toNode } from '../../controller/pools/model/node';
-import { DISCARD_ANNOTATION, LAST_FLEET_ANNOTATION, UNUSED_ANNOTATION } from '../../lib/api/labels';
+import { requestsOf } from '../../controller/pools/model/resources';
+import {
+  CUT_SHORT_ANNOTATION,
+  DISCARD_ANNOTATION,
+  LAST_FLEET_ANNOTATION,
+  UNUSED_ANNOTATION,
+} from '../../lib/api/labels';
 import { diskIndexOf, NOW, pool, volume } from './samples';
 
 const node = (spec = {}) => toNode({ metadata: { name: 'node-a', labels: { zone: 'a' } }, spec });
@@ -16,9 +22,8 @@ function step(disks, { after = 0, spec = {}, wants = {}, taken = [], fleet = und
   const requests = [{ pool: pool(spec), state: { disks, fullUntil: new Map() }, claim, volume: undefined }];
   const isTaken = ({ name }) => taken.includes(name);
   const next = decideGate(
-    { created: NOW, fleet },
-    gate,
-    { requests, held: [], nodes: [node()], isTaken, ...input },
+    { created: NOW, fleet, constraints: gate },
+    { requests, held: [], nodes: [node()], isTaken, hasRoom: () => true, attachmentOf() {}, ...input },
     NOW + after,
   );
   if ('until' in next) return next.until - NOW;
@@ -71,6 +76,51 @@ test('a warm disk that is coming is better than an idle one that no job has used
   assert.equal(step(disks), 'unused');
   disks.put(volume('warm', { phase: 'Released' }), 'held', NOW);
   assert.deepEqual([step(disks), step(disks, { after: 61_000 })], [61_000, 'unused']);
+});
+
+test('a disk whose job was cut short comes after every warm one, idle or coming', () => {
+  const disks = diskIndexOf([volume('cut', { idle: 0, annotations: { [CUT_SHORT_ANNOTATION]: 'true' } })]);
+  const coming = volume('coming', { phase: 'Released' });
+  disks.put(coming, 'held', NOW, false);
+  assert.equal(step(disks), 'cut');
+  disks.put(coming, 'held', NOW, true);
+  assert.equal(step(disks), 61_000);
+  disks.put(volume('warm', { idle: 9 }), 'idle', NOW);
+  assert.equal(step(disks), 'warm');
+});
+
+test('an idle disk that must first leave another node counts as coming', () => {
+  const disks = diskIndexOf([volume('attached'), volume('older', { idle: 9 })]);
+  const on = (name: string, detaching = false) => ({
+    attachmentOf: (disk) => (disk.name === 'attached' ? { node: name, detaching } : undefined),
+  });
+  assert.deepEqual(
+    [step(disks, on('node-a')), step(disks, on('node-a', true)), step(disks, on('drained'))],
+    ['attached', 'older', 'older'],
+  );
+  assert.equal(step(disks, { ...on('drained'), taken: ['older'] }), 61_000);
+});
+
+test('a node without room hides no disk in another zone, and holds no pod to a disk of its own', () => {
+  const full = { hasRoom: () => false };
+  const zonal = diskIndexOf([volume('in-b', inZone('topology.kubernetes.io/zone', 'b'))]);
+  assert.deepEqual([step(zonal), step(zonal, full)], ['WrongZone', 'in-b']);
+  const nodes = [toNode({ metadata: { name: 'node-a', labels: { 'kubernetes.io/hostname': 'node-a' } } })];
+  const local = diskIndexOf([volume('local', inZone('kubernetes.io/hostname', 'node-a'))]);
+  assert.deepEqual([step(local, { nodes }), step(local, { nodes, ...full })], ['local', 'NodeFull']);
+});
+
+test('a pod needs what the scheduler sets aside for its containers, sidecars and init containers', () => {
+  const asking = (cpu: string, restartPolicy = undefined) => ({
+    name: '',
+    resources: { requests: { cpu } },
+    restartPolicy,
+  });
+  const cpuOf = (spec) => requestsOf({ containers: [asking('100m'), asking('200m')], ...spec }).cpu;
+  assert.equal(cpuOf({ initContainers: [asking('250m')] }), 300);
+  assert.equal(cpuOf({ initContainers: [asking('1'), asking('500m', 'Always')] }), 1000);
+  assert.equal(cpuOf({ initContainers: [asking('500m', 'Always'), asking('1')], overhead: { cpu: '10m' } }), 1510);
+  assert.equal(cpuOf({ resources: { requests: { cpu: '2' } } }), 2000);
 });
 
 test('a pod prefers the disk that its own fleet used last', () => {

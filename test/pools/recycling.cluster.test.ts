@@ -121,13 +121,13 @@ describe('a volume whose job has ended', { concurrency: 4 }, () => {
   });
 
   scenario(
-    'is not offered while it is still attached (k/k#57497), and holds up no other (vsphere-csi-driver#359)',
+    'is not offered after a forced deletion while it is still attached (k/k#57497), and holds up no other (vsphere-csi-driver#359)',
     async (pool) => {
       await readyPool(pool, {}, { driver: ATTACHING_DRIVER });
       const job = await startJob(cluster, pool, { zone: 'a' });
       await isAttached(job.volume);
       provisioner.stuck.add(job.volume);
-      await job.end();
+      await job.force();
       await reaches(job.volume, 'Released');
       await sentinel(pool);
       assert.equal(await phaseOf(job.volume), 'Released');

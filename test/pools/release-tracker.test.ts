@@ -1,13 +1,15 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Store } from '../../controller/kube/store';
+import { toPod } from '../../controller/pools/model/pod';
 import { ReleaseTracker } from '../../controller/pools/state/release-tracker';
-import { HOUR, NOW, volume } from './samples';
+import { ModelClock } from './simulation/api-server';
+import { volume } from './samples';
 
 let versions = 0;
 
 /** A cache whose watch the test plays. */
-class Feed extends Store<never, 'claim'> {
+class Feed extends Store<never, 'claim' | 'mount'> {
   shows(item) {
     this.observed(item, { ...item, resourceVersion: String(++versions) });
   }
@@ -18,63 +20,116 @@ class Feed extends Store<never, 'claim'> {
   }
 }
 
-/** A volume that was bound an hour ago, and whose job ends as `happen` says. */
-function proofAfter(happen, origin = { kind: 'Pod', uid: 'pod' }) {
-  const volumes = new Feed({ claim: ({ claim }) => (claim ? [claim.key] : []) });
-  const caches = { volumes, claims: new Feed(), pods: new Feed(), attachments: new Feed(), directDrivers: new Feed() };
-  const witness = new ReleaseTracker(Object(caches));
-  const released = volume('disk', { phase: 'Released', idle: 0 });
-  volumes.shows(volume('disk', { phase: 'Bound', idle: 1 }));
-  caches.claims.showsComeAndGo({ namespace: 'ci', name: 'cache', uid: 'claim', origin });
-  volumes.shows(released);
-  happen({
-    volumes,
-    podEnds: (uid = 'pod') =>
-      caches.pods.showsComeAndGo({ name: 'job', uid, mounts: [{ claim: 'ci/cache', ephemeral: 'builds' }] }),
-    detaches: (created = NOW - HOUR) => caches.attachments.showsComeAndGo({ name: 'csi', volume: 'disk', created }),
-  });
-  const { podsGone, detached } = witness.evidenceFor(released);
-  return [podsGone, detached];
+const EXITED = { terminated: { exitCode: 0 } };
+
+/** The pod of the claim `ci/job-cache`, with an init container, a sidecar and an ephemeral container. */
+function jobPod({ uid = 'pod', nodeName = 'node-a', phase = 'Succeeded', ...states } = {}) {
+  const statuses = (...names: string[]) => names.map((name) => ({ name, state: EXITED, ...states[name] }));
+  const spec = {
+    nodeName,
+    volumes: [{ name: 'cache', ephemeral: {} }],
+    initContainers: [{ name: 'init' }, { name: 'sidecar', restartPolicy: 'Always' }],
+    containers: [{ name: 'runner' }],
+    ephemeralContainers: [{ name: 'debug' }],
+  };
+  const status = {
+    phase,
+    initContainerStatuses: statuses('init', 'sidecar'),
+    containerStatuses: statuses('runner'),
+    ephemeralContainerStatuses: statuses('debug'),
+  };
+  return toPod(Object({ metadata: { namespace: 'ci', name: 'job', uid }, spec, status }));
 }
 
-const allEnds = ({ podEnds, detaches }) => [podEnds(), detaches()];
+const claimedBy = (uid: string, phase: string, spec = {}) =>
+  volume('disk', { phase, spec: { claimRef: { namespace: 'ci', name: 'job-cache', uid }, ...spec } });
 
-test('seeing a claim, its pod and its attachment go proves that the job is over', () => {
-  assert.deepEqual(proofAfter(allEnds), [true, true]);
+/** Whether the pod is known to be gone and to have exited, after a job that ends as `happen` says. */
+function proofAfter(happen, { origin = { kind: 'Pod', uid: 'pod' }, spec = {} } = {}) {
+  const volumes = new Feed(Object({ claim: ({ claim }) => (claim ? [claim.key] : []) }));
+  const pods = new Feed(Object({ mount: ({ mounts }) => mounts.map(({ claim }) => claim) }));
+  const caches = { volumes, pods, claims: new Feed(), directDrivers: new Feed() };
+  const tracker = new ReleaseTracker(Object(caches), new ModelClock());
+  const released = claimedBy('claim', 'Released', spec);
+  pods.shows(jobPod({ nodeName: '', phase: 'Pending' }));
+  volumes.shows(claimedBy('claim', 'Bound', spec));
+  caches.claims.showsComeAndGo({ namespace: 'ci', name: 'job-cache', uid: 'claim', origin });
+  volumes.shows(released);
+  happen({ volumes, pods, podEnds: (how) => pods.showsComeAndGo(jobPod(how)) });
+  const { podsGone, exited } = tracker.evidenceFor(released);
+  return { podsGone, exited: exited !== undefined };
+}
+
+const allExit = ({ podEnds }) => podEnds();
+const NOTHING = { podsGone: false, exited: false };
+const ONLY_GONE = { podsGone: true, exited: false };
+
+test('seeing a claim go and every container of its pod exit proves that the job is over', () => {
+  assert.deepEqual(proofAfter(allExit), { podsGone: true, exited: true });
 });
 
 test('seeing nothing proves nothing', () => {
   assert.deepEqual(
     proofAfter(() => {}),
-    [false, false],
+    NOTHING,
   );
 });
 
 test('the end of an earlier pod of the same name proves nothing', () => {
   assert.deepEqual(
-    proofAfter(({ podEnds, detaches }) => [podEnds('earlier'), detaches()]),
-    [false, false],
+    proofAfter(({ podEnds }) => podEnds({ uid: 'earlier' })),
+    NOTHING,
   );
 });
 
-test('the end of an earlier job’s attachment does not prove that the disk is detached', () => {
+test('a pod has not exited while any kind of container runs, is unaccounted for, or may be restarted', () => {
+  const unknown = { terminated: { exitCode: 137, reason: 'ContainerStatusUnknown' } };
+  for (const container of ['init', 'sidecar', 'runner', 'debug']) {
+    for (const status of [
+      { state: { running: {} } },
+      { state: { waiting: {} } },
+      { state: unknown },
+      { name: 'other' },
+    ]) {
+      assert.deepEqual(
+        proofAfter(({ podEnds }) => podEnds({ phase: 'Failed', [container]: status })),
+        ONLY_GONE,
+      );
+    }
+  }
   assert.deepEqual(
-    proofAfter(({ podEnds, detaches }) => [podEnds(), detaches(NOW - 2 * HOUR)]),
-    [true, false],
+    proofAfter(({ podEnds }) => podEnds({ phase: 'Running' })),
+    ONLY_GONE,
   );
+});
+
+test('a pod’s exit is not enough when another pod named its claim, or may have while we were not watching', () => {
+  const other = { name: 'workflow', uid: 'other', mounts: [{ claim: 'ci/job-cache' }] };
+  assert.deepEqual(
+    proofAfter(({ pods, podEnds }) => [pods.showsComeAndGo(other), podEnds()]),
+    ONLY_GONE,
+  );
+  assert.deepEqual(
+    proofAfter(({ pods, podEnds }) => [podEnds(), pods.showsComeAndGo(other)]),
+    ONLY_GONE,
+  );
+  assert.deepEqual(
+    proofAfter(({ pods, podEnds }) => [pods.listed(pods.all(), '1'), podEnds()]),
+    ONLY_GONE,
+  );
+});
+
+test('a pod’s exit is not enough for a disk that two nodes can mount at once', () => {
+  assert.deepEqual(proofAfter(allExit, { spec: { accessModes: ['ReadWriteOnce', 'ReadWriteMany'] } }), ONLY_GONE);
 });
 
 test('a claim that many pods may use is never proven free', () => {
-  assert.deepEqual(proofAfter(allEnds, { kind: 'PipelineRun', uid: 'pod' }), [false, false]);
+  assert.deepEqual(proofAfter(allExit, { origin: { kind: 'PipelineRun', uid: 'pod' } }), NOTHING);
 });
 
 test('what was seen of one job does not count for the next', () => {
-  const next = volume('disk', {
-    phase: 'Released',
-    spec: { claimRef: { namespace: 'ci', name: 'cache', uid: 'next' } },
-  });
   assert.deepEqual(
-    proofAfter((world) => [allEnds(world), world.volumes.shows(next)]),
-    [false, false],
+    proofAfter((world) => [allExit(world), world.volumes.shows(claimedBy('next', 'Released'))]),
+    NOTHING,
   );
 });

@@ -16,6 +16,15 @@ const PENDING = 'PipelineRunPending';
 const isLive = (pod) => pod !== undefined && !['Succeeded', 'Failed'].includes(pod.status?.phase);
 const isOver = (run) => ['True', 'False'].includes(run?.status?.conditions?.[0]?.status) || !run;
 
+/** Only the kubelet writes these. A pod on a lost node is marked Failed with its containers still running. */
+function hasExited({ spec, status }) {
+  const statuses = ['initContainerStatuses', 'containerStatuses', 'ephemeralContainerStatuses'].flatMap(
+    (list) => status?.[list] ?? [],
+  );
+  const containers = [spec.initContainers, spec.containers, spec.ephemeralContainers].flatMap((list) => list ?? []);
+  return containers.every(({ name }) => statuses.find((each) => each.name === name)?.state.terminated);
+}
+
 function lineFor(volume) {
   if (!volume) return 'deleted';
   const { storageClassName, persistentVolumeReclaimPolicy: policy, claimRef } = volume.spec;
@@ -28,7 +37,7 @@ function lineFor(volume) {
 /** Judges each write by what must always hold, from the state just before it. It shares no code with the controller. */
 export class Checker {
   readonly violations: string[] = [];
-  readonly seen = { offers: 0, retirements: 0, starts: 0, snapshots: 0, clones: 0 };
+  readonly seen = { offers: 0, offersWhileAttached: 0, retirements: 0, starts: 0, snapshots: 0, clones: 0 };
 
   private readonly state = Object.fromEntries(
     [
@@ -45,6 +54,8 @@ export class Checker {
   private readonly boundTo = new Map<string, string>();
   /** The volumes of each live pod that has a node. */
   private readonly mounted = new Map<string, string[]>();
+  /** By volume: the last pod that had it, if that was not seen to exit. Only a detach then shows that it has stopped. */
+  private readonly mayWrite = new Map<string, string>();
   /** The group of each live pod of a run. */
   private readonly working = new Map<string, { run: string; group: string }>();
 
@@ -86,6 +97,10 @@ export class Checker {
     return [...this.mounted].find(([, volumes]) => volumes.includes(volume))?.[0];
   }
 
+  private isAttached(volume: string) {
+    return [...this.state.volumeattachments.values()].some(({ spec }) => spec.source.persistentVolumeName === volume);
+  }
+
   private volume(name: string, before, after) {
     const retained = (volume) => volume.spec.persistentVolumeReclaimPolicy === 'Retain';
     if (!after || after.metadata.deletionTimestamp) {
@@ -109,11 +124,14 @@ export class Checker {
     if (!(retired || unbound) || this.boundTo.get(old?.uid) !== name) return;
 
     if (unbound) this.seen.offers++;
-    const attached = [...this.state.volumeattachments.values()].some(
-      ({ spec }) => spec.source.persistentVolumeName === name,
-    );
+    const attached = this.isAttached(name);
+    if (unbound && attached) this.seen.offersWhileAttached++;
     this.require(before.status.phase === 'Released', `${name} was taken from its claim while ${before.status.phase}`);
-    this.require(!attached, `${name} was taken from its claim while attached`);
+    const writer = attached && this.mayWrite.get(name);
+    this.require(!writer, `${name} was taken while attached, and ${writer} may still write to it`);
+    const parked = after.spec.storageClassName !== poolOf(after);
+    this.require(!(parked && attached), `${name} was parked for a snapshot while attached`);
+    this.mayWrite.delete(name);
   }
 
   /** A driver deletes what is Released with policy Delete, and nothing else. */
@@ -151,6 +169,7 @@ export class Checker {
 
   private pod(key: string, before, after) {
     if (!isLive(after)) {
+      if (!hasExited(after ?? before)) for (const volume of this.mounted.get(key) ?? []) this.mayWrite.set(volume, key);
       this.mounted.delete(key);
       this.working.delete(key);
       return;

@@ -6,7 +6,7 @@ import { eventually } from '../support/eventually';
 import { compactEtcd, type Fault, type startFaultProxy } from '../support/fault-proxy';
 import { FOREIGN } from './checker';
 import type { Dice } from './dice';
-import { persist } from './workload';
+import { persist, type workload } from './workload';
 import { CONTROLS, POOLS } from './world';
 
 export const LEASE = 3000;
@@ -18,11 +18,13 @@ export interface Stage {
   proxy: Awaited<ReturnType<typeof startFaultProxy>>;
   replicas: Controller[];
   startReplica: () => Promise<Controller>;
+  users: ReturnType<typeof workload>;
   dice: Dice;
 }
 
 /** Each fault is over when its function resolves, though its effects need not be. */
-export function faultsOn({ cluster, proxy, replicas, startReplica, dice }: Stage) {
+export function faultsOn({ cluster, proxy, replicas, startReplica, users, dice }: Stage) {
+  let victims = 0;
   const aWhile = () => sleep(500 + dice.below(1500));
   const reinstall = () => persist(() => installController(cluster, { admissionPolicies: false }));
 
@@ -129,6 +131,8 @@ export function faultsOn({ cluster, proxy, replicas, startReplica, dice }: Stage
       await aWhile();
       await persist(() => cluster.apply([binding]));
     },
+    'delete a pod by force': () => users.forceAway(`forced-${++victims}`),
+    'lose a node': () => users.loseNode(`lost-${++victims}`),
     async 'garble annotations and strip labels'() {
       await garble('PersistentVolume', { labels: null });
       await garble('PipelineRun');

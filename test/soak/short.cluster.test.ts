@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
+import { eventually } from '../support/eventually';
 import { startJob } from '../support/pools';
 import { startSoak } from './soak';
 import { pendingRun } from './world';
@@ -20,6 +21,13 @@ test('the checker objects when someone breaks the rules', async () => {
   const { cluster } = soak;
   const { key, volume } = await startJob(cluster, 'plain', { name: 'victim' });
   await cluster.patch('PersistentVolume', volume, { spec: { claimRef: null } });
+  const forced = await startJob(cluster, 'gated', { name: 'forced' });
+  const itsAttachment = ({ spec, status }) =>
+    spec.source.persistentVolumeName === forced.volume && (status.attached || status.attachError);
+  await eventually(async () => (await cluster.list('VolumeAttachment')).some(itsAttachment));
+  soak.provisioner.stuck.add(forced.volume);
+  await forced.force();
+  await cluster.patch('PersistentVolume', forced.volume, { spec: { claimRef: null } });
   const pull = await startJob(cluster, 'pulls');
   await cluster.patch('PersistentVolume', pull.volume, { spec: { storageClassName: 'main' } });
   await cluster.delete('PersistentVolume', 'foreign-class');
@@ -33,6 +41,7 @@ test('the checker objects when someone breaks the rules', async () => {
   const violations = await soak.violations();
   for (const expected of [
     `${volume} was taken from the live pod ${key}`,
+    `${forced.volume} was taken while attached, and gated/forced may still write to it`,
     `${pull.volume} passed from pool pulls to main`,
     'foreign-class is not ours, and was touched',
     'runs/one-second started beside runs/one-first, with a limit of 1',

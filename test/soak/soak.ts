@@ -40,9 +40,10 @@ export async function startSoak(seed: string) {
   const flags = [`--lease-duration=${LEASE}ms`, '--watch-timeout=3s'];
   const startReplica = () => startController(cluster, { flags, server: proxy.server });
   const replicas = await Promise.all([startReplica(), startReplica()]);
-  const faults = Object.entries(faultsOn({ cluster, proxy, replicas, startReplica, dice: diceFor(`${seed} faults`) }));
-
   const users = workload(cluster, provisioner, dice, (text) => checker.violations.push(text));
+  const faults = Object.entries(
+    faultsOn({ cluster, proxy, replicas, startReplica, users, dice: diceFor(`${seed} faults`) }),
+  );
   const order = diceFor(`${seed} order`);
   const done = { jobs: 0, runs: 0, faults: 0 };
   const deck = [];

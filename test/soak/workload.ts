@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
-import { claimTemplate, heartbeat, jobPod, report } from '../support/pools';
-import type { Provisioner } from '../support/provisioner';
+import { addNode, claimTemplate, heartbeat, jobPod, report } from '../support/pools';
+import { HOSTNAME, type Provisioner } from '../support/provisioner';
 import { CHAINS } from '../support/tekton';
 import { UNBOUND_BY_ARC } from './checker';
 import type { Dice } from './dice';
@@ -19,6 +19,8 @@ const NOW = { gracePeriodSeconds: 0 };
 /** The things that users and ARC do, each from its start to its end. `name` is never used twice. */
 export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice, objection: (text: string) => void) {
   const hung = new Map<string, number>();
+  /** By volume: the pod whose containers have outlived it. */
+  const outlived = new Map<string, string>();
   // An earlier try may have lost only its reply.
   const create = (object) => persist(() => cluster.create(object).catch(({ code }) => code === 409));
   const remove = (kind: string, key: string) => persist(() => cluster.delete(kind, key, NOW));
@@ -33,6 +35,46 @@ export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice,
     await sleep(dice.below(400));
   };
 
+  async function diskOf(key: string) {
+    const volume: string = await persist(
+      async () => (await cluster.get('PersistentVolumeClaim', `${key}-cache`)).spec.volumeName,
+    );
+    if (outlived.has(volume)) objection(`${key} got ${volume} while ${outlived.get(volume)} still wrote to it`);
+    return volume;
+  }
+
+  /** The Pod object is forced away, after `first`. Its containers go on, and keep the disk attached. */
+  async function outlive(name: string, spec = {}, first = async (_key: string) => {}) {
+    const key = `gated/${name}`;
+    await create(jobPod('gated', { name, gated: true, spec }));
+    await work(key);
+    const volume = await diskOf(key);
+    if (provisioner.dead.has(volume)) return hangOn(volume, key);
+    const { nodeName } = (await persist(() => cluster.get('Pod', key))).spec;
+    const isAttached = ({ metadata, spec: { source, nodeName: node }, status }) =>
+      source.persistentVolumeName === volume && node === nodeName && status.attached && !metadata.deletionTimestamp;
+    await persist(async () => (await cluster.list('VolumeAttachment')).some(isAttached));
+    provisioner.stuck.add(volume);
+    outlived.set(volume, key);
+    await persist(() => report(cluster, key, { prepare: 'warm' }));
+    await first(key);
+    await remove('Pod', key);
+    await sleep(2000 + dice.below(2000));
+    outlived.delete(volume);
+    provisioner.stuck.delete(volume);
+  }
+
+  /** As Kubernetes does after a while, this marks the pod Failed. Half the time nothing has marked the node yet. */
+  async function loseNode(name: string) {
+    await addNode(cluster, name, 'a', { taints: [{ key: name, effect: 'NoSchedule' }] });
+    const spec = { nodeSelector: { [HOSTNAME]: name }, tolerations: [{ key: name, operator: 'Exists' }] };
+    await outlive(name, spec, async (key) => {
+      if (dice.below(2)) await remove('Node', name);
+      await persist(() => cluster.patch('Pod', key, { status: { phase: 'Failed' } }));
+    });
+    await remove('Node', name);
+  }
+
   async function ephemeral(pool: string, name: string) {
     const key = `${pool}/${name}`;
     const cloned = pool === 'main' || pool === 'pulls';
@@ -40,9 +82,7 @@ export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice,
     if (cloned) await persist(async () => !(await cluster.get('CachePool', pool)).metadata.deletionTimestamp);
     await create(jobPod(pool, { name, gated: pool === 'gated', claim: { clone: cloned } }));
     await work(key);
-    const volume = await persist(
-      async () => (await cluster.get('PersistentVolumeClaim', `${key}-cache`)).spec.volumeName,
-    );
+    const volume = await diskOf(key);
     if (provisioner.dead.has(volume)) return hangOn(volume, key);
 
     const files = provisioner.files.get(volume);
@@ -112,6 +152,9 @@ export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice,
   }
 
   return {
+    forceAway: (name: string) => outlive(name),
+    loseNode,
+
     job: (name: string) =>
       dice.pick([
         () => ephemeral('plain', name),
@@ -119,7 +162,7 @@ export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice,
         () => ephemeral('gated', name),
         () => ephemeral('main', name),
         () => ephemeral('pulls', name),
-        () => releasedEarly(name),
+        () => (dice.below(4) ? releasedEarly(name) : outlive(name)),
         () => statefulRunner(name),
       ])(),
 

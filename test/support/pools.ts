@@ -92,10 +92,24 @@ export async function startJob(cluster: Cluster, pool: string, { runs = true, ..
 export async function scheduledJob(cluster: Cluster, key: string, claim = `${key}-cache`) {
   const node: string = await eventually(async () => (await cluster.get('Pod', key)).spec.nodeName ?? false);
   const volume: string = (await cluster.get('PersistentVolumeClaim', claim)).spec.volumeName;
-  const end = () => cluster.delete('Pod', key, { gracePeriodSeconds: 0 });
+  /** The Pod object goes, whatever its containers are doing. */
+  const force = () => cluster.delete('Pod', key, { gracePeriodSeconds: 0 });
+  const end = () => stopContainers(cluster, key).then(force);
   /** The runner exits with its hooks' report, or with none if it never got a job. */
-  const finish = (job: string) => report(cluster, key, { prepare: 'warm', job }).then(end);
-  return { key, claim, node, volume, end, finish };
+  const finish = (job: string) => report(cluster, key, { prepare: 'warm', job }).then(force);
+  return { key, claim, node, volume, end, force, finish };
+}
+
+/** What a kubelet reports once it has stopped a running pod. */
+export async function stopContainers(cluster: Cluster, key: string) {
+  const { phase, containerStatuses, initContainerStatuses } = (await cluster.get('Pod', key))?.status ?? {};
+  if (phase !== 'Running') return;
+  const stopped = (status) => (status.state.running ? { ...status, state: { terminated: { exitCode: 0 } } } : status);
+  const statuses = {
+    containerStatuses: containerStatuses?.map(stopped),
+    initContainerStatuses: initContainerStatuses?.map(stopped),
+  };
+  await cluster.patch('Pod', key, { status: { phase: 'Succeeded', ...statuses } });
 }
 
 /**

@@ -29,6 +29,8 @@ export interface Claim extends Identity {
   readonly lost: boolean;
   /** Only until it is bound: the node beside which it needs a new disk. */
   readonly selectedNode: string | undefined;
+  /** The scheduler chose a node for it before it had a volume. */
+  readonly hadNode: boolean;
   /** It is not bound, and its dataSourceRef names a pool, so the driver leaves it to us. */
   readonly wantsClone: boolean;
   readonly helper: Helper | undefined;
@@ -57,6 +59,7 @@ export function toClaim(raw: Wire<V1PersistentVolumeClaim>, ownNamespace: string
     bound: status.phase === 'Bound',
     lost: status.phase === 'Lost',
     selectedNode: spec.volumeName ? undefined : metadata.annotations?.[SELECTED_NODE_ANNOTATION],
+    hadNode: metadata.annotations?.[SELECTED_NODE_ANNOTATION] !== undefined,
     wantsClone: fromPool && !particular,
     helper: namespace === ownNamespace ? toHelper(raw) : undefined,
     origin: originOf(metadata),

@@ -1,6 +1,7 @@
-import type { V1Node, V1NodeSelectorTerm, V1Taint, V1Toleration } from '@kubernetes/client-node';
+import type { V1Node, V1NodeSelectorTerm, V1Pod, V1Taint, V1Toleration } from '@kubernetes/client-node';
 import { type Labels, meets, selects } from '../../../lib/selector';
 import { type Identity, identityOf, type Resource, type Wire } from '../../kube/resource';
+import { type Resources, toResources } from './resources';
 
 export const NODES: Resource<Wire<V1Node>> = { apiVersion: 'v1', kind: 'Node', plural: 'nodes' };
 
@@ -10,7 +11,9 @@ const NODE_LABEL = /\/(?:hostname|nodename|node)$/;
 export type NodeSelectorTerms = readonly V1NodeSelectorTerm[];
 
 export interface Node extends Identity {
+  readonly created: number;
   readonly labels: Labels;
+  readonly allocatable: Resources;
   /** Those that keep new pods away. */
   readonly taints: readonly Wire<V1Taint>[];
 }
@@ -25,7 +28,17 @@ export interface NodeConstraints {
 export function toNode(raw: Wire<V1Node>): Node {
   const taints = (raw.spec?.taints ?? []).filter(({ effect }) => effect !== 'PreferNoSchedule');
   if (raw.spec?.unschedulable) taints.push({ key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' });
-  return { ...identityOf(raw), labels: raw.metadata?.labels ?? {}, taints };
+  const { creationTimestamp = '', labels = {} } = raw.metadata ?? {};
+  const allocatable = toResources(raw.status?.allocatable);
+  return { ...identityOf(raw), created: Date.parse(creationTimestamp), labels, allocatable, taints };
+}
+
+export function constraintsOf({ spec }: Wire<V1Pod>): NodeConstraints {
+  return {
+    nodeSelector: spec?.nodeSelector,
+    affinity: spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
+    tolerations: spec?.tolerations,
+  };
 }
 
 export function podFitsNode(node: Node, { nodeSelector, affinity, tolerations = [] }: NodeConstraints): boolean {

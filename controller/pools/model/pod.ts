@@ -1,9 +1,11 @@
-import type { V1Pod } from '@kubernetes/client-node';
+import type { V1Pod, V1PreferredSchedulingTerm } from '@kubernetes/client-node';
 import { CACHE_GATE, CLONED_FROM_ANNOTATION, PIPELINE_LABEL, RUNNER_SET_NAME_LABEL } from '../../../lib/api/labels';
 import { type Identity, identityOf, keyOf, type Wire } from '../../kube/resource';
+import { forcedGraceOf, hasEnded, haveAllExited } from './containers';
 import { stepsWereKilled } from './killed';
-import type { NodeConstraints } from './node';
+import { constraintsOf, type NodeConstraints } from './node';
 import { type Progress, progressOf } from './progress';
+import { requestsOf, type Resources } from './resources';
 
 /** Field selector for the pods that have not ended. One that is terminating may still write to its disk. */
 export const LIVE_PODS = 'status.phase!=Succeeded,status.phase!=Failed';
@@ -22,18 +24,27 @@ export interface ClaimMount {
   readonly ephemeral: string | undefined;
 }
 
-export interface Gate extends NodeConstraints {
+export interface Gate {
   /** The pod's other gates. */
   readonly others: readonly { readonly name: string }[];
+  /** Its preferred node affinity, which may be changed only while it has a gate. */
+  readonly preferred: readonly V1PreferredSchedulingTerm[];
 }
 
-/** A pod that names a claim or has our gate. Times are milliseconds since 1970, rounded down to a second. */
+/**
+ * A pod that names a claim, has our gate, or takes room on a node. Times are milliseconds since 1970, rounded down to
+ * a second.
+ */
 export interface Pod extends Identity {
   readonly namespace: string;
   readonly created: number;
   /** The runner fleet or Tekton Pipeline that it belongs to, as `namespace/name`. */
   readonly fleet: string | undefined;
   readonly mounts: readonly ClaimMount[];
+  readonly node: string | undefined;
+  readonly requests: Resources | undefined;
+  /** Only before it has a node, and once it has exited. */
+  readonly constraints: NodeConstraints | undefined;
   readonly scheduledAt: number | undefined;
   readonly unschedulableSince: number | undefined;
   readonly terminating: boolean;
@@ -41,6 +52,10 @@ export interface Pod extends Identity {
   readonly ended: boolean;
   /** It is a Tekton pod whose steps were lost or killed. */
   readonly killed: boolean;
+  /** The kubelet has reported the exit of all its containers. */
+  readonly exited: boolean;
+  /** Only if it was deleted by force: how long its containers may go on. */
+  readonly forcedGrace: number | undefined;
   readonly gate: Gate | undefined;
   readonly progress: Progress;
   readonly clonedFrom: string | undefined;
@@ -56,10 +71,12 @@ export function toPod(raw: Wire<V1Pod>): Pod | undefined {
       ephemeral: ephemeral && (ephemeral.volumeClaimTemplate?.spec.storageClassName ?? ''),
     }));
   const gate = gateOf(raw);
-  const ended = status.phase === 'Succeeded' || status.phase === 'Failed';
+  const ended = hasEnded(raw);
   const killed = stepsWereKilled(raw);
+  const requests = ended ? undefined : requestsOf(spec);
   const concernsADisk = mounts.some(({ ephemeral }) => !ended || killed || ephemeral !== undefined);
-  if (!concernsADisk && (ended || !gate)) return undefined;
+  if (!concernsADisk && (ended || !(gate ?? (spec?.nodeName && requests)))) return undefined;
+  const exited = haveAllExited(raw);
 
   const created = Date.parse(metadata.creationTimestamp ?? '');
   const scheduling = status.conditions?.find(({ type }) => type === 'PodScheduled');
@@ -73,11 +90,16 @@ export function toPod(raw: Wire<V1Pod>): Pod | undefined {
     created,
     fleet: fleet && keyOf({ namespace, name: fleet }),
     mounts,
+    node: spec?.nodeName,
+    requests,
+    constraints: exited || !spec?.nodeName ? constraintsOf(raw) : undefined,
     scheduledAt: spec?.nodeName ? since : undefined,
     unschedulableSince: scheduling?.reason === 'Unschedulable' ? since : undefined,
     terminating: Boolean(metadata.deletionTimestamp),
     ended,
     killed,
+    exited,
+    forcedGrace: forcedGraceOf(raw),
     gate: ended ? undefined : gate,
     progress: progressOf(raw),
     clonedFrom: metadata.annotations?.[CLONED_FROM_ANNOTATION],
@@ -88,8 +110,6 @@ function gateOf({ spec }: Wire<V1Pod>): Gate | undefined {
   if (!spec?.schedulingGates?.some(({ name }) => name === CACHE_GATE)) return undefined;
   return {
     others: spec.schedulingGates.filter(({ name }) => name !== CACHE_GATE),
-    nodeSelector: spec.nodeSelector,
-    affinity: spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
-    tolerations: spec.tolerations,
+    preferred: spec.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? [],
   };
 }

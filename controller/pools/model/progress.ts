@@ -1,4 +1,4 @@
-import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import type { V1Pod } from '@kubernetes/client-node';
 import {
   type JobReport,
   parseReport,
@@ -8,6 +8,7 @@ import {
   wordIn,
 } from '../../../lib/api/job-report';
 import type { Wire } from '../../kube/resource';
+import { exitOf } from './containers';
 
 const RUNNER_CONTAINER = 'runner';
 
@@ -63,10 +64,4 @@ export function progressOf({ status = {} }: Wire<V1Pod>): Progress {
 
 function foundIn({ disk, drops = [] }: Report): Progress['prepared'] {
   return disk && (disk.scopes > 0 ? 'warm' : drops.length > 0 ? 'emptied' : 'blank');
-}
-
-/** The kubelet also reports a container as terminated when it cannot find it, or never started it. */
-function exitOf(container: Wire<V1ContainerStatus> | undefined) {
-  const exit = container?.state?.terminated;
-  return exit?.reason === 'ContainerStatusUnknown' ? undefined : exit;
 }

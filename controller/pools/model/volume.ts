@@ -2,10 +2,12 @@ import type { V1NodeSelectorTerm, V1PersistentVolume } from '@kubernetes/client-
 import {
   CLONED_FROM_ANNOTATION,
   CONTENTS_ANNOTATION,
+  CUT_SHORT_ANNOTATION,
   DISCARD_ANNOTATION,
   EPOCH_ANNOTATION,
   FAILED_STARTS_ANNOTATION,
   LAST_FLEET_ANNOTATION,
+  LAST_NODE_ANNOTATION,
   LAST_USED_ANNOTATION,
   PENDING_CLEANUP_LABEL,
   POOL_LABEL,
@@ -72,10 +74,14 @@ export interface Volume extends Identity, VolumeTraits {
   /** When the last job before its present claim ended, if we wrote that down. */
   readonly lastJob: number | undefined;
   readonly lastFleet: string | undefined;
+  /** Only if we offered it because its last pod had exited: the node to which it may still be attached. */
+  readonly lastNode: string | undefined;
   /** It was made blank for its present claim. */
   readonly firstClaim: boolean;
   /** No job before its present claim has left files on it. */
   readonly unused: boolean;
+  /** The last job before its present claim was cut short. */
+  readonly cutShort: boolean;
   /** What it is a clone of, until a job has used it. */
   readonly clone: Clone | undefined;
   readonly spare: boolean;
@@ -138,8 +144,10 @@ export function toVolume(raw: Wire<V1PersistentVolume>, seen: number): Volume | 
     lastUsed: usedSince ? since : (lastJob ?? since),
     lastJob,
     lastFleet: annotations[LAST_FLEET_ANNOTATION],
+    lastNode: usedSince ? undefined : annotations[LAST_NODE_ANNOTATION],
     firstClaim,
     unused: firstClaim || (annotations[UNUSED_ANNOTATION] === 'true' && !unboundByArc),
+    cutShort: annotations[CUT_SHORT_ANNOTATION] === 'true' && !unboundByArc,
     clone: unboundByArc ? undefined : cloneIn(annotations),
     spare: claimRef?.name === SPARE_CLAIM && claimUid === uid,
     result: JOB_RESULTS.find((result) => annotations[RESULT_ANNOTATION] === `${claimUid}/${result}`),
@@ -172,9 +180,9 @@ export function cloneIn(annotations: Readonly<Record<string, string>>): Clone | 
   return snapshot && taken ? { snapshot, taken } : undefined;
 }
 
-/** It has an earlier job's files, and no pod has failed to start on it since. */
-export function isWarm({ unused, failedStarts }: Volume): boolean {
-  return !unused && failedStarts.length === 0;
+/** It has the files of a job that ran to its end, and no pod has failed to start on it since. */
+export function isWarm({ unused, cutShort, failedStarts }: Volume): boolean {
+  return !unused && !cutShort && failedStarts.length === 0;
 }
 
 /** The same for all disks that the same nodes can reach. */

@@ -2,12 +2,13 @@ import type { ColdReason } from '../../../lib/api/cold-reasons';
 import { wait, type Wait } from '../../kube/requeue';
 import { TIMESTAMP_STEP } from '../../kube/resource';
 import type { Claim } from '../model/claim';
-import { fitsNewNode, matchesNodeSelectorTerms, type Node, podFitsNode } from '../model/node';
-import type { Gate, Pod } from '../model/pod';
+import type { Node } from '../model/node';
+import type { Pod } from '../model/pod';
 import type { Pool } from '../model/pool';
 import { fits, isWarm, topologyKey, type Volume } from '../model/volume';
 import type { PoolState } from '../state/pool-state';
 import { whyRetire } from '../volume/retirement';
+import { Reach, type Surroundings } from './reach';
 
 /**
  * On top of detachWait, how long a gate waits for Kubernetes to make the pod's claim and bind it. That takes minutes
@@ -21,6 +22,9 @@ const LEADERLESS_TIMEOUT = 20_000;
 /** A disk that has been on its way back for this much longer than detachWait is stuck, and not worth waiting for. */
 const STUCK_RETURNING = 60_000;
 
+/** After a pod has given a disk up, no disk is reserved there for this long, or until a job ends or a node joins there. */
+export const FULL_FOR = 10 * 60_000;
+
 /** One ephemeral volume of a gated pod, on a pool that places its disks. */
 export interface ClaimRequest {
   readonly pool: Pool;
@@ -31,30 +35,43 @@ export interface ClaimRequest {
   readonly volume: Volume | undefined;
 }
 
-export interface PlacementInput {
+export interface PlacementInput extends Surroundings {
   readonly requests: readonly ClaimRequest[];
-  /** The volumes that the pod's claims already have, in a pool or not. They must all be within reach of one node. */
-  readonly held: readonly Volume[];
-  readonly nodes: readonly Node[];
   /** Whether another pod is reserving the disk, or waits for it. */
   readonly isTaken: (disk: Volume) => boolean;
   /** This pod has waited for a disk. */
   readonly waited: boolean;
+  /** This pod is to wait for no disk, because the pods before it have waited enough. */
+  readonly growsPool: boolean;
   /** Unless this replica leads the pool: when it last saw the leader renew its Lease. */
   readonly leaderSeen?: number;
 }
 
 export type GateOutcome = 'reserved' | 'no_disk' | 'overdue' | 'not_placed';
 
+/** `host` is a node that has room for the pod, and on which it is expected. */
 export type GateDecision =
   | Wait
-  | { readonly action: 'await-disks'; readonly disks: readonly Volume[]; readonly until: number }
-  | { readonly action: 'lift'; readonly outcome: GateOutcome; readonly cold?: ColdReason }
-  | { readonly action: 'reserve'; readonly volume: Volume; readonly claim: Claim; readonly pool: Pool };
+  | { readonly action: 'await-disks'; readonly disks: readonly Volume[]; readonly until: number; readonly host?: Node }
+  | {
+      readonly action: 'reserve';
+      readonly volume: Volume;
+      readonly claim: Claim;
+      readonly pool: Pool;
+      readonly host?: Node;
+    }
+  | {
+      readonly action: 'lift';
+      readonly outcome: GateOutcome;
+      readonly cold?: ColdReason;
+      readonly host?: Node;
+      /** A disk of the pod's is still attached to that node. */
+      readonly steer?: boolean;
+    };
 
 /** What a gated pod needs next. A replica that does not lead only ever lifts a gate that nobody else will. */
-export function decideGate(pod: Pod, gate: Gate, input: PlacementInput, now: number): GateDecision {
-  const { requests, leaderSeen, isTaken } = input;
+export function decideGate(pod: Pod, input: PlacementInput, now: number): GateDecision {
+  const { requests, leaderSeen, held } = input;
   if (requests.length === 0) return { action: 'lift', outcome: 'not_placed' };
   const overdue = Math.min(
     pod.created + Math.max(...requests.map(({ pool }) => pool.detachWait)) + BINDING_TIMEOUT,
@@ -63,66 +80,74 @@ export function decideGate(pod: Pod, gate: Gate, input: PlacementInput, now: num
   if (now >= overdue) return { action: 'lift', outcome: 'overdue', cold: 'GaveUpWaiting' };
   if (leaderSeen !== undefined) return wait(overdue);
 
-  const reachable = reachOf(gate, input);
+  const reach = new Reach(pod.constraints ?? {}, input);
+  const hostFor = (disk: Volume) => reach.hostHolding(disk) ?? reach.hostsBeside(disk)[0];
   const awaited: Volume[] = [];
   let until = overdue;
   let cold: ColdReason | undefined;
-  for (const { pool, state, claim, volume } of requests) {
+  for (const request of requests) {
+    const { pool, claim, volume } = request;
     if (claim?.bound) continue;
     if (!claim || volume || claim.volumeName) return wait(overdue);
-    const { disks, fullUntil } = state;
-    const { wants } = claim;
-    const isFull = (disk: Volume) => fullUntil.size > 0 && now < (fullUntil.get(topologyKey(disk)) ?? 0);
-    const isFree = (disk: Volume) => !isTaken(disk) && !awaited.includes(disk) && !whyRetire(disk, pool, now);
-    const serves = (disk: Volume) => wants !== undefined && isFree(disk) && fits(disk, wants) && reachable(disk);
-    const suits = (disk: Volume) => !isFull(disk) && serves(disk);
-
-    const best =
-      (pod.fleet && disks.idle.findLast((disk) => disk.lastFleet === pod.fleet && isWarm(disk) && suits(disk))) ||
-      disks.idle.findLast(suits);
-    if (best && isWarm(best)) return { action: 'reserve', volume: best, claim, pool };
-
-    const deadline =
-      pool.detachWait > 0 && pool.afterJob !== 'Discard' ? pod.created + TIMESTAMP_STEP + pool.detachWait : 0;
-    const since = (disk: Volume) => disks.entry(disk)?.since ?? 0;
-    const isComing = (disk: Volume) =>
-      disks.entry(disk)?.state !== 'quarantined' && now < since(disk) + pool.detachWait + STUCK_RETURNING;
-    // Longest on its way first, so that a pod never trades the disk that it waits for against a later one.
-    const coming = disks
-      .all('returning')
-      .filter(isComing)
-      .sort((a, b) => since(a) - since(b))
-      .find(suits);
-    if (coming && now < deadline) {
-      awaited.push(coming);
-      until = Math.min(until, deadline);
-    } else if (best) return { action: 'reserve', volume: best, claim, pool };
-    else if (coming) cold = input.waited ? 'GaveUpWaiting' : 'DiskReturning';
-    else cold = disks.idle.some(serves) ? 'NodeFull' : disks.idle.some(isFree) ? 'WrongZone' : 'NoIdleDisk';
+    const isTaken = (disk: Volume) => input.isTaken(disk) || awaited.includes(disk);
+    const choice = chooseDisk(pod, request, reach, { ...input, isTaken }, now);
+    if (choice.is === 'idle')
+      return { action: 'reserve', volume: choice.disk, claim, pool, host: hostFor(choice.disk) };
+    if (choice.is === 'none') cold = choice.why;
+    else {
+      awaited.push(choice.disk);
+      until = Math.min(until, choice.until);
+    }
   }
-  if (awaited.length > 0) return { action: 'await-disks', disks: awaited, until };
-  return { action: 'lift', outcome: cold ? 'no_disk' : 'reserved', cold };
+  if (awaited[0]) return { action: 'await-disks', disks: awaited, until, host: hostFor(awaited[0]) };
+  const holder = held.map((disk) => reach.hostHolding(disk)).find(Boolean);
+  const outcome = cold ? 'no_disk' : 'reserved';
+  return { action: 'lift', outcome, cold, host: holder ?? reach.hosts[0], steer: holder !== undefined };
 }
 
-/**
- * Whether some node can take the pod together with a disk. When no node can take the pod at all, an autoscaler has to
- * add one, and Karpenter and cluster-autoscaler add it in the zone of the pod's bound disk.
- */
-function reachOf(gate: Gate, { held, nodes }: PlacementInput): (disk: Volume) => boolean {
-  // Disks share a few topologies, so each is tried once.
-  const answers = new Map<string, boolean>();
-  let candidates: Node[] | undefined;
-  return (disk) => {
-    const key = topologyKey(disk);
-    const known = answers.get(key);
-    if (known !== undefined) return known;
-    const topologies = [disk, ...held].map(({ topology }) => topology);
-    candidates ??= nodes.filter((node) => podFitsNode(node, gate));
-    const answer =
-      candidates.length === 0
-        ? fitsNewNode(gate, topologies)
-        : candidates.some((node) => topologies.every((terms) => matchesNodeSelectorTerms(terms, node)));
-    answers.set(key, answer);
-    return answer;
+type Choice =
+  | { readonly is: 'idle'; readonly disk: Volume }
+  | { readonly is: 'coming'; readonly disk: Volume; readonly until: number }
+  | { readonly is: 'none'; readonly why: ColdReason };
+
+/** The best disk for one claim: a warm one before any other, and among those one that is ready before one that is coming. */
+function chooseDisk(pod: Pod, request: ClaimRequest, reach: Reach, input: PlacementInput, now: number): Choice {
+  const { pool, state, claim } = request;
+  const { disks, fullUntil } = state;
+  const wants = claim?.wants;
+  const isFree = (disk: Volume) => !input.isTaken(disk) && !whyRetire(disk, pool, now);
+  const serves = (disk: Volume) => isFree(disk) && wants !== undefined && fits(disk, wants);
+  const wasGivenUp = (disk: Volume) => {
+    const until = fullUntil.size > 0 ? (fullUntil.get(topologyKey(disk)) ?? 0) : 0;
+    return now < until && !reach.hostsBeside(disk).some(({ created }) => created > until - FULL_FOR);
+  };
+  const suits = (disk: Volume) => serves(disk) && reach.includes(disk) && !wasGivenUp(disk);
+  // Its pod would wait for the detach anyway, and out of our sight. The wait for a new node is longer than that.
+  const mustDetach = (disk: Volume) => reach.hosts.length > 0 && input.attachmentOf(disk) && !reach.hostHolding(disk);
+  const isReady = (disk: Volume) => suits(disk) && !mustDetach(disk);
+
+  const best =
+    (pod.fleet && disks.idle.findLast((disk) => disk.lastFleet === pod.fleet && isWarm(disk) && isReady(disk))) ||
+    disks.idle.findLast(isReady);
+  if (best && isWarm(best)) return { is: 'idle', disk: best };
+
+  const isComing = (disk: Volume) => {
+    const { state: is, since = 0 } = disks.entry(disk) ?? {};
+    return suits(disk) && is !== 'quarantined' && now < since + pool.detachWait + STUCK_RETURNING;
+  };
+  // Longest on its way first, so that a pod never trades the disk that it waits for against a later one.
+  const onTheirWay = [...disks.idle.filter(mustDetach), ...disks.all('returning')];
+  const coming =
+    onTheirWay.find((disk) => disks.entry(disk)?.warm && isComing(disk)) ??
+    (best ? undefined : onTheirWay.find(isComing));
+  const mayWait = pool.detachWait > 0 && pool.afterJob !== 'Discard' && !input.growsPool;
+  const until = mayWait ? pod.created + TIMESTAMP_STEP + pool.detachWait : 0;
+  if (coming && now < until) return { is: 'coming', disk: coming, until };
+  if (best) return { is: 'idle', disk: best };
+  if (coming) return { is: 'none', why: input.waited ? 'GaveUpWaiting' : 'DiskReturning' };
+  const lacksRoom = (disk: Volume) => serves(disk) && (wasGivenUp(disk) || reach.isBesideNode(disk));
+  return {
+    is: 'none',
+    why: disks.idle.some(lacksRoom) ? 'NodeFull' : disks.idle.some(isFree) ? 'WrongZone' : 'NoIdleDisk',
   };
 }

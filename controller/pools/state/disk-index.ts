@@ -1,10 +1,12 @@
-import type { Volume } from '../model/volume';
+import { isWarm, type Volume } from '../model/volume';
 import { type DiskGroup, type DiskState, GROUP_OF } from './disk-state';
 
 interface Entry {
   readonly state: DiskState['is'];
   /** When we first saw the disk in the group of that state. */
   readonly since: number;
+  /** Whether it is warm, or will be when it is back. */
+  readonly warm: boolean;
 }
 
 /** The disks of one pool by state, kept current one change at a time so that no event costs a scan. */
@@ -13,7 +15,7 @@ export class DiskIndex {
   private readonly groups = new Map<DiskGroup, Map<string, Volume>>();
   private readonly byWarmth: Volume[] = [];
 
-  /** The idle disks, worst first: those that failed to start, those that no job used, then by last use. */
+  /** The idle disks, worst first: those that failed to start, that no job used, whose job was cut short, then by last use. */
   get idle(): readonly Volume[] {
     return this.byWarmth;
   }
@@ -27,6 +29,7 @@ export class DiskIndex {
     return this.group(group).size;
   }
 
+  /** Within a group, those that have been in it longest come first. */
   all(...groups: DiskGroup[]): Volume[] {
     return groups.flatMap((group) => [...this.group(group).values()]);
   }
@@ -35,13 +38,11 @@ export class DiskIndex {
     return this.entries.get(name);
   }
 
-  put(volume: Volume, state: DiskState['is'], now: number): void {
+  put(volume: Volume, state: DiskState['is'], now: number, warm = isWarm(volume)): void {
     const last = this.entries.get(volume.name);
-    this.remove(volume.name);
-    this.entries.set(volume.name, {
-      state,
-      since: last && GROUP_OF[last.state] === GROUP_OF[state] ? last.since : now,
-    });
+    const stays = last && GROUP_OF[last.state] === GROUP_OF[state];
+    if (!stays || state === 'idle') this.remove(volume.name);
+    this.entries.set(volume.name, { state, since: stays ? last.since : now, warm });
     this.group(GROUP_OF[state]).set(volume.name, volume);
     if (state === 'idle') this.byWarmth.splice(this.placeOf(volume), 0, volume);
   }
@@ -75,6 +76,9 @@ export class DiskIndex {
 
 function isColder(a: Volume, b: Volume): boolean {
   const order =
-    b.failedStarts.length - a.failedStarts.length || Number(b.unused) - Number(a.unused) || a.lastUsed - b.lastUsed;
+    b.failedStarts.length - a.failedStarts.length ||
+    Number(b.unused) - Number(a.unused) ||
+    Number(b.cutShort) - Number(a.cutShort) ||
+    a.lastUsed - b.lastUsed;
   return order < 0 || (order === 0 && a.name < b.name);
 }

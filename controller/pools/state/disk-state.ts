@@ -14,6 +14,10 @@ export interface VolumeUsers {
   readonly pod: string | undefined;
   /** A node that the disk is attached to. */
   readonly node: string | undefined;
+  /** Every container of its last pod has exited, on a node that could take the next. So it need not be detached. */
+  readonly exitedOn?: string;
+  /** A pod that was deleted by force so lately that it may still write, where no attachment would show that. */
+  readonly forced?: string;
   /** A helper claim that still names the volume. */
   readonly helper?: string;
   /** The claim or its pod is being deleted, or the pod's runner has exited. */
@@ -78,7 +82,8 @@ export function diskStateOf(volume: Volume, owner: ClassOwner, users: VolumeUser
     return { is: phase !== 'Bound' ? 'reserved' : users.ending ? 'ending' : 'in_use' };
   }
   if (!claim?.uid && phase !== 'Available') return { is: 'settling' };
-  if (users.node) return { is: 'held', why: `it is still attached to node ${users.node}` };
+  const { node, exitedOn = volume.lastNode } = users;
+  if (node && node !== exitedOn) return { is: 'held', why: `it is still attached to node ${node}` };
   if (!claim) return { is: 'idle' };
   if (!claim.uid) {
     // When a claim is bound to another volume while its new disk is being made, the PV controller drops only the uid.
@@ -86,6 +91,7 @@ export function diskStateOf(volume: Volume, owner: ClassOwner, users: VolumeUser
     return { is: wanted ? 'settling' : 'released' };
   }
   if (users.pod) return { is: 'held', why: `pod ${users.pod} still names its claim` };
+  if (users.forced) return { is: 'held', why: `pod ${users.forced} was deleted by force, and may still be running` };
   if (users.claim?.uid === claim.uid) return { is: 'held', why: `its claim ${users.claim.name} still exists` };
   return { is: volume.result === 'cannot-start' && volume.failedStarts.length > 1 ? 'quarantined' : 'released' };
 }

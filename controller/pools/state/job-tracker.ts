@@ -3,16 +3,21 @@ import { keyOf } from '../../kube/resource';
 import type { PoolInformers } from '../informers';
 import type { ClaimOrigin } from '../model/claim';
 import type { Pod } from '../model/pod';
-import type { JobResult, Volume } from '../model/volume';
+import { isWarm, type JobResult, type Volume } from '../model/volume';
 
 /** A pod that has had a node for this long, and whose volumes are still not mounted, has failed on its disk. */
 const MOUNT_TIMEOUT = 2 * 60_000;
+
+/** How long a driver may go on making a disk for a claim that is gone. */
+const PROVISIONING_TIMEOUT = 30 * 60_000;
 
 /** What is known of the job that one claim of a volume was for. */
 export interface Job {
   readonly fleet?: string;
   /** Whether a job ran on the disk. It is unknown until the job has reported, or its pod is over. */
   readonly ran?: boolean;
+  /** It was killed, or its pod was deleted by force. */
+  readonly cutShort?: boolean;
   readonly result?: JobResult;
   /** The job is a PipelineRun that has not finished. */
   readonly running?: boolean;
@@ -32,13 +37,15 @@ interface Seen {
   failed?: boolean;
   /** One of the claim's pods was lost or killed in the middle of a Tekton step. */
   killed?: boolean;
-  /** We deleted the claim while its pod had no node. */
+  /** The claim was deleted before a pod could use it. */
   givenUp?: boolean;
 }
 
 /** Follows the pod on each claimed disk, because the pod is gone by the time that its disk is released. */
 export class JobTracker {
   private readonly seen = new Map<string, Seen>();
+  /** The uids of the claims that were deleted before they were bound. A disk may still come for one. */
+  private readonly abandoned = new Set<string>();
 
   constructor(
     private readonly informers: PoolInformers,
@@ -46,6 +53,12 @@ export class JobTracker {
   ) {
     informers.volumes.onChange(({ name }, { after }) => {
       if (after?.claim?.uid !== this.seen.get(name)?.claim) this.seen.delete(name);
+    });
+    informers.claims.onChange(({ uid, heldBy, volumeName }) => {
+      if (volumeName) this.abandoned.delete(uid);
+      if (volumeName || !heldBy || this.abandoned.has(uid)) return;
+      this.abandoned.add(uid);
+      clock.after(PROVISIONING_TIMEOUT, () => this.abandoned.delete(uid));
     });
   }
 
@@ -58,6 +71,7 @@ export class JobTracker {
     this.seen.set(volume.name, seen);
     const claim = claims.get(key);
     if (claim?.uid === uid) seen.origin = claim.origin;
+    seen.givenUp ||= this.abandoned.has(uid);
 
     const { origin } = seen;
     const naming = pods.find('mount', key);
@@ -85,7 +99,8 @@ export class JobTracker {
 
   private jobOf(volume: Volume, seen: Seen): Job {
     const { origin, pod } = seen;
-    const known = { fleet: pod?.fleet, pod };
+    const cutShort = pod?.progress.job ? pod.progress.job === 'started' : pod?.forcedGrace !== undefined;
+    const known = { fleet: pod?.fleet, pod, cutShort };
     // Whatever the run's result: Tekton may have run the task again, on what the lost pod left.
     if (origin?.kind === 'PipelineRun' && seen.killed) return { ...known, result: 'killed', ran: true };
     const result = volume.result ?? (origin?.kind === 'PipelineRun' ? undefined : resultOf(seen));
@@ -100,6 +115,11 @@ export class JobTracker {
     if (!run.outcome) return { ...known, ran, running: run.ended === undefined };
     return { ...known, ran, result: run.outcome === 'succeeded' ? 'passed' : 'failed' };
   }
+}
+
+/** Whether a disk will be warm once this job is over. A job that we know nothing about counts as having run. */
+export function leavesWarm({ ran, cutShort }: Job, volume: Volume): boolean {
+  return ran === false || !volume.claim?.uid ? isWarm(volume) : !cutShort;
 }
 
 function resultOf({ origin, pod, stopped, gone, failed, givenUp }: Seen): JobResult | undefined {

@@ -2,11 +2,11 @@ import { helperClassesOf } from '../../../lib/api/pool-defaults';
 import { keyOf } from '../../kube/resource';
 import type { Runtime } from '../../kube/runtime';
 import type { PoolInformers } from '../informers';
-import { namesOf } from '../model/node';
+import { namesOf, podFitsNode } from '../model/node';
 import type { Pool } from '../model/pool';
 import type { Volume } from '../model/volume';
 import { diskStateOf, type VolumeUsers } from './disk-state';
-import type { Job, JobTracker } from './job-tracker';
+import { type Job, type JobTracker, leavesWarm } from './job-tracker';
 import { ownerOf } from './ownership';
 import { PoolState } from './pool-state';
 import type { ReleaseTracker } from './release-tracker';
@@ -33,6 +33,7 @@ export class PoolIndex {
       this.reindex([...volumes.find('claim', keyOf(claim)), claim.helper && volumes.get(claim.volumeName ?? '')]),
     );
     pods.onChange(({ mounts }) => this.reindex(mounts.flatMap(({ claim }) => volumes.find('claim', claim))));
+    releases.forced.onForget((claim) => this.reindex(volumes.find('claim', claim)));
     attachments.onChange(({ volume }) => this.reindex([volumes.get(volume)]));
     nodes.onChange((node, { before, after }) => {
       if (!before || !after) this.reindex(namesOf(node).flatMap((name) => volumes.find('node', name)));
@@ -52,16 +53,21 @@ export class PoolIndex {
   }
 
   usersOf(volume: Volume): VolumeUsers {
-    const { claims, pods, attachments } = this.informers;
+    const { claims, pods, attachments, nodes } = this.informers;
     const key = volume.claim?.key ?? '';
     const claim = claims.get(key);
     const naming = pods.find('claim', key).filter((pod) => this.releases.mayUse(pod, volume));
+    const { exited, neverAttaches } = this.releases.evidenceFor(volume);
+    // A node that is being drained or shut down may be gone before it has unmounted the disk.
+    const lastNode = nodes.get(exited?.node ?? '');
     return {
       ownNamespace: this.runtime.namespace,
       helper: claims.find('helperOn', volume.name)[0]?.name,
       claim,
       pod: naming[0]?.name,
       node: attachments.find('volume', volume.name)[0]?.node,
+      exitedOn: lastNode && podFitsNode(lastNode, exited?.constraints ?? {}) ? lastNode.name : undefined,
+      forced: neverAttaches ? this.releases.forced.naming(key)?.name : undefined,
       ending:
         Boolean(claim?.heldBy) ||
         this.releases.sawPodEnd(volume) ||
@@ -92,10 +98,10 @@ export class PoolIndex {
     const { disks } = state;
     const { busy } = disks;
     const now = this.runtime.clock.now();
-    if (present) disks.put(volume, diskStateOf(volume, owner, this.usersOf(volume)).is, now);
+    const job = present ? this.jobs.observe(volume) : {};
+    if (present) disks.put(volume, diskStateOf(volume, owner, this.usersOf(volume)).is, now, leavesWarm(job, volume));
     else disks.remove(volume.name);
     if (busy !== disks.busy) state.noteDemand(owner.pool, Math.max(busy, disks.busy), now);
-    const job = present ? this.jobs.observe(volume) : {};
     for (const listener of this.listeners) listener(volume, owner.pool, job);
   }
 }

@@ -3,6 +3,7 @@ import type { Pool } from '../model/pool';
 import type { Volume } from '../model/volume';
 import { type Peak, peakAt, peakHistory } from './demand';
 import { DiskIndex } from './disk-index';
+import { WaitBudget } from './wait-budget';
 
 /** The running totals in a pool's status. */
 export type Totals = Pick<
@@ -21,6 +22,7 @@ export type Totals = Pick<
 /** What one replica has worked out about one pool. It is rebuilt from the objects at each start. */
 export class PoolState {
   readonly disks = new DiskIndex();
+  readonly waits = new WaitBudget();
   /** The status as it was when this replica began to lead, with what it has counted since. */
   totals: Totals = {};
   /** When a pod of each fleet last started on one of the pool's disks. */

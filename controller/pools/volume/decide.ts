@@ -54,6 +54,11 @@ const retire = (reason: Retirement | undefined): VolumeDecision | undefined => r
 export function decideVolume(volume: Volume, owner: ClassOwner, input: VolumeInput, now: number): VolumeDecision {
   const { pool } = owner;
   const state = diskStateOf(volume, owner, input);
+  // A snapshot needs the disk to be unmounted, and only its detach shows that.
+  const unlessAttached = (decision: VolumeDecision) =>
+    decision.action === 'park' && input.node
+      ? stuckAfterAWhile(volume, `it is still attached to node ${input.node}`, now)
+      : decision;
   switch (state.is) {
     case 'left_alone':
       if (volume.phase === 'Pending' || volume.terminating) return wait();
@@ -67,9 +72,9 @@ export function decideVolume(volume: Volume, owner: ClassOwner, input: VolumeInp
       return recordResult(volume, pool, input.job) ?? stuckAfterAWhile(volume, state.why, now);
     case 'released':
     case 'quarantined':
-      return recordResult(volume, pool, input.job) ?? afterJob(volume, pool, input, now);
+      return recordResult(volume, pool, input.job) ?? unlessAttached(afterJob(volume, pool, input, now));
     case 'idle':
-      return whileIdle(volume, pool, input, now);
+      return unlessAttached(whileIdle(volume, pool, input, now));
     case 'retiring':
       return afterRetirement(volume, now);
     // The PV controller has the next move on the first, and the snapshot and clone reconcilers on the others.

@@ -3,9 +3,11 @@
 import {
   CLONED_FROM_ANNOTATION,
   CONTENTS_ANNOTATION,
+  CUT_SHORT_ANNOTATION,
   EPOCH_ANNOTATION,
   FAILED_STARTS_ANNOTATION,
   LAST_FLEET_ANNOTATION,
+  LAST_NODE_ANNOTATION,
   LAST_USED_ANNOTATION,
   PENDING_CLEANUP_LABEL,
   POOL_LABEL,
@@ -29,12 +31,18 @@ import { isOfOldEpoch, type Retirement } from './retirement';
 const timeOf = (milliseconds: number) => new Date(milliseconds).toISOString();
 
 export function poolLabelPatch(volume: Volume, pool: Pool): Patch {
-  return change(volume, pool, volume.firstClaim ? { [UNUSED_ANNOTATION]: volume.claim?.uid } : {}, {});
+  return change(volume, pool, stillUnused(volume), {});
+}
+
+/** Until it has our label, the lack of that shows that a disk is new. */
+function stillUnused({ firstClaim, claim }: Volume) {
+  return firstClaim ? { [UNUSED_ANNOTATION]: claim?.uid } : {};
 }
 
 export function resultPatch(volume: Volume, pool: Pool, result: JobResult, now: number): Patch {
   const failures = [...volume.failedStarts.slice(-1), now].map(timeOf).join();
   const annotations = {
+    ...stillUnused(volume),
     [RESULT_ANNOTATION]: `${volume.claim?.uid}/${result}`,
     ...(result === 'cannot-start' && { [FAILED_STARTS_ANNOTATION]: failures }),
   };
@@ -42,7 +50,13 @@ export function resultPatch(volume: Volume, pool: Pool, result: JobResult, now: 
 }
 
 /** A job that we know nothing about counts as having run. */
-export function makeAvailablePatch(volume: Volume, pool: Pool, { ran, fleet, pod }: Job, now: number): Patch {
+export function makeAvailablePatch(
+  volume: Volume,
+  pool: Pool,
+  { ran, cutShort, fleet, pod }: Job,
+  now: number,
+  lastNode?: string,
+): Patch {
   // The volume gives the second of its release, and our clock orders the jobs that ended within it.
   const ended = Math.min(now, volume.since + TIMESTAMP_STEP - 1);
   const prepared = pod?.progress.prepared;
@@ -50,15 +64,17 @@ export function makeAvailablePatch(volume: Volume, pool: Pool, { ran, fleet, pod
   const afterNoJob = {
     [LAST_USED_ANNOTATION]: timeOf(volume.lastJob ?? ended),
     [UNUSED_ANNOTATION]: empty ? 'true' : null,
-    ...(pod?.progress.started && { [FAILED_STARTS_ANNOTATION]: null }),
+    ...(pod?.progress.started && removed(FAILED_STARTS_ANNOTATION, CUT_SHORT_ANNOTATION)),
   };
   const afterJob = {
     [LAST_USED_ANNOTATION]: timeOf(ended),
     [LAST_FLEET_ANNOTATION]: fleet,
+    [CUT_SHORT_ANNOTATION]: cutShort ? 'true' : null,
     ...removed(UNUSED_ANNOTATION, FAILED_STARTS_ANNOTATION, SOURCE_SNAPSHOT_ANNOTATION, CLONED_FROM_ANNOTATION),
   };
   const annotations = {
     ...(ran === false || !volume.claim?.uid ? afterNoJob : afterJob),
+    [LAST_NODE_ANNOTATION]: lastNode ?? null,
     ...removed(BOUND_BY_CONTROLLER_ANNOTATION, RESERVED_FOR_ANNOTATION, RETIRED_ANNOTATION, RESULT_ANNOTATION),
   };
   return change(volume, pool, annotations, { claimRef: null });

@@ -86,10 +86,11 @@ export function volumeReconciler(deps: PoolDeps): PoolReconciler {
     }
 
     const nodeIsBack = decision.action === 'retire' && decision.reason === 'NodeGone' && (await hasNode(volume));
-    if (nodeIsBack || !(await isConfirmedFree(deps, volume))) return wait(clock.now() + REQUEUE_AFTER);
+    if (nodeIsBack || !(await isConfirmedFree(deps, volume, decision.action === 'park')))
+      return wait(clock.now() + REQUEUE_AFTER);
     if (!leads(pool)) return wait();
     if (decision.action === 'retire') await retire(deps, volume, pool, decision.reason);
-    else if (decision.action === 'make-available') await makeAvailable(volume, pool, input.job);
+    else if (decision.action === 'make-available') await makeAvailable(volume, pool, input);
     // Another disk may have been parked during the live reads.
     else if (nextSnapshotOf(pool) === input.nextSnapshot) await park(volume, pool);
     else return wait(clock.now());
@@ -140,9 +141,9 @@ export function volumeReconciler(deps: PoolDeps): PoolReconciler {
     return live.nodeExists(pinnedNodeOf(topology) ?? '', clock.monotonic());
   }
 
-  async function makeAvailable(volume: Volume, pool: Pool, job: Job): Promise<void> {
+  async function makeAvailable(volume: Volume, pool: Pool, { job, exitedOn }: VolumeInput): Promise<void> {
     const since = released.get(volume.name);
-    await volumes.patch(volume, makeAvailablePatch(volume, pool, job, clock.now()));
+    await volumes.patch(volume, makeAvailablePatch(volume, pool, job, clock.now(), exitedOn));
     if (volume.phase !== 'Released' || volume.spare) return;
     const took = since === undefined ? clock.now() - volume.since : clock.monotonic() - since;
     metrics.recycleSeconds.labels(pool.name).observe(took / 1000);
@@ -174,17 +175,24 @@ export async function retire(deps: PoolDeps, volume: Volume, pool: Pool, reason:
   deps.runtime.events.record(POOLS, pool, { type: reason === 'CannotStart' ? 'Warning' : 'Normal', reason, message });
 }
 
-/** That a disk is free rests on objects being absent from the informers. Whatever we did not see go is read live. */
-async function isConfirmedFree({ runtime, live, releases }: PoolDeps, volume: Volume): Promise<boolean> {
+/**
+ * That a disk is free rests on objects being absent from the informers. Whatever we did not see go is read live.
+ * @param detached it is not enough that its last pod has exited
+ */
+async function isConfirmedFree(
+  { runtime, live, releases }: PoolDeps,
+  volume: Volume,
+  detached: boolean,
+): Promise<boolean> {
   const { name, claim, seen } = volume;
+  const { claimGone, podsGone, exited, neverAttaches } = releases.evidenceFor(volume);
   // No claim holds it, and the guard on the write fails if one has come to.
-  if (!claim?.uid || volume.spare) return true;
-  const { claimGone, podsGone, detached } = releases.evidenceFor(volume);
+  if (!claim?.uid || volume.spare) return !detached || neverAttaches || !(await live.isAttached(name, seen));
   const bound = volume.phase === 'Bound';
   const after = bound ? runtime.clock.monotonic() : seen;
   const [claimed, attached, pods] = await Promise.all([
     !bound && !claimGone && live.claimExists(claim.namespace, claim.uid, after),
-    !detached && live.isAttached(name, after),
+    !neverAttaches && (detached || !exited) && live.isAttached(name, after),
     podsGone ? [] : live.livePods(claim.namespace, claim.key, after),
   ]);
   return !claimed && !attached && !pods.some((pod) => releases.mayUse(pod, volume));

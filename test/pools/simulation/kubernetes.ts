@@ -5,6 +5,9 @@ import { type ModelApiServer, keyOf } from './api-server';
 export const [VOLUMES, CLAIMS, PODS] = ['persistentvolumes', 'persistentvolumeclaims', 'pods'];
 export const [ATTACHMENTS, SNAPSHOTS] = ['volumeattachments', 'volumesnapshots'];
 
+/** It attaches its disks, unless a test makes a CSIDriver for it. */
+export const DRIVER = 'disks.model.test';
+
 const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 const BOUND_BY_CONTROLLER = 'pv.kubernetes.io/bound-by-controller';
 const HOLDS_SNAPSHOT = 'snapshot.storage.kubernetes.io/volumesnapshot-bound-protection';
@@ -34,13 +37,20 @@ export class ModelKubernetes {
     /** As the provisioner does from 6.2, with a finalizer. */
     guardsSnapshots: true,
   };
+  /** How long an attach takes, and how often a kubelet reports the disks in use. It mounts none that it has not reported. */
+  readonly node = { attach: 0, report: 0 };
+  attaches = 0;
   /** The driver rounds the size of a disk up to a whole GiB. */
   roundsUp = false;
   readonly dead = new Set<string>();
   /** The uids of the objects that were deleted in the foreground. */
   readonly foreground = new Set<string>();
   readonly fullNodes = new Set<string>();
+  /** The job whose containers can write to each disk. */
+  readonly mounted = new Map<string, string>();
   private readonly begun = new Set<string>();
+  /** By the uid of the pod: the node that the scheduler holds for it while its claim is bound. */
+  private readonly assumed = new Map<string, string>();
   private due = false;
   /** By the uid of the claim: the disks that the driver has begun, and that have no volume yet. */
   private readonly making = new Map<string, { claim; node; done?: boolean; forgotten?: boolean }>();
@@ -71,6 +81,22 @@ export class ModelKubernetes {
   }
 
   claimOf = (pod) => this.api.get(CLAIMS, `${keyOf(pod)}-cache`);
+
+  /** The time until a node's kubelet next reports. */
+  untilReport(nodeName: string) {
+    const { report } = this.node;
+    const offset = 3701 * Number(this.api.get('nodes', nodeName)?.metadata.uid.slice(4) ?? 0);
+    return report && report - ((this.api.clock.now() + offset) % report);
+  }
+
+  /** Each pod asks for one CPU, and holds it until it has ended. */
+  private hasRoom(node, pod) {
+    const isOn = ({ metadata, spec, status }) =>
+      (spec.nodeName ?? this.assumed.get(metadata.uid)) === keyOf(node) &&
+      !['Succeeded', 'Failed'].includes(status.phase);
+    const taken = this.api.all(PODS).filter((other) => other !== pod && isOn(other));
+    return !this.fullNodes.has(keyOf(node)) && taken.length < Number(node.status.allocatable.cpu);
+  }
 
   private once(id: string, delay: number, work: () => void) {
     if (this.begun.has(id) || delay === Infinity) return;
@@ -103,8 +129,11 @@ export class ModelKubernetes {
       return values.includes(node.metadata.labels[key]);
     };
     const own = api.all(VOLUMES).find(({ spec }) => spec.claimRef?.uid === claim.metadata.uid);
-    const nodes = api.all('nodes').filter((node) => !this.fullNodes.has(keyOf(node)) && (!own || reaches(node, own)));
-    const node = this.pick(nodes);
+    const nodes = api.all('nodes').filter((node) => this.hasRoom(node, pod) && (!own || reaches(node, own)));
+    const [term] = pod.spec.affinity?.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution ?? [];
+    const wanted = this.assumed.get(uid) ?? term?.preference.matchFields[0].values[0];
+    const node = nodes.find((each) => keyOf(each) === wanted) ?? this.pick(nodes);
+    this.assumed.set(uid, node && keyOf(node));
     const condition = (more) => ({
       conditions: [{ type: 'PodScheduled', lastTransitionTime: api.timestamp, ...more }],
     });
@@ -182,6 +211,7 @@ export class ModelKubernetes {
       accessModes,
       capacity: { storage: this.roundsUp ? `${Math.ceil(parseQuantity(storage) / 2 ** 30)}Gi` : storage },
       persistentVolumeReclaimPolicy: reclaimPolicy,
+      csi: { driver: DRIVER },
       claimRef: { namespace, name, uid, resourceVersion: '1' },
       nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
     };
@@ -232,14 +262,29 @@ export class ModelKubernetes {
       api.patch(CLAIMS, keyOf(claim), { spec: { volumeName: name }, status: { phase: 'Bound' } });
     const nodeName = api.all(PODS).find((pod) => pod.metadata.uid === claim.metadata.ownerReferences?.[0].uid)
       ?.spec.nodeName;
-    if (!nodeName || api.get(ATTACHMENTS, name)) return;
+    if (!nodeName || api.get(ATTACHMENTS, name) || api.all('csidrivers').length > 0) return;
+    const metadata = { name, finalizers: ['attacher'] };
+    const made = api.create(ATTACHMENTS, { metadata, spec: { nodeName, source: { persistentVolumeName: name } } });
     const status = this.dead.has(name) ? { attachError: {} } : { attached: true };
-    api.create(ATTACHMENTS, { metadata: { name }, spec: { nodeName, source: { persistentVolumeName: name } }, status });
+    this.attaches++;
+    api.clock.after(this.node.attach, () => {
+      if (api.get(ATTACHMENTS, name)?.metadata.uid === made.metadata.uid) api.patch(ATTACHMENTS, name, { status });
+    });
   }
 
-  private attachment({ metadata: { name, uid } }) {
-    if (this.api.all(PODS).some((pod) => pod.spec.nodeName && this.claimOf(pod)?.spec.volumeName === name)) return;
-    this.once(uid, this.driver.detach, () => this.api.delete(ATTACHMENTS, name));
+  /** A disk is detached once its kubelet has reported it unmounted, unless a pod on that node has come to use it. */
+  private attachment({ metadata: { name, uid, deletionTimestamp }, spec: { nodeName } }) {
+    const { api } = this;
+    if (deletionTimestamp)
+      return this.once(uid, this.driver.detach, () => api.patch(ATTACHMENTS, name, { metadata: { finalizers: null } }));
+    const isNeeded = () =>
+      this.mounted.has(name) ||
+      api.all(PODS).some((pod) => pod.spec.nodeName === nodeName && this.claimOf(pod)?.spec.volumeName === name);
+    if (isNeeded()) return;
+    this.once(`${uid} unmounted`, this.untilReport(nodeName), () => {
+      this.begun.delete(`${uid} unmounted`);
+      if (!isNeeded()) api.delete(ATTACHMENTS, name);
+    });
   }
 
   private snapshot(snapshot) {

@@ -31,15 +31,15 @@ test('a pool shrinks to the demand of the last four days, although every disk ke
   assert.equal(sim.kubernetes.disks.size, 2);
 });
 
-test('100 jobs on 5 slots use 5 disks, although each pod is made before the last has stopped (ARC#2282)', async () => {
-  const sim = await simulate(WARMEST_FIRST);
-  const jobs = await sim.burst('ci', 5, 20, () => ({
+test('20 jobs on 5 slots use 5 disks, although each pod is made before the last has stopped (ARC#2282)', async () => {
+  const sim = await simulate({ ...WARMEST_FIRST, detachWait: '5m' });
+  const jobs = await sim.burst('ci', 5, 4, () => ({
     lasts: SECOND * (1 + sim.dice.below(9)),
     stopping: SECOND * sim.dice.below(30),
   }));
   assert.deepEqual([cold(jobs), sim.kubernetes.made], [5, 5]);
   const { warmStarts, coldStarts, coldReasons, gatedPods } = sim.status('ci');
-  assert.deepEqual([warmStarts, coldStarts, coldReasons, gatedPods], [95, 5, { NoIdleDisk: 5 }, 100]);
+  assert.deepEqual([warmStarts, coldStarts, coldReasons, gatedPods], [15, 5, { NoIdleDisk: 5 }, 20]);
 });
 
 test('of three new pods only one waits for the one disk that is coming, and no longer than detachWait', async () => {

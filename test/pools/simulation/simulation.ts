@@ -20,8 +20,6 @@ export class Simulation {
   readonly dice;
   readonly kubernetes;
   readonly violations: string[] = [];
-  /** The disk of each job that has started and not ended. */
-  private readonly inUse = new Map<string, string>();
   /** The last spec of each pool. A fleet's pod template outlasts the pool. */
   private readonly specs = new Map();
   private replica;
@@ -49,8 +47,10 @@ export class Simulation {
     const taken =
       claimRef?.uid &&
       (claimRef.uid !== after.spec.claimRef?.uid || policy !== after.spec.persistentVolumeReclaimPolicy);
-    if (taken && this.inUse.has(name)) this.violations.push(`${name} was taken from ${this.inUse.get(name)}`);
-    if (taken && this.api.get(ATTACHMENTS, name)) this.violations.push(`${name} was taken while attached`);
+    if (taken && this.kubernetes.mounted.has(name))
+      this.violations.push(`${name} was taken from ${this.kubernetes.mounted.get(name)}`);
+    const parked = storageClassName !== after.spec.storageClassName;
+    if (parked && this.api.get(ATTACHMENTS, name)) this.violations.push(`${name} was parked while attached`);
     if (storageClassName.split('.')[0] !== after.spec.storageClassName.split('.')[0])
       this.violations.push(`${name} changed pools`);
   }
@@ -70,8 +70,9 @@ export class Simulation {
     this.replica = undefined;
   }
 
-  addNode(name: string, zone: string) {
-    this.api.create('nodes', { metadata: { name, labels: { zone, 'kubernetes.io/hostname': name } } });
+  addNode(name: string, zone: string, cpu = 1000) {
+    const metadata = { name, labels: { zone, 'kubernetes.io/hostname': name } };
+    this.api.create('nodes', { metadata, status: { allocatable: { cpu: String(cpu) } } });
   }
 
   async addPool(name: string, spec = {}) {
@@ -134,6 +135,7 @@ export class Simulation {
   /**
    * One runner, from its pod's creation to its end. `result` is what its hooks report, or '' if it gets no job.
    * Like ARC, the caller hears that it is over as the pod's deletion begins, `stopping` before the pod is gone.
+   * A pod that is `forced` away is gone at once, and its containers go on for that long.
    */
   async job(
     pool: string,
@@ -145,6 +147,8 @@ export class Simulation {
       broken = false,
       finds = undefined,
       leaves = undefined,
+      forced = false,
+      coldFor = 0,
     } = {},
   ) {
     const { api, clock, kubernetes } = this;
@@ -164,16 +168,23 @@ export class Simulation {
         finalizers: ['kubelet'],
       },
       spec: {
+        containers: [{ name: 'runner', resources: { requests: { cpu: '1' } } }],
         volumes: [{ name: 'cache', ephemeral: { volumeClaimTemplate } }],
         schedulingGates: placement && [{ name: CACHE_GATE }],
       },
     });
     await this.until(() => api.get(PODS, key).spec.nodeName);
     const disk: string = kubernetes.claimOf(pod).spec.volumeName;
-    await this.until(() => api.get(ATTACHMENTS, disk));
+    const { nodeName } = api.get(PODS, key).spec;
+    const isAttached = ({ metadata, spec, status } = api.get(ATTACHMENTS, disk) ?? {}) =>
+      spec?.nodeName === nodeName && !metadata.deletionTimestamp && (status.attached ?? status.attachError);
+    await Promise.all([
+      this.until(() => api.all('csidrivers').length > 0 || isAttached()),
+      clock.sleep(kubernetes.untilReport(nodeName)),
+    ]);
     const waited = clock.now() - created;
-    assert.equal(this.inUse.get(disk), undefined, `${name} shares ${disk}`);
-    this.inUse.set(disk, name);
+    assert.equal(kubernetes.mounted.get(disk), undefined, `${name} shares ${disk}`);
+    kubernetes.mounted.set(disk, name);
 
     const found = [...kubernetes.disks.get(disk)];
     const crashes = broken || found.includes(DAMAGE);
@@ -182,15 +193,17 @@ export class Simulation {
     if (!kubernetes.dead.has(disk))
       api.patch(PODS, key, { status: withContents(podStatus({ prepare }), result, finds, leaves) });
     if (starts && result) kubernetes.disks.get(disk).push(`${name} ${result}`);
-    await clock.sleep(lasts);
-    if (starts)
+    await clock.sleep(lasts + (found.length > 0 ? 0 : coldFor));
+    if (forced) api.patch(PODS, key, { metadata: { deletionGracePeriodSeconds: 0, finalizers: null } });
+    else if (starts)
       api.patch(PODS, key, { status: withContents(podStatus({ prepare, job: result }), result, finds, leaves) });
     api.delete(PODS, key);
     clock.after(stopping, () => {
-      this.inUse.delete(disk);
-      api.patch(PODS, key, { metadata: { finalizers: null } });
+      kubernetes.mounted.delete(disk);
+      if (forced) kubernetes.wake();
+      else api.patch(PODS, key, { metadata: { finalizers: null } });
     });
-    return { name, disk, found, waited, warm: found.length > 0, started: starts };
+    return { name, node: nodeName, disk, found, waited, warm: found.length > 0, started: starts };
   }
 
   /** One job, and then time for its disk to come to rest. */

@@ -1,0 +1,39 @@
+// Whether a pod's containers can still write to its disks. Its phase does not say: when a node is lost, Kubernetes
+// marks its pods Failed and leaves their containers as the kubelet last reported them.
+import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import type { Wire } from '../../kube/resource';
+
+/** The kubelet also reports a container as terminated when it cannot find it, or never started it. */
+export function exitOf(container: Wire<V1ContainerStatus> | undefined) {
+  const exit = container?.state?.terminated;
+  return exit?.reason === 'ContainerStatusUnknown' ? undefined : exit;
+}
+
+export function hasEnded({ status }: Wire<V1Pod>): boolean {
+  return status?.phase === 'Succeeded' || status?.phase === 'Failed';
+}
+
+function statusesOf({ status = {} }: Wire<V1Pod>): Wire<V1ContainerStatus>[] {
+  const { initContainerStatuses = [], containerStatuses = [], ephemeralContainerStatuses = [] } = status;
+  return [...initContainerStatuses, ...containerStatuses, ...ephemeralContainerStatuses];
+}
+
+/** The kubelet has reported the exit of every container, init, sidecar and ephemeral ones too, and will restart none. */
+export function haveAllExited(raw: Wire<V1Pod>): boolean {
+  if (!raw.spec || !hasEnded(raw)) return false;
+  const { initContainers = [], containers, ephemeralContainers = [] } = raw.spec;
+  const exited = statusesOf(raw).filter(exitOf);
+  return [...initContainers, ...containers, ...ephemeralContainers].every(({ name }) =>
+    exited.some((status) => status.name === name),
+  );
+}
+
+/**
+ * Only for a pod that was deleted by force while its containers may have been running: its grace period, in
+ * milliseconds. The Pod object goes at once, and the kubelet still gives the containers that long to exit.
+ */
+export function forcedGraceOf(raw: Wire<V1Pod>): number | undefined {
+  if (raw.metadata?.deletionGracePeriodSeconds !== 0) return undefined;
+  const mayRun = statusesOf(raw).some(({ state }) => !hasEnded(raw) || state?.running);
+  return mayRun ? 1000 * (raw.spec?.terminationGracePeriodSeconds ?? 30) : undefined;
+}
