@@ -1,68 +1,92 @@
-// A model of a large fleet in three zones: how many jobs start warm, and how many disks that takes. Each slot makes its
-// next pod as it deletes the last, as ARC does. `npm run test:real -- arc-slots` measures beside the real ARC.
-import { setTimeout as sleep } from 'node:timers/promises';
-import { startController } from '../test/support/controller';
-import { eventually } from '../test/support/eventually';
-import { startJob } from '../test/support/pools';
+// A model of a fleet on nine nodes in three zones: how long a queue takes, how many jobs are warm, and on how many disks.
+// The controller is the real one. Kubernetes, the cloud and ARC are models, and time is simulated, so any machine gives
+// the same figures. `npm run test:real -- queue-time` measures beside the real ARC.
+import { keyOf } from '../test/pools/simulation/api-server';
+import { VOLUMES } from '../test/pools/simulation/kubernetes';
+import { DAY, SECOND, Simulation } from '../test/pools/simulation/simulation';
+import { diceFor } from '../test/soak/dice';
 import { report, sizeOf } from './report';
-import { addClass, inParallel, onCluster } from './support/volumes';
 
-const JOBS = sizeOf('JOBS', 500);
-const SLOTS = sizeOf('SLOTS', 20);
-const JOB_MS = sizeOf('JOB_MS', 2000);
-const STOP_MS = sizeOf('STOP_MS', 1000);
+const JOBS = sizeOf('JOBS', 400);
+const RUNNERS = sizeOf('RUNNERS', 20);
+const SEEDS = sizeOf('SEEDS', 1);
 
-void onCluster(async (cluster, provisioner) => {
-  async function run(pool: string, gated: boolean) {
-    const used = new Set<string>();
-    const stopping = [];
-    let warm = 0;
-    await inParallel(JOBS, SLOTS, async (index) => {
-      const job = await startJob(cluster, pool, { gated });
-      if (index >= SLOTS && used.has(job.volume)) warm++;
-      used.add(job.volume);
-      // From half to one and a half times JOB_MS, the same in every run.
-      await sleep(JOB_MS * (0.5 + ((index * 0.618) % 1)));
-      await cluster.delete('Pod', job.key);
-      stopping.push(sleep(STOP_MS).then(job.end));
-    });
-    await Promise.all(stopping);
-    return { warm: warm / (JOBS - SLOTS), disks: provisioner.made(pool).length };
-  }
+/** Jobs take from half to one and a half times this. */
+const JOB = sizeOf('JOB_SECONDS', 60) * SECOND;
 
-  await addClass(cluster, 'model', { managed: false });
-  const stopModel = await cluster.watch('PersistentVolume', ({ metadata, spec, status }) => {
-    if (status.phase !== 'Released' || !spec.claimRef) return;
-    const unbind = { metadata: { resourceVersion: metadata.resourceVersion }, spec: { claimRef: null } };
-    cluster.patch('PersistentVolume', metadata.name, unbind).catch(() => {});
+/** From the end of a job until its pod is gone. ARC makes the next pod at the start of that time. */
+const STOPPING = sizeOf('STOP_SECONDS', 3) * SECOND;
+
+/** The seconds that an attach takes, and a detach. */
+const CLOUDS = { 'a fast cloud': 3, 'a slow cloud': 12 };
+
+/** ARC's recycler unbinds each volume as soon as it is Released, and leaves the rest to the scheduler. */
+function recycleAsArcDoes(sim: Simulation) {
+  sim.kill();
+  sim.api.listeners.push((plural, _, volume) => {
+    if (plural === VOLUMES && volume?.status.phase === 'Released' && volume.spec.claimRef)
+      sim.api.patch(VOLUMES, keyOf(volume), { spec: { claimRef: null } });
   });
-  const model = await run('model', false);
-  stopModel();
+}
 
-  const controller = await startController(cluster);
-  for (const [pool, placement] of [
-    ['scheduler', 'Scheduler'],
-    ['warmest-first', 'WarmestFirst'],
-  ]) {
-    await addClass(cluster, pool, { spec: { placement } });
-    await eventually(async () => (await controller.metric('warmfleet_pool_ready', { pool })) === 1);
-    const gated = placement === 'WarmestFirst';
-    const { warm, disks } = await run(pool, gated);
-    const percent = (share: number) => `${(100 * share).toFixed(1)}%`;
-    const setting = `${placement}, a model of ${JOBS} jobs on ${SLOTS} slots in 3 zones`;
-    report({
-      measure: `Warm starts once the slots have filled: ${setting}`,
-      ours: percent(warm),
-      baseline: `${percent(model.warm)} for a model of ARC's recycler`,
-      ...(gated && { target: 'at least 99%', met: warm >= 0.99 }),
-    });
-    report({
-      measure: `Disks made: ${setting}`,
-      ours: String(disks),
-      baseline: `${model.disks} for a model of ARC's recycler`,
-      ratio: disks / model.disks,
-      ...(gated && { target: 'at most 1.25 per slot', met: disks <= 1.25 * SLOTS }),
-    });
+async function run(reuse: string, attach: number, load: number, coldFor: number, seed: string) {
+  const sim = new Simulation(seed);
+  sim.api.delete('nodes', 'node-a');
+  for (let node = 0; node < 9; node++) sim.addNode(`node-${node}`, 'abc'[node % 3], Math.ceil(RUNNERS / 7));
+  Object.assign(sim.kubernetes.node, { attach: attach * SECOND, report: 10 * SECOND });
+  Object.assign(sim.kubernetes.driver, { make: 2 * SECOND, detach: attach * SECOND });
+  await sim.addPool('ci', reuse === 'WarmestFirst' ? { placement: reuse } : {});
+  if (reuse === 'ARC') recycleAsArcDoes(sim);
+
+  // At full load every job is queued at the start. Otherwise they come at random, for that share of the runners.
+  const dice = diceFor(`${seed} jobs`);
+  const start = sim.clock.now();
+  let time = start;
+  const queue = Array.from({ length: JOBS }, () => ({
+    queued: load === 1 ? start : (time += dice.below((2 * JOB) / (load * RUNNERS))),
+    lasts: JOB / 2 + dice.below(JOB),
+  }));
+  const total = { warm: 0, inQueue: 0, finished: 0 };
+  async function runner() {
+    for (let job = queue.shift(); job; job = queue.shift()) {
+      await sim.clock.sleep(Math.max(0, job.queued - sim.clock.now()));
+      const { warm } = await sim.job('ci', { lasts: job.lasts, stopping: STOPPING, coldFor });
+      total.warm += Number(warm);
+      total.inQueue += (sim.clock.now() - job.queued) / SECOND / JOBS;
+      total.finished = (sim.clock.now() - start) / SECOND;
+    }
   }
-  await controller.stop();
-});
+  await sim.finish(Promise.all(Array.from({ length: RUNNERS }, runner)), DAY);
+  sim.kill();
+  return { ...total, disks: sim.kubernetes.made };
+}
+
+async function mean(...setting: [string, number, number, number]) {
+  const runs = [];
+  for (let seed = 0; seed < SEEDS; seed++) runs.push(await run(...setting, `seed ${seed}`));
+  const of = (figure: string) => runs.reduce((sum, each) => sum + each[figure], 0) / SEEDS;
+  const text = `${of('finished').toFixed(0)} s in all, ${of('inQueue').toFixed(1)} s a job, ${of('warm').toFixed(0)} warm on ${of('disks').toFixed(0)} disks`;
+  return { finished: of('finished'), perJob: of('inQueue'), text };
+}
+
+void (async () => {
+  for (const [cloud, attach] of Object.entries(CLOUDS)) {
+    for (const load of [1, 0.5]) {
+      for (const cold of [20, 120]) {
+        const arc = await mean('ARC', attach, load, cold * SECOND);
+        for (const placement of ['Scheduler', 'WarmestFirst']) {
+          const ours = await mean(placement, attach, load, cold * SECOND);
+          // Below full load the last job's arrival decides the end, so the time from queued to done says more.
+          const ratio = load === 1 ? ours.finished / arc.finished : ours.perJob / arc.perJob;
+          report({
+            measure: `${placement}: ${JOBS} jobs on ${RUNNERS} runners, ${cloud}, ${100 * load}% load, cold jobs ${cold} s slower`,
+            ours: ours.text,
+            baseline: `${arc.text}, for a model of ARC's recycler`,
+            ratio,
+            ...(placement === 'WarmestFirst' && { target: 'at most 1', met: ratio <= 1 }),
+          });
+        }
+      }
+    }
+  }
+})();

@@ -1,36 +1,52 @@
-// 24 jobs on 4 slots, beside both of ARC's controllers. ARC's own recycler, which only a RunnerSet has, is the baseline.
+// The time to finish a queue of 48 jobs on 4 runners, beside both of ARC's controllers. ARC's own recycler, which only a
+// RunnerSet has, is the baseline. Each test is a row, so WARMFLEET_REAL_ONLY='recycler|WARMEST_FIRST' chooses rows.
 import { ApiObject, JsonPatch } from 'cdk8s';
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
+import { median } from '../../bench/report';
 import { CacheFolder, Placement } from '../../constructs';
 import { startArc } from './support/arc';
 import { HOSTPATH_DRIVER, startCsiDriver } from './support/csi';
 import { addFleet, addPool, chartFor, deploy, startWarmfleet } from './support/fleet';
 import { cluster } from './support/node';
-import { isWarm, observe, runBurst } from './support/warmth';
+import { isWarm, observe, runBurst, STEPS } from './support/warmth';
 
 const SLOTS = 4;
-const JOBS = 24;
-const figures = {};
+const JOBS = Number(process.env.JOBS ?? 48);
+const COLD_SECONDS = 20;
+const BASELINE = "RunnerSet with ARC's own recycler";
+
+const [figures, starts] = [{}, {}];
 let github;
 
 before(async () => {
   [github] = await Promise.all([startArc(), startCsiDriver(), startWarmfleet()]);
 });
-after(() => console.table(figures));
+after(() => {
+  const ofBaseline = (row) =>
+    figures[BASELINE] && Number((row['all jobs (s)'] / figures[BASELINE]['all jobs (s)']).toFixed(2));
+  for (const row of Object.values(figures)) row["of ARC's time"] = ofBaseline(row);
+  console.table(figures);
+  console.log("Seconds from a pod's creation, median of the last half of the jobs:");
+  console.table(starts);
+});
 
 async function measure(title: string, chart) {
   const seen = await observe(`${chart.namespace}-builds`);
   const remove = await deploy(chart);
-  const jobs = await runBurst(github, chart.namespace, JOBS);
-  const later = jobs.slice(SLOTS);
-  const waits = later.map((job) => job.startedAt - seen.podCreatedAt.get(job.runner)).sort((a, b) => a - b);
-  const result = { warm: later.filter(isWarm).length, disks: seen.disksMade };
+  const jobs = await runBurst(github, chart.namespace, JOBS, COLD_SECONDS);
+  const timesOf = (job) => ({ ...seen.pods.get(job.runner), 'job started': job.startedAt });
+  const later = jobs.slice(JOBS / 2).map(timesOf);
+  const secondsTo = (step: string) =>
+    Math.round(median(later.map((times) => times[step] - times['created'])) / 100) / 10;
+  starts[title] = Object.fromEntries(
+    [...Object.keys(STEPS).slice(1), 'job started'].map((step) => [step, secondsTo(step)]),
+  );
+  const began = Math.min(...jobs.map((job) => timesOf(job)['created']));
+  const result = { warm: jobs.filter(isWarm).length, disks: seen.disksMade };
   figures[title] = {
-    [`warm of ${later.length}`]: result.warm,
-    'disks made': result.disks,
-    'pod to job, median (s)': Math.round(waits[waits.length / 2] / 100) / 10,
-    'all jobs (s)': Math.round((Math.max(...jobs.map((job) => job.completedAt)) - jobs[0].startedAt) / 1000),
+    ...result,
+    'all jobs (s)': Math.round((Math.max(...jobs.map((job) => job.completedAt)) - began) / 1000),
   };
   await remove();
   const pool = await cluster.get('CachePool', `${chart.namespace}-builds`);
@@ -38,7 +54,7 @@ async function measure(title: string, chart) {
   return result;
 }
 
-test("RunnerSet with ARC's own recycler", async ({ name }) => {
+test(BASELINE, async ({ name }) => {
   const chart = chartFor('recycler');
   const storageClassName = 'recycler-builds';
   new ApiObject(chart, 'class', {
@@ -71,3 +87,9 @@ for (const kind of ['RunnerSet', 'RunnerScaleSet'] as const) {
     });
   }
 }
+
+test('RunnerScaleSet with no cache', async ({ name }) => {
+  const chart = chartFor('no-cache');
+  addFleet(chart, 'RunnerScaleSet', { slots: SLOTS });
+  assert.deepEqual(await measure(name, chart), { warm: 0, disks: 0 });
+});
