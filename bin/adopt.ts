@@ -1,7 +1,6 @@
-import { readInput } from '../lib/input/load';
+import { load } from '../lib/input/load';
 import { SECRET } from '../lib/manifest/kinds';
-import { ManifestObject } from '../lib/manifest/object';
-import { asText, type Output, printable, readCommandLine } from './command';
+import { isAllRead, NO_INPUT, type Output, printable, readCommandLine } from './command';
 import { handedOver, isHelmManager } from '../lib/adopt';
 
 const USAGE = `Usage: kubectl get … -o yaml --show-managed-fields | warmfleet adopt [flags] - | kubectl replace -f -
@@ -27,12 +26,11 @@ export async function runAdopt(args: string[], output: Output = console): Promis
   const { flags, paths, refuse } = line;
   const { 'field-manager': manager, from = [] } = flags;
   if (manager === '') return refuse('--field-manager needs a name.');
-  if (paths.length === 0) return refuse('name a file, or - for standard input.');
+  if (paths.length === 0) return refuse(NO_INPUT);
 
-  const input = await readInput(paths, (object) => !object.is(SECRET));
-  for (const notice of input.notices) output.error(asText(notice));
-  if (input.notices.some(({ severity }) => severity === 'error')) return 2;
-  const objects = input.manifests.map(({ value }) => new ManifestObject(value, 0, ''));
+  const { setup, notices } = await load(paths, {}, (object) => !object.is(SECRET));
+  if (!isAllRead(notices, output)) return 2;
+  const { objects } = setup.parts;
   const items = objects.flatMap(
     (object) => handedOver(object, (name) => isHelmManager(name) || from.includes(name), manager) ?? [],
   );

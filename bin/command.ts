@@ -1,6 +1,9 @@
 // What the commands that read files have in common.
 import { parseArgs, type ParseArgsConfig } from 'node:util';
-import type { InputNotice } from '../lib/manifest/notice';
+import { ARC_VERSION } from '../lib/arc/names';
+import { isArcVersion } from '../lib/arc/version';
+import type { Given } from '../lib/input/given';
+import { type InputNotice, isError } from '../lib/manifest/notice';
 
 export type Output = Pick<Console, 'log' | 'error'>;
 
@@ -34,6 +37,36 @@ export function readCommandLine<Flags extends ParseArgsConfig['options']>(
   }
   output.log(command.usage);
   return 0;
+}
+
+export const INPUT_FLAGS = {
+  name: { type: 'string' },
+  namespace: { type: 'string', short: 'n' },
+  'arc-version': { type: 'string' },
+  values: { type: 'string', short: 'f', multiple: true },
+  set: { type: 'string', multiple: true },
+  help: { type: 'boolean', short: 'h' },
+} as const;
+
+export const INPUT_USAGE = `  --name NAME            the Helm release's name, if the input does not say
+  --namespace NAMESPACE  the namespace of whatever names none
+  --arc-version VERSION  the version of the scale-set controller, in place of the input's
+  -f, --values FILE      a values file that is laid over the others, as by Helm; may be repeated
+  --set KEY=VALUE        a value that your helm command sets; may be repeated`;
+
+/** What the flags add to the input, or else what is wrong with them. */
+export function givenBy({ 'arc-version': arcVersion, ...flags }: Parsed<typeof INPUT_FLAGS>['values']): Given | string {
+  if (flags.set?.some((pair) => !/^[^=]+=/.test(pair))) return 'write each --set as KEY=VALUE.';
+  if (arcVersion === undefined || isArcVersion(arcVersion)) return { ...flags, arcVersion };
+  return `"${arcVersion}" is not a version of the scale-set controller. Write it like ${ARC_VERSION}, without a v.`;
+}
+
+export const NO_INPUT = 'name a file, a folder, or - for standard input.';
+
+/** Prints what is wrong with the input, and says whether all of it was read. */
+export function isAllRead(notices: readonly InputNotice[], output: Output): boolean {
+  for (const notice of notices) output.error(asText(notice));
+  return !notices.some(isError);
 }
 
 /** A name in a manifest must not be able to start a line of its own, or to steer the terminal. */

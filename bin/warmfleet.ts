@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { format } from 'node:util';
 
 interface Command {
   readonly arguments: string;
@@ -59,7 +60,16 @@ const [name, ...args] = process.argv.slice(2);
 
 if (name !== undefined && Object.hasOwn(COMMANDS, name)) {
   const exitCode = COMMANDS[name]?.run(args);
-  if (exitCode instanceof Promise) void exitCode.then((code) => (process.exitCode = code));
+  const fail = (why: unknown) => {
+    console.error(`warmfleet ${name}: ${why instanceof Error ? why.message : String(why)}`);
+    process.exitCode = 2;
+  };
+  if (exitCode instanceof Promise) {
+    process.stdout.on('error', (error: Error) => fail(`the output could not be written: ${error.message}`));
+    // Node takes a short write to a full disk for success, so only a further write shows it.
+    console.log = (...parts: unknown[]) => [format(...parts), '\n'].forEach((text) => process.stdout.write(text));
+    exitCode.then((code) => (process.exitCode ||= code), fail);
+  }
 } else if (name === '--help' || name === '-h') {
   console.log(USAGE);
 } else {

@@ -1,19 +1,22 @@
 // The whole app: its fleets, and the objects that stood beside them.
-import { AUTOSCALER, RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET, VERSION_LABEL } from '../lib/arc/names';
+import { isFleet } from '../lib/arc/fleet';
+import { AUTOSCALER, SCALE_SET, VERSION_LABEL } from '../lib/arc/names';
+import { Setup } from '../lib/arc/setup';
+import { changesOf } from '../lib/diff/diff';
+import { isError } from '../lib/manifest/notice';
+import { listed } from '../lib/manifest/spelling';
 import { IGNORE_RULES_ANNOTATION } from '../lib/api/labels';
 import { autoscalerOf } from '../lib/arc/autoscaler';
-import { Manifests } from '../lib/manifest/manifests';
 import type { ManifestObject } from '../lib/manifest/object';
 import { check, explain } from '../lib/rules';
 import { ignoredBy } from '../lib/rules/ignoring';
 import { Call, call, Constant, Interpreter, Printer, type Statement } from './code';
 import { mapIn, unlessEmpty, without } from './data';
 import { fleetCode, objectsOf } from './fleet';
+import { type Note, objectsToImport } from './objects';
 import { ownMetadata } from './remainder';
 import { Scope } from './scope';
-
-export const isFleet = (object: ManifestObject) =>
-  [SCALE_SET, RUNNER_DEPLOYMENT, RUNNER_SET].some((kind) => object.is(kind));
+import { Field } from '../lib/manifest/field';
 
 /** A construct of the app, with the rules that it must switch off to synthesize. */
 interface Part {
@@ -23,19 +26,11 @@ interface Part {
   statements(): Statement[];
 }
 
-/**
- * The source of an app that makes these objects.
- *
- * @param objects each with its namespace, and with no credential in it
- * @param isCopied whether an object that no construct stands for is written out all the same
- */
-export function appFor(
-  objects: readonly ManifestObject[],
-  isCopied: (object: ManifestObject) => boolean,
-  note: (text: string) => void,
-): string {
+/** The source of an app that makes a set-up's fleets. It throws a plain Error if that needs the user's help. */
+export function appFor(setup: Setup, note: Note): string {
+  const { objects, beside } = objectsToImport(setup, note);
   const scope = new Scope();
-  const manifests = new Manifests(objects, []);
+  const manifests = new Setup({ objects });
   const covered = new Set<ManifestObject>();
   const paths = new Set<string>();
   const freeId = (namespace: string, ...candidates: string[]) => {
@@ -64,8 +59,11 @@ export function appFor(
   });
 
   const home = objects.find(isFleet)?.namespace ?? '';
+  const isCopied = (object: ManifestObject) => beside.has(object) || object.is(AUTOSCALER);
+  const left = objects.filter((object) => !covered.has(object) && !isCopied(object)).map(({ title }) => title);
+  if (left.length > 0) note(`Not imported, since no fleet is in their files: ${listed(left, 'and')}.`);
   const others = objects
-    .filter((object) => !covered.has(object) && (isCopied(object) || object.is(AUTOSCALER)))
+    .filter((object) => !covered.has(object) && isCopied(object))
     .map((object): Part => {
       const { apiVersion, kind, name, namespace = home, title } = object;
       note(`${title} has no construct, so it is written out as an ApiObject.`);
@@ -93,7 +91,19 @@ export function appFor(
     });
 
   const parts = [...fleets, ...others];
-  ignoreErrors(scope, parts, note);
+  const interpreter = new Interpreter();
+  interpreter.run(parts.map((part) => part.statements()));
+  const made = objectsOf(interpreter.run(scope.app));
+  const labels = made.map(({ object }) => object.is(SCALE_SET) && object.metadata.get('labels', VERSION_LABEL).text);
+  const named = [...new Set(labels)].flatMap((version) => (version ? { version, account: {} } : []));
+  const result = new Setup({ objects: made.map(({ object }) => object), named });
+  noteDifferences(manifests, result, note);
+  // A mistake of the input's would stop the synthesis. It is kept, since to mend it is a change, and the user is told.
+  for (const finding of check(result).findings.filter(isError)) {
+    const part = parts.find(({ path }) => `${made[finding.object.index]?.path}/`.startsWith(`${path}/`));
+    part?.ignored.add(finding.rule);
+    note(`${part?.title}: This is switched off with ignoreRules until you mend it: ${explain(finding)}`);
+  }
   const printer = new Printer();
   printer.paragraph([scope.app, ...new Set(parts.map(({ path }) => scope.chart(path.split('/')[0] ?? '')))]);
   for (const part of parts) printer.paragraph(part.statements());
@@ -101,26 +111,22 @@ export function appFor(
   return printer.text;
 }
 
-/** A mistake of the input's would stop the synthesis. It is kept, since to mend it is a change, and the user is told. */
-function ignoreErrors(scope: Scope, parts: readonly Part[], note: (text: string) => void): void {
-  const interpreter = new Interpreter();
-  interpreter.run(parts.map((part) => part.statements()));
-  const made = objectsOf(interpreter.run(scope.app));
-  const arcVersions = [
-    ...new Set(
-      made.flatMap(({ object }) =>
-        object.is(SCALE_SET) ? (object.metadata.get('labels', VERSION_LABEL).text ?? []) : [],
-      ),
-    ),
-  ];
-  for (const finding of check(
-    made.map(({ object }) => object.value),
-    { arcVersions },
-  )) {
-    const path = `${made[finding.object.index]?.path}/`;
-    const part = parts.find((each) => path.startsWith(`${each.path}/`));
-    if (finding.severity !== 'error' || !part) continue;
-    part.ignored.add(finding.rule);
-    note(`${part.title}: This is switched off with ignoreRules until you mend it: ${explain(finding)}`);
+/** Whatever the readers of each kind left out or added shows here, as it would in `warmfleet diff`. */
+function noteDifferences(before: Setup, after: Setup, note: Note): void {
+  const olds = new Map(before.all.map((object) => [object.identity, object]));
+  for (const next of after.all) {
+    const old = olds.get(next.identity);
+    if (!old) {
+      note(`${next.title} is new.`);
+      continue;
+    }
+    const own = new Field({ metadata: ownMetadata(old) });
+    const found = changesOf({ old, next, before, after });
+    const fields = found.flatMap(({ path, field }) =>
+      path[0] !== 'metadata' || !own.get(...path).isEmpty ? field : [],
+    );
+    if (fields.length > 0) note(`${old.title}: The app writes these differently: ${listed(fields, 'and')}.`);
+    if (fields.length < found.length)
+      note("The app has its own labels, annotations and finalizers in place of Helm's and ARC's.");
   }
 }

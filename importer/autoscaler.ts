@@ -1,10 +1,10 @@
 // A HorizontalRunnerAutoscaler as a value of Scaling.
 import { BUSY_METRIC, QUEUE_METRIC, RUNNER_DEPLOYMENT } from '../lib/arc/names';
-import { formatDuration, parseDuration } from '../lib/duration';
+import { parseDuration } from '../lib/duration';
 import { Field } from '../lib/manifest/field';
 import type { ManifestObject } from '../lib/manifest/object';
 import { type Call, call } from './code';
-import { type Data, mapIn, normalized, unlessEmpty, without } from './data';
+import { type Data, mapIn, normalSpec, unlessEmpty, without } from './data';
 
 const BUSY_DEFAULTS = { scaleUpThreshold: 0.8, scaleDownThreshold: 0.3, scaleUpFactor: 1.3, scaleDownFactor: 0.7 };
 
@@ -23,14 +23,12 @@ export function autoscalerSpec({ spec }: ManifestObject): Field {
     return { ...mapIn(metric), ...Object.fromEntries(numbers) };
   };
   const trigger = (given: Field) => {
-    const { text = '10m' } = given.get('duration');
-    const milliseconds = parseDuration(text);
     const { githubEvent } = mapIn(given);
     const event = new Field(githubEvent).get('workflowJob').value === null ? { workflowJob: {} } : githubEvent;
     return {
       ...without(mapIn(given), 'amount'),
       githubEvent: event,
-      duration: milliseconds === undefined ? text : formatDuration(milliseconds),
+      duration: given.get('duration').value ?? '10m',
     };
   };
   const window = (given: Field) => ({
@@ -42,17 +40,15 @@ export function autoscalerSpec({ spec }: ManifestObject): Field {
       untilTime: time(given.get('recurrenceRule', 'untilTime')),
     }),
   });
-  return new Field(
-    normalized({
-      ...without(mapIn(spec), 'capacityReservations'),
-      scaleTargetRef: { kind: RUNNER_DEPLOYMENT.kind, ...mapIn(spec.get('scaleTargetRef')) },
-      metrics: spec
-        .get('metrics')
-        .items.map((metric) => (metric.get('type').text === BUSY_METRIC ? busy(metric) : metric.value)),
-      scaleUpTriggers: spec.get('scaleUpTriggers').items.map(trigger),
-      scheduledOverrides: spec.get('scheduledOverrides').items.map(window),
-    }),
-  );
+  return normalSpec({
+    ...without(mapIn(spec), 'capacityReservations'),
+    scaleTargetRef: { kind: RUNNER_DEPLOYMENT.kind, ...mapIn(spec.get('scaleTargetRef')) },
+    metrics: spec
+      .get('metrics')
+      .items.map((metric) => (metric.get('type').text === BUSY_METRIC ? busy(metric) : metric.value)),
+    scaleUpTriggers: spec.get('scaleUpTriggers').items.map(trigger),
+    scheduledOverrides: spec.get('scheduledOverrides').items.map(window),
+  });
 }
 
 function duration(seconds: number | undefined): Call | undefined {

@@ -2,21 +2,15 @@
 import { hasPlaceholder } from '../lib/manifest/placeholders';
 import { Field, isMap, type Key } from '../lib/manifest/field';
 import { type Data, mapIn, without } from './data';
-
-/** GitHub's, npm's, GitLab's and Slack's tokens, AWS key ids, JWTs, private keys, and a login within an address. */
-const TOKEN =
-  /\b(?:gh[opsur]_|github_pat_|glpat-|xox[abp]-)[\w-]{8,}|\bnpm_[A-Za-z0-9]{30,}|\bAKIA[0-9A-Z]{16}\b|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+|-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)|(?<=:\/\/)[^\s/@:$]+:[^\s/$]+(?=@)|(?<=(?:token|password|passwd|secret|api[-_]?key)=["']?)[^\s"'$/{][^\s"'&]{5,}/gi;
-
-const SECRET_NAME =
-  /(^|_)(TOKEN|PAT|PASSWORD|PASSWD|PASS|SECRET|CREDENTIALS?|AUTH|(PRIVATE|API|ACCESS|SECRET|LICENSE)_?KEY)(_(?!FILE|PATH|DIR|NAME|URL|ENABLED|TYPE)|$)|(TOKEN|PASSWORD)$/i;
+import { redacted, SECRET_NAME, TOKEN } from '../lib/manifest/secrets';
 
 /** Such a variable may also hold a switch, the path of a file, or another variable. */
 const HARMLESS = /^(true|false|\d{0,3}|\/[\w./-]*|\$\(\w+\))$/i;
 
-export const holdsToken = (text: string) => text.search(TOKEN) >= 0;
+const holdsToken = (text: string) => text.search(TOKEN) >= 0;
 
 /** The object with each credential replaced by a reference to a Secret, or else blanked. */
-export function withoutCredentials(object: Data, name: string, note: (text: string) => void): Data {
+export function withoutCredentials(object: unknown, name: string, note: (text: string) => void): unknown {
   const secret = `${name}-env`;
   const fromSecret = (variable: string, at: Field) => {
     note(`${at.place} holds a credential. Put it in the Secret ${secret}, as the key ${variable}.`);
@@ -29,7 +23,7 @@ export function withoutCredentials(object: Data, name: string, note: (text: stri
     if (typeof value === 'string') {
       if (holdsToken(value))
         note(`${field.place} holds a credential, in a field that cannot refer to a Secret. It is now REDACTED.`);
-      return value.replaceAll(TOKEN, 'REDACTED');
+      return redacted(value);
     }
     if (Array.isArray(value)) return field.items.map(clean);
     if (!isMap(value)) return value;
@@ -85,5 +79,5 @@ export function withoutCredentials(object: Data, name: string, note: (text: stri
     };
   };
 
-  return mapIn(new Field(clean(new Field(object))));
+  return clean(new Field(object));
 }

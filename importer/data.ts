@@ -1,6 +1,6 @@
 // Comparing the fleet that was read with the one that the constructs make of it.
 import type { Schema } from '../lib/arc/schema/schema';
-import { canonical } from '../lib/manifest/canonical';
+import { type Change, changes, normalized } from '../lib/manifest/changes';
 import { Field, isMap, type Key } from '../lib/manifest/field';
 
 export type Data = Readonly<Record<string, unknown>>;
@@ -15,33 +15,8 @@ export function unlessEmpty<Value extends object>(value: Value): Value | undefin
   return Object.values(value).some((each) => each !== undefined) ? value : undefined;
 }
 
-/** Values that Go reads as it reads an absent field. */
-const ZEROS = new Map<string, unknown>([
-  ['initialDelaySeconds', 0],
-  ['medium', ''],
-  ['value', ''],
-  ['subPath', ''],
-]);
-
-/** One spelling for all that the API server and ARC take for the same. */
-export function normalized(value: unknown): unknown {
-  const strip = (node: unknown): unknown => {
-    if (Array.isArray(node)) return node.map(strip);
-    if (!isMap(node)) return node;
-    const kept = Object.entries(node).filter(
-      ([key, child]) => child !== null && child !== undefined && ZEROS.get(key) !== child,
-    );
-    const stripped = kept.map(([key, child]): [string, unknown] => [key, TEXT_MAPS.has(key) ? child : strip(child)]);
-    return Object.fromEntries(
-      stripped.filter(
-        ([key, child]) => !/^(resources|dockerdContainerResources)$/.test(key) || !new Field(canonical(child)).isEmpty,
-      ),
-    );
-  };
-  return canonical(strip(value));
-}
-
-const TEXT_MAPS = new Set(['labels', 'annotations', 'nodeSelector', 'matchLabels', 'volumeAttributes', 'data']);
+/** A spec in the one spelling in which it is compared. */
+export const normalSpec = (spec: unknown) => new Field(normalized(new Field({ spec }).get('spec')));
 
 /** Fields of Kubernetes 1.31 and later, which ARC's CRDs have and the types of our props lack. */
 const UNTYPED =
@@ -77,36 +52,8 @@ const UNORDERED = new Map<Key | undefined, string>([
   ['volumeMounts', 'mountPath'],
 ]);
 
-export interface Difference {
-  readonly op: 'add' | 'replace' | 'remove';
-  readonly path: readonly Key[];
-  readonly value?: unknown;
-}
-
-/** The steps of a JSON patch that make `actual` the same as `wanted`. */
-export function differences(actual: Field, wanted: Field): Difference[] {
-  const { path } = actual;
-  if (actual.value === wanted.value) return [];
-  if (!actual.isSet) return wanted.isSet ? [{ op: 'add', path, value: wanted.value }] : [];
-  if (!wanted.isSet) return [{ op: 'remove', path }];
-  if (isMap(actual.value) && isMap(wanted.value)) {
-    return Object.keys({ ...actual.value, ...wanted.value }).flatMap((key) =>
-      differences(actual.get(key), wanted.get(key)),
-    );
-  }
-  const replace: Difference[] = [{ op: 'replace', path, value: wanted.value }];
-  if (!Array.isArray(actual.value) || !Array.isArray(wanted.value) || actual.value.length !== wanted.value.length)
-    return replace;
-  const id = UNORDERED.get(actual.key);
-  const left = wanted.items;
-  const pairs = actual.items.map((item) => {
-    const index = id === undefined ? 0 : left.findIndex((other) => other.get(id).value === item.get(id).value);
-    return { item, other: index < 0 ? undefined : left.splice(index, 1)[0] };
-  });
-  if (left.length > 0) return replace;
-  const inner = pairs.flatMap(({ item, other }) => (other ? differences(item, other) : []));
-  return inner.length > 0 && !isMap(actual.value[0]) ? replace : inner;
-}
+/** What a JSON patch must change to make `actual` the same as `wanted`. */
+export const differences = (actual: Field, wanted: Field): Change[] => changes(actual, wanted, UNORDERED);
 
 export const isSame = (a: Field, b: Field) => differences(a, b).length === 0;
 

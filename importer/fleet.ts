@@ -6,12 +6,12 @@ import { AUTOSCALER, SCALE_SET } from '../lib/arc/names';
 import { Field } from '../lib/manifest/field';
 import { ManifestObject } from '../lib/manifest/object';
 import { type Call, call, Interpreter } from './code';
-import { type Data, differences, normalized, without } from './data';
+import { type Data, differences, normalSpec, without } from './data';
 import { legacyReadings } from './legacy';
 import { overridesFor, podProps } from './pod-props';
-import type { InputFleet, Reading } from './reading';
 import { type Made, type Remainder, remainderOf } from './remainder';
 import { scaleSetReadings } from './scale-set';
+import type { InputFleet, Reading } from './reading';
 
 export interface FleetCode extends Remainder {
   /** The call that makes the construct, with these rules switched off. */
@@ -26,7 +26,7 @@ export function objectsOf(construct: unknown): Made[] {
   return objects.map((each) => ({
     id: each.node.id,
     path: each.node.path,
-    object: new ManifestObject(JSON.parse(JSON.stringify(each.toJson())), 0, ''),
+    object: new ManifestObject(JSON.parse(JSON.stringify(each.toJson()))),
   }));
 }
 
@@ -46,7 +46,7 @@ function codeOf(fleet: InputFleet, id: string, reading: Reading): FleetCode {
   const construction = (props: Data) => call(`new ${reading.construct}`, scope.chart(namespace), id, props);
   const make = (props: Data) => objectsOf(new Interpreter().run(construction(props)));
   const specOf = (made: readonly Made[]) =>
-    new Field(normalized(made.find((each) => each.object.kind === object.kind)?.object.spec.value));
+    normalSpec(made.find((each) => each.object.kind === object.kind)?.object.spec.value);
   const accepts = (props: Data) => {
     try {
       return make(props).length > 0;
@@ -81,7 +81,7 @@ function codeOf(fleet: InputFleet, id: string, reading: Reading): FleetCode {
   const own = made.find((each) => each.object.kind === object.kind)?.object.spec.value;
   const autoscaler = made.find((each) => each.object.is(AUTOSCALER))?.object.spec.value;
   const inSpec = (actual: unknown, spec: unknown) =>
-    differences(new Field({ spec: normalized(actual) }), new Field({ spec }));
+    differences(new Field({ spec: normalSpec(actual).value }), new Field({ spec }));
   const remainder = remainderOf(fleet, made, {
     fleet: inSpec(own, wanted((text) => notes.push(text)).value),
     autoscaler: reading.autoscalerSpec ? inSpec(autoscaler, reading.autoscalerSpec.value) : [],

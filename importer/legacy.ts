@@ -2,11 +2,12 @@
 import { RUNNER_DEPLOYMENT } from '../lib/arc/names';
 import { RUNNER_SET_NAME_LABEL } from '../lib/api/labels';
 import { Field, type Key } from '../lib/manifest/field';
-import { RunnerView, SCOPES } from '../lib/arc/fleet';
+import { type Container, RunnerView, SCOPES, SHORTHANDS } from '../lib/arc/fleet';
+import { isInit } from '../lib/arc/pod';
 import { listed } from '../lib/manifest/spelling';
 import { autoscalerSpec, scalingOf } from './autoscaler';
 import { type Call, call } from './code';
-import { type Data, mapIn, normalized, unlessEmpty, without, withValue } from './data';
+import { type Data, mapIn, normalSpec, unlessEmpty, withValue } from './data';
 import { callWith, containerNamed, sidecarOptions, typedTemplate, workVolumeOptions } from './pod-props';
 import type { InputFleet, Reading } from './reading';
 
@@ -14,12 +15,6 @@ const POD = ['template', 'spec'];
 
 /** What ARC's chart gives a runner that names no image. */
 const ARCS_IMAGE = 'summerwind/actions-runner:latest';
-
-/** A RunnerDeployment's short forms of its containers' fields. */
-const SHORTHANDS = {
-  runner: { env: 'env', envFrom: 'envFrom', resources: 'resources', imagePullPolicy: 'imagePullPolicy' },
-  docker: { env: 'dockerEnv', volumeMounts: 'dockerVolumeMounts', resources: 'dockerdContainerResources' },
-};
 
 export function legacyReadings(fleet: InputFleet): Reading[] {
   const { object, autoscaler, scope, namespace } = fleet;
@@ -75,49 +70,32 @@ export function legacyReadings(fleet: InputFleet): Reading[] {
 
 /** The same runners, with their containers and ARC's defaults written out. */
 function inOurForm({ object, autoscaler }: InputFleet, view: RunnerView, configPath: Key[], notes: string[]): Field {
-  const given = new Field(normalized(object.spec.value));
-  const [pod, config] = [given.get(...POD), given.get(...configPath)];
-  const short = view.isDeployment ? pod : new Field(undefined);
-  const declared = pod.get('containers').items;
-  const container = (name: 'runner' | 'docker'): Data => {
-    const own = declared.find((each) => each.get('name').text === name);
-    // ARC applies the short forms before it adds a container that a list of containers lacks.
-    const filled = own || declared.length === 0 ? Object.entries(SHORTHANDS[name]) : [];
+  const given = normalSpec(object.spec.value);
+  const config = given.get(...configPath);
+  const hasSidecar = view.mode === 'sidecar';
+  const image = view.image.text ?? ARCS_IMAGE;
+  if (view.image.text === undefined) notes.push(`No image is named, so ARC's default is written out: ${ARCS_IMAGE}.`);
+  const valuesOf = (fields: readonly Field[]) => fields.map(({ value }) => value);
+  const written = (container: Container): Data => {
+    const { name, declared, env, mounts, requests, limits, envFrom, pullPolicy } = container;
     return {
-      name,
-      ...without(Object.fromEntries(filled.map(([field, from]) => [field, short.get(from).value]))),
-      ...(own && mapIn(own)),
+      ...(container === view.dockerd && hasSidecar && { image: 'docker:dind', securityContext: { privileged: true } }),
+      ...(declared ? mapIn(declared) : { name }),
+      ...(container === view.runner && { image, imagePullPolicy: pullPolicy.text ?? 'Always', envFrom: envFrom.value }),
+      env: valuesOf(env),
+      volumeMounts: valuesOf(mounts),
+      resources: { ...(declared && mapIn(declared.get('resources'))), requests: requests.value, limits: limits.value },
     };
   };
-  const image = config.get('image').value ?? container('runner').image;
-  if (image === undefined) notes.push(`No image is named, so ARC's default is written out: ${ARCS_IMAGE}.`);
-  const runner = { imagePullPolicy: 'Always', ...container('runner'), image: image ?? ARCS_IMAGE };
-  const docker = { image: 'docker:dind', securityContext: { privileged: true }, ...container('docker') };
-  const hasSidecar = view.mode === 'sidecar';
-  const others = declared.filter(
-    (each) => each.get('name').text !== 'runner' && !(hasSidecar && each.get('name').text === 'docker'),
-  );
-  const first = declared[0]?.get('name').text ?? 'runner';
-  const containers = [
-    runner,
-    ...(hasSidecar ? [docker] : []),
-    ...[...others, ...short.get('sidecarContainers').items].map(mapIn),
-  ].map((each) => {
-    const mounts = [...new Field(each).get('volumeMounts').items, ...short.get('volumeMounts').items].map(
-      ({ value }) => value,
-    );
-    return new Field(each).get('name').text === first ? { ...each, volumeMounts: mounts } : each;
-  });
+  const main = new Set([view.runner, view.dockerd ?? view.runner, ...view.containers.filter((one) => !isInit(one))]);
 
-  let spec = withValue(given.value, [...POD, 'containers'], containers);
+  let spec = withValue(given.value, [...POD, 'containers'], [...main].map(written));
   const set = (path: Key[], value: unknown) => (spec = withValue(spec, path, value));
-  const shorthands = [
-    ...Object.values(SHORTHANDS.runner),
-    ...(hasSidecar ? Object.values(SHORTHANDS.docker) : []),
-    'volumeMounts',
-    'sidecarContainers',
-  ];
-  for (const key of view.isDeployment ? shorthands : []) set([...POD, key], undefined);
+  const shorthands = SHORTHANDS.filter(([, name]) => name === 'runner' || hasSidecar).map(([path]) =>
+    path.replace(/\..*/, ''),
+  );
+  for (const key of view.isDeployment ? [...shorthands, 'volumeMounts', 'sidecarContainers'] : [])
+    set([...POD, key], undefined);
   set([...configPath, 'image'], undefined);
   set([...configPath, 'dockerEnabled'], hasSidecar || view.mode === 'dockerInRunner');
   if (config.get('dockerdWithinRunnerContainer').value === false)
@@ -129,7 +107,7 @@ function inOurForm({ object, autoscaler }: InputFleet, view: RunnerView, configP
     notes.push('replicas is left out: the autoscaler writes it, and each sync would reset it.');
   set(['replicas'], autoscaler ? undefined : (given.get('replicas').value ?? 1));
   set(['effectiveTime'], undefined);
-  return new Field(normalized(spec));
+  return normalSpec(spec);
 }
 
 function modeOf({ mode }: RunnerView, config: Field, pod: Field): Call | undefined {

@@ -1,154 +1,127 @@
 // From the input to the objects that the app must make.
-import type { Input } from '../lib/input/load';
-import { hasPlaceholder } from '../lib/manifest/placeholders';
-import { type Release, SCALE_SET_CHART } from '../lib/arc/release';
-import { controllersIn, placeholdersIn, RenderedRelease } from '../lib/arc/rendered';
-import { VALUES_RULES } from '../lib/rules/values/rules';
+import { isFleet } from '../lib/arc/fleet';
+import { SCALE_SET, VERSION_LABEL } from '../lib/arc/names';
+import { SCALE_SET_CHART } from '../lib/arc/release';
+import { ChartObject, HELM_VALUES, type RenderedRelease } from '../lib/arc/rendered';
+import type { Setup } from '../lib/arc/setup';
+import { InputDocument } from '../lib/input/files';
 import { isArgoCdDocument } from '../lib/input/sources/argo-cd';
-import type { InputDocument } from '../lib/input/sources/files';
 import { isFluxDocument } from '../lib/input/sources/flux';
-import { isKustomization } from '../lib/input/sources/kustomize';
-import { keysOf, type Layer, mergeValues, setValue, withSet } from '../lib/arc/values';
-import { Field } from '../lib/manifest/field';
+import { changes } from '../lib/manifest/changes';
 import { SECRET } from '../lib/manifest/kinds';
+import { repeats } from '../lib/manifest/manifests';
 import { ManifestObject } from '../lib/manifest/object';
+import { placeholdersIn } from '../lib/manifest/placeholders';
+import { redacted } from '../lib/manifest/secrets';
 import { listed } from '../lib/manifest/spelling';
+import { check } from '../lib/rules';
 import { isDnsLabel, isDnsSubdomain } from '../lib/syntax';
-import { isFleet } from './app';
-import { holdsToken, withoutCredentials } from './credentials';
-import { type Data, mapIn, withValue } from './data';
+import { withoutCredentials } from './credentials';
+import { withValue } from './data';
 
-export interface ImportOptions {
-  readonly name?: string;
-  readonly namespace?: string;
-  readonly arcVersion?: string;
-  /** Each as `key=value`. */
-  readonly set: readonly string[];
-}
+export type Note = (text: string) => void;
 
-/** Input that cannot become an app without the user's help. */
-export class CannotImport extends Error {}
+const fileOf = (object: ManifestObject) =>
+  object instanceof ChartObject ? object.rendered.release.at.file : object instanceof InputDocument ? object.file : '';
 
-/** Plain values files are laid over each other in the order given, as by `helm -f`. */
-function scaleSetReleases({ releases }: Input): Release[] {
-  const all = releases.filter(({ chart }) => chart === SCALE_SET_CHART);
-  const [first, ...rest] = all.filter(({ bare, at }) => bare && at.path.length === 0);
-  if (!first) return all;
-  const merged = {
-    ...first,
-    layers: [first, ...rest].flatMap(({ layers }) => layers),
-    unseen: [first, ...rest].flatMap(({ unseen }) => unseen),
-  };
-  return [...all.filter((release) => release !== first && !rest.includes(release)), merged];
-}
+/** What installs a chart, and what holds its values, has done its work. */
+const declaresRelease = (object: ManifestObject) =>
+  isFluxDocument(object) ||
+  isArgoCdDocument(object) ||
+  (object.kind === 'ConfigMap' && JSON.stringify(object.value).includes('githubConfig'));
 
-function render(release: Release, input: Input, options: ImportOptions, note: (text: string) => void): Data[] {
-  let layers: readonly Layer[] = release.layers;
-  const set = (name: string, value: unknown) => (layers = withSet(layers, keysOf(name), value, release.at));
-  for (const pair of options.set) set(pair.slice(0, pair.indexOf('=')), setValue(pair.slice(pair.indexOf('=') + 1)));
-  const given = new Field(mergeValues(layers.map(({ value }) => value)));
-  const known = (text: string | undefined) => (hasPlaceholder(text) ? undefined : text);
-  const name = known(given.get('runnerScaleSetName').text) ?? known(release.name) ?? options.name;
-  if (name === undefined)
-    throw new CannotImport(`${release.at.file} does not say what the release is called. Give its name with --name.`);
-  const say = (text: string) => note(`${name}: ${text}`);
-  for (const key of ['runnerScaleSetName', 'namespaceOverride'].filter((each) =>
-    hasPlaceholder(given.get(each).value),
-  )) {
-    set(key, null);
-    say(`${key} is a placeholder, so the command's flag is used in its place.`);
-  }
-  if (holdsToken(given.get('githubConfigSecret').text ?? '')) set('githubConfigSecret', { github_token: 'given' });
-
-  const controllers = controllersIn(input.releases);
-  const version =
-    options.arcVersion ?? release.version ?? controllers.find((each) => each.release.version)?.release.version;
-  const namespace = known(release.namespace) ?? options.namespace;
-  const rendered = new RenderedRelease(
-    { ...release, name, namespace, version, layers },
-    { name, controller: controllers[0]?.account },
-  );
-  const { values } = rendered;
+function noteGuesses(
+  { release, values, version, controller, objects: [object] }: RenderedRelease,
+  isAlone: boolean,
+  note: Note,
+): void {
+  const { chart, name, bare, at } = release;
+  if (chart === `${SCALE_SET_CHART}-experimental`)
+    throw new Error(`${at.file} has a release of ${chart}. Import the output of helm template.`);
+  if (chart !== SCALE_SET_CHART)
+    return note(`Not imported: the release of ARC's controller in ${at.file}, which stays as it is.`);
+  const layer = isAlone ? '' : ' To lay one values file over another, give each with -f.';
+  if (name === undefined && !values.get('runnerScaleSetName').text)
+    throw new Error(`${at.file} does not say what the release is called. Give its name with --name.${layer}`);
+  if (!isAlone && bare !== undefined && !values.get('githubConfigUrl').isSet && !values.get('githubConfigSecret').isSet)
+    throw new Error(`${at.file} has no githubConfigUrl, so it is not a release of its own.${layer}`);
+  const say = (text: string) => note(`${object?.name}: ${text}`);
   if (version === undefined)
     say(
       "The input does not show ARC's version. A controller of another minor version than ArcController's deletes the scale set: give --arc-version.",
     );
-  if (!values.get('controllerServiceAccount').isSet && controllers.length === 0)
+  if (
+    !(['name', 'namespace'] as const).every(
+      (key) => values.get('controllerServiceAccount', key).text ?? controller.account[key],
+    )
+  )
     say(
       "The input does not show ARC's namespace and release. If they are not arc-systems and arc, tell ArcController.",
     );
   for (const source of release.unseen) say(`Not imported: ${source}.`);
-  const placeholders = placeholdersIn(values).filter(
-    ({ path }) => path[0] !== 'githubConfigSecret' || path.length === 1,
-  );
-  if (placeholders.length > 0)
-    say(
-      `The placeholders in ${listed(
-        placeholders.map(({ place }) => place),
-        'and',
-      )} are kept as text. Replace them, or use --set.`,
-    );
-  for (const rule of VALUES_RULES) {
-    for (const { at, problem } of rule.check(values, rendered.release))
-      if (at.path[0] !== 'githubConfigSecret') say(`Not imported: ${at.place} ${problem}`);
-  }
-  return rendered.objects.map(({ value }) => value);
 }
 
-/** What installs a chart, and what holds its values, has done its work. */
-const declaresRelease = (document: InputDocument) =>
-  isFluxDocument(document) ||
-  isArgoCdDocument(document) ||
-  isKustomization(document) ||
-  (document.value.kind === 'ConfigMap' && JSON.stringify(document.value).includes('githubConfig'));
+/** Each with its namespace, and with no credential in it. `beside` has those that stand in a file with a fleet. */
+export function objectsToImport(setup: Setup, note: Note) {
+  const isAlone = setup.ofKind(SCALE_SET).length < 2;
+  for (const release of setup.releases) noteGuesses(release, isAlone, note);
+  const fleets = setup.all.filter(isFleet);
+  if (fleets.length === 0)
+    throw new Error('the input holds no runners: neither values for gha-runner-scale-set nor a manifest of them.');
+  for (const { title, name, namespace = '' } of fleets) {
+    if (!isDnsLabel(namespace)) throw new Error(`${title} has no usable namespace. Give one with --namespace.`);
+    if (!isDnsSubdomain(name)) throw new Error(`${title} does not have a name that Kubernetes accepts.`);
+  }
+  const files = new Set(fleets.map(fileOf));
+  const candidates = setup.all.filter((object) => !object.is(HELM_VALUES) && !declaresRelease(object));
+  for (const [object, first] of repeats(candidates, ({ identity }) => identity)) {
+    if (files.has(fileOf(object)) && changes(first, object).length > 0)
+      throw new Error(
+        `${fileOf(first)} and ${fileOf(object)} have different versions of ${object.title}. Import one, or lay one values file over the other with -f.`,
+      );
+  }
+  for (const { rule, object, field, message } of check(setup).findings) {
+    if (/^(values-|setting-ignored)/.test(rule) && !field.endsWith('githubConfigSecret'))
+      note(`${object.name}: Has no effect today, and may be left out: ${message}`);
+  }
 
-export function objectsToImport(input: Input, options: ImportOptions, note: (text: string) => void) {
-  const releases = scaleSetReleases(input);
-  const documents = input.manifests.filter((document) => !declaresRelease(document));
-  const withFleets = new Set([
-    ...documents.filter(({ value }) => isFleet(new ManifestObject(value, 0, ''))).map(({ file }) => file),
-    ...releases.map(({ at }) => at.file),
-  ]);
-  const candidates = [
-    ...releases.flatMap((release) => render(release, input, options, note)).map((value) => ({ value, beside: true })),
-    ...documents.map(({ value, file }) => ({ value, beside: withFleets.has(file) })),
-  ];
-
-  const byTitle = new Map<string, ManifestObject>();
-  const copied = new Set<ManifestObject>();
-  for (const [index, { value, beside }] of candidates.entries()) {
-    const read = new ManifestObject(value, index, '');
-    const namespace =
-      read.namespace === undefined || hasPlaceholder(read.namespace) ? options.namespace : read.namespace;
-    if (isFleet(read) && !isDnsLabel(namespace ?? ''))
-      throw new CannotImport(`${read.title} has no usable namespace. Give one with --namespace.`);
-    if (isFleet(read) && !isDnsSubdomain(read.name))
-      throw new CannotImport(`${read.title} does not have a name that Kubernetes accepts.`);
-    const placed = mapIn(new Field(withValue(value, ['metadata', 'namespace'], namespace)));
+  const [objects, beside] = [new Map<string, ManifestObject>(), new Set<ManifestObject>()];
+  for (const read of candidates) {
+    const isBeside = files.has(fileOf(read));
+    const say = (text: string) => (isBeside ? note(`${read.title}: ${text}`) : undefined);
     if (read.is(SECRET)) {
-      if (beside)
-        note(
-          `The Secret ${read.name} is not printed. The app refers to it by name, so keep it in the cluster, or create it before you apply.`,
-        );
+      say('It is not printed. The app refers to it by name, so keep it in the cluster, or create it before you apply.');
       continue;
     }
-    // kubectl's annotation repeats the whole object, credentials included.
-    const plain = mapIn(
-      new Field(
-        withValue(placed, ['metadata', 'annotations', 'kubectl.kubernetes.io/last-applied-configuration'], undefined),
-      ),
+    const object = new ManifestObject(withoutCredentials(cleaned(read, setup.parts.arcVersion, say), read.name, say));
+    const placeholders = placeholdersIn(isFleet(object) ? object.spec : object.metadata.get('name')).map(
+      ({ place }) => place,
     );
-    const say = (text: string) => (beside ? note(`${read.title}: ${text}`) : undefined);
-    const object = new ManifestObject(withoutCredentials(plain, read.name, say), index, '');
-    if (isFleet(object) && byTitle.has(object.title))
-      note(`${object.title} is in the input twice. The last one is imported.`);
-    byTitle.set(isFleet(object) ? object.title : `${object.group} ${object.title}`, object);
-    if (beside) copied.add(object);
+    if (placeholders.length > 0)
+      say(`The placeholders in ${listed(placeholders, 'and')} are kept as text. Replace them, or use --set.`);
+    for (const source of read.unseen) say(`Not imported: ${source}.`);
+    objects.set(read.identity ?? String(objects.size), object);
+    if (isBeside) beside.add(object);
   }
-  const objects = [...byTitle.values()];
-  if (!objects.some(isFleet))
-    throw new CannotImport(
-      'the input holds no runners: neither values for gha-runner-scale-set nor a manifest of them.',
+  return { objects: [...objects.values()], beside };
+}
+
+function cleaned(object: ManifestObject, arcVersion: string | undefined, say: Note): unknown {
+  // kubectl's annotation repeats the whole object, credentials included.
+  let value = withValue(
+    object.value,
+    ['metadata', 'annotations', 'kubectl.kubernetes.io/last-applied-configuration'],
+    undefined,
+  );
+  if (!object.is(SCALE_SET)) return value;
+  const [secret, label] = [object.spec.get('githubConfigSecret'), object.metadata.get('labels', VERSION_LABEL)];
+  if (redacted(secret.text ?? '') !== (secret.text ?? '')) {
+    value = withValue(value, secret.path, `${object.name}-gha-rs-github-secret`);
+    say(
+      `githubConfigSecret holds a token. Put it in the Secret ${object.name}-gha-rs-github-secret, as the key github_token.`,
     );
-  return { objects, copied };
+  }
+  if (arcVersion === undefined || arcVersion === label.text) return value;
+  say(`Its version is ${label.shown}, and the app has the one from --arc-version.`);
+  return withValue(value, label.path, arcVersion);
 }

@@ -6,8 +6,9 @@ import { Field } from '../lib/manifest/field';
 import type { ManifestObject } from '../lib/manifest/object';
 import { rightsIn } from '../lib/manifest/rights';
 import { Call, call, type Constant } from './code';
-import { type Data, type Difference, differences, mapIn, without } from './data';
+import { type Data, differences, mapIn, without } from './data';
 import type { InputFleet } from './reading';
+import type { Change } from '../lib/manifest/changes';
 
 /** An object that a construct made. */
 export interface Made {
@@ -45,7 +46,7 @@ export function ownMetadata({ metadata }: ManifestObject): Record<'labels' | 'an
   };
 }
 
-function rbacDifferences(actual: ManifestObject, wanted: ManifestObject): Difference[] {
+function rbacDifferences(actual: ManifestObject, wanted: ManifestObject): Change[] {
   const granted = new Set(actual.get('rules').items.flatMap(rightsIn));
   const rules = wanted.get('rules').items.filter((rule) => rightsIn(rule).some((right) => !granted.has(right)));
   const rest = (object: ManifestObject): Data => ({
@@ -54,7 +55,7 @@ function rbacDifferences(actual: ManifestObject, wanted: ManifestObject): Differ
   });
   return [
     ...differences(new Field(rest(actual)), new Field(rest(wanted))),
-    ...rules.map(({ value }): Difference => ({ op: 'add', path: ['rules', '-'], value })),
+    ...rules.map((next) => ({ old: actual.get('rules', '-'), next })),
   ];
 }
 
@@ -76,25 +77,20 @@ function counterpart(
 export function remainderOf(
   fleet: InputFleet,
   made: readonly Made[],
-  specs: Record<'fleet' | 'autoscaler', Difference[]>,
+  specs: Record<'fleet' | 'autoscaler', Change[]>,
 ): Remainder {
   const ours = made.find(({ object }) => object.kind === fleet.object.kind)?.object;
   const notes: string[] = [];
   const pairs = made.flatMap((each) => {
     const wanted = counterpart(each, ours, fleet);
-    if (!wanted) {
-      if (each.id === 'job-pods-role')
-        notes.push(`The Role ${each.object.name} is new. It lets the runners' ServiceAccount run job pods.`);
-      return [];
-    }
+    if (!wanted) return [];
     const isFleet = wanted === fleet.object;
     const changes = isFleet
       ? specs.fleet
       : wanted === fleet.autoscaler
         ? specs.autoscaler
         : rbacDifferences(each.object, wanted);
-    for (const { path } of changes)
-      notes.push(`${new Field(undefined).get(...path).place} of ${wanted.kind} has no prop, so it is a JSON patch.`);
+    for (const { old } of changes) notes.push(`${old.place} of ${wanted.kind} has no prop, so it is a JSON patch.`);
     const metadata = Object.entries(ownMetadata(wanted)).flatMap(([map, entries]) =>
       Object.entries(entries)
         .filter(
@@ -107,10 +103,12 @@ export function remainderOf(
     return [{ id: each.id, isFleet, wanted, changes, metadata }];
   });
 
-  const pointer = ({ path }: Difference) =>
-    path.map((key) => `/${String(key).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
-  const patch = (change: Difference) =>
-    call(`JsonPatch.${change.op}`, pointer(change), ...(change.op === 'remove' ? [] : [change.value]));
+  const patch = ({ old, next }: Change) => {
+    const pointer = old.path.map((key) => `/${String(key).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
+    return next.isSet
+      ? call(`JsonPatch.${old.isSet ? 'replace' : 'add'}`, pointer, next.value)
+      : call('JsonPatch.remove', pointer);
+  };
   return {
     notes,
     patches: pairs.reduce((sum, { changes }) => sum + changes.length, 0),

@@ -1,13 +1,14 @@
 // An AutoscalingRunnerSet as a RunnerScaleSet.
-import { ARC_VERSION, CLEANUP, RUNNER_ID, VERSION_LABEL } from '../lib/arc/names';
+import { ARC_VERSION, RUNNER_ID, VERSION_LABEL } from '../lib/arc/names';
 import { SCALE_SET_SPEC } from '../lib/arc/schema/spec';
 import { DEFAULT_CONTROLLER } from '../lib/arc/chart/render';
 import { Field, type Key } from '../lib/manifest/field';
 import { RunnerView } from '../lib/arc/fleet';
-import { ROLE_BINDING } from '../lib/manifest/kinds';
+import { controllerAccountOf } from '../lib/arc/pod';
+import { Manifests } from '../lib/manifest/manifests';
 import { isDnsLabel, isDnsSubdomain } from '../lib/syntax';
 import { type Call, call } from './code';
-import { type Data, isSame, mapIn, normalized, typed, unlessEmpty, without, withValue } from './data';
+import { type Data, isSame, mapIn, normalSpec, typed, unlessEmpty, without, withValue } from './data';
 import { callWith, commonProps, containerNamed, sidecarOptions, typedTemplate, workVolumeOptions } from './pod-props';
 import type { InputFleet, Reading } from './reading';
 
@@ -50,7 +51,7 @@ export function scaleSetReadings(fleet: InputFleet): Reading[] {
 
 /** What ARC and Kubernetes assume for an absent field, where the construct writes it out. */
 function withDefaults({ object }: InputFleet): Field {
-  let spec = new Field(normalized(object.spec.value));
+  let spec = normalSpec(object.spec.value);
   const fill = (path: Key[], value: unknown) => {
     if (!spec.get(...path).isSet) spec = new Field(withValue(spec.value, path, value));
   };
@@ -92,12 +93,10 @@ function accept(spec: Field, actual: Field, note: (text: string) => void): Field
 }
 
 function arcOf({ object, neighbours, scope }: InputFleet, notes: string[]) {
-  const bindingName =
-    object.metadata.get('annotations', CLEANUP.managerBinding.annotation).text ?? `${object.name}-gha-rs-manager`;
-  const subject = neighbours.find((each) => each.is(ROLE_BINDING) && each.name === bindingName)?.get('subjects', 0);
+  const subject = controllerAccountOf(object, new Manifests(neighbours));
   const [account = '', namespace = ''] = [subject?.get('name').text, subject?.get('namespace').text];
   const label = object.metadata.get('labels', VERSION_LABEL).text ?? '';
-  const version = /^0\.\d+\.\d+(-[\w.-]*\w)?$/.test(label) ? label : ARC_VERSION;
+  const version = /^\d+\.\d+\.\d+(-[\w.-]*\w)?$/.test(label) ? label : ARC_VERSION;
   if (version !== label)
     notes.push(`ARC's version is taken to be ${version}. A controller of another minor version deletes the scale set.`);
   if (!isDnsSubdomain(account) || !isDnsLabel(namespace)) {

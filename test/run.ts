@@ -67,8 +67,8 @@ async function main() {
   }
   if (files.length === 0) console.log(`No test file matches ${words.join(' or ')}.`);
   if (outcomes.length > 0) summarize(outcomes);
-  // CI can install every need but other projects' CRDs, which are not in the repository.
-  const avoidableSkip = skipped.flatMap(lacking).some((need) => need !== 'upstream');
+  // CI can install every need but other projects' CRDs and charts, which are not in the repository.
+  const avoidableSkip = skipped.flatMap(lacking).some((need) => need !== 'upstream' && need !== 'charts');
   const failed = outcomes.some(({ passed }) => !passed) || (avoidableSkip && process.env.CI === 'true');
   process.exitCode = failed || files.length === 0 ? 1 : 0;
 }

@@ -32,17 +32,25 @@ jobs:
             curl --fail --silent --show-error --retry 3 --create-dirs --output "upstream/$kind.yaml" \
               "https://raw.githubusercontent.com/$repository/$commit/$path"
           done < warmfleet/.ci/upstream-crds.txt
+      - name: Check out ARC's charts
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          repository: actions/actions-runner-controller
+          ref: 2ee6b3b8e8d2781c2f2bd4f0033fbb436465c5c1
+          sparse-checkout: charts
+          path: arc
+          persist-credentials: false
       - uses: actions/setup-node@820762786026740c76f36085b0efc47a31fe5020 # v7.0.0
         with:
           node-version: ${{ matrix.node }}
       - name: Install Kubernetes from conda-forge, with the runner's own conda
         run: |
           "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/tools" --override-channels --channel conda-forge \
-            kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd actionlint
+            kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd actionlint kubernetes-helm
       - name: Run every check
         run: |
           sudo env "PATH=$RUNNER_TEMP/tools/bin:$PATH" "WARMFLEET_UPSTREAM_CRDS=$GITHUB_WORKSPACE/upstream" \
-            warmfleet/.ci/run ${{ matrix.flags }}
+            "WARMFLEET_UPSTREAM_CHARTS=$GITHUB_WORKSPACE/arc/charts" warmfleet/.ci/run ${{ matrix.flags }}
 
   publish:
     if: github.ref_type == 'tag'

@@ -1,9 +1,12 @@
 import { ApiObject, type App } from 'cdk8s';
 import type { IConstruct, IValidation } from 'constructs';
 import { AUTOSCALER, RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../lib/arc/names';
+import type { Controller } from '../../lib/arc/controller';
+import type { Release } from '../../lib/arc/release';
+import { ChartObject } from '../../lib/arc/rendered';
+import type { Setup } from '../../lib/arc/setup';
 import { isArcVersion } from '../../lib/arc/version';
-import { Manifests } from '../../lib/manifest/manifests';
-import { ManifestObject } from '../../lib/manifest/object';
+import { setupOf } from '../../lib/input/load';
 import { check, explain, type Finding } from '../../lib/rules';
 import { overwrittenFiles } from './output-files';
 import { resolveText } from './tokens';
@@ -13,25 +16,26 @@ function isApp(construct: IConstruct): construct is App {
   return 'synthYaml' in construct;
 }
 
-/** Objects that another tool will make from what a construct gives it. */
-export interface OutsideObjects {
-  readonly objects: readonly unknown[];
-  /** What to report, given the app's findings. Indexes count from the first of `objects`; those outside it are others' findings. */
-  findingsFrom(found: readonly Finding[]): readonly Finding[];
+/** A release that Helm will install from the values that a construct gives it. */
+export interface OutsideRelease {
+  readonly release: Release;
+  /** What was found in the values before the construct changed them. */
+  readonly findings: readonly Finding[];
+  readonly ignoreRules: readonly string[];
 }
 
 /** An app's one run of the rules, over every object in it: ours, and the user's own. */
 class RuleValidation implements IValidation {
-  /** The versions that the app's ArcControllers name, each with a construct that uses it. */
-  readonly arcVersions = new Map<string, IConstruct>();
-  readonly outside = new Map<IConstruct, OutsideObjects>();
+  /** The controllers that the app's ArcControllers name, each with a construct that uses it. */
+  readonly controllers = new Map<string, [Controller, IConstruct]>();
+  readonly outside = new Map<IConstruct, OutsideRelease>();
   private readonly warned = new Set<string>();
   /** Set while a synthesis is under way, during which the tree does not change. */
   synthesis?: {
     errors?: string[];
     readonly writesFiles: boolean;
     readonly rendered: Map<ApiObject, unknown>;
-    fleets?: Manifests;
+    fleets?: Setup;
   };
 
   constructor(private readonly root: IConstruct) {
@@ -62,26 +66,30 @@ class RuleValidation implements IValidation {
     const { root } = this;
     const objects = root.node.findAll().filter((construct) => construct instanceof ApiObject);
     const errors = this.synthesis?.writesFiles && isApp(root) ? overwrittenFiles(root, objects) : [];
-    const declaredArcVersions = [...this.arcVersions].map(([version, user]) =>
-      isArcVersion(version) ? version : resolveText(user, version),
+    const named = [...this.controllers.values()].map(([{ version = '', account }, user]) => ({
+      version: isArcVersion(version) ? version : resolveText(user, version),
+      account,
+    }));
+    const outside = [...this.outside];
+    const setup = setupOf(objects.map(plainJson), { named, releases: outside.map(([, { release }]) => release) });
+    const owned = outside.flatMap(([owner, { findings }]) =>
+      findings.map((finding): [IConstruct, Finding] => [owner, finding]),
     );
-    const outside = [...this.outside.values()].flatMap((each) => each.objects);
-    const findings = check([...objects.map(plainJson), ...outside], { declaredArcVersions });
-    const owned = findings.flatMap((finding): [IConstruct, Finding][] => {
-      const owner = objects[finding.object.index];
-      return owner ? [[owner, finding]] : [];
-    });
-    let first = objects.length;
-    for (const [owner, each] of this.outside) {
-      const found = findings.map((finding) => ({
-        ...finding,
-        object: { ...finding.object, index: finding.object.index - first },
-      }));
-      for (const finding of each.findingsFrom(found)) owned.push([owner, finding]);
-      first += each.objects.length;
+    for (const finding of check(setup).findings) {
+      const object = setup.all[finding.object.index];
+      const [owner] =
+        object instanceof ChartObject
+          ? (outside.find(([, { release }]) => release === object.rendered.release) ?? [])
+          : [objects[finding.object.index]];
+      if (owner) owned.push([owner, finding]);
     }
     for (const [owner, finding] of owned) {
       const line = `${owner.node.path}: ${explain(finding)}`;
+      if (
+        this.outside.get(owner)?.ignoreRules.includes(finding.rule) ||
+        (this.outside.has(owner) && errors.includes(line))
+      )
+        continue;
       if (finding.severity === 'error') errors.push(line);
       else if (!this.warned.has(line)) {
         this.warned.add(line);
@@ -110,14 +118,21 @@ export function asOneSynthesis<Result>(app: App, work: () => Result): Result {
   return validationOf(app).checkingOnce(work, false)();
 }
 
-/** Has the rules check these objects too, and report on them under the construct's path. */
-export function alsoCheck(construct: IConstruct, outside: OutsideObjects): void {
+/** Has the rules check this release too, and report on it under the construct's path. */
+export function alsoCheck(construct: IConstruct, outside: OutsideRelease): void {
   validationOf(construct).outside.set(construct, outside);
 }
 
 /** Tells the rules of a scale-set controller that the construct's app is written for. */
-export function declareArcVersion(construct: IConstruct, version: string): void {
-  validationOf(construct).arcVersions.set(version, construct);
+export function declareArcController(
+  construct: IConstruct,
+  version: string,
+  account: Controller['account'] = {},
+): void {
+  validationOf(construct).controllers.set(`${version} ${account.namespace}/${account.name}`, [
+    { version, account },
+    construct,
+  ]);
 }
 
 /** Within a synthesis, gives the file the very manifest that the rules saw, and saves making it a second time. */
@@ -131,15 +146,11 @@ export function renderOnce(object: ApiObject, render: () => unknown): unknown {
 const FLEET_KINDS: readonly string[] = [RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET, AUTOSCALER].map(({ kind }) => kind);
 
 /** The finished manifests of the app's fleets and autoscalers, with their patches, and of those that stay on Helm. */
-export function fleetManifests(construct: IConstruct): Manifests {
+export function fleetManifests(construct: IConstruct): Setup {
   const read = () => {
     const objects = construct.node.root.node.findAll().filter((each) => each instanceof ApiObject);
     const fleets = objects.filter(({ kind }) => FLEET_KINDS.includes(kind)).map(plainJson);
-    const onHelm = [...validationOf(construct).outside.values()].flatMap((outside) => outside.objects);
-    return new Manifests(
-      [...fleets, ...onHelm].map((fleet, index) => new ManifestObject(fleet, index, '')),
-      [],
-    );
+    return setupOf(fleets, { releases: [...validationOf(construct).outside.values()].map(({ release }) => release) });
   };
   const { synthesis } = validationOf(construct);
   return synthesis ? (synthesis.fleets ??= read()) : read();

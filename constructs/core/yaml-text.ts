@@ -2,7 +2,7 @@
 // back as a number, and a script that starts with a tab does not parse. We write such text in double quotes.
 import { Alias } from 'yaml';
 import { isMap } from '../../lib/manifest/field';
-import { plainScalar } from '../../lib/input/yaml/scalars';
+import { plainScalar } from '../../lib/manifest/scalars';
 
 /** Nearly all text is one line of ASCII that starts with a letter, and needs no closer look. */
 const PLAIN = /^[a-z/][ -~]*$/i;

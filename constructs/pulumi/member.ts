@@ -16,10 +16,7 @@ export class Member extends ManifestObject {
   /** Whether it stays in the cluster when the rest is deleted. */
   readonly kept = /(^|,)\s*Delete=false\s*(,|$)/.test(this.annotations.get(SYNC_OPTIONS).text ?? '');
 
-  constructor(
-    readonly construct: ApiObject,
-    index: number,
-  ) {
-    super(plainJson(construct), index, '');
+  constructor(readonly construct: ApiObject) {
+    super(plainJson(construct));
   }
 }

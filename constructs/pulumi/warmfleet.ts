@@ -75,7 +75,7 @@ function synthesize(name: string, build: (app: App) => unknown) {
     const constructs = app.node.findAll();
     for (const each of constructs) if (each instanceof ApiObject && each.kind === SCALE_SET.kind) spareJobs(each);
     return asOneSynthesis(app, () => {
-      const members = constructs.filter((each) => each instanceof ApiObject).map((each, at) => new Member(each, at));
+      const members = constructs.filter((each) => each instanceof ApiObject).map((each) => new Member(each));
       const objects = [...orderOf(members)].map(([member, after]) => {
         return { member, after, inputs: outputs.fill(member, member.construct.node.path) };
       });

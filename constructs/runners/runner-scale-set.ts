@@ -2,7 +2,7 @@ import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { SCALE_SET, VERSION_LABEL } from '../../lib/arc/names';
 import { hasMember, type KnownProps, MAP, optional, PLAIN_TEXT, required } from '../core/props';
-import { declareArcVersion } from '../core/validation';
+import { declareArcController } from '../core/validation';
 import { Wave } from '../core/wave';
 import type { ArcController } from './options/arc-controller';
 import { addArcObject } from './arc-object';
@@ -71,7 +71,7 @@ export class RunnerScaleSet extends RunnerBase {
     const mode = containerModeOf(this, props);
     requireMode(this, 'scaling', scaling, ['fixed', 'onAssignedJobs']);
     requireMode(this, 'containerMode', mode, ['none', 'dockerSidecar', 'kubernetes', 'kubernetesNoVolume']);
-    declareArcVersion(this, arc.version);
+    declareArcController(this, arc.version, { name: arc.serviceAccountName, namespace: arc.namespace });
 
     const { serviceAccountName, annotations } = addScaleSetRbac(this, arc, props, mode);
     const layout = scaleSetLayout(this, props, mode);

@@ -10,6 +10,8 @@ export interface Container {
   readonly declared?: Field;
   readonly env: readonly Field[];
   readonly mounts: readonly Field[];
+  readonly envFrom: Field;
+  readonly pullPolicy: Field;
   readonly requests: Field;
   readonly limits: Field;
   /** An init container that ends before the job starts. */
@@ -21,10 +23,19 @@ export type Mode = 'none' | 'sidecar' | 'dockerInRunner' | 'kubernetes';
 export const SCOPES = ['repository', 'organization', 'enterprise'] as const;
 export const LAYER_STORE = '/var/lib/docker';
 
-const RESOURCE_SHORTHANDS = new Map([
-  ['runner', 'resources'],
-  ['docker', 'dockerdContainerResources'],
-]);
+/** Each shorthand of a RunnerDeployment, with the container and the field that it fills in. */
+export const SHORTHANDS = [
+  ['env', 'runner', 'env'],
+  ['envFrom', 'runner', 'envFrom'],
+  ['imagePullPolicy', 'runner', 'imagePullPolicy'],
+  ['resources.limits', 'runner', 'resources.limits'],
+  ['resources.requests', 'runner', 'resources.requests'],
+  ['dockerEnv', 'docker', 'env'],
+  ['dockerVolumeMounts', 'docker', 'volumeMounts'],
+  ['dockerdContainerResources.limits', 'docker', 'resources.limits'],
+  ['dockerdContainerResources.requests', 'docker', 'resources.requests'],
+] as const;
+
 const NOWHERE = new Field(undefined);
 
 /** A RunnerDeployment, RunnerSet or scale set, read so that one rule can serve all three. */
@@ -106,23 +117,16 @@ export class RunnerView {
     if (!this.isDeployment) return containers;
 
     // A RunnerDeployment's shorthands fill in only what a container leaves empty, and skip a container that ARC adds beside declared ones.
-    const or = (own: readonly Field[], key: string) => (own.length > 0 ? own : this.pod.get(key).items);
-    return containers.map((container, index) => {
-      let { env, mounts, requests, limits } = container;
-      if (container.declared || declared.length === 0) {
-        if (container.name === 'runner') env = or(env, 'env');
-        if (container.name === 'docker') [env, mounts] = [or(env, 'dockerEnv'), or(mounts, 'dockerVolumeMounts')];
-        const shorthand = RESOURCE_SHORTHANDS.get(container.name);
-        if (shorthand && requests.isEmpty) requests = this.pod.get(shorthand, 'requests');
-        if (shorthand && limits.isEmpty) limits = this.pod.get(shorthand, 'limits');
-      }
-      return {
-        ...container,
-        env,
-        requests,
-        limits,
-        mounts: index === 0 ? [...mounts, ...this.pod.get('volumeMounts').items] : mounts,
-      };
+    return containers.map(({ name, declared: own }, index) => {
+      const fills = own !== undefined || declared.length === 0;
+      const container = containerOf(name, own, (path) => {
+        const field = own?.get(...path.split('.')) ?? NOWHERE;
+        const [shorthand] = SHORTHANDS.find(([, target, filled]) => target === name && filled === path) ?? [];
+        return fills && shorthand && field.isEmpty ? this.pod.get(...shorthand.split('.')) : field;
+      });
+      return index === 0
+        ? { ...container, mounts: [...container.mounts, ...this.pod.get('volumeMounts').items] }
+        : container;
     });
   }
 
@@ -139,21 +143,24 @@ function legacyMode(config: Field): Mode {
   return config.get('dockerEnabled').value === false ? 'none' : 'sidecar';
 }
 
-export function declaredContainer(declared: Field): Container {
+function containerOf(name: string, declared: Field | undefined, read: (path: string) => Field): Container {
   return {
-    name: declared.get('name').text ?? '',
+    name,
     declared,
-    env: declared.get('env').items,
-    mounts: declared.get('volumeMounts').items,
-    requests: declared.get('resources', 'requests'),
-    limits: declared.get('resources', 'limits'),
-    prepares: declared.parent?.key === 'initContainers' && declared.get('restartPolicy').text !== 'Always',
+    env: read('env').items,
+    mounts: read('volumeMounts').items,
+    envFrom: read('envFrom'),
+    pullPolicy: read('imagePullPolicy'),
+    requests: read('resources.requests'),
+    limits: read('resources.limits'),
+    prepares: declared?.parent?.key === 'initContainers' && declared.get('restartPolicy').text !== 'Always',
   };
 }
 
-export function addedContainer(name: string): Container {
-  return { name, env: [], mounts: [], requests: NOWHERE, limits: NOWHERE, prepares: false };
-}
+export const declaredContainer = (declared: Field) =>
+  containerOf(declared.get('name').text ?? '', declared, (path) => declared.get(...path.split('.')));
+
+export const addedContainer = (name: string) => containerOf(name, undefined, () => NOWHERE);
 
 function runsDockerd({ name, declared, prepares }: Container): boolean {
   if (prepares || name === 'runner' || !declared) return false;
@@ -180,12 +187,10 @@ export function isSandboxed({ pod }: RunnerView): boolean {
   return pod.get('runtimeClassName').isSet || pod.get('hostUsers').value === false;
 }
 
-export const fleets = memoize((manifests) =>
-  [RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET]
-    .flatMap((kind) => manifests.ofKind(kind))
-    .sort((a, b) => a.index - b.index)
-    .map((object) => new RunnerView(object)),
-);
+export const isFleet = (object: ManifestObject) =>
+  [SCALE_SET, RUNNER_DEPLOYMENT, RUNNER_SET].some((kind) => object.is(kind));
+
+export const fleets = memoize(({ all }) => all.filter(isFleet).map((object) => new RunnerView(object)));
 
 export const legacyFleets = (manifests: Manifests) => fleets(manifests).filter(({ isScaleSet }) => !isScaleSet);
 export const scaleSets = (manifests: Manifests) => fleets(manifests).filter(({ isScaleSet }) => isScaleSet);

@@ -55,6 +55,20 @@ export const inStartOrder = (containers: readonly Container[]) => [
   ...containers.filter((one) => !isInit(one)),
 ];
 
+/** The most of a resource that a pod's containers need at one time. */
+export function peakOf(
+  containers: readonly Container[],
+  amountOf: (container: Container) => number | undefined,
+): number {
+  let [running, peak] = [0, 0];
+  for (const container of inStartOrder(containers)) {
+    const amount = amountOf(container) ?? 0;
+    peak = Math.max(peak, running + amount);
+    if (!container.prepares) running += amount;
+  }
+  return peak;
+}
+
 /** The image that a container runs, which is empty if it is left to ARC. */
 export function imageOf(container: Container, fleet: RunnerView): string {
   return (container === fleet.runner ? fleet.image : container.declared?.get('image'))?.text ?? '';

@@ -1,9 +1,18 @@
-import type { Layer, Written } from './values';
+import type { Written } from '../manifest/notice';
+import type { ManifestObject } from '../manifest/object';
+import type { Layer } from './values';
 
 export const SCALE_SET_CHART = 'gha-runner-scale-set';
 export const CONTROLLER_CHART = 'gha-runner-scale-set-controller';
 
-export type ArcChart = typeof SCALE_SET_CHART | typeof CONTROLLER_CHART;
+const CHARTS = [
+  SCALE_SET_CHART,
+  CONTROLLER_CHART,
+  `${SCALE_SET_CHART}-experimental`,
+  `${CONTROLLER_CHART}-experimental`,
+] as const;
+
+export type ArcChart = (typeof CHARTS)[number];
 
 /** One of ARC's charts with its values, however they are kept. What the input does not say is absent. */
 export interface Release {
@@ -14,34 +23,32 @@ export interface Release {
   readonly layers: readonly Layer[];
   /** Where it is declared, or else where its values begin. */
   readonly at: Written;
+  /** The HelmRelease or Application that installs it, and nothing else. */
+  readonly declaredBy?: ManifestObject;
   readonly nameAt?: Written;
   readonly versionAt?: Written;
+  /** Releases of different origins may be meant for different clusters. */
+  readonly origin: string;
   /** Sources of values that could not be read, each as a noun, such as `the Secret runner-values`. */
   readonly unseen: readonly string[];
-  /** Whether it is only a values file, to which a command line may add anything. */
-  readonly bare?: boolean;
+  /** For values that no object declares, to which a command line may add anything: the words of their file's path. */
+  readonly bare?: string;
+  /** Whether it is known that no other values file goes with these. */
+  readonly whole?: boolean;
   /** Whether it is rendered without a cluster, as by `helm template`. */
   readonly offline?: boolean;
-  /** Keys that the chart does not read, and that an umbrella chart does. */
-  readonly umbrellaKeys?: readonly string[];
+  readonly umbrella?: {
+    /** The key that its values stand under. */
+    readonly key: string;
+    /** Keys there that the chart does not read, and that the umbrella does. */
+    readonly ownKeys: readonly string[];
+    /** Values for the chart that stand elsewhere, where Helm does not pass them on. */
+    readonly strays: readonly Written[];
+  };
 }
 
 /** The chart that a name, a path or an OCI address ends in. */
 export function arcChartIn(reference = ''): ArcChart | undefined {
   const name = /([\w-]+?)(?:-\d[\w.]*\.tgz)?\/?$/.exec(reference.slice(-200))?.[1];
-  return name === SCALE_SET_CHART || name === CONTROLLER_CHART ? name : undefined;
-}
-
-/** The version of a chart or a Git tag of ARC's. A range counts only if it stays within one minor version. */
-export function chartVersion(reference = ''): string | undefined {
-  const [, minor, patch = '0'] =
-    /^(?:gha-runner-scale-set-|[~^=v])?(0\.\d+)\.(?:(\d+)|[x*])(?:@.*)?$/.exec(reference) ?? [];
-  return minor && `${minor}.${patch}`;
-}
-
-const BY_NUMBERS = new Intl.Collator('en', { numeric: true });
-
-/** Whether a chart of this version is older than that one. An unknown version counts as the newest. */
-export function isOlder(version: string | undefined, than: string): boolean {
-  return version !== undefined && BY_NUMBERS.compare(version, than) < 0;
+  return CHARTS.find((chart) => chart === name);
 }

@@ -1,11 +1,5 @@
 import { Field, isMap, type Key } from '../manifest/field';
-import type { Entry } from '../input/yaml/documents';
-import type { Position } from '../manifest/notice';
-
-/** Where something is written, and the keys that lead to it there. */
-export interface Written extends Position {
-  readonly path: readonly Key[];
-}
+import type { Position, Written } from '../manifest/notice';
 
 /** One source of a release's values: a file, a part of a manifest, or one `--set`. */
 export interface Layer {
@@ -13,22 +7,14 @@ export interface Layer {
   locate(path: readonly Key[]): Written;
 }
 
-export function writtenAt(entry: Entry, path: readonly Key[]): Written {
-  return { ...entry.locate(path), path };
+/** The values that stand under these keys, as those for one of an umbrella chart's dependencies do. */
+export function layerUnder(layer: Layer, ...keys: readonly Key[]): Layer {
+  return { value: new Field(layer.value).get(...keys).value, locate: (path) => layer.locate([...keys, ...path]) };
 }
 
-/** The values that stand in a document under these keys. */
-export function layerAt(entry: Entry, prefix: readonly Key[] = []): Layer {
-  return {
-    value: new Field(entry.value).get(...prefix).value,
-    locate: (path) => writtenAt(entry, [...prefix, ...path]),
-  };
-}
-
-/** The part of an umbrella chart's values that goes to one of its dependencies. */
-export function layerUnder(layer: Layer, key: string): Layer {
-  return { value: new Field(layer.value).get(key).value, locate: (path) => layer.locate([key, ...path]) };
-}
+/** Values with one value in them, at a path such as `proxy.http.url`. */
+export const nested = (path: string, value: unknown) =>
+  path.split('.').reduceRight((inner, key) => ({ [key]: inner }), value);
 
 /** Later layers win. Maps are merged, and anything else is replaced, as by Helm. A null stays, and reads as absent. */
 export function mergeValues(values: readonly unknown[]): Record<string, unknown> {

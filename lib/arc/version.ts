@@ -1,98 +1,38 @@
-// Which release of ARC's scale-set controller will see a scale set.
-import { ARC_VERSION, VERSION_LABEL } from './names';
-import type { Field } from '../manifest/field';
-import { APPLICATION, DEPLOYMENT, HELM_RELEASE, OCI_REPOSITORY } from '../manifest/kinds';
-import { type Manifests, memoize } from '../manifest/manifests';
-import type { ManifestObject } from '../manifest/object';
+// The versions of ARC's scale-set controller and of its charts.
+import { coerce, inc, intersects, lt, maxSatisfying, minVersion, validRange } from 'semver';
 
-const CHART = 'gha-runner-scale-set-controller';
+/** The last release of each minor version that had more than one. Any other has only its first. */
+const LAST_PATCHES = '0.6.1 0.8.3 0.9.3 0.10.1 0.12.1 0.13.1 0.14.2'.split(' ');
 
 /** The major and minor version, read as the controller reads them. */
-function releaseOf(version = ''): readonly [major: number, minor: number] | undefined {
+function minorOf(version = ''): string | undefined {
   const match = /^(0|[1-9]\d*)(?:\.(0|[1-9]\d*)(?:\.(?:0(?!\d)|[1-9]).*)?)?$/.exec(version);
-  return match ? [Number(match[1]), Number(match[2] ?? 0)] : undefined;
+  return match ? `${match[1]}.${match[2] ?? 0}` : undefined;
 }
 
 const isUnreleased = (version: string) => version === 'dev' || version.startsWith('canary-');
 
 /** Whether a scale-set controller can have this version. */
-export function isArcVersion(version: string): boolean {
-  return isUnreleased(version) || releaseOf(version) !== undefined;
-}
+export const isArcVersion = (version: string) => isUnreleased(version) || minorOf(version) !== undefined;
 
-/** Whether a version is older than the release 0.`minor`. */
-export function isBefore(version: string | undefined, minor: number): boolean {
-  const release = releaseOf(version);
-  return release?.[0] === 0 && release[1] < minor;
+/** Whether a version is older than a release. One that is unknown or unreleased counts as the newest. */
+export function isOlder(version: string | undefined, release: string): boolean {
+  const parsed = minorOf(version) && coerce(version);
+  return parsed ? lt(parsed, release) : false;
 }
 
 /** Whether a controller leaves a scale set with this version label alone. Before 0.12 the patch number had to match too. */
 export function keeps(controller: string, label = ''): boolean {
   if (isUnreleased(controller) || label === controller) return true;
-  if (isBefore(controller, 12) && controller.split('.').length > 2) return false;
-  return releaseOf(controller) !== undefined && String(releaseOf(controller)) === String(releaseOf(label));
+  if (isOlder(controller, '0.12.0') && controller.split('.').length > 2) return false;
+  return minorOf(controller) !== undefined && minorOf(controller) === minorOf(label);
 }
 
-/** An object in the input that installs the controller at one exact version. */
-export interface ArcInstall {
-  readonly object: ManifestObject;
-  readonly version: string;
-  /** The one namespace that it watches, if it does not watch all. */
-  readonly watches?: string;
-}
-
-function fromChart(object: ManifestObject, version: Field | undefined, values: Field, valuesText = '') {
-  const tag = values.get('image', 'tag').text ?? '';
-  const inText = /watchSingleNamespace["']?: *["']?([\w-]+)/.exec(valuesText)?.[1];
-  return {
-    object,
-    version: (isArcVersion(tag) ? tag : version?.text) ?? '',
-    watches: values.get('flags', 'watchSingleNamespace').text ?? inText,
-  };
-}
-
-function* installsIn(manifests: Manifests): Iterable<ArcInstall> {
-  const isChart = (name: Field | undefined) => name?.text?.split('/').at(-1) === CHART;
-  for (const object of manifests.ofKind(APPLICATION)) {
-    for (const source of [object.spec.get('source'), ...object.spec.get('sources').items]) {
-      if (!isChart(source.get('chart')) && !isChart(source.get('repoURL'))) continue;
-      const helm = source.get('helm');
-      yield fromChart(object, source.get('targetRevision'), helm.get('valuesObject'), helm.get('values').text);
-    }
-  }
-  for (const object of manifests.ofKind(HELM_RELEASE)) {
-    const [chart, values] = [object.spec.get('chart', 'spec'), object.spec.get('values')];
-    const repository = manifests.find(OCI_REPOSITORY, object.spec.get('chartRef', 'name').text, object)?.spec;
-    if (isChart(chart.get('chart'))) yield fromChart(object, chart.get('version'), values);
-    else if (isChart(repository?.get('url'))) yield fromChart(object, repository?.get('ref', 'tag'), values);
-  }
-  for (const object of manifests.ofKind(DEPLOYMENT)) {
-    for (const container of object.spec.get('template', 'spec', 'containers').items) {
-      const version = container.get('image').text?.split(`/${CHART}:`)[1]?.split('@')[0];
-      const flag = container.get('args').texts.find((arg) => arg.startsWith('--watch-single-namespace='));
-      if (version !== undefined) yield { object, version, watches: flag?.split('=')[1] };
-    }
-  }
-}
-
-/** A range such as `0.x` names no version. */
-const installs = memoize((manifests) =>
-  [...installsIn(manifests)].filter(
-    ({ version }) => isUnreleased(version) || /^\d+\.\d+\.\d+(-[\w.]+)?$/.test(version),
-  ),
-);
-
-/** The installs in the input that would watch a scale set. Those of its own origin hide any others. */
-export function installsFor({ namespace, origin }: ManifestObject, manifests: Manifests): ArcInstall[] {
-  const watching = installs(manifests).filter(
-    ({ watches }) => watches === undefined || watches === (namespace ?? watches),
-  );
-  const local = watching.filter(({ object }) => object.origin === origin);
-  return local.length > 0 ? local : watching;
-}
-
-/** The version whose CRD a scale set is written for. Its label says so, or the controller would delete it. */
-export function arcVersionOf({ metadata }: ManifestObject, { arcVersions }: Manifests): string {
-  const label = metadata.get('labels', VERSION_LABEL).text;
-  return arcVersions.find((version) => keeps(version, label)) ?? label ?? ARC_VERSION;
+/** What a chart's version, range or Git tag installs: its newest release. That is unknown if it spans minor versions. */
+export function chartVersion(reference = ''): string | undefined {
+  const range = reference.replaceAll(/^gha-runner-scale-set-|@.*$/g, '');
+  if (/^\d+\.\d+\.\d+$/.test(range)) return range;
+  const [oldest, known] = validRange(range) ? [minVersion(range)?.version, maxSatisfying(LAST_PATCHES, range)] : [];
+  const newest = known ?? oldest;
+  return newest && !intersects(range, `>=${inc(newest.replace(/-.*/, ''), 'minor')}`) ? newest : undefined;
 }

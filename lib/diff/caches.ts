@@ -3,7 +3,7 @@ import { claims, type FleetClaim, isPooled } from '../arc/claim';
 import { groupBy, type Manifests, memoize } from '../manifest/manifests';
 import type { ManifestObject } from '../manifest/object';
 import { PREPARE_CONTAINER } from '../api/job-report';
-import { type Effect, ifChanged, type Sides } from './effect';
+import { type Effect, ifChanged, type Pair } from './effect';
 
 const claimsByFleet = memoize((manifests) => groupBy(claims(manifests), ({ fleet }) => fleet.object));
 
@@ -16,14 +16,14 @@ function foldersOn({ mounts }: FleetClaim): string[] {
     .map(({ mount }) => mount.get('subPath').text?.split('/')[0] ?? '');
 }
 
-export function cacheEffects(old: ManifestObject, next: ManifestObject, sides: Sides): Effect[] {
+export function cacheEffects({ old, next, before, after }: Pair): Effect[] {
   const classes = new Set<string>();
   const folders = new Set<string>();
   // A disk outlasts its job in a pool, or when ARC recycles a RunnerSet's claims.
-  for (const claim of claimsOf(old, sides.old).filter((each) => each.recycledByArc || isPooled(each))) {
+  for (const claim of claimsOf(old, before).filter((each) => each.recycledByArc || isPooled(each))) {
     const className = claim.className.text;
     if (className === undefined) continue;
-    const successors = claimsOf(next, sides.new).filter((each) => each.className.text === className);
+    const successors = claimsOf(next, after).filter((each) => each.className.text === className);
     const kept = successors.flatMap(foldersOn);
     if (successors.length === 0) classes.add(`storageClassName: ${className}`);
     else if (!kept.includes(''))
@@ -31,10 +31,10 @@ export function cacheEffects(old: ManifestObject, next: ManifestObject, sides: S
         if (folder !== '' && !kept.includes(folder)) folders.add(`subPath: ${folder}`);
   }
   return [
-    ...ifChanged('caches-lost', [...classes], 'It no longer gets disks of this StorageClass, so its jobs start cold.'),
+    ...ifChanged([...classes], 'caches-lost', 'It no longer gets disks of this StorageClass, so its jobs start cold.'),
     ...ifChanged(
-      'caches-lost',
       [...folders],
+      'caches-lost',
       'Its jobs no longer get these folders of the disk, and start without them.',
     ),
   ];

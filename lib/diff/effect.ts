@@ -1,71 +1,59 @@
-import { type Field, isMap } from '../manifest/field';
-import type { Manifests } from '../manifest/manifests';
+import type { Setup } from '../arc/setup';
+import type { Field } from '../manifest/field';
 import type { ManifestObject } from '../manifest/object';
-import { meansTheSame } from './spelling';
 
 /** The headings of a report, from the worst down. */
 export const IMPACTS = {
   'jobs-lost': 'Running jobs are cancelled',
   'caches-lost': 'Caches are lost',
+  'new-error': 'New errors',
   'not-in-place': 'Cannot be changed in place',
   restart: 'Runners are replaced or removed, and running jobs finish',
+  unclassified: 'Unclassified',
   harmless: 'Harmless',
 } as const;
 
 export type Impact = keyof typeof IMPACTS;
 
+/** What happens. The text never holds users' text, so that it needs no escaping. */
+export type Outcome = readonly [impact: Impact, text: string];
+
 export interface Effect {
   readonly impact: Impact;
   /** The fields that cause it. They hold users' text. */
   readonly fields: readonly string[];
-  /** What happens. It never holds users' text, so that it needs no escaping. */
   readonly text: string;
 }
 
-export const effect = (impact: Impact, fields: readonly string[], text: string): Effect => ({ impact, fields, text });
-
 /** The effect, if any of these fields changed. */
-export const ifChanged = (impact: Impact, fields: readonly string[], text: string): Effect[] =>
-  fields.length > 0 ? [effect(impact, fields, text)] : [];
+export const ifChanged = (fields: readonly string[], ...[impact, text]: Outcome): Effect[] =>
+  fields.length > 0 ? [{ impact, fields, text }] : [];
 
-export interface Sides {
-  readonly old: Manifests;
-  readonly new: Manifests;
+/** One object before and after a change, with the set-ups that it is part of. */
+export interface Pair {
+  readonly old: ManifestObject;
+  readonly next: ManifestObject;
+  readonly before: Setup;
+  readonly after: Setup;
 }
 
-/** What happens to the objects of one kind. A change that yields no effect is harmless. */
+/** A function gets the row's field on both sides, and gives nothing if the two mean the same. */
+export type Row = Outcome | ((old: Field, next: Field, pair: Pair) => Outcome | undefined);
+
+/** What happens to the objects of one kind. */
 export interface KindEffects {
-  added?(object: ManifestObject, sides: Sides): Effect[];
-  removed?(object: ManifestObject, sides: Sides): Effect[];
-  changed?(old: ManifestObject, next: ManifestObject, sides: Sides): Effect[];
+  /**
+   * By path, such as `spec.maxAge`; several are separated by spaces. A row also claims what is below its path, unless
+   * there are rows for that. A change that no row claims is unclassified.
+   */
+  readonly rows: Readonly<Record<string, Row>>;
+  /** Whether a report may show the values of its spec, which then holds no secret. */
+  readonly showsValues?: boolean;
+  added?(object: ManifestObject): Outcome | undefined;
+  removed?(object: ManifestObject, before: Setup): Outcome | undefined;
+  /** What follows from other objects, or from the fleet as a whole. For an object that is removed, `next` is absent. */
+  beyond?(pair: Omit<Pair, 'next'> & Partial<Pair>): Effect[];
 }
 
-/** The places where two values differ. A list's entry is named where it has a name. No value is shown: it may be secret. */
-export function changedFields(old: Field, next: Field, place = next.place): string[] {
-  if (meansTheSame(old, next)) return [];
-  if (isMap(old.value) && isMap(next.value)) {
-    const step = (key: string) => (/^[\w-]+$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`);
-    return Object.keys({ ...old.value, ...next.value }).flatMap((key) =>
-      changedFields(old.get(key), next.get(key), (place + step(key)).replace(/^\./, '')),
-    );
-  }
-  if (!Array.isArray(old.value) || !Array.isArray(next.value) || old.value.length !== next.value.length) return [place];
-  const changes = next.items.map((item, index) => {
-    const name = item.get('name').text;
-    const isNamed = name !== undefined && name === old.get(index, 'name').text;
-    const inner = changedFields(old.get(index), item, `${place}[${name}]`);
-    return isNamed || inner.length === 0 ? inner : [place];
-  });
-  return [...new Set(changes.flat())];
-}
-
-/** The changes under these keys of two maps. */
-export const changedUnder = (old: Field, next: Field, keys: readonly string[]) =>
-  keys.flatMap((key) => changedFields(old.get(key), next.get(key)));
-
-export const keysOfBoth = (old: Field, next: Field) => [
-  ...new Set([...old.members, ...next.members].map(({ key }) => String(key))),
-];
-
-/** For a field whose value is no secret. */
-export const fromTo = (old: Field, next: Field) => `${next.place}: ${old.shown} → ${next.shown}`;
+/** The row of a field whose change is reported elsewhere, or is not the user's. */
+export const SILENT: Row = () => undefined;

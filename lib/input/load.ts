@@ -1,119 +1,153 @@
-// What `check`, `import` and `diff` read: manifests, and releases of ARC's charts.
+// The one loader: every command reads its files here, and synthesis its objects.
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { ManifestObject } from '../manifest/object';
+import { isClusterScoped } from '../api/kinds';
+import { known } from '../arc/controller';
+import { CONTROLLER_CHART, type Release, SCALE_SET_CHART } from '../arc/release';
+import { isJudged } from '../arc/schema/kinds';
+import { Setup, type SetupParts } from '../arc/setup';
+import { mergeValues } from '../arc/values';
+import { isMap } from '../manifest/field';
 import type { InputNotice } from '../manifest/notice';
+import { ManifestObject } from '../manifest/object';
+import { gathered, InputDocument, type InputFile, inputFile, ValuesFiles } from './files';
+import { type Given, withGiven } from './given';
 import { readSources, type Source, STDIN } from './read';
-import { isChecked } from '../rules/schema/rules';
-import type { Release } from '../arc/release';
-import { type InputDocument, readTemplate, ValuesFiles } from './sources/files';
-import { findReleases, mayDeclareRelease } from './sources/find';
+import { declaredReleases, mayDeclareRelease, releasesBesideCharts } from './sources/find';
 import { isKustomization, patchFilesOf } from './sources/kustomize';
-import { bareReleases } from './sources/values-file';
+import { bareReleases, holdsValues } from './sources/values-file';
+import { MENTIONS_OURS, readTemplate, TEMPLATE_SYNTAX } from './templates';
+import { groupBy } from '../manifest/manifests';
 
 export interface Input {
-  /** The manifests that were wanted. */
-  readonly manifests: readonly InputDocument[];
-  /** How many manifests there are in all. */
-  readonly count: number;
-  readonly releases: readonly Release[];
+  readonly setup: Setup;
   readonly notices: readonly InputNotice[];
-  /** The text of kustomize's patches, which are not applied. */
-  readonly patches: readonly string[];
+  /** How many manifests there are, wanted or not. */
+  readonly count: number;
 }
 
-interface InputFile {
-  readonly file: string;
-  readonly found: boolean;
-  readonly text?: string;
-  readonly manifests: InputDocument[];
-  /** Those that releases are looked for in. */
+interface ReadFile extends Source {
   readonly documents: InputDocument[];
   readonly notices: InputNotice[];
   count: number;
-  judged: boolean;
 }
 
-export const isJudged = (object: ManifestObject) => isChecked(object) || object.group.endsWith('tekton.dev');
-
-const MENTIONS_OURS =
-  /actions\.(summerwind\.dev|github\.com)\/|warmfleet\.dev|tekton\.dev|githubConfig|gha-runner-scale-set/;
-const HAS_TEMPLATE_SYNTAX = /\{\{|[$%]\{|\{%/;
+const isManifest = (document: InputDocument) =>
+  (document.kind !== '' || isJudged(document)) && !isKustomization(document);
 
 /** Reads everything that the paths name. A manifest that is not wanted is counted and let go. */
-export async function readInput(
-  paths: readonly string[],
-  isWanted: (object: ManifestObject) => boolean,
+export async function load(
+  named: readonly string[],
+  given: Given = {},
+  isWanted: (object: ManifestObject) => boolean = () => true,
 ): Promise<Input> {
-  const all: InputFile[] = [];
-  const unreadable: InputNotice[] = [];
-  for await (const source of readSources(paths)) {
-    if ('id' in source) unreadable.push(source);
-    else all.push(readFile(source, isWanted));
+  const { values = [], namespace, arcVersion } = given;
+  const [paths, laidOver] = named.length > 0 ? [named, values] : [values.slice(0, 1), values.slice(1)];
+  const [all, notices, files]: [ReadFile[], InputNotice[], ValuesFiles] = [[], [], new ValuesFiles()];
+  for await (const source of readSources([...laidOver, ...paths])) {
+    if ('id' in source) notices.push(source);
+    else
+      all.push(
+        readFile(
+          source,
+          values.includes(source.file) || (source.file === STDIN && values.includes('-')),
+          namespace,
+          isWanted,
+        ),
+      );
   }
   const kustomizations = all.flatMap(({ documents }) => documents.filter(isKustomization));
   const patchFiles = new Set(kustomizations.flatMap(patchFilesOf));
-  const isPatch = ({ file, found }: InputFile) => found && patchFiles.size > 0 && patchFiles.has(resolve(file));
+  const isPatch = ({ file, found }: ReadFile) => found && patchFiles.size > 0 && patchFiles.has(resolve(file));
   const whole = all.filter((file) => !isPatch(file));
+  for (const { file, documents, count } of whole)
+    if (count === 0 && documents.length > 0) files.remember(file, documents);
 
-  const files = new ValuesFiles(new Set(all.map(({ file }) => resolve(file))));
-  for (const { file, documents, count, judged } of whole) if (judged && count === 0) files.remember(file, documents);
-  const names = whole.map(({ file }) => file);
-  const releases = await findReleases(
-    whole.flatMap(({ documents }) => documents),
-    names,
-    files,
-  );
+  const documents = whole.flatMap((file) => file.documents);
+  const overlays = gathered(laidOver.map((file) => files.valuesIn('.', file === '-' ? STDIN : file)));
+  const releases: Release[] = [
+    ...declaredReleases(documents.filter(mayDeclareRelease), files),
+    ...releasesBesideCharts(
+      whole.map(({ file }) => file),
+      files,
+    ),
+  ];
+  // A values file that a release refers to is judged as part of that.
+  for (const document of documents.filter(({ file }) => !files.isUsed(file)))
+    releases.push(...bareReleases(document, named.length > 0 ? undefined : SCALE_SET_CHART));
 
   // A key that is there twice is no business of ours in other people's kinds.
   const declaring = new Set(releases.map(({ at }) => at.file));
-  const isOurs = ({ file, judged }: InputFile) => judged || declaring.has(file) || files.isUsed(file);
-  const notices = whole.flatMap((file) => file.notices.filter(({ id }) => id !== 'duplicate-key' || isOurs(file)));
-  return {
-    manifests: whole.flatMap(({ manifests }) => manifests),
-    count: whole.reduce((sum, { count }) => sum + count, 0),
-    releases,
-    notices: [...unreadable, ...notices, ...files.notices],
+  const isOurs = ({ file, documents }: ReadFile) =>
+    declaring.has(file) || files.isUsed(file) || documents.some(isJudged);
+  const inFiles = whole.flatMap((file) => file.notices.filter(({ id }) => id !== 'duplicate-key' || isOurs(file)));
+  const setup = new Setup({
+    objects: documents.filter((document) => isManifest(document) && isWanted(document)),
+    releases: releases.map((release) => withGiven(release, given, overlays, paths)),
+    arcVersion,
     patches: [
-      ...all.filter(isPatch).map(({ text = '' }) => text),
-      ...kustomizations.map(({ value }) =>
-        JSON.stringify([value.patches, value.patchesStrategicMerge, value.replacements]),
-      ),
+      ...all.filter(isPatch).map(({ text }) => text),
+      ...kustomizations.map(({ value }) => JSON.stringify(mergeValues([value, { helmCharts: undefined }]))),
     ],
-  };
+  });
+  const count = whole.reduce((sum, file) => sum + file.count, 0);
+  return { setup, count, notices: distinct([...notices, ...inFiles, ...files.notices]) };
 }
 
-function readFile(source: Source, isWanted: (object: ManifestObject) => boolean): InputFile {
+function readFile(
+  source: Source,
+  isValues: boolean,
+  namespace: string | undefined,
+  isWanted: (object: ManifestObject) => boolean,
+): ReadFile {
   const { file, text, found } = source;
-  const result: InputFile = { file, found, manifests: [], documents: [], notices: [], count: 0, judged: false };
+  const result: ReadFile = { ...source, documents: [], notices: [], count: 0 };
   // JSON with comments, a README that a shell's * took in: only YAML is expected to be well-formed whatever it holds.
-  const isYaml = file === STDIN || /\.ya?ml$/i.test(file) || (!found && /\.json$/i.test(file));
-  const isValues = text.includes('githubConfig') && !/\.(md|tf|sh|py|ts|js)$/i.test(file);
-  if (!isYaml && !isValues && (!text.includes('apiVersion') || (found && !/\.json$/i.test(file)))) return result;
+  const isYaml = isValues || file === STDIN || /\.ya?ml$/i.test(file) || (!found && /\.json$/i.test(file));
+  const mentionsValues = text.includes('githubConfig') && !/\.(md|tf|sh|py|ts|js)$/i.test(file);
+  if (!isYaml && !mentionsValues && (!text.includes('apiVersion') || (found && !/\.json$/i.test(file)))) return result;
+  const input = inputFile(file, text);
   for (const item of readTemplate(file, text)) {
     if ('id' in item) {
       result.notices.push(...inFolder(item, source));
       continue;
     }
-    const object = new ManifestObject(item.value, 0, '');
-    const isManifest = object.kind !== '' || isJudged(object);
-    const holdsValues = !isManifest && bareReleases(item).length > 0;
-    if (isManifest) result.count++;
-    result.judged ||= holdsValues || isJudged(object);
-    if (isManifest && isWanted(object)) result.manifests.push(item);
-    if (holdsValues || mayDeclareRelease(item) || object.kind === 'Secret') result.documents.push(item);
+    let document = new InputDocument(item, input);
+    const isObject = isManifest(document);
+    if (isObject && namespace && !known(document.namespace) && !isClusterScoped(document.kind, document.group))
+      document = new InputDocument({ ...item, value: mergeValues([item.value, { metadata: { namespace } }]) }, input);
+    if (isObject) result.count++;
+    const isKept = isObject ? isWanted(document) : isValues || holdsValues(document);
+    if (isKept || mayDeclareRelease(document)) result.documents.push(document);
   }
-  return { ...result, text: text.includes('githubConfig') ? text : undefined };
+  return result;
 }
 
 /** A repository holds many templates. One that was only found in a folder is no mistake of the user's. */
 function inFolder(notice: InputNotice, { file, text, found }: Source): InputNotice[] {
   if (!found || notice.severity !== 'error' || notice.id === 'unreadable') return [notice];
-  if (!MENTIONS_OURS.test(text)) return HAS_TEMPLATE_SYNTAX.test(text) ? [] : [notice];
-  return isInChart(file) ? [{ ...notice, severity: 'note' }] : [notice];
+  if (!MENTIONS_OURS.test(text)) return TEMPLATE_SYNTAX.test(text) ? [] : [notice];
+  const [, chart] = /^(.*)[\\/]templates[\\/]/.exec(resolve(file)) ?? [];
+  return chart !== undefined && existsSync(join(chart, 'Chart.yaml')) ? [{ ...notice, severity: 'note' }] : [notice];
 }
 
-function isInChart(file: string): boolean {
-  const [, chart] = /^(.*)[\\/]templates[\\/]/.exec(resolve(file)) ?? [];
-  return chart !== undefined && existsSync(join(chart, 'Chart.yaml'));
+/** Releases that share a values file share its mistakes. */
+export function distinct<Line extends Omit<InputNotice, 'id'>>(lines: readonly Line[]): Line[] {
+  const copies = groupBy(lines, ({ file, line, column, message }) => `${file}:${line}:${column} ${message}`);
+  return [...copies.values()].flatMap((same) => same.slice(0, 1));
+}
+
+const NO_FILE: InputFile = { file: '', text: '', origin: '' };
+
+/** The set-up of an app's finished manifests, with the controllers that its Applications and HelmReleases install. */
+export function setupOf(values: readonly unknown[], parts: Omit<SetupParts, 'objects'> = {}): Setup {
+  const locate = () => ({ file: '', line: 0, column: 0 });
+  const declaring = values
+    .filter(isMap)
+    .map((value) => new InputDocument({ value, locate, unseen: [] }, NO_FILE))
+    .filter(mayDeclareRelease);
+  const installsArc = declaring.some(({ spec }) => JSON.stringify(spec.value ?? '').includes(CONTROLLER_CHART));
+  const installs = installsArc ? declaredReleases(declaring, new ValuesFiles()) : [];
+  const releases = [...(parts.releases ?? []), ...installs.filter(({ chart }) => chart === CONTROLLER_CHART)];
+  return new Setup({ ...parts, objects: values.map((value) => new ManifestObject(value)), releases });
 }

@@ -1,4 +1,4 @@
-import { createReadStream, readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
+import { createReadStream, readdirSync, readFileSync, statSync } from 'node:fs';
 import { extname, join, resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
@@ -38,27 +38,26 @@ export async function* readSources(paths: readonly string[]): AsyncIterable<Sour
       if (stats?.isDirectory()) {
         for (const name of readdirSync(path).sort())
           if (!SKIPPED_FOLDERS.has(name)) yield* read(join(path, name), true);
-      } else if (!found || stats?.isFile()) yield { file, found, text: await textOf(open(path, stats)) };
+      } else if (stats?.isFile()) yield { file, found, text: textIn(path, stats) };
+      else if (!found) yield { file, found, text: await textOf(stats ? createReadStream(path) : process.stdin) };
     } catch (error) {
       // A dangling link is of no concern unless it is named like a manifest. A folder that cannot be listed is.
       if (!wanted && errnoOf(error)?.[0] !== 'EACCES') return;
-      const reason = errnoOf(error)?.[1] ?? (error instanceof Error ? error.message : String(error));
-      yield { file, id: 'unreadable', severity: 'error', message: `This was not checked: ${reason}.` };
+      yield unreadable(file, error);
     }
   }
 
   for (const path of paths) yield* read(path, false);
 }
 
-function open(path: string, stats: Stats | undefined): AsyncIterable<Buffer> | Buffer[] {
-  if (stats && stats.size > LARGEST) throw new TooLarge();
-  // A stream costs more than parsing does for a small file.
-  if (stats?.isFile()) return [readFileSync(path)];
-  return stats ? createReadStream(path) : process.stdin;
+/** The text of a regular file. */
+export function textIn(path: string, stats = statSync(path)): string {
+  if (stats.size > LARGEST) throw new TooLarge();
+  return legacyHookDecode(readFileSync(path));
 }
 
 /** A pipe has no size to ask for, so the bytes are counted too. */
-async function textOf(stream: AsyncIterable<Buffer> | Buffer[]): Promise<string> {
+async function textOf(stream: AsyncIterable<Buffer>): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of stream) {
@@ -66,6 +65,11 @@ async function textOf(stream: AsyncIterable<Buffer> | Buffer[]): Promise<string>
     chunks.push(chunk);
   }
   return legacyHookDecode(Buffer.concat(chunks));
+}
+
+export function unreadable(file: string, error: unknown): InputNotice {
+  const reason = errnoOf(error)?.[1] ?? (error instanceof Error ? error.message : String(error));
+  return { file, id: 'unreadable', severity: 'error', message: `This was not checked: ${reason}.` };
 }
 
 function errnoOf(error: unknown): [code: string, meaning: string] | undefined {

@@ -1,5 +1,6 @@
 import { parseQuantity } from '../quantity';
 import type { Selector } from '../selector';
+import { redacted, SECRET_NAME } from './secrets';
 
 export type Key = string | number;
 
@@ -18,11 +19,12 @@ export function isMap(value: unknown): value is Readonly<Record<string, unknown>
 
 const LONGEST_SHOWN = 80;
 
-/** A value as a message quotes it: short, and on one line. */
+/** A value as a message quotes it: short, on one line, and without a credential. */
 export function show(value: unknown): string {
   if (value === undefined) return 'not set';
   if (typeof value === 'string') {
-    return JSON.stringify(value.length > LONGEST_SHOWN ? `${value.slice(0, LONGEST_SHOWN)}…` : value);
+    const text = redacted(value.slice(0, 10 * LONGEST_SHOWN));
+    return JSON.stringify(text.length > LONGEST_SHOWN ? `${text.slice(0, LONGEST_SHOWN)}…` : text);
   }
   if (typeof value === 'number' || typeof value === 'boolean') return String(value);
   if (value === null) return 'null';
@@ -31,7 +33,7 @@ export function show(value: unknown): string {
 
 /** A path as people write it, such as `spec.metrics[0].type`. */
 export function placeOf(path: readonly Key[]): string {
-  const step = (key: Key) => (typeof key === 'string' && /^[\w-]+$/.test(key) ? `.${key}` : `[${show(key)}]`);
+  const step = (key: Key) => (typeof key === 'string' && /^[\w-]+$/.test(key) ? `.${redacted(key)}` : `[${show(key)}]`);
   return path.map(step).join('').replace(/^\./, '');
 }
 
@@ -118,7 +120,8 @@ export class Field {
   }
 
   get shown(): string {
-    return show(this.value);
+    const isSecret = this.key === 'value' && SECRET_NAME.test(this.parent?.get('name').text ?? '');
+    return isSecret && this.isSet ? 'a credential' : show(this.value);
   }
 
   /**

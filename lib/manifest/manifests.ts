@@ -1,5 +1,6 @@
 import { groupOf } from '../api/kinds';
 import type { KindName, ManifestObject } from './object';
+import { hasPlaceholder } from './placeholders';
 
 /** The objects of one kind. */
 interface KindIndex {
@@ -15,13 +16,7 @@ export class Manifests {
   /** For the names that several objects have: the first in each namespace, and in each namespace and origin. */
   private readonly duplicateNames = new Map<readonly ManifestObject[], Map<string, ManifestObject>>();
 
-  constructor(
-    readonly all: readonly ManifestObject[],
-    /** The versions of the scale-set controllers that will see these objects, if they are known. */
-    readonly arcVersions: readonly string[],
-    /** The versions that an app's scale sets say they are written for. */
-    readonly declaredArcVersions: readonly string[] = [],
-  ) {
+  constructor(readonly all: readonly ManifestObject[]) {
     for (const [key, objects] of groupBy(all, ({ group, kind }) => `${group}/${kind}`))
       this.indexes.set(key, { all: objects });
   }
@@ -93,7 +88,7 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
-/** Each item that has the key of an earlier one, with the first that had it. */
+/** Each item that has the key of an earlier one, with the first that had it. Two placeholders may become different text. */
 export function* repeats<Item>(
   items: Iterable<Item>,
   keyOf: (item: Item) => string | undefined,
@@ -104,7 +99,7 @@ export function* repeats<Item>(
     if (key === undefined) continue;
     const first = firsts.get(key);
     if (first === undefined) firsts.set(key, item);
-    else yield [item, first];
+    else if (!hasPlaceholder(key)) yield [item, first];
   }
 }
 

@@ -13,13 +13,13 @@ export class ManifestObject extends Field {
   readonly name = this.metadata.get('name').text ?? '';
   /** Absent from a cluster-scoped object, and from one that leaves it to whoever applies it. */
   readonly namespace = isClusterScoped(this.kind, this.group) ? undefined : this.metadata.get('namespace').text;
+  /** What its file does not show, as nouns: the lines that a template fills in. */
+  readonly unseen: readonly string[] = [];
 
   constructor(
     value: unknown,
-    /** Its position in the input. */
-    readonly index: number,
     /** Objects of different origins may be meant for different clusters. */
-    readonly origin: string,
+    readonly origin = '',
   ) {
     super(value);
   }
@@ -32,6 +32,11 @@ export class ManifestObject extends Field {
   get isLive(): boolean {
     const stamped = ['uid', 'resourceVersion', 'creationTimestamp'].some((key) => this.metadata.get(key).isSet);
     return stamped || this.get('status').members.length > 0;
+  }
+
+  /** What two objects have in common if applying one replaces the other. */
+  get identity(): string | undefined {
+    return this.name === '' ? undefined : `${this.group} ${this.title}`;
   }
 
   /** Such as `RunnerSet ci/builder`. */

@@ -1,41 +1,87 @@
-import { Manifests } from '../manifest/manifests';
+import { Setup } from '../arc/setup';
+import { InputDocument } from '../input/files';
+import { distinct } from '../input/load';
+import type { Fault } from '../manifest/field';
+import { type InputNotice, isError } from '../manifest/notice';
 import { ManifestObject } from '../manifest/object';
 import { ignoredBy } from './ignoring';
-import type { Finding } from './rule';
+import { doubted, judged, notesOn, placed, unknownsOf, type Verdict } from './report';
+import type { Finding, Rule } from './rule';
 import { RULES } from './table';
+import { VALUES_RULES } from './values';
 
-export interface CheckOptions {
-  /** The versions of the scale-set controllers. With none, those that the input installs. */
-  readonly arcVersions?: readonly string[];
-  /** The versions that an app names without installing them. With none, the one that warmfleet targets. */
-  readonly declaredArcVersions?: readonly string[];
-  /** For each object, where it is from. Objects of different origins may be meant for different clusters. */
-  readonly origins?: readonly string[];
+export interface Report {
+  /** In the order of the objects. */
+  readonly findings: readonly Finding[];
+  /** What could not be judged. */
+  readonly notices: readonly InputNotice[];
 }
 
-/** Checks finished manifests, alone and against each other. Findings come in the order of the objects. */
-export function check(
-  values: readonly unknown[],
-  { arcVersions = [], declaredArcVersions = [], origins = [] }: CheckOptions = {},
-): Finding[] {
-  const objects = values.map((value, index) => new ManifestObject(value, index, origins[index] ?? ''));
-  const manifests = new Manifests(objects, arcVersions, declaredArcVersions);
-  const findings: Finding[] = [];
+/** Checks each object, alone and against the others, and each release's values. */
+export function check(setup: Setup): Report {
+  const report = checkAll(setup);
+  if (!report.findings.some(isError)) return report;
+  // An error may rest on a value that another object leaves open. It is sure if it stands without such objects.
+  const isOpen = (object?: ManifestObject) => object instanceof InputDocument && unknownsOf(object, setup).incomplete;
+  const objects = setup.parts.objects.filter((object) => !isOpen(object));
+  if (objects.length === setup.parts.objects.length) return report;
+  const keyOf = ({ rule, file, line, column }: Finding) => `${rule} ${file}:${line}:${column}`;
+  const sure = new Set(
+    checkAll(new Setup({ ...setup.parts, objects }))
+      .findings.filter(isError)
+      .map(keyOf),
+  );
+  const isDoubtful = (finding: Finding) =>
+    isError(finding) && !sure.has(keyOf(finding)) && !isOpen(setup.all[finding.object.index]);
+  return {
+    findings: report.findings.filter((finding) => !isDoubtful(finding)),
+    notices: [...report.notices, ...report.findings.filter(isDoubtful).map(doubted)],
+  };
+}
+
+function checkAll(setup: Setup): Report {
+  const indexes = new Map(setup.all.map((object, index) => [object, index]));
+  const findingOf = (
+    rule: Omit<Rule, 'check'>,
+    { at, problem, remedy, warningOnly }: Fault,
+    object: ManifestObject,
+  ): Finding => ({
+    rule: rule.id,
+    severity: warningOnly ? 'warning' : rule.severity,
+    object: { index: indexes.get(object) ?? 0, kind: object.kind, name: object.name, namespace: object.namespace },
+    path: at.path,
+    field: at.place,
+    message: `${at.place || object.title} ${problem}`,
+    remedy,
+  });
+
+  const verdicts: Verdict[] = [];
   for (const rule of RULES) {
-    for (const { at, problem, remedy, warningOnly } of rule.check(manifests)) {
-      const object = at.root;
-      if (!(object instanceof ManifestObject) || ignoredBy(object).includes(rule.id)) continue;
-      const { index, kind, name, namespace } = object;
-      findings.push({
-        rule: rule.id,
-        severity: warningOnly ? 'warning' : rule.severity,
-        object: { index, kind, name, namespace },
-        path: at.path,
-        field: at.place,
-        message: `${at.place || object.title} ${problem}`,
-        remedy,
-      });
+    for (const fault of rule.check(setup)) {
+      const object = fault.at.root;
+      if (object instanceof ManifestObject && !ignoredBy(object).includes(rule.id))
+        verdicts.push(judged(findingOf(rule, fault, object), object, setup));
     }
   }
-  return findings.sort((a, b) => a.object.index - b.object.index);
+  for (const rendered of setup.releases) {
+    const [object] = rendered.objects;
+    const ignored = ignoredBy({ metadata: rendered.values });
+    for (const rule of VALUES_RULES.filter(({ id }) => !ignored.includes(id))) {
+      for (const fault of rule.check(rendered.values, { ...rendered.release, version: rendered.version })) {
+        if (object) verdicts.push(placed(findingOf(rule, fault, object), rendered, setup, fault.written));
+      }
+    }
+    verdicts.push(notesOn(rendered, setup));
+  }
+
+  const findings = verdicts.filter((verdict) => verdict !== undefined && 'rule' in verdict);
+  const inOrder = ({ object, file = '', line = 0, column = 0 }: Finding, other: Finding) =>
+    object.index - other.object.index ||
+    file.localeCompare(other.file ?? '') ||
+    line - (other.line ?? 0) ||
+    column - (other.column ?? 0);
+  return {
+    findings: [...findings.filter(({ file }) => !file), ...distinct(findings.filter(({ file }) => file))].sort(inOrder),
+    notices: distinct(verdicts.filter((verdict) => verdict !== undefined && 'id' in verdict)),
+  };
 }

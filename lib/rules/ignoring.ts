@@ -5,7 +5,7 @@ import { didYouMean } from '../manifest/spelling';
 import { each, type Rule } from './rule';
 
 /** The ids of the rules that are switched off for an object. */
-export function ignoredBy(object: ManifestObject): string[] {
+export function ignoredBy(object: Pick<ManifestObject, 'metadata'>): string[] {
   return object.metadata.get('annotations', IGNORE_RULES_ANNOTATION).text?.match(/[^\s,]+/g) ?? [];
 }
 

@@ -1,2 +1,2 @@
-export { check } from './check';
+export { check, type Report } from './check';
 export { explain, type Finding } from './rule';

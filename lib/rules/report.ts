@@ -1,143 +1,182 @@
-import { dirname, relative } from 'node:path';
-import { isJudged, readInput } from '../input/load';
-import { controllersIn, renderReleases } from '../arc/rendered';
-import { Field } from '../manifest/field';
-import { SUPPORTING_KINDS } from '../manifest/kinds';
-import { ManifestObject } from '../manifest/object';
-import type { InputNotice } from '../manifest/notice';
-import { STDIN } from '../input/read';
-import { check, type Finding } from '.';
-import { TEKTON_GROUPS } from './table';
-import { isAboutPlaceholder, ReleaseReport } from './values/report';
-import type { Report } from './summary';
+// A finding is moved to the place where its cause is written, and kept only if the input is enough to tell.
+import { VERSION_LABEL } from '../arc/names';
+import { SCALE_SET_CHART } from '../arc/release';
+import { ChartObject, type RenderedRelease } from '../arc/rendered';
+import { isChecked } from '../arc/schema/kinds';
+import type { Setup } from '../arc/setup';
+import { InputDocument } from '../input/files';
+import { type Field, placeOf } from '../manifest/field';
+import type { InputNotice, Position, Written } from '../manifest/notice';
+import type { ManifestObject } from '../manifest/object';
+import { hasPlaceholder, placeholdersIn } from '../manifest/placeholders';
+import { listed } from '../manifest/spelling';
+import type { Finding } from './rule';
+import { keysTo } from '../manifest/changes';
 
-export interface InspectOptions {
-  /** It wins over the versions of the controllers in the input. */
-  readonly arcVersion?: string;
-  readonly ignore: readonly string[];
+/** A finding, a note in its place, or nothing. */
+export type Verdict = Finding | InputNotice | undefined;
+
+/** Rules that read nothing but the value that they report, which more values could only replace. */
+const SELF_CONTAINED = new Set(
+  `unknown-kind unknown-field wrong-type invalid-value invalid-name name-too-long scale-set-url scale-set-version
+  scale-set-runner-container`.split(/\s+/),
+);
+
+/** A placeholder under one of these keys can change what the rules make of other values. */
+const SHAPING_KEYS = new Set(
+  `template spec containers initContainers volumes volumeMounts mountPath env name containerMode type securityContext
+  privileged runAsUser fsGroup restartPolicy kubernetesModeWorkVolumeClaim dockerEnabled dockerdWithinRunnerContainer
+  terminationGracePeriodSeconds fieldPath apiGroups resources verbs reclaimPolicy volumeBindingMode namespaces
+  allowedPools volumeSizeLimit automountServiceAccountToken`.split(/\s+/),
+);
+
+/** So can one in a label or an annotation by which objects find each other. */
+const SHAPING_PATHS =
+  /^spec\.(selector|template\.metadata\.labels)\.|^metadata\.\w+\.(warmfleet\.dev\/|actions\.github\.com\/cleanup)/;
+
+/** What a command line usually adds to a values file. */
+const SET_ELSEWHERE = ['githubConfigUrl', 'githubConfigSecret'];
+
+/** These warn of a Tekton variable that was written in braces, which only looks like a placeholder. */
+const WARN_OF_BRACES = new Set(['key-undeclared-param', 'group-key-unfilled']);
+
+function isAboutPlaceholder(field: Field | undefined, { rule, severity, message, remedy }: Finding): boolean {
+  if (severity === 'warning' && WARN_OF_BRACES.has(rule)) return false;
+  const above = (at?: Field): boolean =>
+    at !== undefined && (hasPlaceholder(at.value) || hasPlaceholder(at.key) || above(at.parent));
+  return above(field) || hasPlaceholder(field?.get('value').value) || /[$%]\{|\{\{/.test(message + remedy);
 }
 
-/** An object for the rules, and what becomes of their findings on it. */
-interface Subject {
-  readonly value: unknown;
-  readonly origin: string;
-  report(finding: Finding): void;
+function isShaping(field: Field): boolean {
+  const path = keysTo(field);
+  return (
+    SHAPING_PATHS.test(path) ||
+    (SHAPING_KEYS.has(path.replace(/.*\./, '')) && !path.startsWith('controllerServiceAccount'))
+  );
 }
 
-const isRead = (object: ManifestObject) =>
-  isJudged(object) || TEKTON_GROUPS.includes(object.group) || SUPPORTING_KINDS.some((kind) => object.is(kind));
+/** What the input does not show of a manifest or of a release. */
+interface Unknowns {
+  readonly placeholders: readonly Field[];
+  /** Required keys that are not here, and may be given somewhere else. */
+  readonly elsewhere: readonly string[];
+  /** Whether only a value on its own can be judged. */
+  readonly incomplete: boolean;
+}
 
-/** Reads everything that the paths name, and checks it as one set. */
-export async function inspect(paths: readonly string[], { arcVersion, ignore }: InspectOptions): Promise<Report> {
-  const input = await readInput(paths, isRead);
-  const controllers = controllersIn(input.releases);
-  const arcVersions = arcVersion
-    ? [arcVersion]
-    : [...new Set(controllers.flatMap(({ release }) => release.version ?? []))];
-  const context = {
-    knowsController: arcVersions.length > 0,
-    isPatched: (key: string) => input.patches.some((text) => text.includes(key)),
+const found = new WeakMap<object, Unknowns>();
+
+export function unknownsOf(subject: InputDocument | RenderedRelease, { parts: { patches = [] } }: Setup): Unknowns {
+  const known = found.get(subject);
+  if (known) return known;
+  const [values, release] = subject instanceof InputDocument ? [subject] : [subject.values, subject.release];
+  const { unseen } = subject instanceof InputDocument ? subject : subject.release;
+  const placeholders = placeholdersIn(values);
+  const isBlank = (field: Field) =>
+    field.members.every(({ value }) => !value) && (field.text ?? field.number) === undefined;
+  const mayBeGiven = (key: string) =>
+    release?.bare !== undefined || unseen.length > 0 || patches.some((text) => text.includes(key));
+  const elsewhere =
+    release?.chart === SCALE_SET_CHART
+      ? SET_ELSEWHERE.filter((key) => isBlank(values.get(key)) && mayBeGiven(key))
+      : [];
+  // A file with neither key is most likely one of several that are laid over each other.
+  const isOverlay =
+    !release?.whole && SET_ELSEWHERE.every((key) => elsewhere.includes(key) && values.get(key).value === undefined);
+  const unknowns = {
+    placeholders,
+    elsewhere,
+    incomplete: unseen.length > 0 || isOverlay || placeholders.some(isShaping),
   };
-  const releases = renderReleases(input.releases, arcVersion).map((rendered) => new ReleaseReport(rendered, context));
-
-  const onManifests: Report['findings'][number][] = [];
-  const notices = [...input.notices];
-  const manifests = input.manifests.map((document): Subject => ({
-    value: document.value,
-    origin: originOf(document.file),
-    report(finding) {
-      const at = document.locate(finding.path);
-      if (!isAboutPlaceholder(new Field(document.value).get(...finding.path), finding))
-        onManifests.push({ ...at, ...finding });
-      else
-        notices.push({
-          ...at,
-          id: 'not-judged',
-          severity: 'note',
-          message: `Not judged: the placeholder in ${finding.field}.`,
-        });
-    },
-  }));
-  const rendered = releases.flatMap((release) => {
-    const { at, bare } = release.rendered.release;
-    const origin = bare ? relative('.', at.file) : originOf(at.file);
-    return release.rendered.objects.map((object): Subject => ({
-      value: object.value,
-      origin,
-      report: (finding) => release.add(object, finding),
-    }));
-  });
-  const subjects = [...manifests, ...rendered];
-
-  const excluded = controllers.flatMap(({ values }) => values.get('flags', 'excludeLabelPropagationPrefixes').texts);
-  const isMoot = ({ rule, path, object }: Finding) =>
-    (rule === 'tracking-label-copied' &&
-      path[0] === 'metadata' &&
-      excluded.some((prefix) => String(path.at(-1)).startsWith(prefix))) ||
-    (rule === 'duplicate-object' && !isJudged(new ManifestObject(subjects[object.index]?.value, 0, '')));
-  const origins = subjects.map(({ origin }) => origin);
-  for (const finding of check(
-    subjects.map(({ value }) => value),
-    { arcVersions, origins },
-  )) {
-    if (!isMoot(finding)) subjects[finding.object.index]?.report(finding);
-  }
-
-  onManifests.sort((a, b) => a.object.index - b.object.index || a.line - b.line || a.column - b.column);
-  for (const [index, release] of releases.entries()) {
-    const {
-      objects: [scaleSet],
-      release: { name = '', namespace },
-    } = release.rendered;
-    const object = new ManifestObject(
-      scaleSet?.value ?? { kind: 'Helm release', metadata: { name, namespace } },
-      0,
-      '',
-    );
-    release.checkValues({
-      index: subjects.length + index,
-      kind: object.kind,
-      name: object.name,
-      namespace: object.namespace,
-    });
-    release.findings.sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line || a.column - b.column);
-    notices.push(...release.notices);
-  }
-  // Releases that share a values file share its mistakes.
-  const onReleases = distinct(releases.flatMap(({ findings }) => findings));
-  const findings = [...onManifests, ...onReleases].filter(({ rule }) => !ignore.includes(rule));
-
-  const checked =
-    releases.length + input.manifests.filter(({ value }) => isJudged(new ManifestObject(value, 0, ''))).length;
-  if (checked === 0 && !notices.some(({ severity }) => severity === 'error')) notices.push(nothingToCheck(input.count));
-  return { checked, findings, notices: distinct(notices) };
+  found.set(subject, unknowns);
+  return unknowns;
 }
 
-function distinct<Line extends Omit<InputNotice, 'id'>>(lines: readonly Line[]): Line[] {
-  const seen = new Set<string>();
-  return lines.filter(({ file, line, column, message }) => {
-    const key = `${file}:${line}:${column} ${message}`;
-    if (seen.has(key)) return false;
-    seen.add(key);
-    return true;
-  });
+function note({ file, line, column }: Partial<Position>, message: string): InputNotice {
+  return { file, line, column, id: 'not-judged', severity: 'note', message };
 }
 
-/** Folders often stand for clusters. */
-function originOf(file: string): string {
-  return file === STDIN ? STDIN : relative('.', dirname(file)) || '.';
-}
-
-/** No object at all is what a command that failed leaves in a pipe, so that is an error. */
-function nothingToCheck(objects: number): InputNotice {
-  const kinds = "ARC's runners, autoscalers and Helm values, CachePools and Tekton's objects";
-  const found =
-    objects === 0
-      ? "the input holds no Kubernetes object, and no values for ARC's charts"
-      : `the rules are about ${kinds}, and the input has none`;
-  return {
-    id: 'nothing-to-check',
-    severity: objects === 0 ? 'error' : 'warning',
-    message: `Nothing to check: ${found}.`,
+/** The finding at its place, with the key as the user wrote it in place of the manifest's. */
+function moved(finding: Finding, { file, line, column, path }: Written): Finding {
+  const { field, message } = finding;
+  const place = placeOf(path);
+  const reworded = {
+    path,
+    field: place,
+    message: field === '' ? `${place}: ${message}` : place + message.slice(field.length),
   };
+  return { file, line, column, ...finding, ...(path.length > 0 && reworded) };
+}
+
+/** Takes a finding on a release's values. */
+export function placed(finding: Finding, release: RenderedRelease, setup: Setup, written?: Written): Verdict {
+  if (!written && unknownsOf(release, setup).elsewhere.includes(String(finding.path[0]))) return undefined;
+  return moved(finding, written ?? release.locate(finding.path));
+}
+
+/** Takes a finding on an object. One that an app made is final, so all that is said of it holds. */
+export function judged(finding: Finding, object: ManifestObject, setup: Setup): Verdict {
+  if (!(object instanceof InputDocument || object instanceof ChartObject)) return finding;
+  const { rule, path } = finding;
+  if (rule === 'duplicate-object' && !isChecked(object)) return undefined;
+  const [field, written] = [object.get(...path), object.locate(path)];
+  const own = object instanceof ChartObject ? object.sourceOf(path) : field;
+  if (isAboutPlaceholder(field, finding) || isAboutPlaceholder(own, finding)) {
+    return object instanceof InputDocument && written
+      ? note(written, `Not judged: the placeholder in ${finding.field}.`)
+      : undefined;
+  }
+  const { elsewhere, incomplete, placeholders } = unknownsOf(
+    object instanceof ChartObject ? object.rendered : object,
+    setup,
+  );
+  if (object instanceof ChartObject) {
+    const { release, version } = object.rendered;
+    const [top] = own?.path ?? [];
+    const isMoot =
+      elsewhere.includes(String(top)) ||
+      (top === 'githubConfigSecret' && placeholders.some(({ path: [key] }) => key === top)) ||
+      // Two values files may be two ways to install one release.
+      (rule === 'duplicate-object' && release.bare !== undefined) ||
+      (rule === 'field-newer-than-arc' && version === undefined) ||
+      (path.at(-1) === VERSION_LABEL && (release.version === undefined || setup.controllersOf(object).length === 0));
+    if (isMoot) return undefined;
+    if (!written)
+      return incomplete && !SELF_CONTAINED.has(rule) ? undefined : moved(finding, { ...release.at, path: [] });
+  }
+  const located = written && moved(finding, written);
+  if (!incomplete || (SELF_CONTAINED.has(rule) && (!own || (own.isSet && !placeholdersIn(own).some(isShaping)))))
+    return located;
+  // Synthesis shows no notes.
+  if (located && object instanceof ChartObject && object.rendered.release.whole)
+    return { ...located, severity: 'warning' };
+  const isWorthSaying = own?.isSet === true || object instanceof InputDocument;
+  return located && isWorthSaying ? doubted(located) : undefined;
+}
+
+export const doubted = (finding: Finding) =>
+  note(finding, `Unless values that are not shown change it, ${finding.message} [${finding.rule}]`);
+
+/** What could not be judged of a release. */
+export function notesOn(rendered: RenderedRelease, setup: Setup): InputNotice | undefined {
+  const { release, values, controller } = rendered;
+  const { placeholders, elsewhere, incomplete } = unknownsOf(rendered, setup);
+  const named = placeholders.map(({ place }) => place);
+  const shown = named.length > 4 ? [...named.slice(0, 3), `${named.length - 3} more`] : named;
+  const isScaleSet = release.chart === SCALE_SET_CHART;
+  const parts = [
+    shown.length > 0 && `the placeholder${named.length > 1 ? 's' : ''} in ${listed(shown, 'and')}`,
+    elsewhere.length > 0 && `${listed(elsewhere, 'and')}, which must come from elsewhere`,
+    ...release.unseen,
+    isScaleSet &&
+      release.version &&
+      !controller.version &&
+      `whether the controller is also ${release.version} (give --arc-version)`,
+    isScaleSet &&
+      release.offline &&
+      !values.get('controllerServiceAccount', 'name').isSet &&
+      'controllerServiceAccount, without which the chart fails unless Helm can look into the cluster',
+  ].filter(Boolean);
+  const rest = incomplete ? ' So each value was judged only on its own.' : '';
+  return parts.length > 0 ? note(release.at, `Not judged: ${parts.join('; ')}.${rest}`) : undefined;
 }

@@ -1,5 +1,6 @@
 import type { Fault, Key } from '../manifest/field';
-import type { Manifests } from '../manifest/manifests';
+import type { Position } from '../manifest/notice';
+import type { Setup } from '../arc/setup';
 
 /** An error will not work. A warning works badly, or depends on something that the input does not show. */
 export type Severity = 'error' | 'warning';
@@ -11,10 +12,11 @@ export interface Rule {
   readonly severity: Severity;
   /** What trips it, as one Markdown sentence for the list of rules. */
   readonly summary: string;
-  check(manifests: Manifests): Iterable<Fault>;
+  check(setup: Setup): Iterable<Fault>;
 }
 
-export interface Finding {
+/** It has a position if its object was read from a file. */
+export interface Finding extends Partial<Position> {
   readonly rule: string;
   readonly severity: Severity;
   readonly object: {
@@ -34,11 +36,11 @@ export interface Finding {
 
 /** Makes a rule's `check` from a function that checks one item, such as one fleet, and one that lists the items. */
 export function each<Item>(
-  select: (manifests: Manifests) => Iterable<Item>,
-  check: (item: Item, manifests: Manifests) => Iterable<Fault>,
+  select: (setup: Setup) => Iterable<Item>,
+  check: (item: Item, setup: Setup) => Iterable<Fault>,
 ): Rule['check'] {
-  return function* (manifests) {
-    for (const item of select(manifests)) yield* check(item, manifests);
+  return function* (setup) {
+    for (const item of select(setup)) yield* check(item, setup);
   };
 }
 

@@ -1,5 +1,5 @@
 import { groupOf, PIPELINE_RUN } from '../api/kinds';
-import { VALUES_RULES } from './values/rules';
+import { VALUES_RULES } from './values';
 import { CREDENTIAL_RULES } from './arc/credentials';
 import { DOCKER_RULES } from './arc/docker';
 import { DOCKER_SOCKET_RULE } from './arc/docker-socket';

@@ -15,6 +15,11 @@ import {
 import { buildExample, manifestsOf as manifestsOfApp } from '../gitops/examples';
 import { build, manifestsOf } from '../runners/fleets';
 import { runOn } from './command';
+import { KIND_SCHEMAS } from '../../lib/arc/schema/kinds';
+import { rowFor } from '../../lib/diff/diff';
+import { effectsOfKind } from '../../lib/diff/kinds';
+import { setupOf } from '../../lib/input/load';
+import { ManifestObject } from '../../lib/manifest/object';
 
 const diff = (old, next, ...flags: string[]) =>
   runOn(
@@ -50,9 +55,30 @@ const control = (spec) => [
   { apiVersion: 'tekton.dev/v1alpha1', kind: 'ConcurrencyControl', metadata: { name: 'a', namespace: 'ci' }, spec },
 ];
 const OTHER = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'other' } }];
+const VAULT = {
+  type: 'azure_key_vault',
+  azureKeyVault: { certificatePath: '/c', clientId: 'c', tenantId: 't', url: 'u' },
+};
+const queue = (more = {}) => control({ selector: {}, strategy: 'Queue', maxWaiting: 5, maxWait: '1h', ...more });
+const role = (...verbs) => [
+  { apiVersion: RBAC, kind: 'Role', metadata: { name: 'a' }, rules: [rule(['pods'], verbs)] },
+];
+const POLICY = { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', metadata: { name: 'a' } };
 const env = { A: '1' };
 const { DOCKER, GO, NPM } = CacheFolder;
 const jobPods = { containerMode: ContainerMode.kubernetes({ storageClassName: 'scratch' }) };
+
+const VALUES = { githubConfigUrl: 'https://github.com/example-org', githubConfigSecret: 'github-app' };
+const release = (version, spec = {}, chart = 'gha-runner-scale-set') => ({
+  apiVersion: 'helm.toolkit.fluxcd.io/v2',
+  kind: 'HelmRelease',
+  metadata: { name: chart.endsWith('set') ? 'builder' : 'arc', namespace: 'ci' },
+  spec: { chart: { spec: { chart, version } }, values: VALUES, ...spec },
+});
+const onArc = (version, values = {}) => [
+  release('0.13.0'),
+  release(version, { values }, 'gha-runner-scale-set-controller'),
+];
 
 const CHANGES = [
   ['nothing', () => [cached(), cached().toReversed()], '0 nothing'],
@@ -95,7 +121,7 @@ const CHANGES = [
   ],
   [
     "a scale set's vault",
-    () => [undefined, { type: 'azure_key_vault' }].map((vault) => patched(RunnerScaleSet, '/spec/vaultConfig', vault)),
+    () => [undefined, VAULT].map((vault) => patched(RunnerScaleSet, '/spec/vaultConfig', vault)),
     '0 restart AutoscalingRunnerSet',
   ],
   ['a scale set that goes', () => [fleet(RunnerScaleSet), OTHER], '0 restart AutoscalingRunnerSet'],
@@ -151,7 +177,39 @@ const CHANGES = [
     () => [withPool({ snapshots: { keep: 3 } }), withPool({ snapshots: { keep: 1 } })],
     '0 harmless CachePool',
   ],
-  ['more spares', () => [cached(), withPool({ spares: 2 })], '0 harmless CachePool'],
+  ['more spares', () => [1, 2].map((spares) => withPool({ cloneFrom: 'main', spares })), '0 harmless CachePool'],
+  ['spares with nothing to clone', () => [cached(), withPool({ spares: 2 })], '1 new-error CachePool'],
+  ['an unknown field', () => [withPool({ wipe: 1 }), withPool({ wipe: 2 })], '0 unclassified CachePool'],
+  [
+    'an unknown field in a known map',
+    () => [1, 2].map((wipe) => withPool({ snapshots: { wipe } })),
+    '0 unclassified CachePool',
+  ],
+  ['an unknown kind', () => [OTHER, [...OTHER, POLICY]], '0 unclassified NetworkPolicy'],
+  ['more rights', () => [role('get'), role('get', 'list')], '0 harmless Role'],
+  ['fewer rights', () => [role('get', 'list'), role('get')], '0 unclassified Role'],
+  ['a longer queue', () => [queue(), queue({ maxWaiting: 6, maxWait: '2h' })], '0 harmless ConcurrencyControl'],
+  ['a shorter queue', () => [queue(), queue({ maxWaiting: 4 })], '1 jobs-lost ConcurrencyControl'],
+  ['a shorter wait', () => [queue(), queue({ maxWait: '59m' })], '1 jobs-lost ConcurrencyControl'],
+  ['a queue that goes', () => [[...queue(), ...OTHER], OTHER], '1 jobs-lost ConcurrencyControl'],
+  ['a new patch of ARC', () => [[release('0.13.0')], [release('0.13.1')]], '0 harmless AutoscalingRunnerSet'],
+  [
+    'a new patch of ARC before 0.12',
+    () => [[release('0.10.0')], [release('0.10.1')]],
+    '0 not-in-place AutoscalingRunnerSet',
+  ],
+  ["a new patch of ARC's controller", () => [onArc('0.13.0'), onArc('0.13.1')], '0 harmless HelmValues'],
+  ["an upgrade of only ARC's controller", () => [onArc('0.13.0'), onArc('0.14.2')], '1 new-error AutoscalingRunnerSet'],
+  [
+    'a controller that looks away',
+    () => [onArc('0.13.0'), onArc('0.13.0', { flags: { watchSingleNamespace: 'cd' } })],
+    '0 not-in-place AutoscalingRunnerSet',
+  ],
+  [
+    'values from a Secret',
+    () => [0, 1].map(() => [release('0.14.2', { valuesFrom: [{ kind: 'Secret', name: 'a' }] })]),
+    '0 unclassified The',
+  ],
   ["a pool's class", () => [cached(), withPool({ storageClassName: 'b' })], '0 not-in-place CachePool'],
   [
     "a class's parameters",
@@ -276,6 +334,44 @@ test('a report names the fields by container, and shows no value of a pod or a S
   assert.doesNotMatch(out, /hunter/);
 });
 
+/** The paths of a schema's fields, as a row names them. */
+function fieldsIn(schema, above: string): string[] {
+  const own = Object.entries((schema.items ?? schema).properties ?? {});
+  return own.length === 0 ? [above] : own.flatMap(([key, child]) => fieldsIn(child, `${above}.${key}`));
+}
+
+test('every field of every schema has a row that says what a change to it does', () => {
+  for (const { apiVersion, kind, schema } of KIND_SCHEMAS) {
+    const { rows } = effectsOfKind(new ManifestObject({ apiVersion, kind }), setupOf([]));
+    const lacking = fieldsIn(schema.properties.spec, 'spec').filter((path) => !rowFor(rows, path));
+    const file = /CachePool|Control/.test(kind) ? 'pools' : 'fleets';
+    assert.deepEqual(
+      lacking,
+      [],
+      `Add a row for ${lacking.join(' and ')} to the table of ${kind} in lib/diff/${file}.ts.`,
+    );
+  }
+});
+
+test('the summary promises nothing of a change that is unclassified', async () => {
+  const { out } = await diff(withPool({ wipe: 1 }), withPool({ wipe: 2 }));
+  assert.match(out, /^Unclassified:\n.*\n {2}- spec.wipe: 1 → 2\n\n.*may lose jobs or caches\.$/);
+});
+
+test('values files in folders are paired by their paths', async () => {
+  const values = (maxRunners) => JSON.stringify({ ...VALUES, maxRunners });
+  const files = { 'old/b/values.yaml': values(1), 'old/c/values.yaml': values(2) };
+  const next = { 'new/a/values.yaml': values(3), 'new/b/values.yaml': values(1), 'new/c/values.yaml': values(4) };
+  const { effects } = JSON.parse((await runOn(runDiff, { ...files, ...next }, '--format=json', 'old', 'new')).out);
+  assert.deepEqual(
+    effects.filter(({ object }) => object.startsWith('Autoscaling')).map(({ object, fields }) => [object, fields]),
+    [
+      ['AutoscalingRunnerSet c-values.yaml', ['spec.maxRunners']],
+      ['AutoscalingRunnerSet a-values.yaml', []],
+    ],
+  );
+});
+
 test('values can be either side, and leaving Helm is pointed out', async () => {
   const values = { githubConfigUrl: 'https://github.com/example-org', githubConfigSecret: 'github-app' };
   assert.equal(await verdict(values, { ...values, maxRunners: 3 }), '0 harmless AutoscalingRunnerSet');
@@ -312,7 +408,9 @@ test('the upgrade from 0.1 cancels the jobs of a RunnerSet with a cache, and los
   const today = manifestsOfApp((app) => buildExample('../test/compatibility/fixtures/app-0.1.ts', app));
   const { effects } = JSON.parse((await diff(old, today, '--format=json')).out);
   assert.deepEqual(
-    effects.filter(({ impact }) => impact !== 'harmless').map(({ impact, object }) => `${impact} ${object}`),
+    effects
+      .filter(({ impact }) => impact !== 'harmless' && impact !== 'unclassified')
+      .map(({ impact, object }) => `${impact} ${object}`),
     ['jobs-lost RunnerSet ci/builder'],
   );
 });

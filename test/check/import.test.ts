@@ -4,6 +4,7 @@ import { mock, test } from 'node:test';
 import fc from 'fast-check';
 import ts from 'typescript';
 import { stringify } from 'yaml';
+import { runDiff } from '../../bin/diff';
 import { runImport } from '../../bin/import';
 import { renderScaleSet } from '../../lib/arc/chart/render';
 import { parseQuantity } from '../../lib/quantity';
@@ -84,7 +85,46 @@ const rightsOf = ({ rules = [] }) =>
     resources.flatMap((resource) => verbs.map((verb) => `${verb} ${apiGroups}/${resource}`)),
   );
 
-test('any values give the scale set that the chart gives, with its names, metadata and rights', async () => {
+/** What docs/importing.md says that the constructs write differently. */
+const DOCUMENTED =
+  /^metadata\.|^spec\.template\.spec\.(securityContext|volumes|containers$|initContainers\[init-dind-externals\]|containers\[runner\]\.(imagePullPolicy|env|volumeMounts))|\.(resources|args|initContainers|tolerations|nodeSelector|securityContext|metadata)\b/;
+
+/** Holds each change that `diff` finds between the values and the app against the notes. */
+async function assertNoted(values, objects, notes: string) {
+  const files = { 'old.json': JSON.stringify(values), 'new.json': JSON.stringify(objects) };
+  const { code, out } = await runOn(
+    runDiff,
+    files,
+    '--name=builder',
+    '--namespace=ci',
+    '--format=json',
+    'old.json',
+    'new.json',
+  );
+  assert.equal(code, 0, out);
+  for (const { object, impact, fields, text } of JSON.parse(out).effects) {
+    const own = notes.split('\n').filter((line) => line.includes(object.replace(/^Secret.*/, 'Secret ')));
+    assert.notEqual(impact, 'unclassified', object);
+    if (fields.length === 0 || fields[0].startsWith('Secret '))
+      assert.match(
+        notes,
+        fields.length > 0 ? /is not printed/ : new RegExp(`${object}( is new|: It is not printed)`),
+        text,
+      );
+    else
+      for (const field of fields) {
+        assert.match(field, DOCUMENTED);
+        assert.ok(
+          field.startsWith('metadata.')
+            ? notes.includes('has its own labels')
+            : own.some((line) => line.includes(field)),
+          `${object} ${field}`,
+        );
+      }
+  }
+}
+
+test('any values give the scale set that the chart gives, and diff finds no difference that was not noted', async () => {
   const property = fc.asyncProperty(anyValues, async (values) => {
     const [chartsSet, ...others] = renderScaleSet(values, { name: 'builder', namespace: 'ci', version: '0.14.2' }).map(
       ({ value }) => value,
@@ -106,6 +146,7 @@ test('any values give the scale set that the chart gives, with its names, metada
       assert.deepEqual(new Set(rightsOf(ours)), new Set(rightsOf(theirs)));
     }
     assert.equal(out.includes('addJsonPatch'), err.includes('JSON patch'));
+    await assertNoted(values, objects, err);
   });
   await fc.assert(property, { seed: 14, numRuns: 60, endOnFailure: true });
 });
@@ -132,7 +173,10 @@ test('usual values read as a person would write them', async () => {
     '--arc-version=0.14.2',
     '--set=minRunners=1',
   );
-  assert.equal(err, '');
+  assert.deepEqual(
+    err.split('\n').filter((line) => !/^$|The app (writes these differently|has its own labels)/.test(line)),
+    [],
+  );
   assert.equal(
     out,
     `import { App, Chart } from 'cdk8s';
@@ -279,12 +323,63 @@ test('a credential becomes a reference to a Secret, and is never printed', async
   }
 });
 
+const VALUES = { githubConfigUrl: 'https://github.com/acme', githubConfigSecret: 'a' };
+const release = (name, chart, version, values) => ({
+  apiVersion: 'helm.toolkit.fluxcd.io/v2',
+  kind: 'HelmRelease',
+  metadata: { name, namespace: name === 'builder' ? 'ci' : name },
+  spec: { chart: { spec: { chart: `gha-runner-scale-set${chart}`, version } }, values },
+});
+
+test('each values file is a scale set, and only -f lays one over another', async () => {
+  const files = {
+    'small.yaml': stringify({ ...VALUES, runnerScaleSetName: 'small', maxRunners: 5 }),
+    'large.yaml': stringify({ ...VALUES, runnerScaleSetName: 'large', minRunners: 2 }),
+    'more.yaml': 'minRunners: 1',
+  };
+  const run = (...args: string[]) => runOn(runImport, files, '--namespace=ci', ...args);
+  assert.deepEqual((await run('small.yaml', 'large.yaml')).out.match(/onAssignedJobs.*/g), [
+    'onAssignedJobs({ max: 5 }),',
+    'onAssignedJobs({ min: 2 }),',
+  ]);
+  assert.deepEqual((await run('-f', 'small.yaml', '-f', 'more.yaml')).out.match(/onAssignedJobs.*/g), [
+    'onAssignedJobs({ min: 1, max: 5 }),',
+  ]);
+  for (const flags of [[], ['--name=small'], ['--name=other']]) {
+    const { code, err } = await run(...flags, 'small.yaml', 'more.yaml');
+    assert.deepEqual([code, /more.yaml.*with -f/.test(err)], [2, true]);
+  }
+});
+
+test('a scale set gets the controller that watches it, and the newest chart of its range', async () => {
+  const rules = [{ apiGroups: [''], resources: ['events'], verbs: ['list'] }];
+  const containerMode = { type: 'kubernetes-novolume', kubernetesModeAdditionalRoleRules: rules };
+  const { objects, out } = await imported([
+    release('first', '-controller', '0.14.2', { flags: { watchSingleNamespace: 'cd' } }),
+    release('second', '-controller', '0.13.1', { flags: { watchSingleNamespace: 'ci' } }),
+    release('builder', '', '0.13.x', { ...VALUES, containerMode }),
+  ]);
+  assert.match(out, /ArcController\({ version: '0.13.1', namespace: 'second', releaseName: 'second' }\)/);
+  assert.ok(objects.flatMap(rightsOf).includes('list /events'));
+});
+
+test('what is left out gets a note: a setting that ARC ignores, and an object of another file', async () => {
+  const pod = { organization: 'acme', resources: { limits: { memory: '7Gi' } }, containers: [{ name: 'docker' }] };
+  const files = {
+    'in/a.json': JSON.stringify(legacy('RunnerDeployment', { template: { spec: pod } })),
+    'in/b.yaml': 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: hooks}',
+  };
+  const { err } = await runOn(runImport, files, 'in');
+  assert.match(err, /no effect today.*spec.template.spec.resources.limits[^]*Not imported.*ConfigMap hooks/);
+});
+
 test('input that cannot become an app exits 2, says why, and prints nothing', async () => {
   const values = stringify({ githubConfigUrl: 'https://github.com/acme', githubConfigSecret: 'a' });
   const cases = [
     [values, ['--namespace=ci'], /--name/],
     [values, ['--name=a'], /--namespace/],
     [values, ['--name=Not A Name', '--namespace=ci'], /name that Kubernetes accepts/],
+    [stringify(release('builder', '-experimental', '0.14.2', {})), [], /helm template/],
     ['a: [', [], /not valid YAML/],
     ['apiVersion: v1\nkind: Pod', [], /holds no runners/],
   ] as const;

@@ -30,6 +30,13 @@ const FORMS: Record<string, [text: string, encoding?: BufferEncoding]> = {
   'a byte-order mark': [`\uFEFF${BOTH}`],
   'UTF-16, as PowerShell redirects': [`\uFEFF${BOTH}`, 'utf16le'],
   'a comment in Latin-1': [`# é\n${BOTH}`, 'latin1'],
+  'brackets and quotes whose later lines are not indented': [
+    BOTH.replace(
+      'organization: acme',
+      'organization: acme\n      labels: [\n"a\nb",\n  c\n]\n      workDir: \'/a\nb\'',
+    ),
+  ],
+  'an ordered map': [BOTH.replace('acme', 'acme\n      imagePullSecrets: !!omap\n        - name: a')],
   'a List': [stringify({ apiVersion: 'v1', kind: 'List', items: OBJECTS })],
   'a JSON List': [json({ kind: 'List', items: OBJECTS })],
   'a JSON array': [json(OBJECTS)],
@@ -141,7 +148,7 @@ test('bad YAML gets its line, and the other documents and files are still checke
 });
 
 const UNREADABLE = {
-  'an alias without its anchor': ['a: 1\nb: *c\n', /\*c needs/],
+  'an alias without its anchor': ['a: 1\nb: *c\n', /alias needs/],
   'an anchor from another document': ['a: &c 1\n---\nb: *c\n', /same document/],
   'an alias inside its own anchor': ['a: &c [*c]\n', /finished anchor/],
   'a merge of something that is no map': ['<<: text\n', /takes a map/],
@@ -151,6 +158,8 @@ const UNREADABLE = {
     `a0: &a0 [x]\n${Array.from({ length: 30 }, (_, n) => `a${n + 1}: &a${n + 1} [${Array(9).fill(`*a${n}`).join()}]\n`).join('')}`,
     /alias bomb/,
   ],
+  'aliases of a long text': [`a: &a ${'x'.repeat(100_000)}\nb: [${'*a,'.repeat(100)}]`, /alias bomb/],
+  'aliases of a long key': [`a: &a {? ${'x'.repeat(100_000)}}\nb: [${'*a,'.repeat(100)}]`, /alias bomb/],
   'a Helm template with control flow': [`{{- if .Values.enabled }}\n${FLEET}{{- end }}\n`, /unrendered Helm template/],
   'a Helm template that is valid YAML': [FLEET.replace('build', '{{ .Release.Name }}'), /unrendered Helm template/],
   'a Helm template with quoted actions': [FLEET.replace('acme', '"{{ .Values.org }}"'), /unrendered Helm template/],

@@ -37,6 +37,15 @@ decimals: [1e3, 1E3, 1., .5, +.5, 1.0, 1_0.5, 1e999, 0.14.2, .]
 times: [12:30, 2026-03-02, 2026-03-02T08:00:00Z]
 tagged: [!!str 5, !!int "5", !!float 1, !own 5]
 dashes: [-, -f, -]
+loose:
+  inner: [a,
+b, {c:
+ d}
+]
+  quoted: "a
+b"
+  after: 1
+pairs: !!omap [a: 1]
 empty:
 block: |
   5

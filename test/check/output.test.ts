@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
+import { spawnSync, type StdioOptions } from 'node:child_process';
+import { existsSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { stringify } from 'yaml';
@@ -21,6 +22,18 @@ test('the command reads standard input, and prints file, line and column', () =>
       stderr: 'Checked 1 object: 1 error, 0 warnings.\n',
     },
   );
+});
+
+test('output that cannot be written is a failure', { skip: !existsSync('/dev/full') }, () => {
+  const command = ['--import', 'tsx', join(__dirname, '../../bin/warmfleet.ts'), 'import', '-'];
+  const stdio: StdioOptions = ['pipe', openSync('/dev/full', 'w'), 'pipe'];
+  const { status, stderr } = spawnSync(process.execPath, command, {
+    input: stringify(deployment()),
+    stdio,
+    encoding: 'utf8',
+  });
+  assert.equal(status, 2);
+  assert.match(stderr, /^warmfleet import: the output could not be written: ENOSPC/m);
 });
 
 test('JSON has each part of a finding on its own', async () => {

@@ -6,6 +6,10 @@ import { runCheck } from '../../bin/check';
 import { renderScaleSet } from '../../lib/arc/chart/render';
 import { anyValues } from './any-values';
 import { checkFiles, runOn } from './command';
+import { Setup } from '../../lib/arc/setup';
+import { InputDocument } from '../../lib/input/files';
+import { check } from '../../lib/rules';
+import { CASES } from '../rules/cases/all';
 
 const BASE = 'githubConfigUrl: https://github.com/acme\ngithubConfigSecret: github-app\n';
 const ACCOUNT = 'controllerServiceAccount: {name: arc-gha-rs-controller, namespace: arc-systems}\n';
@@ -123,6 +127,30 @@ const FORMS = {
     },
     'values.yaml:10:3 values-dropped large.maxRunners',
   ],
+  'an umbrella chart whose values are not under the dependency': [
+    { 'Chart.yaml': CHART, 'values.yaml': `small: {enabled: true}\nlarge: {enabled: false}\nmaxRunners: 5` },
+    'values.yaml:3:1 values-unknown-key maxRunners',
+  ],
+  'values under an alias, without their chart or their Secret': [
+    { 'v.yaml': 'large:\n  githubConfigUrl: https://github.com/acme\n  maxRunners: "5"' },
+    'v.yaml:3:3 values-dropped large.maxRunners',
+  ],
+  'text that the chart cuts short': [
+    { 'v.yaml': `${BASE}runnerGroup: "Team #2"` },
+    'v.yaml:3:1 values-dropped runnerGroup',
+  ],
+  'text that the chart makes a number': [
+    { 'v.yaml': `${BASE}runnerGroup: "2024"` },
+    'v.yaml:3:1 values-refused runnerGroup',
+  ],
+  'a number that Helm gives an exponent': [
+    { 'v.yaml': `${BASE}annotations: {account: 12345678}` },
+    'v.yaml:3:15 values-dropped annotations.account',
+  ],
+  'a release of an experimental chart': [
+    { 'r.yaml': helmRelease('values: {scaleset: {}}', { chart: 'gha-runner-scale-set-experimental' }) },
+    'r.yaml:6:3 values-unchecked spec.values',
+  ],
   "the controller's values": [
     { 'v.yaml': 'flags:\n  updateStrategy: eventual\n  loglevel: info' },
     'v.yaml:3:3 values-unknown-key flags.loglevel',
@@ -183,6 +211,10 @@ const UNKNOWN = {
     ),
   },
   'a file in another repository': { 'a.yaml': application('valueFiles: [$values/not/here.yaml]') },
+  "a template's two branches": {
+    'd.yaml':
+      'apiVersion: actions.summerwind.dev/v1alpha1\nkind: RunnerDeployment\nmetadata: {name: a}\nspec:\n  template:\n    spec:\n%{ if one ~}\n      repository: a/b\n%{ else ~}\n      organization: a\n%{ endif ~}',
+  },
   "a manifest's placeholder": {
     'd.yaml':
       'apiVersion: actions.summerwind.dev/v1alpha1\nkind: RunnerDeployment\nmetadata: {name: a}\nspec:\n  replicas: ${N}\n  template: {spec: {organization: "${ORG}"}}',
@@ -202,6 +234,102 @@ test('a placeholder hides no mistake beside it, and a release that shows all its
     (await checkFiles({ 'r.yaml': helmRelease('values: {maxRunners: 1}') })).findings.map(({ rule }) => rule).sort(),
     ['scale-set-url', 'values-refused'],
   );
+});
+
+test('no error rests on a name or a group that the input does not show', async () => {
+  const inGroup = (group, namespace) =>
+    helmRelease(`values:\n${indented(BASE, 2)}  runnerGroup: ${group}`).replace(
+      'namespace: ci',
+      `namespace: ${namespace}`,
+    );
+  const twice = async (group) =>
+    (await checkFiles({ 'a.yaml': inGroup(group, 'a'), 'b.yaml': inGroup(group, 'b') })).code;
+  assert.deepEqual([await twice('linux'), await twice('${GROUP}'), await twice('$GROUP')], [1, 0, 0]);
+  assert.deepEqual(await verdict({ 'a.yaml': inGroup('default', 'a'), 'builder.yaml': BASE }), []);
+});
+
+test('a placeholder in place of any one value of a sound input raises no error', () => {
+  const errorsIn = (objects) => {
+    const documents = objects.map(
+      (value, line) =>
+        new InputDocument(
+          { value, locate: () => ({ file: 'a.yaml', line, column: 1 }), unseen: [] },
+          { file: 'a.yaml', text: '', origin: '' },
+        ),
+    );
+    return check(new Setup({ objects: documents })).findings.filter(({ severity }) => severity === 'error');
+  };
+  const leavesOf = (node) =>
+    Object.keys(node).flatMap((key) => (typeof node[key] === 'object' ? leavesOf(node[key] ?? {}) : [[node, key]]));
+  const sound = Object.values(CASES).flatMap((cases) => cases.map(({ nearMiss }) => nearMiss));
+  const alarms = new Set();
+  for (const [index, input] of sound.entries()) {
+    const objects = JSON.parse(JSON.stringify(input));
+    if (errorsIn(objects).length > 0) continue;
+    // Most inputs share most values, so each tries a different few.
+    const every = process.env.WARMFLEET_PROPERTY_RUNS ? 1 : 11;
+    for (const [holder, key] of leavesOf(objects).filter((_, at) => (at + index) % every === 0)) {
+      const value = holder[key];
+      // Without these nothing tells what an object is, or that it is ARC's controller.
+      if (/^(apiVersion|kind)$/.test(key) || String(value).includes('scale-set-controller')) continue;
+      holder[key] = '${UNKNOWN}';
+      for (const { rule } of errorsIn(objects)) alarms.add(`${rule} from ${key}: ${value}`);
+      holder[key] = value;
+    }
+  }
+  assert.deepEqual([...alarms], []);
+});
+
+test('-f and --set are laid over the values, also under the key of an umbrella chart', async () => {
+  const files = {
+    'a.yaml': `${BASE}maxRunners: 5`,
+    'b.yaml': 'minRunners: 9',
+    'c.yaml': `large:\n${indented(BASE, 2)}  maxRunners: 5`,
+    'd.yaml': 'large: {minRunners: 9}',
+  };
+  const codeOf = async (...args: string[]) => (await runOn(runCheck, files, ...args)).code;
+  assert.equal(await codeOf('a.yaml', 'b.yaml'), 0);
+  for (const args of [
+    '-f a.yaml -f b.yaml',
+    'a.yaml -f b.yaml',
+    'a.yaml --set minRunners=9',
+    'c.yaml -f d.yaml',
+    'c.yaml --set large.minRunners=9',
+  ])
+    assert.equal(await codeOf(...args.split(' ')), 1, args);
+  assert.equal(await codeOf('c.yaml', '--set', 'small.minRunners=9'), 0);
+  assert.equal(await codeOf('a.yaml', '-f', 'missing.yaml'), 2);
+});
+
+test('no message quotes a credential, from a syntax error or from a value', async () => {
+  const runner =
+    'template: {spec: {containers: [{name: runner, image: a, command: [b], env: [{name: DB_PASSWORD, value: 4711}]}]}}';
+  for (const line of [
+    'a: | hunter2',
+    'a: *hunter2',
+    'a: "\\hunter2"',
+    'a: !hunter2!b c',
+    'proxy: http://me:hunter2@proxy',
+    `ghp_${'hunter2'.repeat(5)}: a`,
+    runner,
+  ]) {
+    const { out, err } = await runOn(runCheck, { 'v.yaml': BASE + line }, 'v.yaml');
+    assert.match(out + err, /: (error|warning): /, line);
+    assert.doesNotMatch(out + err, /unter2|4711/);
+  }
+});
+
+test("Tekton's placeholders are read, and its other kinds raise no noise", async () => {
+  const task = 'apiVersion: tekton.dev/v1\nkind: Task\nmetadata: {name: lint}\nspec: {}\nspec: {}';
+  const run =
+    'apiVersion: tekton.dev/v1\nkind: PipelineRun\nmetadata: {name: a}\nspec:\n  params:\n    - name: a\n      value: {{ revision }}';
+  const { said, checked } = await checkFiles({
+    '1/a.yaml': task,
+    '2/a.yaml': task,
+    '1/run.yaml': run,
+    '2/run.yaml': run,
+  });
+  assert.deepEqual({ said, checked }, { said: [], checked: 2 });
 });
 
 test('the untouched chart is clean, unless Argo CD tracks by its label', async () => {

@@ -114,13 +114,13 @@ test("scale sets are held to the app's controller, and to each other", (t) => {
   );
   assert.throws(
     synthesize((chart) => scaleSet(chart, { arc: newer }, 'second')),
-    /watches both.*\[scale-set-version\]/,
+    /a controller of version 0.15.0 deletes.*\[scale-set-version\]/,
   );
   const warn = t.mock.method(console, 'warn', () => {});
   synthesize((chart) =>
     scaleSet(chart, { arc: new ArcController({ version: '0.15.0', namespace: 'next' }) }, 'second'),
   )();
-  assert.match(warn.mock.calls[0].arguments[0], /watches both/);
+  assert.match(warn.mock.calls[0].arguments[0], /a controller of version 0.15.0 deletes/);
 });
 
 test('a value that only looks right is an error', () => {
@@ -128,9 +128,14 @@ test('a value that only looks right is an error', () => {
   for (const role of ['my-role', 'arn:aws:iam::undefined:role/ci'])
     assert.throws(synthesize({ identity: CloudIdentity.aws(role) }), /identity-malformed/);
   assert.throws(synthesize({ arc: new ArcController({ version: '0.13.1' }), labels: ['gpu'] }), /field-newer-than-arc/);
-  for (const version of ['0.23.7', '0.27.6']) assert.throws(() => new ArcController({ version }), /legacy controller/);
   for (const repoUrl of ['acme/ci', 'https:///ci'])
     assert.throws(() => new ArgoCdApplication(chartIn(), 'a', { repoUrl }), /names no host/);
   for (const repoUrl of ['git@git.example:acme/ci.git', 'ssh://git@git.example/ci'])
     new ArgoCdApplication(chartIn(), 'a', { repoUrl });
+});
+
+test("a version like the legacy controller's is a warning, since the scale-set controller will reach it", (t) => {
+  const warn = t.mock.method(console, 'warn', () => {});
+  scaleSet(chartIn(), { arc: new ArcController({ version: '0.23.7' }) }).node.root.synthYaml();
+  assert.match(warn.mock.calls[0].arguments[0], /legacy controller.*\[scale-set-version\]/);
 });

@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import { before, describe, test } from 'node:test';
 import { JsonPatch, Size } from 'cdk8s';
-import { compare, losesSomething } from '../../lib/diff/compare';
+import { diff, losesSomething } from '../../lib/diff/diff';
 import { CacheFolder } from '../../constructs';
-import { ManifestObject } from '../../lib/manifest/object';
+import { setupOf } from '../../lib/input/load';
 import { keyOf } from '../support/cluster';
 import { eventually } from '../support/eventually';
 import { startArc } from './support/arc';
@@ -18,8 +18,8 @@ const SLOWLY = { within: 600_000, every: 500 };
 let github;
 before(async () => ([github] = await Promise.all([startArc(), startCsiDriver(), startWarmfleet()])));
 
-const read = (chart) => chart.toJson().map((value, index) => new ManifestObject(value, index, ''));
-const worstOf = (old, next) => compare(read(old), read(next))[0].impact;
+const read = (chart) => setupOf(chart.toJson());
+const worstOf = (old, next) => diff(read(old), read(next))[0].impact;
 
 /** Without `props`, the fleet is removed. */
 const FLEET_CHANGES = [
@@ -88,7 +88,7 @@ describe('a job whose pod is spelt differently', { concurrency: 3 }, () => {
           if (values[side]) apiObject.addJsonPatch(JsonPatch.add(`/spec/template/spec/${path}`, values[side]));
         return chart;
       });
-      assert.equal(compare(read(old), read(next)).some(losesSomething), loses);
+      assert.equal(diff(read(old), read(next)).some(losesSomething), loses);
 
       await deploy(old);
       const job = github.queue(name, 'sleep 60');
@@ -117,7 +117,7 @@ describe('a warm disk', { concurrency: 5 }, () => {
         addFleet(chart, 'RunnerScaleSet', { cache: { pool: addPool(chart, each), keep: [CacheFolder.NPM] } });
         return chart;
       });
-      assert.equal(compare(read(old), read(next)).some(losesSomething), loses);
+      assert.equal(diff(read(old), read(next)).some(losesSomething), loses);
 
       const disks = async () =>
         (await cluster.list('PersistentVolume')).filter(({ spec }) => spec.storageClassName === `${name}-builds`);

@@ -2,9 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { CACHE_POOL_RESOURCE } from '../../lib/api/cache-pool';
-import { check } from '../../lib/rules';
 import { CASES } from './cases/all';
-import { assertClean, rulesTripped } from './findings';
+import { assertClean, check, rulesTripped } from './findings';
 import { autoscaler, deployment, managedScaleSet, POD, runnerSet, secret } from './objects';
 
 const ignoring = (ids) => ({ 'metadata.annotations': { 'warmfleet.dev/ignore-rules': ids } });

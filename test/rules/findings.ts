@@ -1,9 +1,13 @@
 import assert from 'node:assert/strict';
-import { check, explain } from '../../lib/rules';
+import { setupOf } from '../../lib/input/load';
+import { check as checkSetup, explain } from '../../lib/rules';
+
+/** The findings on finished manifests. */
+export const check = (objects) => checkSetup(setupOf(objects)).findings;
 
 /** The ids of the rules that these objects trip, each once. */
-export function rulesTripped(objects, options = {}) {
-  return [...new Set(check(objects, options).map(({ rule }) => rule))];
+export function rulesTripped(objects) {
+  return [...new Set(check(objects).map(({ rule }) => rule))];
 }
 
 /** Asserts that the objects trip a rule, in words that match if a pattern is given. Returns the finding. */
@@ -15,8 +19,8 @@ export function assertTrips(id: string, objects, wording?: RegExp) {
 }
 
 /** Asserts that the objects raise neither an error nor a warning. */
-export function assertClean(objects, options = {}) {
-  assert.deepEqual(check(objects, options).map(explain), []);
+export function assertClean(objects) {
+  assert.deepEqual(check(objects).map(explain), []);
 }
 
 export interface Case {

@@ -2,11 +2,12 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import fc from 'fast-check';
-import { check, explain } from '../../lib/rules';
+import { explain } from '../../lib/rules';
 import { startControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
 import { changed, managedScaleSet, namespace } from './objects';
 import { POD_CHANGES, SECURITY_CHANGES } from './pod-changes';
+import { check } from './findings';
 
 const numRuns = Number(process.env.WARMFLEET_PROPERTY_RUNS ?? 300);
 

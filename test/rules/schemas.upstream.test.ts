@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { KIND_SCHEMAS } from '../../lib/rules/schema/kinds';
+import { KIND_SCHEMAS } from '../../lib/arc/schema/kinds';
 import { ARC_KINDS, upstreamCrd } from '../support/upstream-crds';
 
 /** One line for each field, with its type and whether it is required. */

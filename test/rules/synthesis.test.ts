@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { ApiObject, App, Chart, JsonPatch, Lazy, Testing } from 'cdk8s';
 import { Manifest } from '../../constructs/core/manifest';
-import { declareArcVersion } from '../../constructs/core/validation';
+import { declareArcController } from '../../constructs/core/validation';
 import { autoscaler, deployment, managedScaleSet, POD } from './objects';
 
 function appWith(body = deployment(), options = {}, outdir?) {
@@ -92,7 +92,7 @@ test("a scale set's version is held against the controller that its own app decl
     return made;
   };
   const [declared, undeclared] = [build(), build()];
-  declareArcVersion(declared.fleet, '0.13.1');
+  declareArcController(declared.fleet, '0.13.1');
   assert.match(declared.app.synthYaml(), /0\.13\.1/);
   assert.throws(() => undeclared.app.synthYaml(), /scale-set-version/);
 });

@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import fc from 'fast-check';
 import { ContainerMode, RunnerScaleSet, Scaling } from '../../constructs';
-import { check } from '../../lib/rules';
 import { keyOf, pathOf } from '../support/cluster';
 import { startControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
@@ -10,6 +9,7 @@ import { ARC_KINDS, installCrds } from '../support/upstream-crds';
 import { anyFleet, buildFleet } from './any-fleet';
 import { podOf, statefulSetOf } from './arc-pod';
 import { arc, build, KINDS, LEGACY_KINDS, modesOf } from './fleets';
+import { check } from '../rules/findings';
 
 const ARC_USER = `system:serviceaccount:${arc.namespace}:${arc.serviceAccountName}`;
 const PROTECTION = 'actions.github.com/cleanup-protection';

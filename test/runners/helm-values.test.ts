@@ -74,3 +74,16 @@ test('values that cannot take a cache are refused', () => {
     /cache-unseen-by-job-pods/,
   );
 });
+
+test('an error is raised also where --set gives the URL and the Secret', () => {
+  assert.throws(wired({ containerMode: { type: 'kubernetes-novolume' } }).synth, /cache-unseen-by-job-pods/);
+});
+
+test("an umbrella chart's values get the cache under the dependency's key, if there is only one", (t) => {
+  const warn = t.mock.method(console, 'warn', () => {});
+  const { result, synth } = wired({ global: { a: 1 }, runners: { ...BASE, enabled: true } });
+  assert.deepEqual(result, { global: { a: 1 }, runners: { ...wired(BASE).result, enabled: true } });
+  synth();
+  assert.deepEqual(warn.mock.calls, []);
+  assert.throws(() => wired({ small: BASE, large: BASE }), /the scale sets small and large/);
+});

@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { check, explain } from '../../lib/rules';
+import { explain } from '../../lib/rules';
 import { anyFleet, buildFleet } from './any-fleet';
+import { check } from '../rules/findings';
 
 const usual = anyFleet({ wild: false });
 

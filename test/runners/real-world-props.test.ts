@@ -3,8 +3,8 @@ import { test } from 'node:test';
 import { Duration } from 'cdk8s';
 import { parse } from 'yaml';
 import { CacheFolder, CloudIdentity, ContainerMode, RunnerScaleSet, Scaling } from '../../constructs';
-import { check } from '../../lib/rules';
 import { build, envOf, KINDS, LEGACY_KINDS, mountsOf } from './fleets';
+import { check } from '../rules/findings';
 
 const NO_EVICTION = {
   'karpenter.sh/do-not-disrupt': 'true',

@@ -42,6 +42,11 @@ export const NEEDS = {
     met: () => Boolean(process.env.WARMFLEET_UPSTREAM_CRDS),
     how: "WARMFLEET_UPSTREAM_CRDS, a folder with other projects' CRDs",
   },
+  charts: {
+    met: () => Boolean(process.env.WARMFLEET_UPSTREAM_CHARTS),
+    how: "WARMFLEET_UPSTREAM_CHARTS, a folder with ARC's Helm charts",
+  },
+  helm: { met: () => fromCondaForge(['kubernetes-helm'], ['helm']), how: 'micromamba or helm' },
   actionlint: { met: () => fromCondaForge(['actionlint'], ['actionlint']), how: 'micromamba or actionlint' },
   shellcheck: { met: () => has('shellcheck'), how: "Debian's shellcheck" },
   buildah: { met: () => has('buildah'), how: "Debian's buildah" },

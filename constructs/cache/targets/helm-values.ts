@@ -3,11 +3,12 @@ import { Construct } from 'constructs';
 import type { PodSpec } from 'kubernetes-types/core/v1';
 import { modeOf } from '../../../lib/arc/chart/pod';
 import { renderScaleSet } from '../../../lib/arc/chart/render';
-import { ReleaseReport } from '../../../lib/rules/values/report';
-import { SCALE_SET_CHART } from '../../../lib/arc/release';
-import { RenderedRelease } from '../../../lib/arc/rendered';
+import { type Release, SCALE_SET_CHART } from '../../../lib/arc/release';
+import { setupOf } from '../../../lib/input/load';
+import { isScaleSetValues, nestedChartOf } from '../../../lib/input/sources/values-file';
+import { check } from '../../../lib/rules';
 import { canonical } from '../../../lib/manifest/canonical';
-import { Field, isMap } from '../../../lib/manifest/field';
+import { Field, isMap, type Key } from '../../../lib/manifest/field';
 import { RunnerView } from '../../../lib/arc/fleet';
 import { ManifestObject } from '../../../lib/manifest/object';
 import { listed } from '../../../lib/manifest/spelling';
@@ -75,7 +76,27 @@ export function withHelmCache(pool: CachePool, values: object, options: HelmCach
   const owner = new Construct(pool, count === 0 ? 'helm-values' : `helm-values-${count + 1}`);
   checkValue(owner, 'values', values, MAP);
   checkProps(owner, options, OPTIONS, 'addToHelmValues()');
-  const given = new Field(values);
+  const root = new Field(values);
+  const nested = isScaleSetValues(root)
+    ? []
+    : root.members.filter((member) => nestedChartOf(member) === SCALE_SET_CHART);
+  const [dependency, ...others] = nested;
+  if (!dependency) return wired(owner, pool, root, options);
+  if (others.length > 0) {
+    const keys = listed(
+      nested.map(({ place }) => place),
+      'and',
+    );
+    throw propError(
+      owner,
+      `the values are for an umbrella chart with the scale sets ${keys}, so it is unknown which gets the cache. Pass the values under one of those keys.`,
+    );
+  }
+  // Helm gives an umbrella chart's dependency only what stands under its key.
+  return { ...values, [String(dependency.key)]: wired(owner, pool, dependency, options) };
+}
+
+function wired(owner: Construct, pool: CachePool, given: Field, options: HelmCacheOptions): Record<string, unknown> {
   const namespace =
     given.get('namespaceOverride').text ??
     options.namespace ??
@@ -92,7 +113,7 @@ export function withHelmCache(pool: CachePool, values: object, options: HelmCach
   const isDind = modeOf(given) === 'dind';
   const base = { template: given.get('template').value ?? {}, containerMode: isDind ? { type: 'dind' } : undefined };
   const [scaleSet] = renderScaleSet(base, { name: owner.node.id, namespace, version: '' });
-  const view = new RunnerView(new ManifestObject(scaleSet?.value, 0, ''));
+  const view = new RunnerView(new ManifestObject(scaleSet?.value));
   const own = (key: string) => given.get('template', 'spec', key).value;
   const pod = isMap(view.pod.value) && {
     ...view.pod.value,
@@ -114,42 +135,42 @@ export function withHelmCache(pool: CachePool, values: object, options: HelmCach
     dockerd: view.dockerd && { container: view.dockerd.name },
   };
   const spec = canonical(withCache(owner, pod, { pool, keep: options.keep }, user));
-  const rest = Object.entries(values).filter(([key]) => !(isDind && key === 'containerMode'));
+  const rest = given.members
+    .map(({ key, value }) => [String(key), value] as const)
+    .filter(([key]) => !(isDind && key === 'containerMode'));
   const result = {
     ...Object.fromEntries<unknown>(rest),
     template: { ...(isMap(base.template) && base.template), spec },
   };
-  checkAtSynthesis(owner, values, result, namespace, options.ignoreRules ?? []);
+  checkAtSynthesis(owner, given, result, namespace, options.ignoreRules ?? []);
   return result;
 }
 
 /** The rules see what the chart will render, beside the app's own objects. */
 function checkAtSynthesis(
   owner: Construct,
-  given: object,
-  wired: object,
+  given: Field,
+  result: object,
   namespace: string,
   ignoreRules: readonly string[],
 ): void {
-  const locate = (path: readonly (string | number)[]) => ({ file: '', line: 0, column: 0, path });
-  const render = (value: object) =>
-    new RenderedRelease(
-      { chart: SCALE_SET_CHART, namespace, layers: [{ value, locate }], at: locate([]), unseen: [], bare: true },
-      { name: owner.node.id },
-    );
-  const context = { knowsController: false, isPatched: () => false };
-  const [before, after] = [render(given), render(wired)];
+  const locate = (path: readonly Key[]) => ({ file: '', line: 0, column: 0, path: [...given.path, ...path] });
+  const releaseOf = (value: unknown): Release => ({
+    chart: SCALE_SET_CHART,
+    namespace,
+    layers: [{ value, locate }],
+    at: locate([]),
+    origin: '',
+    unseen: [],
+    bare: '',
+    whole: true,
+    umbrella: { key: String(given.key), ownKeys: ['enabled'], strays: [] },
+  });
+  // What the chart would have dropped shows only in the values as they were given.
+  const { findings } = check(setupOf([], { releases: [releaseOf(given.value)] }));
   alsoCheck(owner, {
-    objects: after.objects.map(({ value }) => value),
-    findingsFrom(found) {
-      // What the chart would have dropped shows only in the values as they were given.
-      const [onValues, onObjects] = [new ReleaseReport(before, context), new ReleaseReport(after, context)];
-      onValues.checkValues({ index: 0, kind: 'Helm values', name: owner.node.id });
-      for (const finding of found) {
-        const object = after.objects[finding.object.index];
-        if (object) onObjects.add(object, finding);
-      }
-      return [...onValues.findings, ...onObjects.findings].filter(({ rule }) => !ignoreRules.includes(rule));
-    },
+    release: releaseOf(result),
+    findings: findings.filter(({ rule }) => rule.startsWith('values-')),
+    ignoreRules,
   });
 }

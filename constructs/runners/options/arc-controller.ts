@@ -1,5 +1,6 @@
 import type { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
+import { accountNameOf } from '../../../lib/arc/controller';
 import { isDnsLabel, isDnsSubdomain, isLabelValue } from '../../../lib/syntax';
 import { checkProps, type KnownProps, optional, PLAIN_TEXT, propError, required, TEXT } from '../../core/props';
 import { looksLikeToken } from '../../core/tokens';
@@ -41,11 +42,6 @@ const PROPS: KnownProps<ArcControllerProps> = {
   serviceAccountName: optional(TEXT),
 };
 
-/** The chart `actions-runner-controller` ended at 0.23.7, and its controller at 0.27.6. */
-const LEGACY_VERSIONS = /^0\.2[0-7]\./;
-
-const CHART_NAME = 'gha-rs-controller';
-
 /** ARC's scale-set controller. Pass the same value to every RunnerScaleSet in the cluster. */
 export class ArcController {
   /** The version that is stamped on each scale set. */
@@ -63,15 +59,8 @@ export class ArcController {
     this.version = version;
     this.namespace = namespace;
     this.releaseName = releaseName;
-    this.serviceAccountName = serviceAccountName ?? chartsAccountName(releaseName);
+    this.serviceAccountName = serviceAccountName ?? accountNameOf(releaseName);
 
-    if (LEGACY_VERSIONS.test(version)) {
-      throw propError(
-        'ArcController',
-        `version is ${JSON.stringify(version)}, which is a release of the legacy controller or of its chart, so the ` +
-          'scale-set controller would delete every scale set. Give the version of gha-runner-scale-set-controller, as in "0.14.2".',
-      );
-    }
     if (!looksLikeToken(version) && !(/^\d+\.\d+\.\d+(?:-|$)/.test(version) && isLabelValue(version))) {
       throw propError(
         'ArcController',
@@ -97,9 +86,4 @@ function requireName(prop: string, name: string, isValid: (name: string) => bool
     `${prop} is ${JSON.stringify(name)}, which is not valid in Kubernetes, so the controller ` +
       'would get no rights to any scale set. Use lowercase letters, digits and inner dashes.',
   );
-}
-
-function chartsAccountName(releaseName: string): string {
-  const name = releaseName.includes(CHART_NAME) ? releaseName : `${releaseName}-${CHART_NAME}`;
-  return name.slice(0, 63).replace(/-$/, '');
 }

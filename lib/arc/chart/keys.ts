@@ -1,7 +1,8 @@
 // The keys that ARC's charts read.
 import type { Field } from '../../manifest/field';
-import { type ArcChart, CONTROLLER_CHART, isOlder, SCALE_SET_CHART } from '../release';
-import { mergeValues } from '../values';
+import { CONTROLLER_CHART, SCALE_SET_CHART } from '../release';
+import { mergeValues, nested } from '../values';
+import { isOlder } from '../version';
 import { METADATA_BLOCKS } from './spec';
 
 /** `true` is a key whose content the chart passes on, or reads as one value. */
@@ -15,7 +16,7 @@ const keys = (names: string, each: ChartKeys | true = true): ChartKeys =>
 const METADATA = keys('labels annotations');
 
 /** `global` is Helm's own. */
-export const CHART_KEYS: Readonly<Record<ArcChart, ChartKeys>> = {
+export const CHART_KEYS: Readonly<Record<string, ChartKeys>> = {
   [SCALE_SET_CHART]: {
     ...keys('global githubConfigUrl githubConfigSecret minRunners maxRunners runnerGroup runnerScaleSetName'),
     ...keys('scaleSetLabels listenerTemplate listenerMetrics nameOverride namespaceOverride labels annotations'),
@@ -69,10 +70,8 @@ export const KEY_VERSIONS: ReadonlyMap<string, { readonly since?: string; readon
 
 /** The values that give today's chart the effect that these have on a chart of this version. */
 export function readBy(version: string | undefined, values: Field): unknown {
-  const nested = (path: string, value: unknown) =>
-    path.split('.').reduceRight((inner, key) => ({ [key]: inner }), value);
   const unread = [...KEY_VERSIONS].filter(
-    ([path, { since }]) => since && isOlder(version, since) && values.get(...path.split('.')).isSet,
+    ([path, { since }]) => since && values.get(...path.split('.')).isSet && isOlder(version, since),
   );
   const oldAccount = values.get('containerMode', 'kubernetesModeServiceAccount');
   const moved =

@@ -3,8 +3,10 @@ import { CLEANUP, CLEANUP_FINALIZER, SCALE_SET, VERSION_LABEL } from '../names';
 import { Field, type Key } from '../../manifest/field';
 import { ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT } from '../../manifest/kinds';
 import type { KindName } from '../../manifest/object';
-import { mergeValues } from '../values';
+import type { Controller } from '../controller';
+import { mergeValues, nested } from '../values';
 import { modeOf } from './pod';
+import { goText, misprinted } from './printing';
 import { scaleSetSpec, truthy } from './spec';
 import { causedBy, extended, membersOf, sourceOf, untracedMap } from './traced';
 
@@ -13,7 +15,7 @@ export interface RenderOptions {
   readonly namespace?: string;
   readonly version: string;
   /** The controller's ServiceAccount, which the chart looks up in the cluster if the values do not name it. */
-  readonly controller?: { readonly name: string; readonly namespace: string };
+  readonly controller?: Controller['account'];
 }
 
 export interface RenderedObject {
@@ -69,12 +71,6 @@ function jobPodRules(values: Field): unknown[] {
   ];
 }
 
-/** As Go prints a value. Helm reads every number as a float, so an id of seven digits gets an exponent. */
-function goText({ value, number }: Field): string {
-  if (number !== undefined && Math.abs(number) >= 1e6) return number.toExponential().replace(/\+(\d)$/, '+0$1');
-  return typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean' ? String(value) : '';
-}
-
 function quoted(maps: readonly Field[], keep: (key: string) => boolean): Record<string, unknown> {
   const members = maps.flatMap((map) => map.members).filter(({ key }) => keep(String(key)));
   return Object.fromEntries(members.map((member) => [String(member.key), causedBy(member, goText(member))]));
@@ -82,7 +78,9 @@ function quoted(maps: readonly Field[], keep: (key: string) => boolean): Record<
 
 /** The chart's objects for these values, with the AutoscalingRunnerSet first. Values of the wrong type never throw. */
 export function renderScaleSet(given: unknown, options: RenderOptions): RenderedObject[] {
-  const values = new Field(mergeValues([DEFAULTS, given]));
+  const altered = misprinted(new Field(given)).filter(({ becomes }) => typeof becomes === 'string');
+  const printed = altered.map(({ field, becomes }) => nested(field.place, becomes));
+  const values = new Field(mergeValues([DEFAULTS, given, ...printed]));
   const [ownName, ownNamespace] = [values.get('runnerScaleSetName'), values.get('namespaceOverride')];
   const setName = ownName.text ?? options.name;
   const namespace = ownNamespace.text === undefined ? options.namespace : ownNamespace;
@@ -131,9 +129,8 @@ export function renderScaleSet(given: unknown, options: RenderOptions): Rendered
   });
 
   const manager = `${prefix}-manager`;
-  const { controller = DEFAULT_CONTROLLER } = options;
   const ofController = (key: 'name' | 'namespace') =>
-    truthy(values.get('controllerServiceAccount', key)) ?? controller[key];
+    truthy(values.get('controllerServiceAccount', key)) ?? options.controller?.[key] ?? DEFAULT_CONTROLLER[key];
   const rules = [...MANAGER_RULES, ...(truthy(values.get('githubServerTLS')) ? [rule('', 'configmaps', 'get')] : [])];
   const subject = { name: ofController('name'), namespace: ofController('namespace') };
   const dependents = [

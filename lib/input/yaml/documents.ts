@@ -1,4 +1,4 @@
-import { Composer, type Document, LineCounter, visit } from 'yaml';
+import { Composer, type Document, type ErrorCode, LineCounter, visit } from 'yaml';
 import { isMap, type Key, show } from '../../manifest/field';
 import type { InputNotice, Position } from '../../manifest/notice';
 import { LARGEST_DOCUMENT_MIB, MOST_TOKENS, tokensOf } from './tokens';
@@ -11,7 +11,7 @@ export interface Entry {
 }
 
 /** Scalars are resolved, and repeated keys found, as kubectl does it. */
-const OPTIONS = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false } as const;
+const OPTIONS = { schema: 'failsafe', uniqueKeys: false, resolveKnownTags: false } as const;
 
 /** Where one JSON object follows another, as `jq` prints them. */
 const BETWEEN_JSON_OBJECTS = /(?<=\})(?=[ \t\r]*\n\s*\{)/;
@@ -35,8 +35,14 @@ const TOO_MANY = `This was not checked: it has more than ${MOST_VALUES.toLocaleS
 /**
  * The objects in a file's text, one document at a time, and what is wrong with the text. A document that cannot be
  * read does not keep the others from being read.
+ *
+ * @param aliasBytes how much its aliases may add, which is as much as one document may hold
  */
-export function* readDocuments(file: string, source: string): Iterable<Entry | InputNotice> {
+export function* readDocuments(
+  file: string,
+  source: string,
+  aliasBytes = LARGEST_DOCUMENT_MIB * 2 ** 20 + source.length,
+): Iterable<Entry | InputNotice> {
   // A carriage return alone ends a line for kubectl, and not for our parser.
   const text = source.replaceAll(/\r(?!\n)/g, '\n');
   if (hasTooManyValues(text)) {
@@ -44,6 +50,7 @@ export function* readDocuments(file: string, source: string): Iterable<Entry | I
     return;
   }
   const lines = linesOf(text);
+  const reader = new TreeReader(aliasBytes);
   let start = 0;
   for (const part of /^\s*\{/.test(text) ? text.split(BETWEEN_JSON_OBJECTS) : [text]) {
     const base = start;
@@ -52,7 +59,6 @@ export function* readDocuments(file: string, source: string): Iterable<Entry | I
       const { line, col } = lines.linePos(base + offset);
       return { file, line, column: col };
     };
-    const reader = new TreeReader();
     let tooLarge: number | undefined;
     for (const document of new Composer(OPTIONS).compose(tokensOf(part, (offset) => (tooLarge = offset)))) {
       const tree = treeOf(document, part, reader);
@@ -102,6 +108,17 @@ function linesOf(text: string): LineCounter {
 /** Text that is pasted from a web page has these, and they look like the spaces that YAML needs. */
 const NO_BREAK_SPACE = /^ *(?:- *)?(?:[\w./][\w./-]*:)?\u00a0/m;
 
+/** The parser's own messages quote the text, which may be a private key. */
+const MISTAKES: Partial<Record<ErrorCode, string>> = {
+  BAD_DQ_ESCAPE: 'a backslash in double quotes starts no known escape',
+  BAD_INDENT: 'the indentation is wrong, or a bracket is not closed',
+  BAD_SCALAR_START: 'a value that starts with this character needs quotes',
+  BLOCK_AS_IMPLICIT_KEY: 'a value with ": " in it needs quotes, or a line is indented wrongly',
+  MISSING_CHAR: 'a quote, bracket, colon, comma, dash or space is missing',
+  MULTILINE_IMPLICIT_KEY: 'a key lacks its colon, or a line is indented wrongly',
+  TAB_AS_INDENT: 'a line is indented with a tab',
+};
+
 function treeOf(
   { errors: [error], contents, range }: Document.Parsed,
   text: string,
@@ -111,7 +128,7 @@ function treeOf(
     const source = text.slice(range[0], range[2]);
     const space = NO_BREAK_SPACE.exec(source);
     return !space
-      ? new Unreadable(`It is not valid YAML: ${error.message}.`, error.pos[0])
+      ? new Unreadable(`It is not valid YAML: ${MISTAKES[error.code] ?? 'this text cannot stand here'}.`, error.pos[0])
       : new Unreadable(
           'It has a no-break space (U+00A0) where YAML needs a plain one.',
           range[0] + space.index + space[0].length - 1,

@@ -10,6 +10,21 @@ export const LARGEST_DOCUMENT_MIB = 8;
 /** The parser's memory goes by tokens, not bytes: `[1,1,1]` has three for each item. 3 MiB of manifest has about 700,000. */
 export const MOST_TOKENS = 1_000_000;
 
+/** To kubectl and Helm, the later lines of a quoted string or of brackets may have any indentation. */
+class LooseLexer extends Lexer {}
+
+for (const method of ['parseFlowCollection', 'parseQuotedScalar']) {
+  const strict: unknown = Reflect.get(Lexer.prototype, method);
+  if (typeof strict !== 'function') throw new TypeError(`This version of yaml has no ${method}.`);
+  Reflect.set(LooseLexer.prototype, method, function* (this: { indentNext: number }) {
+    const { indentNext } = this;
+    this.indentNext = 0;
+    const state: unknown = yield* Reflect.apply(strict, this, []);
+    this.indentNext = indentNext;
+    return state;
+  });
+}
+
 type List = CST.BlockSequence | CST.FlowCollection;
 
 /**
@@ -20,7 +35,10 @@ type List = CST.BlockSequence | CST.FlowCollection;
 export function* tokensOf(text: string, tooLarge: (offset: number) => void): Iterable<CST.Token> {
   const parser = new Parser();
   // Most files are small, and need nothing of what follows.
-  if (text.length < BATCH && !/-[,\]}]/.test(text)) return yield* parser.parse(text);
+  if (text.length < BATCH && !/-[,\]}]/.test(text)) {
+    for (const lexeme of new LooseLexer().lex(text)) yield* parser.next(lexeme);
+    return yield* parser.end();
+  }
   let [heldFrom, lookedAt, lastAnchor] = [0, 0, -1];
   let previous = '';
   let held = 0;
@@ -50,7 +68,7 @@ export function* tokensOf(text: string, tooLarge: (offset: number) => void): Ite
 function* lexemesOf(text: string, parser: Parser): Iterable<string> {
   let previous = '';
   let afterDash = false;
-  for (const lexeme of new Lexer().lex(text)) {
+  for (const lexeme of new LooseLexer().lex(text)) {
     // Before a comma, the lexer follows the dash with an empty scalar.
     if (afterDash && (lexeme === CST.SCALAR || lexeme === '')) continue;
     afterDash = lexeme === '-' && previous !== CST.SCALAR && /[,\]}]/.test(text.charAt(parser.offset + 1));

@@ -1,6 +1,6 @@
 import { type Alias, isAlias, isMap, isScalar, type ParsedNode, Scalar, type YAMLMap, type YAMLSeq } from 'yaml';
 import type { Key } from '../../manifest/field';
-import { plainScalar } from './scalars';
+import { plainScalar } from '../../manifest/scalars';
 
 /** A value as kubectl would read it, and where each part of it is written. */
 export interface Tree {
@@ -8,7 +8,7 @@ export interface Tree {
   /** That of its key, if it has one. */
   readonly offset: number;
   readonly children?: ReadonlyMap<Key, Tree>;
-  /** How many values it holds, with every alias written out. */
+  /** About how many bytes it takes, with every alias written out. */
   readonly size: number;
 }
 
@@ -22,9 +22,8 @@ export class Unreadable extends Error {
   }
 }
 
-/** Aliases may add this many values to a file, and beyond that a fixed multiple of those that are written out. */
-const FREE_VALUES = 1_000_000;
-const MOST_EXPANSION = 20;
+/** What a value costs beside its text. */
+const OVERHEAD = 16;
 const DEEPEST = 200;
 /** An empty Map takes some 200 bytes, and `{}` only two. */
 const NO_CHILDREN: ReadonlyMap<Key, Tree> = new Map();
@@ -35,8 +34,9 @@ export class TreeReader {
   /** Each key that replaces an earlier one in its map. */
   readonly repeatedKeys: { readonly key: string; readonly offset: number }[] = [];
   private readonly anchors = new Map<string, Tree>();
-  private written = 0;
-  private aliased = 0;
+
+  /** @param spare how many bytes the aliases may add */
+  constructor(private spare: number) {}
 
   document(contents: ParsedNode | null): Tree {
     this.anchors.clear();
@@ -44,14 +44,13 @@ export class TreeReader {
   }
 
   private read(node: ParsedNode | null, depth: number): Tree {
-    if (node === null) return { value: null, offset: 0, size: 1 };
+    if (node === null) return { value: null, offset: 0, size: OVERHEAD };
     const [offset] = node.range;
     if (depth > DEEPEST) throw new Unreadable(`This is nested more than ${DEEPEST} levels deep.`, offset);
     if (isAlias(node)) return this.alias(node, offset);
-    this.written++;
     if (node.anchor !== undefined) this.anchors.delete(node.anchor);
     const tree = isScalar(node)
-      ? { value: scalar(node), offset, size: 1 }
+      ? { value: scalar(node), offset, size: OVERHEAD + node.source.length }
       : isMap(node)
         ? this.map(node, depth)
         : this.list(node, depth);
@@ -61,15 +60,9 @@ export class TreeReader {
 
   private alias({ source }: Alias, offset: number): Tree {
     const tree = this.anchors.get(source);
-    if (!tree)
-      throw new Unreadable(`*${source} needs a finished anchor &${source} above it, in the same document.`, offset);
-    this.aliased += tree.size;
-    if (this.aliased > FREE_VALUES + MOST_EXPANSION * this.written) {
-      throw new Unreadable(
-        `Its aliases expand to more than ${FREE_VALUES.toLocaleString('en')} values, as in an alias bomb.`,
-        offset,
-      );
-    }
+    if (!tree) throw new Unreadable('This alias needs a finished anchor above it, in the same document.', offset);
+    if (tree.size > this.spare) throw new Unreadable('Its aliases expand too far, as in an alias bomb.', offset);
+    this.spare -= tree.size;
     return { ...tree, offset };
   }
 
@@ -108,7 +101,7 @@ export class TreeReader {
       value,
       offset: node.range[0],
       children: children.size > 0 ? children : NO_CHILDREN,
-      size: sizeOf(children.values()),
+      size: sizeOf(children.values()) + [...children.keys()].join('').length,
     };
   }
 }
@@ -118,7 +111,7 @@ function scalar({ source, tag, type }: Scalar.Parsed): unknown {
 }
 
 function sizeOf(children: Iterable<Tree>): number {
-  let size = 1;
+  let size = OVERHEAD;
   for (const child of children) size += child.size;
   return size;
 }

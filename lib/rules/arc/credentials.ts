@@ -39,14 +39,14 @@ function* credentialFaults(secret: ManifestObject, { isScaleSet, object }: Runne
       'Keep one of the two.',
     );
   }
-  for (const id of (isScaleSet ? [INSTALLATION_ID] : [APP_ID, INSTALLATION_ID]).flatMap(
-    (key) => entry(secret, key) ?? [],
-  )) {
+  for (const id of [APP_ID, INSTALLATION_ID].flatMap((key) => entry(secret, key) ?? [])) {
     const text = id.parent?.key === 'data' ? Buffer.from(id.text ?? '', 'base64').toString() : (id.text ?? '');
     // Anything else may be encrypted, or a placeholder that is filled in later.
     if (id.number !== undefined)
       yield id.fault('is a number, but a Secret holds strings, so the API server refuses it.', 'Put it in quotes.');
-    else if (/^\d+$/.test(text.trim()) && text !== text.trim()) {
+    else if (/^\d(\.\d+)?e\+\d+$/.test(text))
+      yield id.fault(`is a number that Helm writes with an exponent, ${consequence}`, 'Put it in quotes.');
+    else if (/^\d+$/.test(text.trim()) && text !== text.trim() && !(isScaleSet && id.key === APP_ID)) {
       yield id.fault(
         `has white space around the number, which ARC does not trim, ${consequence}`,
         'Remove it: echo adds a newline unless it is given -n.',
@@ -108,14 +108,14 @@ export const CREDENTIAL_RULES: readonly Rule[] = [
     id: 'secret-keys',
     severity: 'error',
     summary:
-      "A Secret in the input holds neither a token nor a whole App, holds both for a scale set, has a newline in an id, or lacks a proxy's `username`.",
+      "A Secret in the input holds neither a token nor a whole App, holds both for a scale set, has a newline or an exponent in an id, or lacks a proxy's `username`.",
     *check(manifests) {
       const seen = new Set<string>();
       /** Many fleets may share a Secret, which is reported once for each use. */
       const once = (name: Field | undefined, { object }: RunnerView, use: string): ManifestObject[] => {
         const secret = manifests.find(SECRET, name?.text, object);
-        if (!secret || !isFilled(secret) || seen.has(`${secret.index} ${use}`)) return [];
-        seen.add(`${secret.index} ${use}`);
+        if (!secret || !isFilled(secret) || seen.has(`${secret.origin} ${secret.title} ${use}`)) return [];
+        seen.add(`${secret.origin} ${secret.title} ${use}`);
         return [secret];
       };
       for (const fleet of fleets(manifests)) {

@@ -2,11 +2,13 @@ import { ceilingOf } from '../../arc/autoscaler';
 import { show } from '../../manifest/field';
 import { fleets, isPrivileged, isSandboxed, LAYER_STORE, legacyFleets, pathOf, type RunnerView } from '../../arc/fleet';
 import { NAMESPACE } from '../../manifest/kinds';
-import { commandLineOf, locate, pods } from '../../arc/pod';
+import { commandLineOf, locate, pods, startsDirectly } from '../../arc/pod';
 import { POD_SECURITY_LABEL } from '../namespace/pod-security';
 import { each, type Rule } from '../rule';
 import { hasRunnerVolume } from './legacy';
+import { isGitHubsImage, START_SCRIPT } from '../../arc/names';
 
+const LEGACY_IMAGE = /(summerwind|actions-runner-controller)\/actions-runner(-dind(-rootless)?)?([:@]|$)/;
 const IMAGE_WITHOUT_DOCKERD = /(summerwind|actions-runner-controller)\/actions-runner([:@]|$)/;
 
 /** Whether ARC makes a container privileged without being asked. */
@@ -84,6 +86,22 @@ export const DOCKER_RULES: readonly Rule[] = [
         `is ${image.shown}, and ARC's ${image.text === undefined ? 'default' : 'plain'} runner image starts no dockerd, so with dockerdWithinRunnerContainer every Docker step fails.`,
         'Use an image that does, such as summerwind/actions-runner-dind.',
         { warningOnly: image.text === undefined },
+      );
+    }),
+  },
+  {
+    id: 'image-of-other-controller',
+    severity: 'error',
+    summary:
+      "A scale set starts `run.sh` in one of the legacy controller's images. A warning for a legacy kind with GitHub's image and no command.",
+    check: each(fleets, function* (fleet) {
+      const { image, isScaleSet } = fleet;
+      const isForeign = isScaleSet ? LEGACY_IMAGE.test(image.text ?? '') : isGitHubsImage(image.text ?? '');
+      if (!isForeign || !startsDirectly(fleet)) return;
+      yield image.fault(
+        `is ${image.shown}, which is made for the other controller, and ${isScaleSet ? `has no ${START_SCRIPT}` : 'registers no runner'}, so the pod exits at once.`,
+        `Build on ${isScaleSet ? 'ghcr.io/actions' : 'summerwind'}/actions-runner.`,
+        { warningOnly: !isScaleSet },
       );
     }),
   },

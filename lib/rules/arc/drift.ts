@@ -123,13 +123,21 @@ export const DRIFT_RULES: readonly Rule[] = [
     severity: 'warning',
     summary:
       "An Argo CD tracking label is on a scale set, or in the selector of a RunnerSet with claim templates. The chart's own instance label counts only if `argocd-cm` tracks by it.",
-    check: each(fleets, function* ({ object: { metadata, spec, name }, isScaleSet }, manifests) {
+    check: each(fleets, function* ({ object, isScaleSet }, setup) {
+      const { metadata, spec, name } = object;
       if (!isScaleSet && spec.get('volumeClaimTemplates').isEmpty) return;
       const labels = isScaleSet ? metadata.get('labels') : spec.get('selector', 'matchLabels');
       for (const label of TRACKING_LABELS.map((key) => labels.get(key)).filter(({ isSet }) => isSet)) {
         const isCharts =
           isScaleSet && label.key === CHART_INSTANCE && label.text === (spec.get('runnerScaleSetName').text ?? name);
-        if (isCharts && !tracksByChartsLabel(manifests)) continue;
+        const excluded = isScaleSet
+          ? setup.controllersOf(object).flatMap(({ excludedLabels = [] }) => excludedLabels)
+          : [];
+        if (
+          (isCharts && !tracksByChartsLabel(setup)) ||
+          excluded.some((prefix) => String(label.key).startsWith(prefix))
+        )
+          continue;
         yield label.fault(
           `is ${label.shown}, and is copied to ${isScaleSet ? 'the listener and its Role' : 'the claims'}, which have no owner, so an Argo CD that tracks by label prunes them.`,
           isScaleSet

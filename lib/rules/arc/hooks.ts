@@ -1,6 +1,7 @@
 // In Kubernetes mode the runner's container hooks create the job pods. A scale set's template has to wire them.
 import { isGitHubsImage, RUNNER_HOME, START_SCRIPT } from '../../arc/names';
-import { show } from '../../manifest/field';
+import { readDocuments } from '../../input/yaml/documents';
+import { type Fault, Field, show } from '../../manifest/field';
 import { type RunnerView, scaleSets, variable } from '../../arc/fleet';
 import { CONFIG_MAP } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';
@@ -22,15 +23,50 @@ export function isFullyKnown({ image, runner }: RunnerView): boolean {
   return isGitHubsImage(image.text ?? '') && isPlain && runner.declared?.get('envFrom').isEmpty === true;
 }
 
-/** The files of a ConfigMap volume, if the input tells them. */
-function filesOf(volume: string, { pod, object }: RunnerView, manifests: Manifests): string[] | undefined {
+/** The files of a ConfigMap volume, if the input tells them, each with its text if the input has that too. */
+function filesOf(volume: string, { pod, object }: RunnerView, manifests: Manifests): Map<string, Field | undefined> {
   const source = pod.get('volumes').named(volume)?.get('configMap');
-  if (source && !source.get('items').isEmpty)
-    return source.get('items').items.flatMap((item) => item.get('path').text ?? []);
-  const configMap = manifests.find(CONFIG_MAP, source?.get('name').text, object);
-  if (configMap?.origin !== object.origin) return undefined;
-  const keys = ['data', 'binaryData'].flatMap((key) => configMap.get(key).members.map((file) => String(file.key)));
-  return keys.length > 0 ? keys : undefined;
+  const found = manifests.find(CONFIG_MAP, source?.get('name').text, object);
+  const configMap = found?.origin === object.origin ? found : undefined;
+  const items = source
+    ?.get('items')
+    .items.map(({ textMap: { path = '', key = '' } }) => [path, configMap?.get('data', key)] as const);
+  const files = ['data', 'binaryData'].flatMap((key) => configMap?.get(key).members ?? []);
+  return new Map(items?.length ? items : files.map((file) => [String(file.key), file]));
+}
+
+/** The hooks merge a container whose name starts with `$` into the one of that name, and add any other to the pod. */
+function* templateFaults(file: Field): Iterable<Fault> {
+  if (file.text === undefined || file.parent?.key !== 'data' || /[${%]\{/.test(file.text)) return;
+  const [document] = readDocuments('', file.text, 10 * file.text.length);
+  if (!document || 'id' in document) {
+    yield file.fault(
+      "is not a pod's template in YAML, so every job with a container fails.",
+      'Write a map with metadata and spec.',
+    );
+    return;
+  }
+  const template = new Field(document.value);
+  for (const { place } of template.members.filter(
+    ({ key }) => !/^(apiVersion|kind|metadata|spec)$/.test(String(key)),
+  )) {
+    yield file.fault(`has ${place} at its top, which the hooks do not read.`, 'Keep to metadata and spec.', {
+      warningOnly: true,
+    });
+  }
+  for (const container of template.get('spec', 'containers').items) {
+    const [{ text: name = '', shown }, image] = [container.get('name'), container.get('image')];
+    if (name === 'job' || (!name.startsWith('$') && !image.isSet)) {
+      yield file.fault(
+        `has a container ${shown}, which the hooks add beside the job's own, so no job pod is created.`,
+        'Name it $job, or give a sidecar its own name and image.',
+      );
+    } else if (name.startsWith('$') && image.isSet) {
+      yield file.fault(`gives ${shown} an image, which the hooks take from the workflow.`, 'Remove it.', {
+        warningOnly: true,
+      });
+    }
+  }
 }
 
 export const HOOK_RULES: readonly Rule[] = [
@@ -91,7 +127,7 @@ export const HOOK_RULES: readonly Rule[] = [
   {
     id: 'hook-template-missing',
     severity: 'error',
-    summary: `\`${TEMPLATE}\` names a file that is on no mount, or that its ConfigMap lacks.`,
+    summary: `\`${TEMPLATE}\` names a file that is on no mount, that its ConfigMap lacks, or that is no template that the hooks can use.`,
     check: each(scaleSets, function* (fleet, manifests) {
       const path = variable(fleet.runner, TEMPLATE)?.get('value');
       if (fleet.mode !== 'kubernetes' || !path?.text?.startsWith('/') || path.text.includes('$')) return;
@@ -113,8 +149,10 @@ export const HOOK_RULES: readonly Rule[] = [
           );
         return;
       }
-      const files = filesOf(found.volume, fleet, manifests);
-      if (!files || files.includes(found.onVolume) || found.mount.get('subPathExpr').isSet) return;
+      const byName = filesOf(found.volume, fleet, manifests);
+      const [files, file] = [[...byName.keys()], byName.get(found.onVolume)];
+      if (file) yield* templateFaults(file);
+      if (files.length === 0 || byName.has(found.onVolume) || found.mount.get('subPathExpr').isSet) return;
       yield path.fault(
         `is ${path.shown}, but the volume ${found.volume} has no file ${show(found.onVolume)}, ${fails}`,
         didYouMean(found.onVolume, files, `Name one of its files, such as ${files[0] ?? 'pod.yaml'}.`),

@@ -1,22 +1,11 @@
 import { BUSY_METRIC, QUEUE_METRIC } from '../../arc/names';
 import { type Autoscaler, autoscalers } from '../../arc/autoscaler';
 import type { Fault, Field } from '../../manifest/field';
-import { legacyFleets, type RunnerView } from '../../arc/fleet';
+import { legacyFleets, type RunnerView, SHORTHANDS } from '../../arc/fleet';
 import type { Rule } from '../rule';
+import { pods, type PodView } from '../../arc/pod';
 
 const SIDECAR_SHORTHANDS = ['dockerEnv', 'dockerVolumeMounts', 'dockerdContainerResources'];
-
-/** Each shorthand of a RunnerDeployment, with the container and the field that it fills in. */
-const SHORTHANDS = [
-  ['env', 'runner', 'env'],
-  ['envFrom', 'runner', 'envFrom'],
-  ['resources.limits', 'runner', 'resources.limits'],
-  ['resources.requests', 'runner', 'resources.requests'],
-  ['dockerEnv', 'docker', 'env'],
-  ['dockerVolumeMounts', 'docker', 'volumeMounts'],
-  ['dockerdContainerResources.limits', 'docker', 'resources.limits'],
-  ['dockerdContainerResources.requests', 'docker', 'resources.requests'],
-] as const;
 
 function ignored(field: Field | undefined, because: string, remedy = 'Remove it.'): Fault[] {
   if (!field || field.isEmpty || field.value === '') return [];
@@ -119,14 +108,32 @@ function* inAutoscaler({ metrics, triggers, overrides, target }: Autoscaler): It
   if (!last?.get('minReplicas').isSet) yield* ignored(last, 'it changes no minimum', 'Set its minReplicas.');
 }
 
+const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
+
+/** What is meant to keep a pod on its node, and is not read. */
+function* againstEviction({ spec }: PodView): Iterable<Fault> {
+  const [annotations, labels] = ['annotations', 'labels'].map((key) => spec.parent?.get('metadata', key));
+  for (const key of [DO_NOT_DISRUPT, 'cluster-autoscaler.kubernetes.io/safe-to-evict']) {
+    if (!annotations?.get(key).isSet) yield* ignored(labels?.get(key), 'it is read only as an annotation', 'Move it.');
+  }
+  for (const key of annotations?.get(DO_NOT_DISRUPT).isSet ? [] : ['do-not-evict', 'do-not-consolidate']) {
+    yield* ignored(
+      annotations?.get(`karpenter.sh/${key}`),
+      'Karpenter 1 no longer reads it',
+      `Use ${DO_NOT_DISRUPT}, or busy runners are evicted.`,
+    );
+  }
+}
+
 export const IGNORED_SETTING: Rule = {
   id: 'setting-ignored',
   severity: 'warning',
   summary:
     "ARC accepts a setting and then ignores it: `group` on a repository's runners, a second `image`, Docker settings " +
-    'without Docker, `env` beside a container with its own, `repositoryNames` on the busy metric, and the like.',
+    'without Docker, `env` beside a container with its own, `repositoryNames` on the busy metric, and the like. Or a pod has an annotation that Karpenter no longer reads.',
   *check(manifests) {
     for (const fleet of legacyFleets(manifests)) yield* inFleet(fleet);
+    for (const pod of pods(manifests)) yield* againstEviction(pod);
     for (const autoscaler of autoscalers(manifests)) yield* inAutoscaler(autoscaler);
   },
 };

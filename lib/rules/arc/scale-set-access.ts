@@ -1,6 +1,9 @@
 import { CLEANUP, CLEANUP_FINALIZER, SCALE_SET } from '../../arc/names';
 import { SYNC_WAVE } from '../../api/labels';
-import type { Field } from '../../manifest/field';
+import type { Controller } from '../../arc/controller';
+import { controllerAccountOf } from '../../arc/pod';
+import type { Setup } from '../../arc/setup';
+import type { Fault, Field } from '../../manifest/field';
 import { scaleSets } from '../../arc/fleet';
 import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT } from '../../manifest/kinds';
 import { groupBy, type Manifests, memoize, repeats } from '../../manifest/manifests';
@@ -58,6 +61,24 @@ const managed = memoize((manifests) => {
   return new Map([MANAGER_RIGHTS, TLS_RIGHTS].map((needed) => [needed, granting(needed)]));
 });
 
+/** Another controller, which the input does not show, may have the account. */
+function* wrongAccount(scaleSet: ManifestObject, setup: Setup): Iterable<Fault> {
+  const subject = controllerAccountOf(scaleSet, setup);
+  const controllers = setup.controllersOf(scaleSet).filter(({ title }) => title);
+  const differing = ({ account, isVague }: Controller) =>
+    (['name', 'namespace'] as const).find((key) => !isVague && account[key] && account[key] !== subject?.get(key).text);
+  const [first] = controllers;
+  const key = first && differing(first);
+  if (!key || subject?.parent?.items.length !== 1 || !controllers.every(differing)) return;
+  yield subject
+    .get(key)
+    .fault(
+      `is ${subject.get(key).shown}, but the account of ${first.title} has the ${key} ${first.account[key]}, so that controller gets no rights here, and no listener starts.`,
+      `Set it to ${first.account[key]}.`,
+      { warningOnly: true },
+    );
+}
+
 const PROTECTABLE: readonly KindName[] = [ROLE, ROLE_BINDING, SERVICE_ACCOUNT, SECRET];
 
 function finalizerOf(object: ManifestObject): Field | undefined {
@@ -101,8 +122,9 @@ export const SCALE_SET_ACCESS_RULES: readonly Rule[] = [
     id: 'manager-role-missing',
     severity: 'error',
     summary:
-      "A scale set's manager Role lacks a right that the controller needs. A warning if the input has no such Role and binding.",
+      "A scale set's manager Role lacks a right that the controller needs. A warning if the input has no such Role and binding, or binds it to another account than that of its controller.",
     check: each(scaleSets, function* ({ object, config }, manifests) {
+      yield* wrongAccount(object, manifests);
       const needed = config.get('githubServerTLS').isSet ? TLS_RIGHTS : MANAGER_RIGHTS;
       const namespaces = managed(manifests).get(needed) ?? new Set();
       if (

@@ -2,6 +2,7 @@ import { isGitHubsImage } from '../../arc/names';
 import { distinctFleets, type RunnerView, scaleSets } from '../../arc/fleet';
 import { type Manifests, repeats } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';
+import { hasPlaceholder } from '../../manifest/placeholders';
 
 /** The metadata blocks whose absent annotations some builds of the controller write into. */
 const FRAGILE_METADATA = [
@@ -30,7 +31,10 @@ function addressFault({ address }: RunnerView): [problem: string, remedy: string
 /** The URL, runner group and name that identify a scale set on GitHub, which ignores case. */
 function registration({ address, config, object }: RunnerView): string | undefined {
   const name = config.get('runnerScaleSetName').text ?? object.name;
-  return address && JSON.stringify([address, config.get('runnerGroup').text ?? 'default', name]).toLowerCase();
+  const parts = [config.get('githubConfigUrl').text, config.get('runnerGroup').text ?? 'default', name];
+  return address && !parts.some(hasPlaceholder)
+    ? JSON.stringify([address, ...parts.slice(1)]).toLowerCase()
+    : undefined;
 }
 
 const registeredTwice = (manifests: Manifests) =>

@@ -1,11 +1,11 @@
 import { ARC_VERSION, VERSION_LABEL } from '../../arc/names';
-import { arcVersionOf, installsFor, isBefore, keeps } from '../../arc/version';
+import type { Controller } from '../../arc/controller';
+import type { Setup } from '../../arc/setup';
+import { isOlder, keeps } from '../../arc/version';
 import type { Fault, Field } from '../../manifest/field';
 import { fleets, type RunnerView, scaleSets } from '../../arc/fleet';
-import { groupBy, type Manifests, memoize } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
 import { controllerAccountOf } from '../../arc/pod';
-import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
 
 const LEGACY_VERSION = 'v0.27.6';
@@ -53,7 +53,7 @@ function* lateFields(field: Field, name: string): Iterable<[Field, number]> {
 
 const isNativeSidecar = (field: Field) => field.text === 'Always' && field.parent?.parent?.key === 'initContainers';
 
-function* droppedFields({ object, pod, isScaleSet, isDeployment }: RunnerView, manifests: Manifests): Iterable<Fault> {
+function* droppedFields({ object, pod, isScaleSet, isDeployment }: RunnerView, setup: Setup): Iterable<Fault> {
   if (!isScaleSet) {
     // A RunnerDeployment's `resources` are those of its runner container.
     for (const [field] of lateFields(pod, isDeployment ? '' : 'spec')) {
@@ -73,18 +73,18 @@ function* droppedFields({ object, pod, isScaleSet, isDeployment }: RunnerView, m
     }
     return;
   }
-  const version = arcVersionOf(object, manifests);
+  const version = crdVersionOf(object, setup);
   const own = object.spec.members.map((field): [Field, number] => [field, SPEC_SINCE.get(String(field.key)) ?? 0]);
   const listener = object.spec.get('listenerTemplate', 'spec');
   for (const [field, since] of [...own, ...lateFields(pod, 'spec'), ...lateFields(listener, 'spec')]) {
-    if (field.isEmpty || !isBefore(version, since)) continue;
+    if (since === 0 || field.isEmpty || !isOlder(version, `0.${since}.0`)) continue;
     yield field.fault(
       `is set, but the CRD of ARC ${version} lacks the field, so the API server drops it or refuses the object.`,
       `Remove it, or upgrade ARC and its CRDs to 0.${since} or later.`,
     );
   }
   for (const field of [pod, listener].map((spec) => spec.get('workloadRef'))) {
-    if (field.isEmpty || isBefore(version, 15)) continue;
+    if (field.isEmpty || isOlder(version, '0.15.0')) continue;
     yield field.fault(
       `is set, but only ARC 0.14 has the field, so with ${version} the API server drops it or refuses the object.`,
       'Use schedulingGroup.',
@@ -94,63 +94,72 @@ function* droppedFields({ object, pod, isScaleSet, isDeployment }: RunnerView, m
 
 const labelOf = ({ metadata }: ManifestObject) => metadata.get('labels', VERSION_LABEL);
 
-/** The ServiceAccount that a scale set grants its manager Role to, which tells one controller from another. */
-function controllerOf(object: ManifestObject, manifests: Manifests): string {
-  const subject = controllerAccountOf(object, manifests);
-  return `${subject?.get('namespace').text}/${subject?.get('name').text}`;
+/** The version whose CRD a scale set is written for. Its label says so, or the controller would delete it. */
+export function crdVersionOf(object: ManifestObject, setup: Setup): string {
+  const label = labelOf(object).text;
+  return (
+    setup.controllersOf(object).find(({ version }) => version && keeps(version, label))?.version ?? label ?? ARC_VERSION
+  );
 }
 
-const byController = memoize((manifests) =>
-  groupBy(scaleSets(manifests), ({ object }) => controllerOf(object, manifests)),
-);
-
-function* versionFaults({ object }: RunnerView, manifests: Manifests): Iterable<Fault> {
-  const { arcVersions, declaredArcVersions } = manifests;
+function* versionFaults({ object }: RunnerView, setup: Setup): Iterable<Fault> {
   const label = labelOf(object);
-  const deletes = (version: string) => !keeps(version, label.text);
-  const outcome = 'deletes this scale set, without an event.';
-
-  const installs = arcVersions.length > 0 ? [] : installsFor(object, manifests);
-  const rival = installs.find(({ version }) => deletes(version));
-  if (installs.length > 0) {
-    // Installs in other folders may each be for another cluster.
-    const elsewhere = rival?.object.origin !== object.origin;
-    if (!rival || (elsewhere && !installs.every(({ version }) => deletes(version)))) return;
+  const watching = setup.controllersOf(object);
+  const assumed: Controller[] = setup.installed.length === 0 ? [{ version: ARC_VERSION, account: {} }] : [];
+  const controllers = watching.length > 0 ? watching : assumed;
+  const rivals = controllers.filter(({ version }) => version !== undefined && !keeps(version, label.text));
+  const account = controllerAccountOf(object, setup)?.textMap;
+  const isItsOwn = ({ title, origin, account: { name, namespace } }: Controller) =>
+    title === undefined ? name === account?.name && namespace === account?.namespace : origin === object.origin;
+  const rival = rivals.find(isItsOwn) ?? rivals[0];
+  if (!rival) {
+    // The legacy controller's chart ended at 0.23.7, and the controller itself at 0.27.6.
+    if (!/^0\.2[0-7]\./.test(label.text ?? '') || controllers.some(({ title }) => title)) return;
     yield label.fault(
-      `is ${label.shown}, but ${rival.object.title} installs version ${rival.version} of the controller, which ${outcome}`,
-      'Give the controller and every scale set one version.',
-      { warningOnly: elsewhere && !deletes(ARC_VERSION) },
+      `is ${label.shown}, like a release of the legacy controller. If that is what it names, the scale-set controller deletes this scale set.`,
+      'Give the version of gha-runner-scale-set-controller.',
+      { warningOnly: true },
     );
     return;
   }
-
-  const known = [arcVersions, declaredArcVersions].find(({ length }) => length > 0);
-  if ((known ?? [ARC_VERSION]).every(deletes)) {
-    const versions = listed(known ?? [ARC_VERSION], 'or');
-    yield label.fault(
-      `is ${label.shown}, so a controller of version ${versions} ${outcome}`,
-      `Set it to ${versions}, or give your controller's version (ArcController's version, or --arc-version).`,
-      // Had the cluster's controller disagreed with the label, there would have been nothing to read back.
-      { warningOnly: object.isLive && label.isSet && !known },
-    );
-  } else if (declaredArcVersions.length > 1) {
-    const [sibling] = byController(manifests).get(controllerOf(object, manifests)) ?? [];
-    const other = [sibling, scaleSets(manifests)[0]].find((one) => one && deletes(labelOf(one.object).text ?? ''));
-    if (!other) return;
-    yield label.fault(
-      `is ${label.shown}, but ${other.object.title} has ${labelOf(other.object).shown}, and a controller that watches both deletes one of them, without an event.`,
-      'Pass one ArcController to every scale set of a cluster, or have each controller watch a single namespace.',
-      { warningOnly: other !== sibling },
-    );
-  }
+  const { title, version, watches = object.namespace, isVague } = rival;
+  const isSure = isItsOwn(rival) || rivals.length === controllers.length;
+  // Installs in other folders may each be for another cluster.
+  if (!isSure && title !== undefined) return;
+  const who =
+    title === undefined || setup.parts.arcVersion
+      ? `so a controller of version ${version}`
+      : `but ${title} installs version ${version} of the controller, which`;
+  // Had the cluster's controller disagreed with the label, there would have been nothing to read back.
+  const isLiving = object.isLive && label.isSet && watching.length === 0;
+  yield label.fault(
+    `is ${label.shown}, ${who} deletes this scale set, without an event.`,
+    watching.length > 0
+      ? 'Give a controller and every scale set that it watches one version.'
+      : `Set it to ${version}, or give your controller's version (ArcController's version, or --arc-version).`,
+    { warningOnly: !isSure || isVague || isLiving || watches !== object.namespace },
+  );
 }
 
 export const VERSION_RULES: readonly Rule[] = [
   {
     id: 'scale-set-version',
     severity: 'error',
-    summary: `The label \`${VERSION_LABEL}\` is missing, or differs in its major or minor number from the controller's version or from another scale set's. An Application, HelmRelease or Deployment in the input tells the controller's version.`,
+    summary: `The label \`${VERSION_LABEL}\` is missing, or differs in its major or minor number from the version of the controller that watches it. A release or a Deployment in the input tells that. A warning for a version of the legacy controller.`,
     check: each(scaleSets, versionFaults),
+  },
+  {
+    id: 'scale-set-unwatched',
+    severity: 'warning',
+    summary: "Every controller in the input watches a single namespace, and none watches the scale set's.",
+    check: each(scaleSets, function* ({ object }, setup) {
+      const [first] = setup.installed;
+      if (!first || first.isVague || setup.controllersOf(object).some(({ title }) => title)) return;
+      yield object.fault(
+        `is in ${object.namespace}, but ${first.title} watches only ${first.watches}. Unless another controller watches it, no listener starts.`,
+        "Move it there, or change the controller's flags.watchSingleNamespace.",
+      );
+    }),
   },
   {
     id: 'field-newer-than-arc',

@@ -5,7 +5,7 @@ import type { Container } from '../../arc/fleet';
 import { LIMIT_RANGE, RESOURCE_QUOTA } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
-import { inStartOrder, pods, type PodView } from '../../arc/pod';
+import { peakOf, pods, type PodView } from '../../arc/pod';
 import { meets } from '../../selector';
 import { NO_POD } from '../pod/refusal';
 import { each, type Rule } from '../rule';
@@ -43,13 +43,7 @@ class Amounts {
     const shared = this.pod.fleet.isDeployment ? undefined : this.pod.spec.get('resources', side, resource).amount;
     const { containers } = this.pod;
     if (shared !== undefined || !containers.some((one) => this.of(one, side, resource))) return shared;
-    let [running, peak] = [0, 0];
-    for (const container of inStartOrder(containers)) {
-      const amount = this.of(container, side, resource)?.amount ?? 0;
-      peak = Math.max(peak, running + amount);
-      if (!container.prepares) running += amount;
-    }
-    return peak;
+    return peakOf(containers, (container) => this.of(container, side, resource)?.amount);
   }
 }
 

@@ -8,6 +8,9 @@ import { each, type Rule } from '../rule';
 import { containerRefusals } from './containers';
 import { leavesFolder, NO_POD } from './refusal';
 import { specRefusals } from './spec';
+import { isOlder } from '../../arc/version';
+import { hasPlaceholder } from '../../manifest/placeholders';
+import { crdVersionOf } from '../arc/versions';
 
 /** Looking for a misspelling costs as much as there are volumes. */
 const MOST_SUGGESTED = 50;
@@ -36,6 +39,20 @@ function listenerClashes({ spec, containers }: PodView): Field[] {
   return [spec.get('volumes').named(LISTENER_VOLUME.name)?.get('name') ?? [], paths].flat();
 }
 
+/** From ARC 0.11 on, a scale set's CRD takes each entry of these lists once, although a pod may repeat it. */
+function keyedEntries({ spec, containers }: PodView): Field[][] {
+  const keys = (list: Field, key: string) => list.items.map((item) => item.get(key));
+  return [
+    ...containers.map(({ env }) => env.map((entry) => entry.get('name'))),
+    keys(spec.get('hostAliases'), 'ip'),
+    ...['imagePullSecrets', 'schedulingGates', 'resourceClaims'].map((list) => keys(spec.get(list), 'name')),
+  ];
+}
+
+/** `[host[:port]/]path[:tag][@digest]`, in which only the host and the tag may have capitals. */
+const IMAGE_REFERENCE =
+  /^(([a-zA-Z\d][a-zA-Z\d.-]*|\[[\da-fA-F:]+\])(:\d+)?\/)?[a-z\d]+(([./]|__?|-+)[a-z\d]+)*(:\w[\w.-]{0,127})?(@sha256:[\da-f]{64}|@sha(384|512):[\da-f]{96,128})?$/;
+
 export const POD_RULES: readonly Rule[] = [
   {
     id: 'pod-refused',
@@ -50,8 +67,19 @@ export const POD_RULES: readonly Rule[] = [
   {
     id: 'container-without-image',
     severity: 'error',
-    summary: 'A container has no image, and is not one for which ARC has a default.',
-    check: each(pods, function* ({ containers, isListener, fleet: { isScaleSet, runner, dockerd } }) {
+    summary:
+      'A container has no image, and is not one for which ARC has a default. Or an image is not written as a reference.',
+    check: each(pods, function* ({ spec, containers, isListener, fleet: { isScaleSet, runner, dockerd, config } }) {
+      const images = [config, ...containers.flatMap(({ declared }) => declared ?? [])].map((owner) =>
+        owner.get('image'),
+      );
+      for (const image of [...images, ...spec.get('volumes').items.map((volume) => volume.get('image', 'reference'))]) {
+        if (image.text === undefined || IMAGE_REFERENCE.test(image.text.trim()) || hasPlaceholder(image.text)) continue;
+        yield image.fault(
+          `is ${image.shown}, which is not an image's reference, so the pod stays in InvalidImageName.`,
+          'Write registry/name:tag, with no scheme, and the name in lowercase.',
+        );
+      }
       for (const one of containers) {
         const hasDefault = isListener ? one.name === 'listener' : !isScaleSet && (one === runner || one === dockerd);
         const container = one.declared;
@@ -87,35 +115,22 @@ export const POD_RULES: readonly Rule[] = [
   {
     id: 'duplicate-in-pod',
     severity: 'error',
-    summary: 'Two containers or volumes have one name, or two mounts of a container have one path.',
-    check: each(pods, function* (pod) {
-      const {
-        spec,
-        containers,
-        fleet: { object },
-      } = pod;
-      const clashes = [
-        ...repeats(
-          containers.flatMap(({ declared }) => declared?.get('name') ?? []),
-          ({ text }) => text,
-        ),
-        ...repeats(
-          spec.get('volumes').items.map((volume) => volume.get('name')),
-          ({ text }) => text,
-        ),
-        ...repeats(
-          object.spec.get('volumeClaimTemplates').items.map((claim) => claim.get('metadata', 'name')),
-          ({ text }) => text,
-        ),
-        ...containers.flatMap(({ mounts }) => [
-          ...repeats(
-            mounts.map((mount) => mount.get('mountPath')),
-            ({ text }) => text,
-          ),
-        ]),
+    summary:
+      'Two containers or volumes have one name, two mounts of a container have one path, or a scale set has a variable, pull secret or host alias twice.',
+    check: each(pods, function* (pod, setup) {
+      const { spec, containers, fleet } = pod;
+      const lists = [
+        containers.flatMap(({ declared }) => declared?.get('name') ?? []),
+        spec.get('volumes').items.map((volume) => volume.get('name')),
+        fleet.object.spec.get('volumeClaimTemplates').items.map((claim) => claim.get('metadata', 'name')),
+        ...containers.map(({ mounts }) => mounts.map((mount) => mount.get('mountPath'))),
       ];
-      for (const [field, first] of clashes) {
-        yield field.fault(`is ${field.shown}, as is ${first.place}, ${NO_POD}`, 'Change or remove one of them.');
+      for (const list of [...lists, ...(fleet.isScaleSet ? keyedEntries(pod) : [])]) {
+        for (const [field, first] of repeats(list, ({ text }) => text)) {
+          if (!lists.includes(list) && isOlder(crdVersionOf(fleet.object, setup), '0.11.0')) continue;
+          const outcome = lists.includes(list) ? NO_POD : 'so the API server refuses the scale set.';
+          yield field.fault(`is ${field.shown}, as is ${first.place}, ${outcome}`, 'Change or remove one of them.');
+        }
       }
       for (const field of pod.isListener ? listenerClashes(pod) : []) {
         yield field.fault(

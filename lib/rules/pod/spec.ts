@@ -2,7 +2,7 @@
 import { isIP } from 'node:net';
 import type { Fault, Field } from '../../manifest/field';
 import { repeats } from '../../manifest/manifests';
-import { isInit, type PodView } from '../../arc/pod';
+import { isInit, peakOf, type PodView } from '../../arc/pod';
 import { isDnsLabel, isDnsSubdomain, isLabelKey, isLabelValue } from '../../syntax';
 import { inSecurityContext } from './containers';
 import { inRange, isPresent, leavesFolder, matches, NO_POD, refused, emptyOr } from './refusal';
@@ -159,12 +159,33 @@ function* inVolume(volume: Field): Iterable<Fault> {
   }
 }
 
+/** Before Kubernetes 1.34 a pod's own `resources` are dropped, so this only warns. */
+function* inPodResources({ spec, containers }: PodView): Iterable<Fault> {
+  for (const bound of ['requests', 'limits'].flatMap((side) => spec.get('resources', side).members)) {
+    const resource = String(bound.key);
+    const requested = peakOf(
+      containers,
+      ({ requests, limits }) => requests.get(resource).amount ?? limits.get(resource).amount,
+    );
+    const limits = containers.map(
+      (one) => (bound.parent?.key === 'limits' && !isInit(one) && one.limits.get(resource).amount) || 0,
+    );
+    const why = !/^(cpu|memory|hugepages-.+)$/.test(resource)
+      ? 'but a pod has only cpu, memory and huge pages'
+      : Math.max(requested, ...limits) - (bound.amount ?? Infinity) > 1e-6 &&
+        'which is less than its containers ask for';
+    if (why) yield { ...refused(bound, why, "Change it, or the containers' resources."), warningOnly: true };
+  }
+}
+
 export function* specRefusals(pod: PodView): Iterable<Fault> {
   const { spec } = pod;
   if (!spec.isSet) return;
   yield* inScheduling(spec);
   yield* inNetwork(pod);
   yield* inIsolation(pod);
+  // A RunnerDeployment's `resources` are those of its runner container.
+  if (!pod.fleet.isDeployment) yield* inPodResources(pod);
   for (const volume of spec.get('volumes').items) yield* inVolume(volume);
   yield* inRange(spec.get('activeDeadlineSeconds'), 1);
   const debuggers = spec.get('ephemeralContainers');

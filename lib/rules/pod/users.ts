@@ -17,7 +17,7 @@ export const USER_RULES: readonly Rule[] = [
       const optIn = variable(runner, ROOT_OPT_IN);
       if (user.number !== 0 || optIn?.get('value').text || optIn?.get('valueFrom').isSet || !startsDirectly(fleet))
         return;
-      const mayBeSet = [runner.declared, pod].some((owner) => owner && !owner.get('envFrom').isEmpty);
+      const mayBeSet = !runner.envFrom.isEmpty;
       yield user.fault(
         `is 0, and the runner refuses to start as root unless ${ROOT_OPT_IN} is set, so the pod exits at once.`,
         `Set ${ROOT_OPT_IN} to "1" in the runner's env, or run as the image's own user.`,

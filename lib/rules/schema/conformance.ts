@@ -6,7 +6,7 @@ import { didYouMean, listed } from '../../manifest/spelling';
 import { isLabelKey } from '../../syntax';
 import { TEXT_FORMATS } from './formats';
 import { hintFor } from './hints';
-import type { KindSchema } from './kinds';
+import type { KindSchema } from '../../arc/schema/kinds';
 
 export type ViolationKind = 'unknown' | 'missing' | 'type' | 'value';
 
@@ -35,10 +35,10 @@ export class Conformance {
     if (kind.kind === RUNNER_DEPLOYMENT.kind && schema.format === 'quantity' && isFraction(value)) {
       // The released controller's mutating webhook writes it as text before the API server validates it.
       const problem = `is ${field.shown}, which the CRD takes only in quotes, so it is refused once ARC is newer than v0.27.6.`;
-      this.faults.type.push(field.fault(problem, retyped(value, schema, ''), { warningOnly: true }));
+      this.faults.type.push(field.fault(problem, retyped(field, schema, ''), { warningOnly: true }));
     } else if (type && !type.fits(value)) {
       const problem = `is ${field.shown}, but must be ${type.name}, so the API server refuses the object.`;
-      this.faults.type.push(field.fault(problem, retyped(value, schema, type.name)));
+      this.faults.type.push(field.fault(problem, retyped(field, schema, type.name)));
     } else if (typeof value === 'string') this.visitText(field, value, schema);
     else if (typeof value === 'number') this.bound(field, value, schema.minimum, schema.maximum, '');
     else if (Array.isArray(value)) this.visitList(field, schema, kind);
@@ -115,8 +115,9 @@ function isValidKey(key: string, { format }: Schema): boolean {
 }
 
 /** How to write a value so that it has the type of its field. */
-function retyped(value: unknown, schema: Schema, wanted: string): string {
+function retyped({ value, shown }: Field, schema: Schema, wanted: string): string {
   const takesText = schema.type === 'string' || schema['x-kubernetes-int-or-string'];
+  if (takesText && shown !== show(value)) return 'Put it in quotes.';
   if (takesText && typeof value === 'number') {
     const format = TEXT_FORMATS.get(schema.format ?? schema.pattern ?? '');
     return format && !format.accepts(String(value)) ? format.remedy : `Did you mean "${value}", in quotes?`;

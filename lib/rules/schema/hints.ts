@@ -3,7 +3,7 @@ import type { Schema } from '../../arc/schema/schema';
 import type { Field } from '../../manifest/field';
 import { groupBy } from '../../manifest/manifests';
 import { likeliest, listed } from '../../manifest/spelling';
-import { KIND_SCHEMAS, type KindSchema } from './kinds';
+import { KIND_SCHEMAS, type KindSchema } from '../../arc/schema/kinds';
 
 /** Values of ARC's Helm charts that people expect to find on the objects too. */
 const CHART_VALUES = new Map([

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { RUNNER_SET, SCALE_SET } from '../../arc/names';
-import { CACHE_POOL, groupOf } from '../../api/kinds';
+import { groupOf } from '../../api/kinds';
 import { type Manifests, memoize, repeats } from '../../manifest/manifests';
-import type { KindName, ManifestObject } from '../../manifest/object';
-import { didYouMean, likeliest, listed } from '../../manifest/spelling';
+import type { KindName } from '../../manifest/object';
+import { didYouMean, listed } from '../../manifest/spelling';
 import { isDnsLabel, isDnsSubdomain } from '../../syntax';
 import { each, type Rule } from '../rule';
 import { Conformance } from './conformance';
-import { KIND_SCHEMAS } from './kinds';
+import { isChecked, KIND_SCHEMAS } from '../../arc/schema/kinds';
 
 const conformance = memoize((manifests) => {
   const result = new Conformance();
@@ -23,16 +23,6 @@ const KINDS: readonly KindName[] = [
   ...['Runner', 'RunnerReplicaSet'].map((kind) => ({ ...RUNNER_SET, kind })),
   ...['AutoscalingListener', 'EphemeralRunner', 'EphemeralRunnerSet'].map((kind) => ({ ...SCALE_SET, kind })),
 ];
-
-/** The groups whose every kind we know. */
-const GROUPS = [RUNNER_SET, SCALE_SET, CACHE_POOL].map(({ apiVersion }) => groupOf(apiVersion));
-
-/** Whether an object is of one of ARC's kinds or ours, or is meant to be. */
-export function isChecked({ kind, group }: ManifestObject): boolean {
-  if (GROUPS.includes(group)) return true;
-  const known = KIND_SCHEMAS.find((known) => known.kind === kind);
-  return known !== undefined && (group === '' || likeliest(group, [groupOf(known.apiVersion)]) !== undefined);
-}
 
 export const SCHEMA_RULES: readonly Rule[] = [
   {
@@ -113,13 +103,9 @@ export const SCHEMA_RULES: readonly Rule[] = [
     summary:
       'Two objects have the same kind, namespace and name. A warning if they are in different folders, or are exact copies of a built-in kind. `warmfleet check` reports only the kinds that it checks.',
     *check({ all }) {
-      const identity = ({ group, name, title }: ManifestObject) => (name === '' ? undefined : `${group} ${title}`);
-      const copies = [...repeats(all, identity)];
-      const local = new Set<ManifestObject>();
-      for (const [object] of repeats(new Set(copies.flatMap((pair) => pair.toReversed())), (one) =>
-        identity(one)?.concat(' ', one.origin),
-      ))
-        local.add(object);
+      const copies = [...repeats(all, ({ identity }) => identity)];
+      const involved = new Set(copies.flatMap((pair) => pair.toReversed()));
+      const local = new Map(repeats(involved, ({ identity, origin }) => `${identity} ${origin}`));
       for (const [object, first] of copies) {
         const apart = !local.has(object);
         const warningOnly = apart || (!isChecked(object) && isDeepStrictEqual(object.value, first.value));

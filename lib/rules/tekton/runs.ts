@@ -10,6 +10,7 @@ import { selects } from '../../selector';
 import { each, type Rule } from '../rule';
 import { type DeclaredControl, controlsIn } from './controls';
 import { controlLabelOf, isFilledInLater, pipelineNameOf, runsIn, type RunTemplate } from './templates';
+import { hasPlaceholder } from '../../manifest/placeholders';
 
 export const POLICIES = 'admissionregistration.k8s.io/v1';
 
@@ -40,7 +41,8 @@ function* checkControlName(object: Field, namespace: string | undefined, manifes
   if (!label?.text || controlsIn(manifests).length === 0) return;
   const selector = controlNamed(manifests, namespace, label)?.spec.selector;
   const outcome = 'so runs are not limited by it, and Pending ones never start';
-  if (selector && !selects(selector, object.get('metadata', 'labels').textMap)) {
+  const labels = object.get('metadata', 'labels').textMap;
+  if (selector && !selects(selector, labels) && !Object.values(labels).some(hasPlaceholder)) {
     const remedy = 'Set the labels that it selects instead.';
     yield label.fault(`is ${label.shown}, a control whose selector does not match, ${outcome}.`, remedy);
   }

@@ -128,6 +128,14 @@ export const LEGACY_CASES: Cases = {
     varying((max) => [runnerSet(), autoscaler({ ...OF_RUNNER_SET, 'spec.maxReplicas': max })])(1001, 1000),
   ],
   'setting-ignored': [
+    varying((key) => runnerSet({ 'spec.template.metadata.annotations': { [`karpenter.sh/${key}`]: 'true' } }))(
+      'do-not-evict',
+      'do-not-disrupt',
+    ),
+    varying((map) => deployment({ [`spec.template.metadata.${map}`]: { 'karpenter.sh/do-not-disrupt': 'true' } }))(
+      'labels',
+      'annotations',
+    ),
     varying((scope) => deployment({ ...scope, [`${POD}.group`]: 'builders' }))(IN_REPOSITORY, {}, /no groups/),
     field(runnerSet, `${RUNNER}.image`, { 'spec.image': 'a' })('b', 'a', /spec.image beats it/),
     field(deployment, `${POD}.dockerEnabled`, { [`${POD}.dockerEnv`]: env('A') })(false, true, /no Docker sidecar/),

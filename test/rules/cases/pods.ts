@@ -42,7 +42,19 @@ const layerStore = (source, replicas) =>
   });
 
 export const POD_CASES: Cases = {
+  'image-of-other-controller': [
+    field(managedScaleSet, `${RUNNER}.image`)('summerwind/actions-runner:ubuntu-22.04', 'example/actions-runner'),
+    field(runnerSet, 'spec.image')('ghcr.io/actions/actions-runner', 'summerwind/actions-runner', undefined, 'warning'),
+  ],
   'container-without-image': [
+    ...[
+      ['https://registry.example/runner:2', 'Registry.example:5000/a/b_c__d--e:V2.1'],
+      ['ghcr.io/Acme/runner', 'ghcr.io/acme/runner'],
+      ['runner:', 'runner'],
+      ['runner:1:2', '[::1]:5000/runner:1'],
+      ['runner@sha256:abc', `runner:1@sha256:${'a'.repeat(64)}`],
+    ].map(([bad, good]) => field(managedScaleSet, `${RUNNER}.image`)(bad, good, /InvalidImageName/)),
+    field(deployment, `${POD}.image`)('my runner', 'my-runner'),
     field(runnerSet, DOCKER)({ name: 'proxy' }, { name: 'docker' }),
     field(runnerSet, 'spec.dockerEnabled', { [DOCKER]: { name: 'docker' } })(false, true),
     field(managedScaleSet, `${RUNNER}.image`)(undefined, 'runner'),
@@ -70,6 +82,8 @@ export const POD_CASES: Cases = {
     ])({}, CLAIM_TEMPLATES),
   ],
   'duplicate-in-pod': [
+    varying((make) => make({ [`${RUNNER}.env`]: [{ name: 'TZ' }, { name: 'TZ' }] }))(managedScaleSet, runnerSet),
+    varying((name) => managedScaleSet({ [`${POD}.imagePullSecrets`]: [{ name: 'a' }, { name }] }))('a', 'b'),
     field(runnerSet, `${POD}.volumes`)([scratch('a'), scratch('a')], [scratch('a'), scratch('b')]),
     field(runnerSet, `${POD}.initContainers`, { [DOCKER]: SIDECAR })([SIDECAR], [{ ...SIDECAR, name: 'setup' }]),
     field(deployment, `${POD}.sidecarContainers`)([{ ...SIDECAR, name: 'docker' }], [SIDECAR], /that ARC adds/),

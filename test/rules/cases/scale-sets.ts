@@ -11,7 +11,7 @@ import {
   scaleSet,
   secret,
 } from '../objects';
-import { INSTALL_CASES } from './versions';
+import { INSTALL_CASES, WRONG_ACCOUNT_CASE } from './versions';
 
 const VERSION = 'metadata.labels.app\\.kubernetes\\.io/version';
 const NAMES_ROLE = { 'metadata.annotations.actions\\.github\\.com/cleanup-manager-role-name': 'build-gha-rs-manager' };
@@ -92,6 +92,7 @@ export const SCALE_SET_CASES: Cases = {
     }),
   ],
   'manager-role-missing': [
+    WRONG_ACCOUNT_CASE,
     varying((access) => [scaleSet(), ...access])([], [managerRole(), managerBinding()], undefined, 'warning'),
     varying((name) => [scaleSet(), managerRole(), managerBinding({ 'roleRef.name': name })])(
       'other',
@@ -131,6 +132,9 @@ export const SCALE_SET_CASES: Cases = {
   'protected-object-deleted-first': [field(guarded, WAVE)('-1', '0')],
   'scale-set-credentials-missing': [own('spec.githubConfigSecret')(undefined, 'github')],
   'secret-keys': [
+    ...['github_app_id', 'github_app_installation_id'].map((id) =>
+      field(signingIn, `stringData.${id}`, { stringData: APP })('8.7654321e+07', '87654321', /exponent/),
+    ),
     field(signingIn, 'stringData')({ token: 'x' }, { github_token: 'x' }),
     field(signingIn, 'stringData')({ ...APP, github_app_private_key: '' }, {}, /lacks github_app_private_key/),
     varying((fleet) => [fleet, secret({ stringData: { ...APP, github_token: 'x' } })].flat())(

@@ -51,6 +51,20 @@ const init = (fields) => [{ name: 'first', ...fields }];
 export const WIRING_CASES: Cases = {
   // pods.cluster.test.ts holds the rest of this rule to an API server.
   'pod-refused': [
+    ...['requests', 'limits'].map((side) =>
+      own(`${POD}.resources.${side}.cpu`, { [`${RUNNER}.resources.requests.cpu`]: '4' })(
+        '2',
+        '4',
+        /less than its containers/,
+        'warning',
+      ),
+    ),
+    own(`${RUNNER}.resources`, { [`${POD}.resources.limits.cpu`]: '2' })(
+      { requests: { cpu: '1' }, limits: { cpu: '3' } },
+      { limits: { cpu: '2' } },
+      undefined,
+      'warning',
+    ),
     own(`${SIDECAR}.restartPolicy`, { ...NATIVE, [`${SIDECAR}.startupProbe.exec.command`]: ['true'] })(
       undefined,
       'Always',
@@ -238,6 +252,18 @@ export const WIRING_CASES: Cases = {
       'pod.yml',
       'pod.yaml',
       /Did you mean pod.yml/,
+    ),
+    ...[
+      ['spec: {containers: [{name: job}]}', 'error'],
+      ['spec: {containers: [{name: proxy}]}', 'error'],
+      ['spec: [', 'error'],
+      ['containers: [{name: $job}]', 'warning'],
+      ['spec: {containers: [{name: $job, image: a}]}', 'warning'],
+    ].map(([text, severity]) =>
+      varying((template) => [
+        ...managedScaleSet(TEMPLATE),
+        other('v1', 'ConfigMap', { data: { 'pod.yaml': template } }),
+      ])(text, 'spec: {containers: [{name: $job}, {name: proxy, image: a}]}', undefined, severity),
     ),
     varying((path) =>
       managedScaleSet({ ...TEMPLATE, [`${POD}.volumes.1.configMap.items`]: [{ key: 'content', path }] }),

@@ -8,13 +8,15 @@ import fc from 'fast-check';
 import { parse, parseAllDocuments } from 'yaml';
 import { CHART_KEYS } from '../../lib/arc/chart/keys';
 import { renderScaleSet } from '../../lib/arc/chart/render';
-import { VALUES_RULES } from '../../lib/rules/values/rules';
+import { VALUES_RULES } from '../../lib/rules/values';
 import { keysOf, mergeValues, setValue, withSet } from '../../lib/arc/values';
 import { Field } from '../../lib/manifest/field';
-import { anyValues } from '../check/any-values';
-import { source } from './support/programs';
+import { anyValues } from './any-values';
+import '../support/tools';
+import { controllerOfRelease } from '../../lib/arc/controller';
+import { setupOf } from '../../lib/input/load';
 
-const chartAt = (name: string) => source('actions-runner-controller', 'charts', name);
+const chartAt = (name: string) => join(process.env.WARMFLEET_UPSTREAM_CHARTS, name);
 const CHART = 'gha-runner-scale-set';
 const { version } = parse(readFileSync(join(chartAt(CHART), 'Chart.yaml'), 'utf8'));
 
@@ -52,7 +54,9 @@ function helmTemplate(values, ...flags: string[]) {
   ];
   const { status, stdout, stderr } = spawnSync('helm', args, { input: JSON.stringify(values), encoding: 'utf8' });
   assert.ok(status !== null, 'helm did not run');
-  const documents = parseAllDocuments(stdout, { uniqueKeys: false }).flatMap((document) => document.toJS() ?? []);
+  const documents = parseAllDocuments(stdout, { uniqueKeys: false, version: '1.1' }).flatMap(
+    (document) => document.toJS() ?? [],
+  );
   return { error: status === 0 ? undefined : stderr, objects: comparable(documents) };
 }
 
@@ -68,7 +72,38 @@ test('any values give the objects that Helm renders', () => {
     assert.equal(error, undefined);
     assert.deepEqual(ours(values), objects);
   });
-  fc.assert(property, { seed: 14, numRuns: 150, endOnFailure: true });
+  fc.assert(property, { seed: 14, numRuns: Number(process.env.WARMFLEET_PROPERTY_RUNS ?? 40), endOnFailure: true });
+});
+
+test('text that the chart prints without quotes comes out as it does from Helm, or is said to break the release', () => {
+  for (const runnerGroup of ['Team #2', "'Team #2'", ' padded ', 'a#b', '2024', 'yes', 'a: b', '[a]', '*a', '@a']) {
+    const values = { ...BASE, runnerGroup };
+    const { error, objects } = helmTemplate(values);
+    const printed = error ? undefined : objects['AutoscalingRunnerSet builder'].spec.runnerGroup;
+    assert.equal(rulesOn(values).includes('values-refused'), typeof printed !== 'string', runnerGroup);
+    if (typeof printed === 'string') assert.deepEqual(ours(values), objects);
+  }
+});
+
+test("the controller's account, version and namespace are those of the Deployment that Helm renders", () => {
+  const cases = [
+    ['arc', {}],
+    ['my-gha-rs-controller', { image: { tag: '0.13.1' }, flags: { watchSingleNamespace: 'ci' } }],
+    [
+      'arc',
+      { nameOverride: 'manager', namespaceOverride: 'other', flags: { excludeLabelPropagationPrefixes: ['a/'] } },
+    ],
+    ['arc', { fullnameOverride: 'whole' }],
+    ['arc', { serviceAccount: { name: 'own' } }],
+  ] as const;
+  for (const [name, values] of cases) {
+    const chart = `${CHART}-controller`;
+    const args = ['template', name, chartAt(chart), '--namespace=system', '--values=-'];
+    const { stdout } = spawnSync('helm', args, { input: JSON.stringify(values), encoding: 'utf8' });
+    const [deployed] = setupOf(parseAllDocuments(stdout).flatMap((document) => document.toJS() ?? [])).installed;
+    const release = { chart, name, namespace: 'system', version, origin: '', unseen: [], at: {} };
+    assert.deepEqual({ ...controllerOfRelease(release, new Field(values)), title: deployed.title }, deployed);
+  }
 });
 
 test('--set changes the values as Helm does', () => {

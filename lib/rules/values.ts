@@ -1,18 +1,24 @@
 // Mistakes that show only in the values: what the chart drops in silence, and what it fails on.
-import { type Fault, type Field, isMap } from '../../manifest/field';
-import { didYouMean, likeliest, listed } from '../../manifest/spelling';
-import type { Rule } from '../rule';
-import { CHART_KEYS, type ChartKeys, KEY_VERSIONS, MEANT_KEYS } from '../../arc/chart/keys';
-import { CHART_MODES, modeOf } from '../../arc/chart/pod';
-import { isChartLabel } from '../../arc/chart/render';
-import { truthy } from '../../arc/chart/spec';
-import { hasPlaceholder } from '../../manifest/placeholders';
-import { isOlder, type Release, SCALE_SET_CHART } from '../../arc/release';
+import { type Fault, type Field, isMap, show } from '../manifest/field';
+import { didYouMean, likeliest, listed } from '../manifest/spelling';
+import type { Rule } from './rule';
+import { CHART_KEYS, type ChartKeys, KEY_VERSIONS, MEANT_KEYS } from '../arc/chart/keys';
+import { CHART_MODES, modeOf } from '../arc/chart/pod';
+import { isChartLabel } from '../arc/chart/render';
+import { truthy } from '../arc/chart/spec';
+import { hasPlaceholder } from '../manifest/placeholders';
+import { goText, misprinted } from '../arc/chart/printing';
+import { type Release, SCALE_SET_CHART } from '../arc/release';
+import { isOlder } from '../arc/version';
+import type { Written } from '../manifest/notice';
 
-type Chart = Pick<Release, 'chart' | 'version' | 'umbrellaKeys'>;
+type Chart = Pick<Release, 'chart' | 'version' | 'umbrella'>;
+
+/** It has `written` if it is about something outside the release's own values. */
+type ValuesFault = Fault & { readonly written?: Written };
 
 export interface ValuesRule extends Omit<Rule, 'check'> {
-  check(values: Field, release: Chart): Iterable<Fault>;
+  check(values: Field, release: Chart): Iterable<ValuesFault>;
 }
 
 /** Every place in the chart's values that has this key. */
@@ -24,7 +30,7 @@ function placesOf(key: string, known: ChartKeys, above = ''): string[] {
 }
 
 function remedyFor(key: string, siblings: ChartKeys, { chart }: Chart): string {
-  const places = placesOf(key, CHART_KEYS[chart]);
+  const places = placesOf(key, CHART_KEYS[chart] ?? {});
   const meant =
     (chart === SCALE_SET_CHART ? MEANT_KEYS.get(key) : undefined) ??
     likeliest(key, Object.keys(siblings)) ??
@@ -33,12 +39,12 @@ function remedyFor(key: string, siblings: ChartKeys, { chart }: Chart): string {
 }
 
 function* unknownKeys(map: Field, known: ChartKeys, release: Chart): Iterable<Fault> {
-  const { chart, version, umbrellaKeys = [] } = release;
+  const { chart, version, umbrella } = release;
   for (const member of map.members) {
     const key = String(member.key);
     // An empty key loses nothing. One that starts with `x-`, `_` or a dot is there to hold an anchor.
     if (member.isEmpty || member.value === '' || hasPlaceholder(key)) continue;
-    if (!map.parent && (umbrellaKeys.includes(key) || /^(x-|[_.])/.test(key))) continue;
+    if (!map.parent && (umbrella?.ownKeys.includes(key) || /^(x-|[_.])/.test(key))) continue;
     const below = Object.hasOwn(known, key) ? known[key] : undefined;
     const { since, before } = (chart === SCALE_SET_CHART && KEY_VERSIONS.get(member.path.join('.'))) || {};
     if (below === undefined || (before !== undefined && !isOlder(version, before))) {
@@ -54,6 +60,8 @@ function* unknownKeys(map: Field, known: ChartKeys, release: Chart): Iterable<Fa
 
 /** A value that is there, and is not a placeholder for one. */
 const isGiven = (field: Field) => field.isSet && field.value !== '' && !hasPlaceholder(field.value);
+
+const QUOTE_TWICE = `Give it a second pair of quotes, as in "'text'".`;
 
 function* droppedValues(values: Field, { version }: Chart): Iterable<Fault> {
   for (const [key, consequence] of Object.entries({
@@ -76,6 +84,19 @@ function* droppedValues(values: Field, { version }: Chart): Iterable<Fault> {
   }
   for (const label of values.get('labels').members.filter(({ key }) => isChartLabel(String(key)))) {
     yield label.fault('is a label that the chart keeps for itself, so it drops this value.', 'Use another label.');
+  }
+
+  for (const { field, becomes } of misprinted(values)) {
+    // Inner quotes are how people keep text whole.
+    if (typeof becomes !== 'string' || /^["']/.test(field.text ?? '')) continue;
+    yield field.fault(
+      `is ${field.shown}, which the chart prints without quotes, so ARC gets ${show(becomes)}.`,
+      QUOTE_TWICE,
+    );
+  }
+  for (const number of ['labels', 'annotations'].flatMap((key) => values.get(key).members)) {
+    if (number.number === undefined || goText(number) === String(number.number)) continue;
+    yield number.fault(`is a number, which Helm writes as ${goText(number)}.`, 'Put it in quotes.');
   }
 
   const type = values.get('containerMode', 'type');
@@ -134,6 +155,12 @@ function* refusedValues(values: Field): Iterable<Fault> {
       yield field.fault(`is empty, which removes the chart's default, ${fails}`, 'Remove the key, or fill it in.');
     }
   }
+  for (const { field } of misprinted(values).filter(({ becomes }) => typeof becomes !== 'string')) {
+    yield field.fault(
+      `is ${field.shown}, which the chart prints without quotes, so it is no longer text, and the release fails.`,
+      QUOTE_TWICE,
+    );
+  }
   const vault = values.get('keyVault', 'type');
   if (isGiven(vault) && vault.text !== 'azure_key_vault') {
     yield vault.fault(`is ${vault.shown}, ${fails}`, 'Use azure_key_vault, which is the only type.');
@@ -159,13 +186,33 @@ export const VALUES_RULES: readonly ValuesRule[] = [
     id: 'values-unknown-key',
     severity: 'warning',
     summary: "A key is misspelt, is at the wrong depth, or is not read by the release's version of the chart.",
-    check: (values, release) => unknownKeys(values, CHART_KEYS[release.chart], release),
+    *check(values, release) {
+      const { chart, umbrella } = release;
+      const known = CHART_KEYS[chart];
+      if (known) yield* unknownKeys(values, known, release);
+      for (const written of umbrella?.strays ?? []) {
+        const problem = `is not under ${umbrella?.key}, and Helm gives a dependency only what is, so it does nothing.`;
+        yield { ...values.get(...written.path).fault(problem, `Move it under ${umbrella?.key}.`), written };
+      }
+    },
+  },
+  {
+    id: 'values-unchecked',
+    severity: 'warning',
+    summary: "A release is of one of ARC's experimental charts, whose values are not read.",
+    *check(values, { chart }) {
+      if (CHART_KEYS[chart]) return;
+      yield values.fault(
+        `is of the chart ${chart}, so its values were not checked.`,
+        'Check what it renders: helm template … | warmfleet check -',
+      );
+    },
   },
   {
     id: 'values-dropped',
     severity: 'warning',
     summary:
-      'The chart drops a value, such as a number in quotes, a misspelt mode, or a `dind` container in `dind` mode.',
+      'The chart drops or alters a value, such as a number in quotes, a misspelt mode, or a `dind` container in `dind` mode.',
     check: onScaleSets(droppedValues),
   },
   {
