@@ -1,5 +1,5 @@
 // Bundles the controller twice: whole, and without the kubeconfig loader and compressed, for delivery in a ConfigMap.
-// It also writes the Grafana dashboard.
+// It also bundles the program that runs in a job's pod, and writes the Grafana dashboard.
 import { buildSync } from 'esbuild';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { brotliCompressSync } from 'node:zlib';
@@ -9,6 +9,7 @@ import { noticesOf } from './notices';
 mkdirSync('dist', { recursive: true });
 replace('dist/controller.cjs', bundle('controller/main.ts'));
 replace('dist/controller.cjs.br', brotliCompressSync(bundle('controller/main-in-cluster.ts')));
+replace('dist/disk.cjs', bundle('disk/main.ts'));
 replace('dist/dashboard.json', Buffer.from(JSON.stringify(buildDashboard())));
 
 function bundle(entryPoint: string): Buffer {

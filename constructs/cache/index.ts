@@ -11,8 +11,9 @@ export type {
   OpenEbsLvmOptions,
 } from './disks/disk-options';
 export { DiskType } from './disks/disk-type';
-export { AfterJob, Placement } from './pool/enums';
+export { AfterJob, CacheScope, Placement } from './pool/enums';
 export type { CachePoolProps, SnapshotOptions } from './pool/props';
 export type { HelmCacheOptions } from './targets/helm-values';
 export type { PrepareStep, PrepareStepOptions } from './targets/tekton-step';
-export type { CacheOptions } from './pod/apply';
+export type { KeepOptions } from './pod/plan';
+export type { CacheOptions } from './pool/cache-option';

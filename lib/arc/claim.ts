@@ -1,6 +1,7 @@
 import { CACHE_POOL } from '../api/kinds';
+import { SERVE_CONTAINER } from '../api/job-report';
 import { POOL_LABEL } from '../api/labels';
-import { STATE_PATH } from '../api/script-paths';
+import { STATE_PATH } from '../api/disk';
 import { ceilingOf } from './autoscaler';
 import type { Field } from '../manifest/field';
 import { type Container, fleets, pathOf, type RunnerView } from './fleet';
@@ -83,7 +84,9 @@ function claimsOf(fleet: RunnerView, manifests: Manifests): FleetClaim[] {
       className,
       storageClass: manifests.find(STORAGE_CLASS, className.text, object),
       pool: pools?.[0] && manifests.find(CACHE_POOL, pools[0].name, object),
-      mounts: (mounts.get(name) ?? []).filter(({ mount }) => !NOTES.includes(pathOf(mount))),
+      mounts: (mounts.get(name) ?? []).filter(
+        ({ container, mount }) => container.name !== SERVE_CONTAINER && !NOTES.includes(pathOf(mount)),
+      ),
     };
   });
 }

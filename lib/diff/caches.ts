@@ -2,6 +2,7 @@
 import { claims, type FleetClaim, isPooled } from '../arc/claim';
 import { groupBy, type Manifests, memoize } from '../manifest/manifests';
 import type { ManifestObject } from '../manifest/object';
+import { folderAt } from '../api/disk';
 import { PREPARE_CONTAINER } from '../api/job-report';
 import { type Effect, ifChanged, type Pair } from './effect';
 
@@ -13,7 +14,7 @@ const claimsOf = (fleet: ManifestObject, manifests: Manifests) => claimsByFleet(
 function foldersOn({ mounts }: FleetClaim): string[] {
   return mounts
     .filter(({ container }) => container.name !== PREPARE_CONTAINER)
-    .map(({ mount }) => mount.get('subPath').text?.split('/')[0] ?? '');
+    .map(({ mount }) => folderAt(mount.get('subPath').text));
 }
 
 export function cacheEffects({ old, next, before, after }: Pair): Effect[] {

@@ -34,3 +34,6 @@ export function runnerOn(pool: CachePool, keep = [CacheFolder.NPM], props: Parti
 export function named(list, name: string) {
   return list.find((each) => each.name === name);
 }
+
+/** What the program in a pod is told. */
+export const planIn = (pod) => JSON.parse(named(pod.initContainers, 'prepare-cache').args[0]);

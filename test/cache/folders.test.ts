@@ -2,9 +2,17 @@ import { Secret } from 'cdk8s-plus-27';
 import fc from 'fast-check';
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ArcController, CacheFolder, ContainerMode, GitHub, Placement, RunnerScaleSet } from '../../constructs';
+import {
+  AfterJob,
+  ArcController,
+  CacheFolder,
+  ContainerMode,
+  GitHub,
+  Placement,
+  RunnerScaleSet,
+} from '../../constructs';
 import { assertClean } from '../rules/findings';
-import { named, poolIn, runnerOn } from './fleet';
+import { named, planIn, poolIn, runnerOn } from './fleet';
 
 const { CARGO, DOCKER, GO, NPM, TOOLS } = CacheFolder;
 const ALL = Object.values(CacheFolder);
@@ -14,7 +22,9 @@ const podWith = (keep, props = {}, poolProps = {}) => runnerOn(poolIn('ci', pool
 /** The disk's folders that a container sees, with their paths. */
 function foldersIn(pod, container: string) {
   const mounts = named(pod.containers, container).volumeMounts.filter(({ name }) => name === 'cache');
-  return Object.fromEntries(mounts.map(({ subPath, mountPath }) => [subPath, mountPath]));
+  return Object.fromEntries(
+    mounts.map(({ subPath, mountPath }) => [subPath.replace(/^\.warmfleet\/live\//, ''), mountPath]),
+  );
 }
 
 // These names are on users' disks. A change strands every cache that exists.
@@ -22,7 +32,7 @@ test('each folder has its name on the disk for ever', () => {
   const keep = [...ALL, CacheFolder.at('/home/runner/.ccache'), CacheFolder.at('/opt/Android SDK/')];
   assert.deepEqual(foldersIn(podWith(keep, { containerMode: ContainerMode.dockerInRunner() }), 'runner'), {
     docker: '/var/lib/docker',
-    warmfleet: '/warmfleet/state',
+    '.notes': '/warmfleet/state',
     uv: '/cache/uv',
     bun: '/cache/bun',
     corepack: '/home/runner/.cache/node/corepack/v1',
@@ -39,7 +49,6 @@ test('each folder has its name on the disk for ever', () => {
     npm: '/cache/npm',
     pnpm: '/cache/pnpm',
     yarn: '/cache/yarn',
-    'yarn-berry': '/home/runner/.yarn/berry/cache',
     go: '/cache/go',
     'gradle-caches': '/home/runner/.gradle/caches',
     'gradle-wrapper': '/home/runner/.gradle/wrapper',
@@ -52,7 +61,7 @@ test('each folder has its name on the disk for ever', () => {
   });
   const rootless = podWith([DOCKER], { containerMode: ContainerMode.dockerInRunner({ rootless: true }) });
   assert.equal(foldersIn(rootless, 'runner')['docker-rootless'], '/home/runner/.local/share/docker');
-  assert.match(rootless.initContainers[0].args.join(' '), / 85 store docker-rootless 1001 1001 /);
+  assert.deepEqual(planIn(rootless).folders, [{ name: 'docker-rootless', uid: 1001, gid: 1001, daemon: 'runner' }]);
 });
 
 test('any path has a plain name that no other path has, however it is spelt', () => {
@@ -69,7 +78,10 @@ test('any path has a plain name that no other path has, however it is spelt', ()
 });
 
 test('each tool is pointed at its folder', () => {
-  const { env } = named(podWith([...ALL, CacheFolder.at('/ccache', { variable: 'CCACHE_DIR' })]).containers, 'runner');
+  const { env } = named(
+    podWith([...ALL, CacheFolder.at('/turbo', { variable: 'TURBO_CACHE_DIR' })]).containers,
+    'runner',
+  );
   assert.deepEqual(Object.fromEntries(env.map(({ name, value }) => [name, value])), {
     RUNNER_TOOL_CACHE: '/opt/hostedtoolcache',
     npm_config_cache: '/cache/npm',
@@ -78,7 +90,7 @@ test('each tool is pointed at its folder', () => {
     pnpm_config_store_dir: '/cache/pnpm',
     pnpm_config_cache_dir: '/cache/pnpm/cache',
     YARN_CACHE_FOLDER: '/cache/yarn/cache',
-    YARN_GLOBAL_FOLDER: '/home/runner/.yarn/berry',
+    YARN_ENABLE_GLOBAL_CACHE: 'false',
     GOMODCACHE: '/cache/go/mod',
     GOCACHE: '/cache/go/build',
     GRADLE_USER_HOME: '/home/runner/.gradle',
@@ -98,7 +110,7 @@ test('each tool is pointed at its folder', () => {
     BUNDLE_GLOBAL_GEM_CACHE: 'true',
     SCCACHE_DIR: '/cache/sccache/cache',
     BAZELISK_HOME: '/cache/bazelisk',
-    CCACHE_DIR: '/ccache',
+    TURBO_CACHE_DIR: '/turbo',
     ACTIONS_RUNNER_HOOK_JOB_STARTED: '/warmfleet/scripts/job-started.sh',
     ACTIONS_RUNNER_HOOK_JOB_COMPLETED: '/warmfleet/scripts/job-completed.sh',
   });
@@ -106,13 +118,27 @@ test('each tool is pointed at its folder', () => {
 
 test("a sidecar has Docker's store to itself, and the folders that a job container may mount", () => {
   const pod = podWith([DOCKER, NPM, TOOLS]);
-  assert.deepEqual(Object.keys(foldersIn(pod, 'runner')), ['npm', 'tools', 'warmfleet']);
-  assert.deepEqual(Object.keys(foldersIn(pod, 'docker')), ['docker', 'npm', 'warmfleet']);
+  assert.deepEqual(Object.keys(foldersIn(pod, 'runner')), ['npm', 'tools', '.notes']);
+  assert.deepEqual(Object.keys(foldersIn(pod, 'docker')), ['docker', 'npm', '.notes']);
 });
 
-test('dockerd starts as it is unless its store is kept', () => {
-  assert.equal(named(podWith([NPM]).containers, 'docker').command, undefined);
-  assert.equal(named(podWith([DOCKER]).containers, 'docker').command[0], 'sh');
+test('dockerd starts as it is only if its store is not kept, and forks may have it', () => {
+  const discards = { afterJob: AfterJob.DISCARD };
+  const pods = [
+    podWith([NPM]),
+    podWith([DOCKER], {}, discards),
+    podWith([NPM], {}, { ...discards, snapshots: {} }),
+    podWith([NPM], {}, discards),
+  ];
+  assert.deepEqual(
+    pods.map((pod) => [named(pod.containers, 'docker').command?.[1], planIn(pod).dockerForForks]),
+    [
+      ['/warmfleet/scripts/daemon.sh', false],
+      ['/warmfleet/scripts/daemon.sh', true],
+      ['/warmfleet/scripts/daemon.sh', false],
+      [undefined, true],
+    ],
+  );
 });
 
 test('only warmest-first pods wait at the gate', () => {
@@ -140,17 +166,18 @@ test("a sidecar's folder is mounted there alone, and belongs to that sidecar's u
   const sidecars = [{ name: 'buildkitd', image: 'moby/buildkit:rootless', securityContext: { runAsUser: 1000 } }];
   const pod = podWith([folder], { sidecars, containerMode: ContainerMode.none() });
   const name = 'path-buildkit.113d4435d5af0684a9525e8ba573ae79';
-  assert.deepEqual(foldersIn(pod, 'buildkitd'), { [name]: '/var/lib/buildkit' });
+  assert.deepEqual(foldersIn(pod, 'buildkitd'), { [name]: '/var/lib/buildkit', '.notes': '/warmfleet/state' });
   assert.deepEqual(named(pod.containers, 'buildkitd').env, [{ name: 'ROOT', value: '/var/lib/buildkit' }]);
-  assert.deepEqual(Object.keys(foldersIn(pod, 'runner')), ['warmfleet']);
-  assert.ok(pod.initContainers[0].args.join(' ').includes(`store ${name} 1000 0`));
+  assert.deepEqual(Object.keys(foldersIn(pod, 'runner')), ['.notes']);
+  assert.deepEqual(planIn(pod).folders, [{ name, uid: 1000, gid: 0, daemon: 'buildkitd' }]);
+  assert.deepEqual(named(pod.containers, 'buildkitd').command.slice(-2), ['rootlesskit', 'buildkitd']);
 });
 
 test("a folder of the runner's own in the work volume gets no second volume above it", () => {
   const volumes = [{ name: 'work', emptyDir: {} }];
   const volumeMounts = [{ name: 'work', mountPath: '/home/runner/_work' }];
   const pod = podWith([CacheFolder.at('/home/runner/_work/_tool')], { volumes, volumeMounts });
-  assert.equal(named(pod.volumes, 'cache-parents'), undefined);
+  assert.deepEqual(pod.initContainers[0].args.slice(1), ['1001:1001']);
 });
 
 test('in Kubernetes mode a scale set can have a cache only if steps may run in the runner', () => {
@@ -198,6 +225,24 @@ const MISTAKES = [
   [[at('/a', 'MY-DIR')], /sets the variable "MY-DIR", which a shell would drop/],
   [[GO, at('/a', 'GOCACHE')], /"GOCACHE", as another kept folder does/],
   [[DOCKER], /no containerMode gives this pod a dockerd/, { containerMode: ContainerMode.none() }],
+  [
+    [CacheFolder.CCACHE],
+    /env sets CCACHE_DIR, which sends that tool's cache elsewhere/,
+    { env: { CCACHE_DIR: '/tmp/c' } },
+  ],
+  [[CacheFolder.BAZEL], /env sets XDG_CACHE_HOME/, { env: { XDG_CACHE_HOME: '/tmp' } }],
+  [[NPM], /env sets NPM_CONFIG_CACHE/, { env: { NPM_CONFIG_CACHE: '/tmp' } }],
+  [[CacheFolder.MAVEN], /env sets MAVEN_OPTS/, { env: { MAVEN_OPTS: '-Xmx2g -Dmaven.repo.local=/tmp/m2' } }],
+  [
+    [CacheFolder.at('/a', { container: 'own' })],
+    /sidecar own, which has no command/,
+    { sidecars: [{ name: 'own', image: 'own' }] },
+  ],
+  [
+    [CacheFolder.at('/a', { container: 'own' })],
+    /own is an init container/,
+    { initContainers: [{ name: 'own', image: 'own' }] },
+  ],
   [[DOCKER], /ci\/builds is nonRoot/, {}, { nonRoot: true }],
 ] as const;
 

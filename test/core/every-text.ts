@@ -137,7 +137,7 @@ export function appWith(t: (value: string) => string, resolvers = []) {
   });
   const data = {
     labels: JSON.stringify(control.runLabels),
-    step: JSON.stringify(pool.prepareStep({ workspace: t('cache'), image: t('golang'), folders: [t('go')] }).args),
+    step: JSON.stringify(pool.prepareStep({ workspace: t('cache'), nodeImage: t('golang'), folders: [t('go')] }).args),
     claim: JSON.stringify(pools[1].claimTemplate(t('cache'))),
   };
   new ConfigMap(chart, 'pieces', { metadata: { name: 'pieces' }, data });

@@ -61,7 +61,7 @@ export function anyFleet({ wild }: { wild: boolean }) {
   const container = (name: string) =>
     some(
       {
-        name: or(oneOf(name), 'runner', 'docker', 'dind', 'prepare-cache', 'Bad Name'),
+        name: or(oneOf(name), 'runner', 'docker', 'dind', 'prepare-cache', 'serve-cache', 'Bad Name'),
         image: or(oneOf('busybox'), ''),
         resources,
       },

@@ -138,7 +138,7 @@ for (const Kind of KINDS) {
     test('cache folders belong to the user that the runner runs as', () => {
       const ownerWith = (props) => {
         const { pod } = build(Kind, ({ pool }) => ({ ...props, cache: { pool: pool(), keep: [CacheFolder.PIP] } }));
-        return pod.initContainers[0].args.slice(-2).join(':');
+        return pod.initContainers[0].args[1];
       };
       assert.equal(ownerWith({}), '1001:1001');
       assert.equal(ownerWith({ image: 'summerwind/actions-runner:v2.320.0-ubuntu-20.04' }), '1000:1000');

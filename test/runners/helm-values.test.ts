@@ -66,7 +66,7 @@ test('values that cannot take a cache are refused', () => {
   assert.throws(() => wired('maxRunners: 3'), /values is a string/);
   assert.throws(() => wired(withPod({ containers: [{ name: 'agent' }] })), /container named runner/);
   assert.throws(() => wired(withPod({ volumes: 'none' })), /warmfleet check/);
-  assert.throws(() => wired(withPod({ nodeSelector: { 'kubernetes.io/os': 'windows' } })), /Windows/);
+  assert.throws(wired(withPod({ nodeSelector: { 'kubernetes.io/os': 'windows' } })).synth, /Windows/);
   assert.throws(() => wired(BASE, {}, { namespaces: ['ci', 'web'] }), /Set namespace/);
   const claim = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
   assert.throws(

@@ -27,7 +27,7 @@ export async function end(child: ChildProcess, signal: NodeJS.Signals = 'SIGKILL
 }
 
 /** A folder that does not outlive this process. */
-export function scratchFolder() {
-  folders.push(mkdtempSync(join(tmpdir(), 'warmfleet-')));
+export function scratchFolder(parent = tmpdir()) {
+  folders.push(mkdtempSync(join(parent, 'warmfleet-')));
   return folders.at(-1);
 }

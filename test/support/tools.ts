@@ -36,6 +36,7 @@ export const NEEDS = {
       has('kubelet'),
     how: 'Linux, root and the Debian packages in .ci/run',
   },
+  linux: { met: () => process.platform === 'linux', how: 'Linux' },
   policies: { met: () => met('cluster') && kubernetesMinor() >= 30, how: 'Kubernetes 1.30 or later' },
   mutating: { met: () => met('cluster') && kubernetesMinor() >= 34, how: 'Kubernetes 1.34 or later' },
   upstream: {

@@ -34,6 +34,21 @@ export const DOCKER_DATA = '/var/lib/docker';
 /** The name of the runner's container in every kind of pod. */
 export const RUNNER = 'runner';
 
+/** By a preset's name: each `NAME=value` that its tool obeys before the preset's own variables, or before its default. */
+const DIVERTERS: Readonly<Record<string, RegExp>> = {
+  TOOLS: /^AGENT_TOOLSDIRECTORY=(?!\/opt\/hostedtoolcache\/?$)/,
+  NPM: /^npm_config_cache=/i,
+  PNPM: /^p?npm_config_store[-_]dir=/i,
+  YARN: /^(yarn_cache_folder=|yarn_enable_global_cache=)/i,
+  GRADLE: /^(GRADLE_OPTS|JAVA_OPTS|JAVA_TOOL_OPTIONS)=.*-Dgradle\.user\.home=/s,
+  MAVEN: /^(MAVEN_OPTS|JAVA_TOOL_OPTIONS)=.*-Dmaven\.repo\.local=(?!\/home\/runner\/\.m2\/repository\b)/s,
+  PIP: /^PIP_NO_CACHE_DIR=/,
+  UV: /^UV_NO_CACHE=(?!0$|false$)/,
+  CCACHE:
+    /^(CCACHE_DIR=(?!\/home\/runner\/\.cache\/ccache\/?$)|XDG_CACHE_HOME=(?!\/home\/runner\/\.cache\/?$)|HOME=(?!\/home\/runner\/?$))/,
+  BAZEL: /^(TEST_TMPDIR=|XDG_CACHE_HOME=(?!\/home\/runner\/\.cache\/?$)|HOME=(?!\/home\/runner\/?$))/,
+};
+
 /** Something that stays on the disk from one job to the next. */
 export class CacheFolder {
   /** Docker's images and build caches. Containers, networks and volumes stay with the job. */
@@ -69,12 +84,13 @@ export class CacheFolder {
     },
   );
 
-  // `yarn cache clean` removes the cache's folder, which therefore is not the mount point.
-  /** The cache of Yarn 1, and the global cache of later versions. Globally installed packages stay with the job. */
+  // `yarn cache clean` removes the cache's folder, which therefore is not the mount point. To keep Yarn 4's global cache,
+  // its folder would need a volume, and Yarn could then not link from the index beside it into the workspace.
+  /** Yarn's archives, of any version. Globally installed packages stay with the job. */
   static readonly YARN = new CacheFolder(
     'YARN',
-    { yarn: '/cache/yarn', 'yarn-berry': `${HOME}/.yarn/berry/cache` },
-    { YARN_CACHE_FOLDER: '/cache/yarn/cache', YARN_GLOBAL_FOLDER: `${HOME}/.yarn/berry` },
+    { yarn: '/cache/yarn' },
+    { YARN_CACHE_FOLDER: '/cache/yarn/cache', YARN_ENABLE_GLOBAL_CACHE: 'false' },
   );
 
   /** Go's modules and build cache. */
@@ -197,6 +213,8 @@ export class CacheFolder {
   readonly mounts: readonly Mount[];
   /** @internal */
   readonly env: Readonly<Record<string, string>>;
+  /** @internal */
+  readonly diverters: RegExp | undefined;
 
   private constructor(
     private readonly spelling: string,
@@ -208,6 +226,7 @@ export class CacheFolder {
   ) {
     this.mounts = Object.entries(paths).map(([folder, path]) => ({ folder, path }));
     this.env = env;
+    this.diverters = DIVERTERS[spelling];
   }
 
   /**

@@ -1,4 +1,5 @@
 import type { Construct } from 'constructs';
+import type { EnvVar } from 'kubernetes-types/core/v1';
 import { propError } from '../../core/props';
 import { type CacheFolder, HOME, type Mount, RUNNER } from './cache-folder';
 
@@ -59,10 +60,28 @@ export function checkMounts(owner: Construct, mounts: readonly KeptMount[]): voi
   }
 }
 
+/** The user's variable that would send a folder's tool elsewhere. */
+export function divertedBy({ diverters }: CacheFolder, own: readonly EnvVar[]): EnvVar | undefined {
+  return own.find(({ name, value = '' }) => diverters?.test(`${name}=${value}`));
+}
+
 /** The variables that point each tool at its folder. */
-export function variablesOf(owner: Construct, keep: readonly CacheFolder[]): Map<string, string> {
+export function variablesOf(
+  owner: Construct,
+  keep: readonly CacheFolder[],
+  own: readonly EnvVar[] = [],
+): Map<string, string> {
   const variables = new Map<string, string>();
   for (const folder of keep) {
+    const diverter = divertedBy(folder, own);
+    // One that we set too is refused as a clash.
+    if (diverter && !(diverter.name in folder.env)) {
+      throw propError(
+        owner,
+        `cache.keep has ${folder.toString()}, but env sets ${diverter.name}, which sends that tool's cache elsewhere, ` +
+          'so nothing would be kept. Remove the variable, or keep its folder with CacheFolder.at().',
+      );
+    }
     for (const [name, value] of Object.entries(folder.env)) {
       const refuse = (why: string) => propError(owner, `${folder.toString()} sets the variable "${name}", ${why}`);
       if (!/^[A-Za-z_]\w*$/.test(name)) throw refuse('which a shell would drop. Use letters, digits and underscores.');

@@ -1,61 +1,30 @@
+// The one place that edits a pod. Each feature says what it adds, and this merges them.
 import type { Construct } from 'constructs';
-import type { Container, EnvVar, PodSpec, VolumeMount } from 'kubernetes-types/core/v1';
-import { PREPARE_CONTAINER } from '../../../lib/api/job-report';
-import { CACHE_GATE, CLONED_FROM_ANNOTATION } from '../../../lib/api/labels';
-import { DISK_PATH, PARENTS_PATH, SCRIPTS_PATH, STATE_PATH } from '../../../lib/api/script-paths';
+import type { Container, PodSpec } from 'kubernetes-types/core/v1';
+import { CACHE_GATE } from '../../../lib/api/labels';
 import { show } from '../../../lib/manifest/field';
-import { checkProps, hasMember, LIST, propError, required } from '../../core/props';
+import { FLAG, type KnownProps, LIST, optional, propError, required } from '../../core/props';
 import { fromTokens } from '../../core/tokens';
-import { CacheFolder, RUNNER } from '../folders/cache-folder';
-import type { CachePool } from '../pool/cache-pool';
-import type { Dockerd } from './dockerd';
-import { chainHooks, HOOK_ENV, legacyHookMounts } from './hooks';
+import { CacheFolder } from '../folders/cache-folder';
+import { ownContainers } from './containers';
+import { daemons } from './daemons';
+import { hooks } from './hooks';
 import { KeptFolders } from './kept-folders';
-import { type KeptMount, parentsOf, variablesOf } from '../folders/layout';
-import { Placement } from '../pool/enums';
-import { prepareSecurityContext } from '../targets/tekton-step';
-import { scriptsIn, STATE_FOLDER } from '../pool/program';
+import { mounts } from './mounts';
+import type { CachePlan, ContainerPart, Feature, FleetFacts, KeepOptions, PoolFacts } from './plan';
 
-export interface CacheOptions {
-  /** The pool that gives each job one disk. */
-  readonly pool: CachePool;
+const FEATURES: readonly Feature[] = [ownContainers, mounts, hooks, daemons];
 
-  /** What stays on that disk for later jobs. */
-  readonly keep: readonly CacheFolder[];
-}
-
-function checkCacheOptions(owner: Construct, cache: CacheOptions): void {
-  const known = { pool: required(hasMember('new CachePool(chart, id, props)', 'claimTemplate')), keep: required(LIST) };
-  checkProps(owner, cache, known, 'cache');
-  if (cache.keep.length === 0) {
-    throw propError(owner, 'cache.keep is empty, so each job would get a disk and keep nothing. Name a CacheFolder.');
-  }
-  const stray = cache.keep.findIndex((folder) => !(folder instanceof CacheFolder));
-  if (stray < 0) return;
-  throw propError(
-    owner,
-    `cache.keep[${stray}] is ${show(cache.keep[stray])}, which is no CacheFolder, so nothing would be kept for it. ` +
-      'Write it as in CacheFolder.NPM or CacheFolder.at(path).',
-  );
-}
-
-/** What the cache needs to know of a fleet, beyond its pod. */
-interface CacheUser {
-  readonly namespace: string;
-  /** Whether ARC's legacy controller runs it, whose images have hooks of their own. */
-  readonly legacy: boolean;
-  readonly dockerd?: Dockerd;
-}
-
-const DISK = 'cache';
-const PARENTS = 'cache-parents';
-const SCRIPTS = 'cache-scripts';
-const SCRIPTS_MOUNT = { name: SCRIPTS, mountPath: SCRIPTS_PATH, readOnly: true };
-const STATE_MOUNT = { name: DISK, mountPath: STATE_PATH, subPath: STATE_FOLDER };
+export const KEEP_OPTIONS: KnownProps<KeepOptions> = { keep: required(LIST), dockerForForks: optional(FLAG) };
 
 /** The pod, which has a container named `runner`, with one of the pool's disks and all that keeps folders on it. */
-export function withCache(owner: Construct, pod: PodSpec, cache: CacheOptions, user: CacheUser): PodSpec {
-  checkCacheOptions(owner, cache);
+export function withCache(
+  owner: Construct,
+  pod: PodSpec,
+  pool: PoolFacts,
+  options: KeepOptions,
+  fleet: FleetFacts,
+): PodSpec {
   if (pod.securityContext?.fsGroupChangePolicy === 'Always') {
     throw propError(
       owner,
@@ -63,104 +32,73 @@ export function withCache(owner: Construct, pod: PodSpec, cache: CacheOptions, u
         "files in Docker's images. Leave it out.",
     );
   }
-  const { pool } = cache;
-  const keep = fromTokens(owner, (read) => cache.keep.map((folder) => folder.resolved(read)));
-  const folders = new KeptFolders(
-    owner,
-    { keep, nonRootPool: pool.nonRoot ? pool.node.path : undefined, dockerd: user.dockerd },
-    pod,
-  );
-  const { runner, parents } = folders;
-
-  const wired = (container: Container): Container => {
-    const kept = keep.filter((folder) => folder.container === container.name);
-    const variables = [...variablesOf(owner, kept)].map(([name, value]) => ({ name, value: literal(value) }));
-    const guard = folders.guardOf(container);
-    const isRunner = container === runner;
-    const { env = [] } = container;
-    return {
-      ...container,
-      ...guard,
-      env: isRunner ? joinEnv(owner, [...variables, ...HOOK_ENV], chainHooks(env)) : joinEnv(owner, variables, env),
-      volumeMounts: [
-        ...(container.volumeMounts ?? []),
-        ...volumeMounts(folders.seenBy(container), parents),
-        ...(isRunner || guard ? [STATE_MOUNT, SCRIPTS_MOUNT] : []),
-        ...(isRunner && user.legacy ? legacyHookMounts(runner, SCRIPTS) : []),
-      ],
-    };
-  };
+  const plan = planOf(owner, pod, pool, options, fleet);
+  const parts = FEATURES.map((feature) => feature(plan));
+  const changes = parts.flatMap((part) => part.changes ?? []);
+  const changed = (container: Container) =>
+    withChanges(
+      owner,
+      container,
+      changes.filter(({ name }) => name === container.name),
+    );
   // Without root, only fsGroup makes a new disk writable.
-  const fsGroup = pod.securityContext?.fsGroup ?? (pool.nonRoot ? folders.userOf(runner).gid : undefined);
-  const gates = pool.placement === Placement.WARMEST_FIRST ? [{ name: CACHE_GATE }] : [];
+  const fsGroup = pod.securityContext?.fsGroup ?? (pool.nonRoot ? plan.folders.user.gid : undefined);
   return {
     ...pod,
-    // Ours goes first: emptying the disk breaks the mounts of a sidecar that has started.
-    initContainers: [prepareContainer(pool, folders), ...(pod.initContainers ?? []).map(wired)],
-    containers: pod.containers.map(wired),
-    volumes: [
-      ...(pod.volumes ?? []),
-      { name: DISK, ephemeral: { volumeClaimTemplate: pool.fleetClaim() } },
-      ...(parents.length > 0 ? [{ name: PARENTS, emptyDir: {} }] : []),
-      { name: SCRIPTS, configMap: { name: scriptsIn(pool, user.namespace) } },
-    ],
-    schedulingGates: [...(pod.schedulingGates ?? []), ...gates],
+    initContainers: [...parts.flatMap((part) => part.initContainers ?? []), ...(pod.initContainers ?? []).map(changed)],
+    containers: [...pod.containers.map(changed), ...parts.flatMap((part) => part.containers ?? [])],
+    volumes: [...(pod.volumes ?? []), ...parts.flatMap((part) => part.volumes ?? [])],
+    schedulingGates: [...(pod.schedulingGates ?? []), ...(pool.gated ? [{ name: CACHE_GATE }] : [])],
     // The policy is set even without an fsGroup, since admission may add one.
     securityContext: { ...pod.securityContext, fsGroup, fsGroupChangePolicy: 'OnRootMismatch' },
   };
 }
 
-/** The user's own variables come last, so that they can refer to ours as `$(NAME)`. */
-function joinEnv(owner: Construct, ours: readonly EnvVar[], own: readonly EnvVar[]): EnvVar[] {
-  const clash = own.find(({ name }) => ours.some((each) => each.name === name));
-  if (clash) throw propError(owner, `cache and env both set ${clash.name}, so one would have no effect. Remove one.`);
-  return [...ours, ...own];
-}
-
-/**
- * The init container that readies the disk. It has the runner's image, which the node pulls anyway, and the runner's
- * resources, which meet the namespace's LimitRange and ResourceQuota if the runner does, and add nothing to what the
- * pod asks for.
- */
-function prepareContainer(pool: CachePool, folders: KeptFolders): Container {
-  const { runner, parents } = folders;
-  const { uid, gid } = folders.userOf(runner);
-  const actions = [
-    ...folders.actions(),
-    ...parents.map((path) => ['parent', path, uid, gid]),
-    ['hooks', RUNNER, uid, gid],
-  ];
-  const clonedFrom = { fieldRef: { fieldPath: `metadata.annotations['${CLONED_FROM_ANNOTATION}']` } };
-  return {
-    name: PREPARE_CONTAINER,
-    image: runner.image,
-    imagePullPolicy: runner.imagePullPolicy,
-    resources: runner.resources,
-    command: ['sh', `${SCRIPTS_PATH}/prepare.sh`],
-    args: [DISK_PATH, pool.emptyAbovePercent, ...actions.flat()].map(literal),
-    env: [{ name: 'WARMFLEET_CLONED_FROM', valueFrom: clonedFrom }],
-    // They may name a hook of the user's.
-    envFrom: runner.envFrom,
-    securityContext: prepareSecurityContext(pool, { uid, gid }),
-    volumeMounts: [
-      { name: DISK, mountPath: DISK_PATH },
-      ...(parents.length > 0 ? [{ name: PARENTS, mountPath: PARENTS_PATH }] : []),
-      SCRIPTS_MOUNT,
-    ],
+function planOf(owner: Construct, pod: PodSpec, pool: PoolFacts, options: KeepOptions, fleet: FleetFacts): CachePlan {
+  checkKeep(owner, options.keep);
+  const { dockerd } = fleet;
+  if (options.dockerForForks !== undefined && !dockerd) {
+    throw propError(owner, 'dockerForForks is set, but the pod has no dockerd, so it would be ignored. Leave it out.');
+  }
+  const keep = fromTokens(owner, (read) => options.keep.map((folder) => folder.resolved(read)));
+  const nonRootPool = pool.nonRoot ? pool.construct.node.path : undefined;
+  const folders = new KeptFolders(owner, { keep, nonRootPool, dockerd }, pod);
+  const planned = folders.planned();
+  const { limit, shared, discards } = pool;
+  const { dockerForForks = discards } = options;
+  const isStopped = !dockerForForks || planned.some(({ daemon }) => daemon === dockerd?.container);
+  const program = {
+    limit,
+    shared,
+    discards,
+    dockerd: isStopped ? dockerd?.container : undefined,
+    dockerForForks,
+    folders: planned,
   };
+  return { owner, pool, fleet, pod, folders, program };
 }
 
-function volumeMounts(kept: readonly KeptMount[], parents: readonly string[]): VolumeMount[] {
-  const outermost = new Set(
-    kept.flatMap((mount) => parentsOf(mount).slice(0, 1)).filter((path) => parents.includes(path)),
+function checkKeep(owner: Construct, keep: readonly CacheFolder[]): void {
+  if (keep.length === 0) {
+    throw propError(owner, 'cache.keep is empty, so each job would get a disk and keep nothing. Name a CacheFolder.');
+  }
+  const stray = keep.findIndex((folder) => !(folder instanceof CacheFolder));
+  if (stray < 0) return;
+  throw propError(
+    owner,
+    `cache.keep[${stray}] is ${show(keep[stray])}, which is no CacheFolder, so nothing would be kept for it. ` +
+      'Write it as in CacheFolder.NPM or CacheFolder.at(path).',
   );
-  return [
-    ...[...outermost].map((path) => ({ name: PARENTS, mountPath: path, subPath: path.slice(1) })),
-    ...kept.map(({ folder, path }) => ({ name: DISK, mountPath: path, subPath: folder })),
-  ];
 }
 
-/** Kubernetes expands `$(NAME)` in arguments and variables, and reads `$$` as one dollar sign. */
-function literal(value: string | number): string {
-  return String(value).split('$').join('$$');
+/** The user's own variables come last, so that they can refer to ours as `$(NAME)`. */
+function withChanges(owner: Construct, given: Container, changes: readonly ContainerPart[]): Container {
+  const container = changes.reduce((sum, { replaces }) => ({ ...sum, ...replaces }), given);
+  const { env = [], volumeMounts = [] } = container;
+  const ours = changes.flatMap((change) => change.env ?? []);
+  const clash = env.find(({ name }) => ours.some((each) => each.name === name));
+  if (clash) throw propError(owner, `cache and env both set ${clash.name}, so one would have no effect. Remove one.`);
+  // Two features may ask for the same mount.
+  const added = new Set(changes.flatMap((change) => change.volumeMounts ?? []));
+  return { ...container, env: [...ours, ...env], volumeMounts: [...volumeMounts, ...added] };
 }

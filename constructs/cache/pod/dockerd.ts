@@ -1,7 +1,6 @@
 import type { Construct } from 'constructs';
 import type { Container } from 'kubernetes-types/core/v1';
 import { posix } from 'node:path';
-import { SCRIPTS_PATH } from '../../../lib/api/script-paths';
 import { propError } from '../../core/props';
 import { fromTokens } from '../../core/tokens';
 import { DOCKER_DATA, HOME, type Mount } from '../folders/cache-folder';
@@ -12,7 +11,7 @@ export interface Dockerd {
   readonly rootless?: boolean;
 }
 
-const SCRIPT = `${SCRIPTS_PATH}/dockerd.sh`;
+export const ROOTLESS_DATA = `${HOME}/.local/share/docker`;
 
 export function isRootless(owner: Construct, image = ''): boolean {
   return fromTokens(owner, (read) => read(image).includes('rootless'));
@@ -20,7 +19,7 @@ export function isRootless(owner: Construct, image = ''): boolean {
 
 /** Where this dockerd keeps its images. */
 export function dockerStore(owner: Construct, { command = [], args = [] }: Container, { rootless }: Dockerd): Mount {
-  if (rootless) return { folder: 'docker-rootless', path: `${HOME}/.local/share/docker` };
+  if (rootless) return { folder: 'docker-rootless', path: ROOTLESS_DATA };
   const { path, hidden } = fromTokens(owner, (read) => dataRootIn([...command, ...args].map(read)));
   if (hidden !== undefined || !path.startsWith('/') || path.includes('$')) {
     throw propError(
@@ -40,21 +39,4 @@ function dataRootIn(line: readonly string[]) {
     path: flag < 0 ? DOCKER_DATA : (words[flag + 1] ?? ''),
     hidden: words.find((word) => word !== '--data-root' && word.includes('--data-root')),
   };
-}
-
-/** For a container whose command line is dockerd's. */
-export function sidecarGuard({ command = [] }: Container, store: string): Pick<Container, 'command'> {
-  return { command: ['sh', SCRIPT, 'run', store, ...command] };
-}
-
-/** For a runner that starts dockerd itself. */
-export function runnerGuard(owner: Construct, { lifecycle }: Container, store: string): Pick<Container, 'lifecycle'> {
-  if (lifecycle?.postStart) {
-    throw propError(
-      owner,
-      "cache.keep has CacheFolder.DOCKER, which needs the runner's postStart hook to check dockerd's store, but the " +
-        'runner has one of its own. Remove that, or run dockerd in a sidecar.',
-    );
-  }
-  return { lifecycle: { ...lifecycle, postStart: { exec: { command: ['sh', SCRIPT, 'watch', store] } } } };
 }

@@ -1,13 +1,18 @@
 import type { Construct } from 'constructs';
 import type { Container, PodSpec } from 'kubernetes-types/core/v1';
 import { RUNNER_ID, stockUserOf } from '../../../lib/arc/names';
+import type { PlannedFolder } from '../../../lib/api/disk';
 import { listed } from '../../../lib/manifest/spelling';
 import { propError } from '../../core/props';
 import { fromTokens } from '../../core/tokens';
 import { CacheFolder, RUNNER } from '../folders/cache-folder';
-import { type Dockerd, dockerStore, isRootless, runnerGuard, sidecarGuard } from './dockerd';
+import { type Dockerd, dockerStore, isRootless } from './dockerd';
 import { checkMounts, type KeptMount, parentsOf } from '../folders/layout';
-import type { FileOwner } from '../targets/tekton-step';
+
+export interface FileOwner {
+  readonly uid: number;
+  readonly gid: number;
+}
 
 interface KeptFoldersProps {
   readonly keep: readonly CacheFolder[];
@@ -18,10 +23,13 @@ interface KeptFoldersProps {
 
 /** The kept folders of one pod: which containers see each, and whose it is. */
 export class KeptFolders {
+  readonly keep: readonly CacheFolder[];
   readonly runner: Container;
+  /** The runner's. */
+  readonly user: FileOwner;
   /** The folders above the runner's mounts of which each job gets its own copy, outermost first. */
   readonly parents: readonly string[];
-  private readonly containers: readonly Container[];
+  readonly containers: readonly Container[];
   private readonly mounts: readonly KeptMount[];
 
   constructor(
@@ -31,6 +39,8 @@ export class KeptFolders {
   ) {
     this.containers = [...(pod.initContainers ?? []), ...pod.containers];
     this.runner = this.named(RUNNER, 'cache');
+    this.user = this.userOf(this.runner);
+    this.keep = props.keep;
     this.mounts = props.keep.flatMap((of) => this.mountsOf(of));
     checkMounts(owner, this.mounts);
 
@@ -48,28 +58,19 @@ export class KeptFolders {
     return this.mounts.filter((mount) => mount.container === name || (isDockerd && isShared(mount)));
   }
 
-  /** What keeps a damaged store or an earlier job's containers from the dockerd in this container. */
-  guardOf(container: Container): Pick<Container, 'command' | 'lifecycle'> | undefined {
-    const store = this.mounts.find((mount) => mount.of === CacheFolder.DOCKER && mount.container === container.name);
-    if (!store) return undefined;
-    return container === this.runner
-      ? runnerGuard(this.owner, container, store.path)
-      : sidecarGuard(container, store.path);
-  }
-
-  userOf({ name, image = '', securityContext: own = {} }: Container): FileOwner {
+  private userOf({ name, image = '', securityContext: own = {} }: Container): FileOwner {
     const { securityContext: pod = {} } = this.pod;
     const inImage = name === RUNNER ? fromTokens(this.owner, (read) => stockUserOf(read(image)) ?? RUNNER_ID) : 0;
     return { uid: own.runAsUser ?? pod.runAsUser ?? inImage, gid: own.runAsGroup ?? pod.runAsGroup ?? inImage };
   }
 
-  /** The arguments with which scripts/prepare.sh makes the folders. */
-  actions(): (string | number)[][] {
+  /** The folders as the program in the pod is told of them. */
+  planned(): PlannedFolder[] {
     return this.mounts.map(({ of, folder, container }) => {
       const isDocker = of === CacheFolder.DOCKER;
       const asRoot = isDocker && !this.props.dockerd?.rootless;
       const { uid, gid } = asRoot ? { uid: 0, gid: 0 } : this.userOf(this.named(container, of.toString()));
-      return [isDocker || container !== RUNNER ? 'store' : 'folder', folder, uid, gid];
+      return { name: folder, uid, gid, daemon: isDocker || container !== RUNNER ? container : undefined };
     });
   }
 
@@ -77,8 +78,15 @@ export class KeptFolders {
     const { dockerd, nonRootPool } = this.props;
     const refuse = (why: string) => propError(this.owner, `cache.keep has ${of.toString()}, but ${why}`);
     if (of !== CacheFolder.DOCKER) {
-      const { uid } = this.userOf(this.named(of.container, of.toString()));
-      if (nonRootPool !== undefined && uid !== this.userOf(this.runner).uid) {
+      const container = this.named(of.container, of.toString());
+      if (this.pod.initContainers?.includes(container) && container.restartPolicy !== 'Always') {
+        throw refuse(
+          `${of.container} is an init container, which ends before a job has its scope, so it would find nothing. ` +
+            'Keep the folder for the runner, or for a sidecar.',
+        );
+      }
+      const { uid } = this.userOf(container);
+      if (nonRootPool !== undefined && uid !== this.user.uid) {
         throw refuse(
           `${of.container} runs as uid ${uid}, and ${nonRootPool} is nonRoot, so only the runner's user can own a ` +
             'folder. Give both the same runAsUser, or use a pool without nonRoot.',

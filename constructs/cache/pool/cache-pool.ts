@@ -20,7 +20,9 @@ import { fleetManifests } from '../../core/validation';
 import { Wave } from '../../core/wave';
 import { type HelmCacheOptions, withHelmCache } from '../targets/helm-values';
 import { isolate } from './isolation';
-import { Placement } from './enums';
+import type { PoolFacts } from '../pod/plan';
+import { AfterJob, CacheScope, Placement } from './enums';
+import { programIn } from './program';
 import { type CachePoolProps, POOL_PROPS, SNAPSHOT_OPTIONS } from './props';
 import { addSnapshotClass } from './snapshot-class';
 import { specOf } from './spec';
@@ -35,7 +37,7 @@ export interface CacheWorkspace {
   readonly volumeClaimTemplate: PersistentVolumeClaimTemplate;
 }
 
-/** Disks that pass from each job to the next. Jobs that share a pool can read and change each other's caches. */
+/** Disks that pass from each job to the next. Each holds a scope for each repository and level of trust. */
 export class CachePool extends Construct {
   /** The name of the pool and of its StorageClass. */
   readonly name: string;
@@ -47,11 +49,7 @@ export class CachePool extends Construct {
   readonly storageClass: ApiObject;
 
   /** @internal */
-  readonly placement: Placement;
-  /** @internal */
-  readonly emptyAbovePercent: number;
-  /** @internal */
-  readonly nonRoot: boolean;
+  readonly facts: PoolFacts;
 
   private readonly controller: IWarmfleetController;
   private readonly size: string;
@@ -78,12 +76,21 @@ export class CachePool extends Construct {
     const spec = specOf(this, name, props);
     this.name = name;
     this.namespaces = spec.namespaces;
-    this.placement = placement;
-    this.emptyAbovePercent = emptyAbovePercent;
-    this.nonRoot = nonRoot;
     this.controller = controller;
     this.size = spec.size;
     this.waitsForClones = Boolean(parseDuration(spec.cloneTimeout ?? ''));
+    this.facts = {
+      construct: this,
+      namespaces: this.namespaces,
+      limit: emptyAbovePercent,
+      shared: scopeOf(this, props) === CacheScope.POOL,
+      // A disk that is snapshotted passes its files on.
+      discards: props.afterJob === AfterJob.DISCARD && !props.snapshots,
+      nonRoot,
+      gated: placement === Placement.WARMEST_FIRST,
+      claim: this.claim(),
+      programIn: (namespace) => programIn(this, name, namespace),
+    };
 
     this.storageClass = addStorageClasses(this, name, props);
     const options = { syncOptions: [PRUNE_LAST], ignoreRules };
@@ -129,7 +136,7 @@ export class CachePool extends Construct {
    * The rules check the result at synthesis.
    */
   addToHelmValues(values: object, options: HelmCacheOptions): Record<string, unknown> {
-    return withHelmCache(this, values, options);
+    return withHelmCache(this.facts, values, options);
   }
 
   /** A warm workspace for a PipelineRun. Its disk returns to the pool when the run is done, and the run stays. */
@@ -147,16 +154,7 @@ export class CachePool extends Construct {
 
   /** A Tekton step that readies a `workspace()` as `prepare-cache` readies a runner's disk. Put it first in the Task. */
   prepareStep(options: PrepareStepOptions): PrepareStep {
-    return prepareStepFor(this, options);
-  }
-
-  /**
-   * The claim for the pods of a fleet in this app.
-   *
-   * @internal
-   */
-  fleetClaim(): PersistentVolumeClaimTemplate {
-    return this.claim();
+    return prepareStepFor(this.facts, options);
   }
 
   private claim(name?: string): PersistentVolumeClaimTemplate {
@@ -204,4 +202,15 @@ export class CachePool extends Construct {
     const binding = bindingOf('ClusterRole', poolRoleOf(this.controller), this.controller);
     new Manifest(this, `controller-in-${namespace}`, { ...ROLE_BINDING, metadata, ...binding }, options);
   }
+}
+
+/** A clone has its snapshot's scopes, so it follows the pool that it is cloned from. */
+function scopeOf(pool: Construct, { scope, cloneFrom }: CachePoolProps): CacheScope {
+  const inherited = cloneFrom?.facts.shared ? CacheScope.POOL : CacheScope.REPOSITORY;
+  if (!cloneFrom || (scope ?? inherited) === inherited) return scope ?? inherited;
+  throw propError(
+    pool,
+    `scope is ${scope}, but that of ${cloneFrom.node.path} is ${inherited}, so no job would find its scope on a clone. ` +
+      'Leave scope out.',
+  );
 }

@@ -26,3 +26,12 @@ export enum AfterJob {
   /** It is deleted, even if its runner never got a job. With `cloneFrom` or `snapshots`, each job runs on a new clone. */
   DISCARD = 'Discard',
 }
+
+/** Whose jobs share their files. A fork's, a branch's and the default branch's stay apart either way. */
+export enum CacheScope {
+  /** Each repository has its own scopes, as in GitHub's own cache. */
+  REPOSITORY = 'Repository',
+
+  /** All repositories share theirs, so each can read the others' private packages and change what they run. */
+  POOL = 'Pool',
+}

@@ -18,7 +18,7 @@ import {
 } from '../../core/props';
 import type { CachePool } from './cache-pool';
 import type { DiskType } from '../disks/disk-type';
-import type { AfterJob, Placement } from './enums';
+import type { AfterJob, CacheScope, Placement } from './enums';
 
 export interface SnapshotOptions {
   /**
@@ -60,11 +60,18 @@ export interface CachePoolProps extends ObjectProps {
   readonly size: Size;
 
   /**
-   * Every namespace that may use the disks. Jobs in them can read and change each other's caches.
+   * Every namespace that may use the disks. Whoever may create a pod in one of them can mount a whole disk.
    *
    * @default the pool's own namespace
    */
   readonly namespaces?: readonly string[];
+
+  /**
+   * Whether repositories are kept apart on each disk.
+   *
+   * @default CacheScope.REPOSITORY, or that of `cloneFrom`
+   */
+  readonly scope?: CacheScope;
 
   /**
    * The zones in which disks are made.
@@ -178,8 +185,8 @@ export interface CachePoolProps extends ObjectProps {
   readonly whenDeleted?: 'Delete' | 'Retain';
 
   /**
-   * A disk with more than this percentage of its bytes or inodes in use loses its largest kept folder, and then
-   * the next if need be, before a runner starts on it.
+   * A disk with more than this percentage of its bytes or inodes in use drops the scope that was used longest
+   * ago, and then the next if need be.
    *
    * @default 85
    */
@@ -211,6 +218,7 @@ export const POOL_PROPS: KnownProps<CachePoolProps> = {
   nonRoot: optional(FLAG),
   placement: optional(),
   scheduleTimeout: optional(DURATION),
+  scope: optional(oneOf('Repository', 'Pool')),
   size: required(SIZE),
   snapshots: optional(MAP),
   spares: optional(NUMBER),

@@ -12,27 +12,12 @@ import { Field, isMap, type Key } from '../../../lib/manifest/field';
 import { RunnerView } from '../../../lib/arc/fleet';
 import { ManifestObject } from '../../../lib/manifest/object';
 import { listed } from '../../../lib/manifest/spelling';
-import {
-  checkProps,
-  checkValue,
-  type KnownProps,
-  LIST,
-  MAP,
-  optional,
-  propError,
-  required,
-  TEXT,
-  TEXT_LIST,
-} from '../../core/props';
+import { checkProps, checkValue, type KnownProps, MAP, optional, propError, TEXT, TEXT_LIST } from '../../core/props';
 import { alsoCheck } from '../../core/validation';
-import type { CacheFolder } from '../folders/cache-folder';
-import type { CachePool } from '../pool/cache-pool';
-import { withCache } from '../pod/apply';
+import { KEEP_OPTIONS, withCache } from '../pod/apply';
+import type { KeepOptions, PoolFacts } from '../pod/plan';
 
-export interface HelmCacheOptions {
-  /** What stays on the disk for later jobs. */
-  readonly keep: readonly CacheFolder[];
-
+export interface HelmCacheOptions extends KeepOptions {
   /**
    * The release's namespace.
    *
@@ -49,7 +34,7 @@ export interface HelmCacheOptions {
 }
 
 const OPTIONS: KnownProps<HelmCacheOptions> = {
-  keep: required(LIST),
+  ...KEEP_OPTIONS,
   namespace: optional(TEXT),
   ignoreRules: optional(TEXT_LIST),
 };
@@ -71,9 +56,9 @@ function isRunnerPod(pod: unknown): pod is PodSpec {
   );
 }
 
-export function withHelmCache(pool: CachePool, values: object, options: HelmCacheOptions): Record<string, unknown> {
-  const count = pool.node.children.filter(({ node }) => node.id.startsWith('helm-values')).length;
-  const owner = new Construct(pool, count === 0 ? 'helm-values' : `helm-values-${count + 1}`);
+export function withHelmCache(pool: PoolFacts, values: object, options: HelmCacheOptions): Record<string, unknown> {
+  const count = pool.construct.node.children.filter(({ node }) => node.id.startsWith('helm-values')).length;
+  const owner = new Construct(pool.construct, count === 0 ? 'helm-values' : `helm-values-${count + 1}`);
   checkValue(owner, 'values', values, MAP);
   checkProps(owner, options, OPTIONS, 'addToHelmValues()');
   const root = new Field(values);
@@ -96,7 +81,7 @@ export function withHelmCache(pool: CachePool, values: object, options: HelmCach
   return { ...values, [String(dependency.key)]: wired(owner, pool, dependency, options) };
 }
 
-function wired(owner: Construct, pool: CachePool, given: Field, options: HelmCacheOptions): Record<string, unknown> {
+function wired(owner: Construct, pool: PoolFacts, given: Field, options: HelmCacheOptions): Record<string, unknown> {
   const namespace =
     given.get('namespaceOverride').text ??
     options.namespace ??
@@ -126,15 +111,13 @@ function wired(owner: Construct, pool: CachePool, given: Field, options: HelmCac
       'template.spec is not a pod with a container named runner and its image, so the cache has nowhere to go. Run warmfleet check on the values.',
     );
   }
-  if (pod.nodeSelector?.['kubernetes.io/os'] === 'windows')
-    throw propError(owner, 'the runners are on Windows nodes, where the disk cannot be prepared. Use no cache.');
 
   const user = {
     namespace,
     legacy: false,
     dockerd: view.dockerd && { container: view.dockerd.name },
   };
-  const spec = canonical(withCache(owner, pod, { pool, keep: options.keep }, user));
+  const spec = canonical(withCache(owner, pod, pool, options, user));
   const rest = given.members
     .map(({ key, value }) => [String(key), value] as const)
     .filter(([key]) => !(isDind && key === 'containerMode'));

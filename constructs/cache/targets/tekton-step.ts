@@ -1,25 +1,34 @@
-import type { SecurityContext } from 'kubernetes-types/core/v1';
-import { PREPARE_CONTAINER } from '../../../lib/api/job-report';
+import type { EnvVar, SecurityContext } from 'kubernetes-types/core/v1';
+import { OLD_NOTES, type Plan } from '../../../lib/api/disk';
+import { asName, PREPARE_CONTAINER } from '../../../lib/api/job-report';
+import { NODE_IMAGE } from '../../controller/program';
 import { checkProps, type KnownProps, NUMBER, optional, propError, required, TEXT, TEXT_LIST } from '../../core/props';
 import { checkText } from '../../core/tokens';
-import type { CachePool } from '../pool/cache-pool';
-import { readScript, STATE_FOLDER } from '../pool/program';
-
-export interface FileOwner {
-  readonly uid: number;
-  readonly gid: number;
-}
+import { diskSecurityContext } from '../pod/containers';
+import type { PoolFacts } from '../pod/plan';
 
 export interface PrepareStepOptions {
   /** The name that the Task gives the workspace. */
   readonly workspace: string;
 
-  /** An image with `sh`, `find`, and coreutils or BusyBox. The one that the next step runs is pulled anyway. */
-  readonly image: string;
+  /**
+   * An image whose entrypoint is Node.js 20 or later, as for the controller.
+   *
+   * @default "gcr.io/distroless/nodejs24-debian13:nonroot"
+   */
+  readonly nodeImage?: string;
 
   /**
-   * The folders to keep at the top of the workspace, such as `go` and `npm`. A full disk loses its largest first. One
-   * called `maven`, `gradle-caches` or `tools` is tidied as that preset is.
+   * The step needs nothing from the image of the other steps, so this only gives a warning.
+   *
+   * @deprecated Remove it.
+   * @default none
+   */
+  readonly image?: string;
+
+  /**
+   * The folders to keep at the top of the workspace, such as `go` and `npm`. One called `npm`,
+   * `maven`, `gradle-caches` or `tools` is tidied as that preset is.
    */
   readonly folders: readonly string[];
 
@@ -42,68 +51,73 @@ export interface PrepareStepOptions {
 export interface PrepareStep {
   /** Always `prepare-cache`. */
   readonly name: string;
-  /** The image that was given. */
+  /** The Node.js image. */
   readonly image: string;
-  /** The script that also prepares a runner's disk. */
-  readonly script: string;
-  /** The workspace's path, how full it may be, and the folders. */
+  /** Node.js, unless that is left to the image's entrypoint. */
+  readonly command?: string[];
+  /** The workspace's path, and what to keep. */
   readonly args: string[];
+  /** The program that also prepares a runner's disk, from the pool's ConfigMap. */
+  readonly env: EnvVar[];
   /** Root with three capabilities, or the steps' user in a `nonRoot` pool. */
   readonly securityContext: SecurityContext;
 }
 
 const PROPS: KnownProps<PrepareStepOptions> = {
   workspace: required(TEXT),
-  image: required(TEXT),
+  nodeImage: optional(TEXT),
+  image: optional(TEXT),
   folders: required(TEXT_LIST),
   runAsUser: optional(NUMBER),
   runAsGroup: optional(NUMBER),
 };
 
-const PLAIN_NAME = /^\w[\w.-]{0,99}$/;
-
-export function prepareStepFor(pool: CachePool, options: PrepareStepOptions): PrepareStep {
+export function prepareStepFor(facts: PoolFacts, options: PrepareStepOptions): PrepareStep {
+  const { construct: pool, nonRoot, limit } = facts;
   checkProps(pool, options, PROPS, 'prepareStep()');
-  const { workspace, image, folders, runAsUser: uid = 0, runAsGroup: gid = uid } = options;
+  const { workspace, nodeImage, folders, runAsUser: uid = 0, runAsGroup: gid = uid } = options;
   const refuse = (why: string) => propError(pool, `prepareStep() ${why}`);
   for (const name of [workspace, ...folders]) {
     checkText(pool, name, (text) =>
-      PLAIN_NAME.test(text)
+      asName(text)
         ? undefined
         : `prepareStep() got ${JSON.stringify(text)}, which is no plain name. Use letters, digits, dots, dashes and underscores.`,
     );
   }
-  if (folders.length === 0 || folders.includes(STATE_FOLDER)) {
+  if (folders.length === 0 || folders.includes(OLD_NOTES)) {
     throw refuse(
-      `got the folders ${JSON.stringify(folders)}. Name at least one, and none "${STATE_FOLDER}", which is taken.`,
+      `got the folders ${JSON.stringify(folders)}. Name at least one, and none "${OLD_NOTES}", which is taken.`,
     );
   }
   if (![uid, gid].every((id) => Number.isInteger(id) && id >= 0)) {
     throw refuse(`got the user ${uid} and the group ${gid}, which no file can have. Give whole numbers.`);
   }
-  if (pool.nonRoot && uid === 0) {
+  if (nonRoot && uid === 0) {
     throw refuse('would run as root, but the pool is nonRoot. Set runAsUser, and give the run an fsGroup.');
   }
-  const actions = folders.flatMap((folder) => ['folder', folder, uid, gid]);
+  if (options.image !== undefined) {
+    console.warn(
+      `warning: ${pool.node.path}: prepareStep() runs on a Node.js image, and does not use image. Remove it.`,
+    );
+  }
+  const planned = folders.map((name) => ({ name, uid, gid }));
+  const plan: Plan = { limit, shared: true, discards: false, dockerForForks: false, folders: planned };
+  const [name = ''] = facts.namespaces.map(facts.programIn);
   return {
     name: PREPARE_CONTAINER,
-    image,
-    // Inline, since each PipelineRun is new, and a change to it cancels nothing.
-    script: readScript('prepare.sh'),
-    args: [`$(workspaces.${workspace}.path)`, pool.emptyAbovePercent, ...actions].map(String),
-    securityContext: prepareSecurityContext(pool, { uid, gid }),
+    image: nodeImage ?? NODE_IMAGE,
+    // Without a command, Tekton asks the registry for the image's entrypoint.
+    ...(nodeImage === undefined && { command: ['/nodejs/bin/node'] }),
+    args: [
+      '-e',
+      'eval(process.env.WARMFLEET_PROGRAM)',
+      'warmfleet',
+      'workspace',
+      `$(workspaces.${workspace}.path)`,
+      JSON.stringify(plan),
+    ],
+    // A step cannot bring a volume, and Flux would rewrite the program's text if it were in the Task.
+    env: [{ name: 'WARMFLEET_PROGRAM', valueFrom: { configMapKeyRef: { name, key: 'disk.cjs' } } }],
+    securityContext: diskSecurityContext(nonRoot, { uid, gid }),
   };
-}
-
-/** Within the "restricted" Pod Security level for a `nonRoot` pool, and within "baseline" for any other. */
-export function prepareSecurityContext(pool: CachePool, { uid, gid }: FileOwner): SecurityContext {
-  const lockedDown = {
-    allowPrivilegeEscalation: false,
-    readOnlyRootFilesystem: true,
-    seccompProfile: { type: 'RuntimeDefault' },
-  };
-  if (pool.nonRoot)
-    return { ...lockedDown, runAsUser: uid, runAsGroup: gid, runAsNonRoot: true, capabilities: { drop: ['ALL'] } };
-  const capabilities = { drop: ['ALL'], add: ['CHOWN', 'DAC_OVERRIDE', 'FOWNER'] };
-  return { ...lockedDown, runAsUser: 0, runAsGroup: 0, runAsNonRoot: false, capabilities };
 }

@@ -1,6 +1,6 @@
 import type { PodSpec } from 'kubernetes-types/core/v1';
 import { isRootless } from '../../cache/pod/dockerd';
-import { withCache } from '../../cache/pod/apply';
+import { withCacheOption } from '../../cache/pool/cache-option';
 import { propError, throwUnlessIgnored } from '../../core/props';
 import type { RunnerBase } from '../base';
 import type { RunnerProps } from '../props';
@@ -31,5 +31,5 @@ export function withCacheProp(fleet: RunnerBase, pod: PodSpec, props: RunnerProp
     mode.mode === 'dockerInRunner'
       ? { container: 'runner', rootless: mode.docker?.rootless ?? isRootless(fleet, image) }
       : sidecar && { container: sidecar.name };
-  return withCache(fleet, pod, props.cache, { namespace: fleet.namespace, legacy, dockerd });
+  return withCacheOption(fleet, pod, props.cache, { namespace: fleet.namespace, legacy, dockerd });
 }

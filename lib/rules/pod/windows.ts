@@ -1,4 +1,5 @@
 // Pods that are sent to Windows nodes, and can only run on Linux.
+import { PREPARE_CONTAINER } from '../../api/job-report';
 import { isDindImage, isStockImage, START_SCRIPT } from '../../arc/names';
 import type { Field } from '../../manifest/field';
 import { type Container, isPrivileged, type RunnerView } from '../../arc/fleet';
@@ -34,6 +35,7 @@ function windowsField(spec: Field): Field | undefined {
 function linuxTrait(container: Container, fleet: RunnerView): string | undefined {
   const image = imageOf(container, fleet);
   if (isStockImage(image) || isDindImage(image)) return `has the Linux image ${image}`;
+  if (container.name === PREPARE_CONTAINER) return 'prepares a cache disk with sh';
   if (commandLineOf(container)[0] === START_SCRIPT) return `starts ${START_SCRIPT}`;
   if (!fleet.isScaleSet && container === fleet.dockerd) return 'runs dockerd, privileged';
   return isPrivileged(container) ? 'is privileged' : undefined;
@@ -56,7 +58,7 @@ export const WINDOWS_RULE: Rule = {
       `is ${field.shown}, which means Windows nodes, but ${trait}, so the pod cannot start.`,
       isListener
         ? 'Select Linux nodes for it.'
-        : 'Use a Windows image that starts run.cmd, without Docker, or select Linux nodes.',
+        : 'Use a Windows image that starts run.cmd, without Docker or a cache, or select Linux nodes.',
     );
   }),
 };

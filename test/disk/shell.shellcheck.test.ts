@@ -4,7 +4,7 @@ import { readdirSync } from 'node:fs';
 import { test } from 'node:test';
 
 test('ShellCheck finds nothing in the scripts that run in pods', () => {
-  const cwd = 'constructs/cache/scripts';
+  const cwd = 'disk/shell';
   const { status, stdout } = spawnSync('shellcheck', ['--external-sources', ...readdirSync(cwd)], {
     cwd,
     encoding: 'utf8',

@@ -1,0 +1,98 @@
+// The two containers that have the whole disk. They run the runner's image, which the node pulls anyway.
+import type { Container, ResourceRequirements, SecurityContext, VolumeMount } from 'kubernetes-types/core/v1';
+import { DISK_PATH, POD_PATH, SCRIPTS_PATH } from '../../../lib/api/disk';
+import { PREPARE_CONTAINER, SERVE_CONTAINER } from '../../../lib/api/job-report';
+import { CLONED_FROM_ANNOTATION } from '../../../lib/api/labels';
+import { parseQuantity } from '../../../lib/quantity';
+import { ownEnvFile } from './hooks';
+import type { FileOwner } from './kept-folders';
+import type { CachePlan, PodPart } from './plan';
+import { DISK_VOLUME, literal, POD_VOLUME, PROGRAM_VOLUME, SCRIPTS_MOUNT } from './volumes';
+
+const LAUNCH = ['sh', `${SCRIPTS_PATH}/launch.sh`];
+
+const WHOLE: readonly VolumeMount[] = [
+  { name: DISK_VOLUME, mountPath: DISK_PATH },
+  { name: POD_VOLUME, mountPath: POD_PATH },
+];
+
+export function ownContainers(plan: CachePlan): PodPart {
+  const { pool, fleet, folders, program } = plan;
+  const { runner, user, parents } = folders;
+  const securityContext = diskSecurityContext(pool.nonRoot, user);
+  const prepare: Container = {
+    name: PREPARE_CONTAINER,
+    image: runner.image,
+    imagePullPolicy: runner.imagePullPolicy,
+    // These meet the namespace's LimitRange and ResourceQuota if the runner does, and add nothing to what the pod asks for.
+    resources: runner.resources,
+    command: [...LAUNCH, 'prepare'],
+    args: [JSON.stringify(program), `${user.uid}:${user.gid}`, ...parents].map(literal),
+    // They may name a hook of the user's.
+    envFrom: runner.envFrom,
+    securityContext,
+    volumeMounts: [...WHOLE, { name: PROGRAM_VOLUME, mountPath: SCRIPTS_PATH, readOnly: true }, ...ownEnvFile(plan)],
+  };
+  const clonedFrom = { fieldRef: { fieldPath: `metadata.annotations['${CLONED_FROM_ANNOTATION}']` } };
+  // It is no native sidecar: ARC's legacy controller knows none, and the runner would start a second later.
+  const serve: Container = {
+    name: SERVE_CONTAINER,
+    image: runner.image,
+    imagePullPolicy: runner.imagePullPolicy === 'Never' ? 'Never' : 'IfNotPresent',
+    resources: sidecarResources(runner.resources),
+    command: [...LAUNCH, 'serve'],
+    env: [{ name: 'WARMFLEET_CLONED_FROM', valueFrom: clonedFrom }],
+    securityContext,
+    volumeMounts: [...WHOLE, SCRIPTS_MOUNT],
+  };
+  return {
+    initContainers: [prepare],
+    containers: [serve],
+    volumes: [
+      { name: DISK_VOLUME, ephemeral: { volumeClaimTemplate: pool.claim } },
+      { name: POD_VOLUME, emptyDir: {} },
+      { name: PROGRAM_VOLUME, configMap: { name: pool.programIn(fleet.namespace) } },
+    ],
+  };
+}
+
+/** Its limits leave room for the kernel's cache of the folders that it reads. */
+const SIDECAR = {
+  cpu: { request: '10m', limit: '1', guaranteed: '250m' },
+  memory: { request: '64Mi', limit: '256Mi', guaranteed: '128Mi' },
+};
+
+/** A limit wherever the runner has one, so that a ResourceQuota accepts the pod, and a Guaranteed pod stays so. */
+function sidecarResources({ requests = {}, limits = {} }: ResourceRequirements = {}): ResourceRequirements {
+  const entries = Object.entries(SIDECAR);
+  const amount = (quantity: string | undefined) => parseQuantity(String(quantity)) ?? Infinity;
+  const isGuaranteed = entries.every(
+    ([name]) => limits[name] && amount(requests[name] ?? limits[name]) === amount(limits[name]),
+  );
+  const atMost = (name: string, ours: string): [string, string] => [
+    name,
+    amount(limits[name]) < amount(ours) ? String(limits[name]) : ours,
+  ];
+  const limited = entries.filter(([name]) => limits[name] !== undefined);
+  return {
+    requests: Object.fromEntries(
+      entries.map(([name, ours]) => atMost(name, isGuaranteed ? ours.guaranteed : ours.request)),
+    ),
+    limits: Object.fromEntries(
+      limited.map(([name, ours]) => atMost(name, isGuaranteed ? ours.guaranteed : ours.limit)),
+    ),
+  };
+}
+
+/** Within the "restricted" Pod Security level for a `nonRoot` pool, and within "baseline" for any other. */
+export function diskSecurityContext(nonRoot: boolean, { uid, gid }: FileOwner): SecurityContext {
+  const lockedDown = {
+    allowPrivilegeEscalation: false,
+    readOnlyRootFilesystem: true,
+    seccompProfile: { type: 'RuntimeDefault' },
+  };
+  if (nonRoot)
+    return { ...lockedDown, runAsUser: uid, runAsGroup: gid, runAsNonRoot: true, capabilities: { drop: ['ALL'] } };
+  const capabilities = { drop: ['ALL'], add: ['CHOWN', 'DAC_OVERRIDE', 'FOWNER'] };
+  return { ...lockedDown, runAsUser: 0, runAsGroup: 0, runAsNonRoot: false, capabilities };
+}

@@ -1,0 +1,29 @@
+// The pod's three volumes, and the mounts of them that several features need.
+import type { VolumeMount } from 'kubernetes-types/core/v1';
+import { JOB_PATH, NOTES, SCRIPTS_PATH, STATE_PATH } from '../../../lib/api/disk';
+
+export const DISK_VOLUME = 'cache';
+export const PROGRAM_VOLUME = 'cache-program';
+
+/** An emptyDir that prepare-cache fills. */
+export const POD_VOLUME = 'cache-pod';
+
+/** prepare-cache copies the program, so that no upgrade changes it under a running pod. */
+export const SCRIPTS_MOUNT: VolumeMount = {
+  name: POD_VOLUME,
+  mountPath: SCRIPTS_PATH,
+  subPath: 'scripts',
+  readOnly: true,
+};
+
+/** For each of the job's containers in which something of ours runs. */
+export const PROGRAM_MOUNTS: readonly VolumeMount[] = [
+  { name: DISK_VOLUME, mountPath: STATE_PATH, subPath: NOTES },
+  { name: POD_VOLUME, mountPath: JOB_PATH, subPath: 'job', readOnly: true },
+  SCRIPTS_MOUNT,
+];
+
+/** Kubernetes expands `$(NAME)` in arguments and variables, and reads `$$` as one dollar sign. */
+export function literal(text: string): string {
+  return text.split('$').join('$$');
+}

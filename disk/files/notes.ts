@@ -1,0 +1,48 @@
+// Small files: records, notes and orders.
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  fsyncSync,
+  openSync,
+  type PathLike,
+  readSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+
+const MOST_BYTES = 256 * 1024;
+
+/** The start of a file's text. Anything else that a job put there, such as a link or a pipe, reads as empty. */
+export function readNote(path: PathLike): string {
+  try {
+    const file = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    try {
+      const buffer = Buffer.allocUnsafe(Math.min(fstatSync(file).size, MOST_BYTES));
+      return buffer.toString('utf8', 0, readSync(file, buffer));
+    } finally {
+      closeSync(file);
+    }
+  } catch {
+    return '';
+  }
+}
+
+/** A reader sees the old text or the new, never a part. */
+export function writeNote(path: string, text: string): void {
+  const next = `${path}.new`;
+  rmSync(next, { force: true, recursive: true });
+  writeFileSync(next, text, { flag: 'wx', mode: 0o644 });
+  renameSync(next, path);
+}
+
+/** Waits until a folder's entries are on the disk. */
+export function syncFolder(path: string): void {
+  const folder = openSync(path, constants.O_RDONLY);
+  try {
+    fsyncSync(folder);
+  } finally {
+    closeSync(folder);
+  }
+}

@@ -1,0 +1,124 @@
+// What warmfleet does before and after a job, in the runner's container and as the runner's user.
+import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { setTimeout } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { SCOPE_COLD_REASONS } from '../lib/api/cold-reasons';
+import { UNSYNCED } from '../lib/api/disk';
+import { type JobReport, parseJson } from '../lib/api/job-report';
+import { resultIn } from './decide/result';
+import { eventOf } from './decide/scope';
+import { statOf } from './files/folder';
+import { readNote, syncFolder, writeNote } from './files/notes';
+import { GRANT, type Grant, readGrant, SOCKET, TICKET } from './protocol';
+
+/** The kubelet starts serve-cache just after the runner. */
+const LONGEST_START = 60_000;
+
+/** A note that names the job for which the hook was first run. */
+const FIRST_JOB = 'first-job';
+
+const NO_SCOPE: Grant = {
+  warm: false,
+  why: 'NoScope',
+  isKept: false,
+  lines: [`cold cache: ${SCOPE_COLD_REASONS.NoScope}.`],
+};
+
+export interface Runner {
+  /** The folder that the job can write, and the one that it cannot. */
+  readonly notes: string;
+  readonly jobFolder: string;
+  readonly variables: Readonly<Record<string, string | undefined>>;
+  readonly report: (job: JobReport) => void;
+  readonly say: (line: string) => void;
+}
+
+/** Resolves to whether the job may run. It may not if it could find another job's files, or half a folder. */
+export async function jobStarted(runner: Runner): Promise<boolean> {
+  const { notes, variables, say } = runner;
+  const ticket = readNote(join(notes, TICKET));
+  const job = ['REPOSITORY_ID', 'RUN_ID', 'RUN_ATTEMPT'].map((name) => variables[`GITHUB_${name}`]).join();
+  if (ticket === '') {
+    if (readNote(join(notes, FIRST_JOB)) === job) return true;
+    say(
+      'this pod has had a job before, whose cache is still mounted. Let each runner end with its job, and its pod too.',
+    );
+    return false;
+  }
+  rmSync(join(notes, TICKET));
+  report(runner, 'started');
+  writeNote(join(notes, FIRST_JOB), job);
+
+  // The event holds a pull request's title and text too, and may be large, so only what decides the scope is sent on.
+  const { defaultBranch, headId } = eventOf({}, parseJson(readText(variables.GITHUB_EVENT_PATH)));
+  const payload = { repository: { default_branch: defaultBranch }, pull_request: { head: { repo: { id: headId } } } };
+  const github = Object.entries(variables).filter(([name]) => name.startsWith('GITHUB_'));
+  const answer = await ask(runner, { ticket, variables: Object.fromEntries(github), payload }, LONGEST_START);
+  if (answer !== 'refused' && answer !== 'done') {
+    say(`serve-cache could not hand this job its cache, which may be incomplete: ${answer || 'it was killed'}.`);
+    return false;
+  }
+  for (const line of grantOf(runner).lines) say(line);
+  report(runner, 'started');
+  return true;
+}
+
+/** @param root the runner's folder, which has its log */
+export async function jobCompleted(runner: Runner, root: string, otherHooksPassed: boolean): Promise<void> {
+  const { notes } = runner;
+  const logs = join(root, '_diag');
+  const names = statOf(logs)?.isDirectory() ? readdirSync(logs).filter((name) => /^Worker_.*\.log$/.test(name)) : [];
+  const result = resultIn(
+    names
+      .sort()
+      .map((name) => readText(join(logs, name)))
+      .join('\n'),
+  );
+  // Node has no syncfs. The first call does most of the writing, while serve-cache tidies.
+  const sync = () => promisify(execFile)('sync', ['-f', notes], { timeout: 300_000 });
+  const { isKept } = grantOf(runner);
+  await Promise.all([ask(runner, { leave: true }, 0), isKept && sync()]);
+  if (isKept) {
+    await sync();
+    rmSync(join(notes, UNSYNCED), { force: true });
+    syncFolder(notes);
+  }
+  report(runner, otherHooksPassed ? result : 'failed');
+}
+
+function grantOf({ jobFolder }: Runner): Grant {
+  return readGrant(parseJson(readNote(join(jobFolder, GRANT)))) ?? NO_SCOPE;
+}
+
+function report(runner: Runner, result: JobReport['result']): void {
+  const { warm, why, repository, scope, folders } = grantOf(runner);
+  runner.report({ result, warm, why, repository, scope, folders: folders?.slice(0, 20) });
+}
+
+function readText(path = ''): string {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch {
+    return '';
+  }
+}
+
+/** Resolves to serve-cache's answer, which is also `refused` if it was not reached. */
+async function ask({ jobFolder }: Runner, request: object, patience: number): Promise<string> {
+  const path = join(jobFolder, SOCKET);
+  const deadline = performance.now() + patience;
+  while (!((statOf(path)?.mode ?? 0) & 0o002) && performance.now() < deadline) await setTimeout(10);
+  const socket = connect(path);
+  try {
+    await once(socket, 'connect');
+  } catch {
+    return 'refused';
+  }
+  socket.write(`${JSON.stringify(request)}\n`);
+  return text(socket).catch(() => '');
+}

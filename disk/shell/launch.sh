@@ -1,0 +1,65 @@
+#!/bin/sh
+# Starts disk.cjs on the newest Node that the runner's image carries, and does the least that a job needs without one.
+#
+#   launch.sh prepare PLAN UID:GID [PARENT...]
+#   launch.sh serve | job-started | job-completed ...
+scripts=/warmfleet/scripts pod=/warmfleet/pod disk=/warmfleet/disk
+
+# The runner's container has our files in place of some of the image's. This container still sees those.
+fill_pod_folder() {
+  owner=$1
+  shift
+  rm -rf $pod/job && mkdir -p $pod/job $pod/scripts && cp $scripts/* $pod/scripts || return
+  for stage in started completed; do
+    variable=ACTIONS_RUNNER_HOOK_JOB_$(echo $stage | tr '[:lower:]' '[:upper:]')
+    own=$(sed -n "s/^$variable=//p" /home/runner/.env /runnertmp/.env 2>/dev/null | tr -d '\r' | tail -n 1)
+    printf %s "$own" >$pod/job/file-job-$stage
+    printenv "$variable" >$pod/job/image-job-$stage
+    [ ! -f /etc/arc/hooks/job-$stage.sh ] || cat /etc/arc/hooks/job-$stage.sh >$pod/job/arc-job-$stage.sh
+  done
+  # The runner lays this file over the pod's variables, so a hook that it names would displace ours.
+  sed '/^ACTIONS_RUNNER_HOOK_JOB_/d' /home/runner/.env /runnertmp/.env >$pod/env 2>/dev/null
+  chown "$owner" $pod/env
+  # The container runtime would create each folder above a mount as root's.
+  for parent; do
+    if [ ! -d "$pod$parent" ]; then
+      mkdir -p "$pod$parent" || return
+      [ ! -d "$parent" ] || cp -a "$parent/." "$pod$parent" || return
+    fi
+    chown "$owner" "$pod$parent" || return
+  done
+}
+
+if [ "$1" = prepare ]; then (shift 2 && fill_pod_folder "$@") || exit; fi
+
+# ARC's legacy images have it in externalstmp until they start. No pattern reaches the disk, which jobs have written.
+node=
+for found in /opt/*/externals/node[2-9][0-9]/bin/node /home/*/externals/node[2-9][0-9]/bin/node \
+  /runnertmp/externalstmp/node[2-9][0-9]/bin/node /*/externals/node[2-9][0-9]/bin/node; do
+  [ ! -x "$found" ] || node=$found
+done
+# The pod's other containers follow prepare-cache, whose image an override may have changed.
+if [ -n "$node" ] && [ ! -e /warmfleet/job/no-node ] && [ ! -e $pod/job/no-node ]; then
+  unset NODE_OPTIONS
+  UV_THREADPOOL_SIZE=8 exec "$node" --max-semi-space-size=1 $scripts/disk.cjs "$@"
+fi
+
+[ "$1" = job-completed ] ||
+  echo "warmfleet: the runner's image has no Node.js 20 or later in externals/, so this job is cold and keeps nothing."
+case $1 in
+  prepare)
+    touch $pod/job/no-node
+    # Without its record, whatever is in the live area is thrown away. The kubelet makes the missing folders like the top.
+    for part in .warmfleet .warmfleet/live; do [ ! -L $disk/$part ] || rm $disk/$part || exit; done
+    [ ! -e $disk/.warmfleet/live ] || mv $disk/.warmfleet/live "$(mktemp -u $disk/.trash-XXXXXX)" || exit
+    rm -rf $disk/.trash-*
+    [ "$(id -u)" != 0 ] || chmod 777 $disk
+    echo 'warmfleet: disk {}' >/dev/termination-log
+    ;;
+  serve)
+    trap exit TERM
+    sleep 2147483647 &
+    wait
+    ;;
+  *) echo 'warmfleet: job {"result":"unknown","warm":false,"why":"NoScope"}' >/dev/termination-log ;;
+esac
