@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { test } from 'node:test';
+import { before, test } from 'node:test';
+import { ConcurrencyControl, WarmfleetController } from '../../constructs';
 import { isDone } from '../support/tekton';
 import { startCsiDriver } from './support/csi';
 import { addPool, chartFor, deploy, startWarmfleet } from './support/fleet';
@@ -7,31 +8,72 @@ import { patiently } from './support/lifecycle';
 import { cluster } from './support/node';
 import { startRealTekton, STEP_IMAGE } from './support/tekton';
 
-test("the real Tekton runs the step that prepares a workspace, and the second run's user finds the first's file", async () => {
+before(async () => {
   await Promise.all([startRealTekton(), startCsiDriver()]);
   await startWarmfleet();
-  const chart = chartFor('workspace');
+});
+
+/** A pool and a control in a namespace of their own. Each run lists its cache, adds its name to it, and goes on with `then`. */
+async function scene(namespace: string) {
+  const chart = chartFor(namespace);
   const pool = addPool(chart);
-  const script = '#!/bin/sh -e\ncd $(workspaces.cache.path)/go; ls; touch built';
-  const steps = [
-    pool.prepareStep({ workspace: 'cache', image: STEP_IMAGE, folders: ['go'], runAsUser: 1001 }),
-    { name: 'build', image: STEP_IMAGE, script, securityContext: { runAsUser: 1001 } },
-  ];
-  const workspaces = [{ name: 'cache' }];
-  const pipelineSpec = { workspaces, tasks: [{ name: 'build', workspaces, taskSpec: { workspaces, steps } }] };
-  const spec = { pipelineSpec, workspaces: [pool.workspace('cache')] };
+  const controller = WarmfleetController.existing();
+  const control = new ConcurrencyControl(chart, 'per-branch', { controller, params: ['repo', 'branch'] });
+  const prepare = pool.prepareStep({ workspace: 'cache', image: STEP_IMAGE, folders: ['go'], runAsUser: 1001 });
+  const workspace = pool.workspace('cache');
   await deploy(chart);
 
-  async function logsOf(name: string) {
-    await cluster.create({ kind: 'PipelineRun', metadata: { name, namespace: 'workspace' }, spec });
-    await patiently(async () => isDone(await cluster.get('PipelineRun', `workspace/${name}`)));
-    const { conditions } = (await cluster.get('PipelineRun', `workspace/${name}`)).status;
-    assert.equal(conditions[0].status, 'True', conditions[0].message);
-    const logOf = (step) =>
-      cluster.kubectl(['logs', '-n', 'workspace', `${name}-build-pod`, '-c', `step-${step.name}`]);
-    return (await Promise.all(steps.map(logOf))).join('');
+  const get = (name: string) => cluster.get('PipelineRun', `${namespace}/${name}`);
+  const logOf = (name: string, step: string) =>
+    cluster.kubectl(['logs', '-n', namespace, `${name}-build-pod`, '-c', `step-${step}`]);
+  const disks = async () =>
+    (await cluster.list('PersistentVolume')).filter(({ spec }) => spec.storageClassName === pool.name);
+
+  function start(name: string, { repo = 'api', branch = 'main', then = '', last = undefined } = {}) {
+    const script = `#!/bin/sh -e\ncd $(workspaces.cache.path)/go; echo found: $(ls); touch ${name}; ${then}`;
+    const steps = [prepare, { name: 'build', image: STEP_IMAGE, script, securityContext: { runAsUser: 1001 } }];
+    const [params, workspaces] = [[{ name: 'repo' }, { name: 'branch' }], [{ name: 'cache' }]];
+    const tasks = [{ name: 'build', workspaces, taskSpec: { workspaces, steps } }];
+    const teardown = { name: 'teardown', taskSpec: { steps: [{ name: 'last', image: STEP_IMAGE, script: last }] } };
+    const pipelineSpec = { params, workspaces, tasks, finally: last && [teardown] };
+    const spec = { pipelineSpec, workspaces: [workspace], ...control.runSpec({ repo, branch }) };
+    return cluster.create({ kind: 'PipelineRun', metadata: { name, namespace, labels: control.runLabels }, spec });
   }
-  assert.equal(await logsOf('first'), 'warmfleet: cold cache disk, job 1 on it: go empty\n');
-  await patiently(async () => (await cluster.list('PersistentVolume'))[0].status.phase === 'Available');
-  assert.match(await logsOf('second'), /^warmfleet: warm cache disk, job 2 on it: go \S+\nbuilt\n$/);
+  /** Resolves to the names in the run's cache, once its step has listed them. */
+  const found = (name: string) => patiently(async () => /^found:(.*)$/m.exec(await logOf(name, 'build'))[1].trim());
+  async function ended(name: string) {
+    await patiently(async () => isDone(await get(name)));
+    await patiently(async () => (await disks()).every(({ status }) => status.phase === 'Available'));
+    return (await get(name)).status.conditions[0].reason;
+  }
+  async function run(name: string, options = {}) {
+    await start(name, options);
+    return { reason: await ended(name), found: await found(name) };
+  }
+  return { get, logOf, disks, start, found, ended, run };
+}
+
+test('a run finds the files of one that passed, failed or was cancelled, and starts after its finally task', async () => {
+  const s = await scene('kept');
+  assert.deepEqual(await s.run('green'), { reason: 'Succeeded', found: '' });
+  assert.deepEqual(await s.run('red', { then: 'false' }), { reason: 'Failed', found: 'green' });
+  assert.match(await s.logOf('red', 'prepare-cache'), /^warmfleet: warm /);
+  const [{ metadata: disk }] = await s.disks();
+
+  await s.start('old', { then: 'sleep 600', last: 'sleep 5' });
+  assert.equal(await s.found('old'), 'green red');
+  await s.start('new');
+  assert.deepEqual([await s.ended('new'), await s.ended('old')], ['Succeeded', 'Cancelled']);
+  const teardown = await cluster.get('TaskRun', 'kept/old-teardown');
+  assert.ok((await s.get('new')).status.startTime >= teardown.status.completionTime);
+  assert.ok((await s.disks()).some(({ metadata }) => metadata.uid === disk.uid));
+});
+
+test('the disk of a run whose pod is deleted by force is deleted, although Tekton runs the task again', async () => {
+  const s = await scene('lost');
+  await s.start('lost', { then: '[ -e again ] || { touch again; echo waiting; sleep 600; }' });
+  await patiently(async () => (await s.logOf('lost', 'build')).includes('waiting'));
+  await cluster.delete('Pod', 'lost/lost-build-pod', { gracePeriodSeconds: 0 });
+  assert.equal(await s.ended('lost'), 'Succeeded');
+  assert.deepEqual(await s.disks(), []);
 });
