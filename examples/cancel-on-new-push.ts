@@ -17,6 +17,15 @@ const perBranch = new ConcurrencyControl(ci, 'per-branch', {
   strategy: ConcurrencyStrategy.cancel(),
 });
 
+// Each repository and branch gets folders of its own. A new branch starts from a copy of main's.
+const prepare = pool.prepareStep({
+  workspace: 'cache',
+  folders: ['build', 'modules'],
+  repository: '$(params.repo)',
+  branch: '$(params.branch)',
+  defaultBranch: 'main',
+});
+
 const test = {
   name: 'test',
   image: 'golang:1.25',
@@ -52,7 +61,7 @@ new ApiObject(ci, 'on-push', {
               {
                 name: 'test',
                 workspaces: [{ name: 'cache' }],
-                taskSpec: { workspaces: [{ name: 'cache' }], steps: [test] },
+                taskSpec: { workspaces: [{ name: 'cache' }], steps: [prepare, test] },
               },
             ],
           },

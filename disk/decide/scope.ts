@@ -3,6 +3,7 @@
 import { createHash } from 'node:crypto';
 import type { Plan } from '../../lib/api/disk';
 import { asCount, asRepository } from '../../lib/api/job-report';
+import type { RunSource } from '../../lib/api/run-source';
 import { isMap } from '../../lib/manifest/field';
 
 /** What the runner tells its job-started hook. No workflow can change any of it. */
@@ -86,6 +87,20 @@ export function scopeOf(event: JobEvent, { shared, discards }: Pick<Plan, 'share
   // The default branch's files may hold private packages, which a fork's author must not read.
   const base = level === DEFAULT || isFork ? undefined : `${repository}.${DEFAULT}`;
   return { id: `${repository}.${level}`, level, base, isKept: !discards, isFork };
+}
+
+/** For a Tekton run, whose params are all that is known of it. So each branch has a scope of its own. */
+export function scopeOfRun(
+  { repository, branch, defaultBranch }: RunSource,
+  { shared, discards }: Pick<Plan, 'shared' | 'discards'>,
+): Scope {
+  const kept = { base: undefined, isKept: true, isFork: false };
+  if (shared) return { ...kept, id: SHARED_DEFAULT, level: DEFAULT };
+  if (!repository || !branch) return { ...kept, id: undefined, level: 'throwaway', isKept: false };
+  const idOf = (level: string) => `tekton-${digest(repository).slice(0, 32)}.${level}`;
+  if (branch === defaultBranch || (discards && defaultBranch)) return { ...kept, id: idOf(DEFAULT), level: DEFAULT };
+  const level = `branch-${digest(branch).slice(0, 32)}`;
+  return { ...kept, id: idOf(level), level, base: defaultBranch ? idOf(DEFAULT) : undefined };
 }
 
 function levelOf({ name, ref, isProtected, defaultBranch, headId }: JobEvent, isFork: boolean): string | undefined {

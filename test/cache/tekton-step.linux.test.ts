@@ -3,11 +3,12 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { CacheScope } from '../../constructs';
 import { scratchFolder } from '../support/processes';
 import { poolIn } from './fleet';
 
 test("a Tekton step makes a workspace's folders, tidies them and counts the job, with nothing for Flux to rewrite", () => {
-  const { chart, pool } = poolIn('ci', { emptyAbovePercent: 99 });
+  const { chart, pool } = poolIn('ci', { emptyAbovePercent: 99, scope: CacheScope.POOL });
   const step = pool.prepareStep({
     workspace: 'cache',
     folders: ['maven'],
@@ -37,4 +38,22 @@ test('a Tekton step is refused names that Tekton or the script would read as mor
   assert.throws(step({ workspace: 'a.path)$(b' }), /which is no plain name/);
   assert.throws(step({ folders: ['warmfleet'] }), /which is taken/);
   assert.throws(step({}, { nonRoot: true }), /the pool is nonRoot/);
+  assert.throws(step({ repository: '$(params.repo)' }), /the branch undefined, .* Give both/);
+  assert.throws(step({ defaultBranch: 'main' }), /Give both/);
+});
+
+test('a Tekton step that keeps no runs apart warns, unless the pool asks for that', (t) => {
+  const warn = t.mock.method(console, 'warn', () => {});
+  const step = (options, pool = {}) =>
+    poolIn('ci', pool).pool.prepareStep({ workspace: 'cache', folders: ['go'], ...options });
+  step({}, { scope: CacheScope.POOL });
+  const { env, args } = step({ repository: '$(params.repo)', branch: '$(params.branch)' });
+  assert.deepEqual(
+    env.slice(0, -1).map(({ value }) => value),
+    ['$(=$(params.repo))', '$(=$(params.branch))'],
+  );
+  assert.equal(JSON.parse(args.at(-1)).shared, false);
+  assert.equal(warn.mock.callCount(), 0);
+  step({});
+  assert.match(warn.mock.calls[0].arguments[0], /each run gets every other's files/);
 });

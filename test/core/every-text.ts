@@ -137,7 +137,15 @@ export function appWith(t: (value: string) => string, resolvers = []) {
   });
   const data = {
     labels: JSON.stringify(control.runLabels),
-    step: JSON.stringify(pool.prepareStep({ workspace: t('cache'), nodeImage: t('golang'), folders: [t('go')] }).args),
+    step: JSON.stringify(
+      pool.prepareStep({
+        workspace: t('cache'),
+        nodeImage: t('golang'),
+        folders: [t('go')],
+        repository: t('api'),
+        branch: t('main'),
+      }),
+    ),
     claim: JSON.stringify(pools[1].claimTemplate(t('cache'))),
   };
   new ConfigMap(chart, 'pieces', { metadata: { name: 'pieces' }, data });

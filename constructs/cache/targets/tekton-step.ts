@@ -1,6 +1,7 @@
 import type { EnvVar, SecurityContext } from 'kubernetes-types/core/v1';
 import { OLD_NOTES, type Plan } from '../../../lib/api/disk';
 import { asName, PREPARE_CONTAINER } from '../../../lib/api/job-report';
+import { sourceVariables } from '../../../lib/api/run-source';
 import { NODE_IMAGE } from '../../controller/program';
 import { checkProps, type KnownProps, NUMBER, optional, propError, required, TEXT, TEXT_LIST } from '../../core/props';
 import { checkText } from '../../core/tokens';
@@ -10,6 +11,27 @@ import type { PoolFacts } from '../pod/plan';
 export interface PrepareStepOptions {
   /** The name that the Task gives the workspace. */
   readonly workspace: string;
+
+  /**
+   * The repository that the run builds, such as `$(params.repo)`. Each repository and branch has folders of its own.
+   *
+   * @default all runs share their folders, which gives a warning unless the pool has `CacheScope.POOL`
+   */
+  readonly repository?: string;
+
+  /**
+   * The branch that the run builds, such as `$(params.branch)`. It goes with `repository`.
+   *
+   * @default none
+   */
+  readonly branch?: string;
+
+  /**
+   * The repository's default branch, such as `main` or a param. Another branch starts from a copy of its folders.
+   *
+   * @default a new branch starts with empty folders
+   */
+  readonly defaultBranch?: string;
 
   /**
    * An image whose entrypoint is Node.js 20 or later, as for the controller.
@@ -57,7 +79,7 @@ export interface PrepareStep {
   readonly command?: string[];
   /** The workspace's path, and what to keep. */
   readonly args: string[];
-  /** The program that also prepares a runner's disk, from the pool's ConfigMap. */
+  /** The run's repository and branch, and the program that also prepares a runner's disk, from the pool's ConfigMap. */
   readonly env: EnvVar[];
   /** Root with three capabilities, or the steps' user in a `nonRoot` pool. */
   readonly securityContext: SecurityContext;
@@ -65,6 +87,9 @@ export interface PrepareStep {
 
 const PROPS: KnownProps<PrepareStepOptions> = {
   workspace: required(TEXT),
+  repository: optional(TEXT),
+  branch: optional(TEXT),
+  defaultBranch: optional(TEXT),
   nodeImage: optional(TEXT),
   image: optional(TEXT),
   folders: required(TEXT_LIST),
@@ -73,7 +98,7 @@ const PROPS: KnownProps<PrepareStepOptions> = {
 };
 
 export function prepareStepFor(facts: PoolFacts, options: PrepareStepOptions): PrepareStep {
-  const { construct: pool, nonRoot, limit } = facts;
+  const { construct: pool, nonRoot, limit, discards } = facts;
   checkProps(pool, options, PROPS, 'prepareStep()');
   const { workspace, nodeImage, folders, runAsUser: uid = 0, runAsGroup: gid = uid } = options;
   const refuse = (why: string) => propError(pool, `prepareStep() ${why}`);
@@ -95,13 +120,27 @@ export function prepareStepFor(facts: PoolFacts, options: PrepareStepOptions): P
   if (nonRoot && uid === 0) {
     throw refuse('would run as root, but the pool is nonRoot. Set runAsUser, and give the run an fsGroup.');
   }
+  const { repository, branch, defaultBranch } = options;
+  const shared = [repository, branch, defaultBranch].every((each) => each === undefined);
+  if (!shared && !(repository && branch)) {
+    throw refuse(
+      `got the repository ${JSON.stringify(repository)} and the branch ${JSON.stringify(branch)}, so no run's files ` +
+        'would be kept. Give both, such as "$(params.repo)" and "$(params.branch)".',
+    );
+  }
+  if (shared && !facts.shared) {
+    console.warn(
+      `warning: ${pool.node.path}: prepareStep() has no repository and branch, so each run gets every other's files. ` +
+        'Give both, or set scope to CacheScope.POOL on the pool.',
+    );
+  }
   if (options.image !== undefined) {
     console.warn(
       `warning: ${pool.node.path}: prepareStep() runs on a Node.js image, and does not use image. Remove it.`,
     );
   }
   const planned = folders.map((name) => ({ name, uid, gid }));
-  const plan: Plan = { limit, shared: true, discards: false, dockerForForks: false, folders: planned };
+  const plan: Plan = { limit, shared, discards, dockerForForks: false, folders: planned };
   const [name = ''] = facts.namespaces.map(facts.programIn);
   return {
     name: PREPARE_CONTAINER,
@@ -116,8 +155,11 @@ export function prepareStepFor(facts: PoolFacts, options: PrepareStepOptions): P
       `$(workspaces.${workspace}.path)`,
       JSON.stringify(plan),
     ],
-    // A step cannot bring a volume, and Flux would rewrite the program's text if it were in the Task.
-    env: [{ name: 'WARMFLEET_PROGRAM', valueFrom: { configMapKeyRef: { name, key: 'disk.cjs' } } }],
+    env: [
+      ...sourceVariables({ repository, branch, defaultBranch }),
+      // A step cannot bring a volume, and Flux would rewrite the program's text if it were in the Task.
+      { name: 'WARMFLEET_PROGRAM', valueFrom: { configMapKeyRef: { name, key: 'disk.cjs' } } },
+    ],
     securityContext: diskSecurityContext(nonRoot, { uid, gid }),
   };
 }
