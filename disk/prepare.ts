@@ -50,7 +50,7 @@ async function prepareOnce(disk: Disk, plan: Plan): Promise<Disk> {
     return free.bytes >= LEAST_FREE.bytes && free.inodes >= LEAST_FREE.inodes;
   });
 
-  mkdirSync(disk.at(SCOPES), { recursive: true, mode: 0o755 });
+  for (const folder of [ROOT, SCOPES]) if (!statOf(disk.at(folder))) mkdirSync(disk.at(folder));
   if (plan.shared && !disk.history.adopted) adoptOldFolders(disk, plan);
   disk.remember();
   makeLiveArea(disk, plan);

@@ -28,7 +28,8 @@ within() {
   done
 }
 
-is_running() { [ -n "$pid" ] && kill -0 "$pid" 2>/dev/null; }
+is_launched() { [ -n "$pid" ] && kill -0 "$pid" 2>/dev/null; }
+is_running() { is_launched; }
 
 # The daemon gets a process group of its own, as its command may be a shell that passes no signal on.
 launch() {
@@ -67,7 +68,7 @@ take_over() {
 
 if [ "$mode" = in-runner ]; then
   case $store in /home/*) as='env' ;; *) as='sudo' ;; esac
-  is_running() { [ -n "$(find_dockerd -e rootlesskit)" ] || kill -0 "$pid" 2>/dev/null; }
+  is_running() { is_launched || [ -n "$(find_dockerd -e rootlesskit)" ]; }
   launch() {
     if [ "$as" = sudo ]; then set -- sudo; else set -- sh -c 'exec dockerd-rootless.sh "$@"'; fi
     xargs -0 "$@" <"$state/$name.command" &

@@ -5,18 +5,20 @@
 #   launch.sh serve | job-started | job-completed ...
 scripts=/warmfleet/scripts pod=/warmfleet/pod disk=/warmfleet/disk
 
+# save_hook STAGE SUFFIX VALUE_OF_THE_VARIABLE
+save_hook() {
+  sed -n "s/^ACTIONS_RUNNER_HOOK_JOB_$2=//p" /home/runner/.env /runnertmp/.env 2>/dev/null | tail -n 1 | tr -d '\r\n' >"$pod/job/file-$1"
+  printf %s "$3" >"$pod/job/image-$1"
+  [ ! -f "/etc/arc/hooks/$1.sh" ] || cat "/etc/arc/hooks/$1.sh" >"$pod/job/arc-$1.sh"
+}
+
 # The runner's container has our files in place of some of the image's. This container still sees those.
 fill_pod_folder() {
   owner=$1
   shift
   rm -rf $pod/job && mkdir -p $pod/job $pod/scripts && cp $scripts/* $pod/scripts || return
-  for stage in started completed; do
-    variable=ACTIONS_RUNNER_HOOK_JOB_$(echo $stage | tr '[:lower:]' '[:upper:]')
-    own=$(sed -n "s/^$variable=//p" /home/runner/.env /runnertmp/.env 2>/dev/null | tr -d '\r' | tail -n 1)
-    printf %s "$own" >$pod/job/file-job-$stage
-    printenv "$variable" >$pod/job/image-job-$stage
-    [ ! -f /etc/arc/hooks/job-$stage.sh ] || cat /etc/arc/hooks/job-$stage.sh >$pod/job/arc-job-$stage.sh
-  done
+  save_hook job-started STARTED "${ACTIONS_RUNNER_HOOK_JOB_STARTED:-}"
+  save_hook job-completed COMPLETED "${ACTIONS_RUNNER_HOOK_JOB_COMPLETED:-}"
   # The runner lays this file over the pod's variables, so a hook that it names would displace ours.
   sed '/^ACTIONS_RUNNER_HOOK_JOB_/d' /home/runner/.env /runnertmp/.env >$pod/env 2>/dev/null
   chown "$owner" $pod/env

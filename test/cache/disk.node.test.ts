@@ -1,10 +1,15 @@
+// One real pod for each feature of the program in the pod. test/disk/ has the rest, with no cluster.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { after, describe, test } from 'node:test';
-import { CacheFolder } from '../../constructs';
-import { cluster, diskIn, localRunner, nodeFolder, withCoreutils } from './node';
+import { parseAllDocuments } from 'yaml';
+import { CacheFolder, CacheScope } from '../../constructs';
+import { API, FORK, pullRequest, push, WEB } from '../support/job-events';
+import { cluster, diskIn, localPool, localRunner, NO_NODE_IMAGE, nodeFolder, PAUSE, withCoreutils, withNodeFolders } from './node';
 
-const { CARGO, GO, GRADLE, MAVEN, NPM, TOOLS, YARN } = CacheFolder;
+const { CARGO, GO, GRADLE, NPM } = CacheFolder;
 
 const RESTRICTED = {
   runAsNonRoot: true,
@@ -13,162 +18,155 @@ const RESTRICTED = {
   seccompProfile: { type: 'RuntimeDefault' },
 };
 
+const LIST = 'ls $npm_config_cache';
+
+const userHooks = nodeFolder('user-hooks');
+for (const [name, script] of Object.entries({
+  'passes.sh': 'echo "their hook"',
+  'fails.sh': 'false; echo "sh -e would have stopped"',
+  'calls-ours.sh': `echo "their hook finds $(${LIST})"; sh /warmfleet/scripts/job-started.sh`,
+  '.env': 'OWN=kept\nACTIONS_RUNNER_HOOK_JOB_STARTED=/hooks/calls-ours.sh\r\n',
+})) {
+  writeFileSync(join(userHooks, name), script);
+}
+
 after(() => cluster.agent.destroy());
 
-/** The files in the kept folders. */
-const KEPT = 'echo [!w]*/*';
-
 describe('a disk in real pods', { concurrency: true }, () => {
-  test('uid 1001 writes to a fresh and to a reused disk, which is not re-owned file by file', async () => {
-    const { disk, pool, job } = await diskIn('owner', { level: 'baseline' });
-    const runner = localRunner(pool, [NPM, GO, TOOLS]);
-    const first = await job(
-      runner,
-      'for d in $npm_config_cache $GOCACHE $GOMODCACHE $RUNNER_TOOL_CACHE; do mkdir -p $d; id -u > $d/a; done',
-    );
-    disk.run('touch npm/foreign; chown 7:7 npm/foreign');
-    const changed = disk.run('stat -c %z npm/a');
-    const second = await job(runner, 'cat $npm_config_cache/a $GOMODCACHE/a; echo more >> $RUNNER_TOOL_CACHE/a');
+  test("in a baseline namespace a fork cannot name main's scope, and root's files do not fail main's next job", async () => {
+    const { disk, pool, job, duringPause } = await diskIn('scopes', { level: 'baseline' });
+    const runner = localRunner(pool, [NPM, GO]);
+    const asRoot = 'cd .warmfleet/live/npm; mkdir -m 700 root; touch root/a';
+    const [first] = await Promise.all([job(runner, `touch $npm_config_cache/main; ${PAUSE}`), duringPause(() => disk.run(asRoot))]);
+    const forged = 'GITHUB_EVENT_NAME=push GITHUB_REF=refs/heads/main sh /warmfleet/scripts/launch.sh job-started';
+    const fork = await job(runner, `${forged}; ${LIST}; touch $npm_config_cache/fork`, { event: pullRequest(API, FORK) });
+    const main = await job(runner, `echo more >> $npm_config_cache/root/a; ${LIST}`);
 
-    assert.deepEqual([first['prepare-cache'], second['prepare-cache'], second.runner], ['', '', '1001\n1001']);
-    assert.deepEqual(
-      [first, second].map(({ messages }) => messages['prepare-cache']),
-      ['warmfleet: blank', 'warmfleet: warm'],
-    );
-    assert.equal(disk.run('cat tools/a'), '1001\nmore');
-    assert.equal(disk.run('stat -c %u:%g npm npm/foreign'), '1001:1001\n7:7');
-    assert.equal(disk.run('stat -c %z npm/a'), changed);
+    assert.deepEqual([fork.output, main.output], ['', 'main\nroot']);
+    assert.equal(main.line, 'warmfleet: warm cache for example-org/api (default branch). Found: npm. Job 3 on this disk.');
+    assert.deepEqual([first, fork, main].map(({ job }) => [job.result, job.warm, job.scope]), [
+      ['passed', false, 'default'],
+      ['passed', false, 'fork-901'],
+      ['passed', true, 'default'],
+    ]);
+    assert.deepEqual([first.reports['prepare-cache'].disk.scopes, main.reports['serve-cache'].disk.scopes], [0, 2]);
   });
 
   const FILL = {
-    bytes: 'cat /dev/zero > npm/big 2>/dev/null || true',
-    inodes: 'i=0; while touch npm/$i 2>/dev/null; do i=$((i + 1)); done',
+    bytes: 'cat /dev/zero > $npm_config_cache/big 2>/dev/null || true',
+    inodes: 'i=0; while touch $npm_config_cache/$i 2>/dev/null; do i=$((i + 1)); done',
   };
   for (const [resource, fill] of Object.entries(FILL)) {
-    for (const [tools, inImage] of Object.entries({ busybox: (pod) => pod, coreutils: withCoreutils })) {
-      test(`a disk out of ${resource} loses its largest folder, with a line in the log (${tools})`, async () => {
-        const { disk, pool, job } = await diskIn(`full-${resource}-${tools}`);
-        disk.run(`mkdir -p npm/locked go ./-rf; touch .hidden npm/locked/a go/kept; chown -R 1001 npm go`);
-        disk.run(`chmod -R a-w npm/locked; ${fill}`);
-        const logs = await job(inImage(localRunner(pool, [NPM, GO])), 'echo built > $npm_config_cache/new');
+    test(`a disk that a job has run out of ${resource} drops that scope, and the next job runs`, async () => {
+      const { pool, job } = await diskIn(`full-${resource}`);
+      const runner = withCoreutils(localRunner(pool, [NPM]));
+      await job(runner, fill);
+      const next = await job(runner, `${LIST}; head -c 20000000 /dev/zero > $npm_config_cache/new`);
 
-        const line = `^warmfleet: dropping npm from the cache disk: (99|100)% of the ${resource} are used, the limit is 85%, and it is the largest$`;
-        assert.match(logs['prepare-cache'], new RegExp(line));
-        assert.equal(logs.messages['prepare-cache'], 'warmfleet: warm');
-        assert.equal(disk.run(KEPT), 'go/kept npm/new');
-      });
-    }
+      assert.equal(next.logs['prepare-cache'], 'warmfleet: dropping the scope 101.default: the disk was full');
+      assert.deepEqual([next.output, next.reports['prepare-cache'].drops[0].reason], ['', 'Full']);
+    });
   }
 
-  test('a half-full disk is kept at the default limit, and emptied at a lower one', async () => {
-    const outcomes = [undefined, 40].map(async (emptyAbovePercent) => {
-      const { disk, pool, job } = await diskIn(`half-${emptyAbovePercent}`, { emptyAbovePercent });
-      disk.run('mkdir npm; chown 1001 npm; head -c 14M /dev/zero > npm/big');
-      const { runner, messages } = await job(localRunner(pool, [NPM]), 'ls $npm_config_cache');
-      return [runner, messages['prepare-cache']];
-    });
-    assert.deepEqual(await Promise.all(outcomes), [
-      ['big', 'warmfleet: warm'],
-      ['', 'warmfleet: emptied'],
+  test('a job that is cut short has not passed, and a file of its that cannot be deleted is reported', async () => {
+    const { disk, pool, job, duringPause } = await diskIn('cut-short');
+    const runner = localRunner(pool, [NPM]);
+    const killed = { ...runner, spec: structuredClone(runner.spec) };
+    killed.spec.containers[0].env.push({ name: 'ACTIONS_RUNNER_HOOK_JOB_COMPLETED', value: '/dev/null' });
+    const [first] = await Promise.all([
+      job(killed, `touch $npm_config_cache/a; ${PAUSE}`),
+      duringPause(() => disk.run('chattr +i .warmfleet/live/npm/a')),
     ]);
+    const next = await job(runner, LIST);
+    assert.deepEqual([first.job.result, next.output, next.job.why], ['started', '', 'CutShort']);
+    assert.equal(next.reports['serve-cache'].disk.stuck, true);
   });
 
-  test("links, files, locked folders and another user's caches are replaced, and no link is followed", async () => {
-    const { disk, pool, job } = await diskIn('litter');
-    disk.run(`
-      mkdir elsewhere cargo-git cargo-registry; touch elsewhere/a cargo-git/a cargo-registry/a
-      ln -s elsewhere npm; ln -s nowhere tools; touch go; chown -h 1001 npm tools go
-      chown -R 1000 cargo-git
-      chown -R 1001 cargo-registry; chmod 0 cargo-registry`);
-    const script = 'for d in /cache/* $RUNNER_TOOL_CACHE $CARGO_HOME/*; do touch $d/b; done';
-    const logs = await job(withCoreutils(localRunner(pool, [NPM, TOOLS, GO, CARGO])), script);
-
-    assert.deepEqual(logs['prepare-cache'].match(/(?<=dropping )\S+/g), ['npm', 'tools', 'go', 'cargo-git']);
-    assert.equal(disk.run(KEPT), 'cargo-git/b cargo-registry/a cargo-registry/b elsewhere/a go/b npm/b tools/b');
-    assert.equal(disk.run('stat -c %u elsewhere'), '0');
-  });
-
-  test("a tool's home keeps what the image has and takes credentials, and only its caches reach the disk", async () => {
+  test("a tool's home keeps what the image has and takes credentials, and a path stays as it was written", async () => {
     const { disk, pool, job } = await diskIn('homes');
     const home = nodeFolder('homes-image');
-    const image = 'mkdir -p .cargo/bin .gradle .cache go; echo image > .cargo/bin/cargo; chown -R 1001 .';
-    execFileSync('sh', ['-ec', image], { cwd: home });
-    const bazel = CacheFolder.at('/home/runner/.cache/tools/bazel');
-    const modules = CacheFolder.at('/home/runner/go/pkg/mod');
-    const logs = await job(
-      withCoreutils(localRunner(pool, [CARGO, GRADLE, bazel, modules]), { '/home/runner': home }),
-      `cd /home/runner; cat .cargo/bin/cargo; mkdir go/bin go/pkg/sumdb
-       touch .cargo/credentials.toml .cargo/bin/new $GRADLE_USER_HOME/gradle.properties .cache/a .cache/tools/a
-       touch $CARGO_HOME/registry/crate $GRADLE_USER_HOME/caches/jar .cache/tools/bazel/output`,
+    const image = 'mkdir -p .cargo/bin .gradle; echo image > .cargo/bin/cargo; chown -R 1001 .';
+    const parent = `/home/runner/.a b'"; exit 3; $(HOSTNAME) $$ \`false\` *`;
+    execFileSync('sh', ['-ec', `mkdir "$0"; ${image}`, parent.slice('/home/runner/'.length)], { cwd: home });
+    const odd = CacheFolder.at(`${parent}/é`, { variable: 'KEPT' });
+    const { output } = await job(
+      withCoreutils(localRunner(pool, [CARGO, GRADLE, odd]), { '/home/runner': home }),
+      `cd /home/runner; cat .cargo/bin/cargo; echo "$KEPT"
+       touch .cargo/credentials.toml .cargo/bin/new $GRADLE_USER_HOME/gradle.properties "$KEPT/../lost"
+       touch $CARGO_HOME/registry/crate $GRADLE_USER_HOME/caches/jar "$KEPT/kept"`,
     );
-    assert.equal(logs.runner, 'image');
-    assert.match(disk.run(KEPT), /^cargo-registry\/crate gradle-caches\/jar path-bazel\.\w+\/output$/);
+    assert.equal(output, `image\n${parent}/é`);
+    assert.match(disk.run('cd .warmfleet/live; echo */*'), /^cargo-registry\/crate gradle-caches\/jar path\.\w+\/kept$/);
   });
-
-  for (const [tools, inImage] of Object.entries({ busybox: (pod) => pod, coreutils: withCoreutils })) {
-    test(`a disk that release 0.1 filled stays warm, without what would harm the next job (${tools})`, async () => {
-      const { disk, pool, job } = await diskIn(`tidy-${tools}`);
-      disk.run(`
-        for tool in node/24 node/22 Python/3.13 Python/3.12; do mkdir -p tools/$tool/x64/lib/site-packages; done
-        mkdir -p yarn/v6 maven/org gradle-caches/9.3/cc-keystore docker-start
-        touch yarn/v6/a maven/org/a.jar maven/org/b.jar.lastUpdated gradle-caches/9.3/a gradle-caches/9.3/cc-keystore/key
-        find tools -exec touch -d '2 hours ago' {} +
-        for tool in tools/*/*/x64; do touch -d '1 hour ago' $tool.complete; done
-        echo token > tools/node/22/x64/npmrc
-        mkdir tools/Python/3.13/x64/lib/__pycache__ tools/Python/3.12/x64/lib/site-packages/six
-        chown -R 1001 [!l]*`);
-      const logs = await job(inImage(localRunner(pool, [TOOLS, YARN, MAVEN, GRADLE])), 'ls $YARN_CACHE_FOLDER/v6');
-
-      assert.deepEqual([logs.runner, logs.messages['prepare-cache']], ['a', 'warmfleet: warm']);
-      assert.deepEqual(disk.run('ls -d tools/*/*/* maven/*/* gradle-caches/*/*').split('\n').sort(), [
-        'gradle-caches/9.3/a',
-        'maven/org/a.jar',
-        'tools/Python/3.13/x64',
-        'tools/Python/3.13/x64.complete',
-        'tools/node/24/x64',
-        'tools/node/24/x64.complete',
-      ]);
-    });
-  }
 
   test('a disk that has turned read-only fails prepare-cache, which then reports nothing', async () => {
     const { disk, pool, job } = await diskIn('read-only');
-    disk.run('mkdir npm warmfleet; chown 1001 npm; mount -o remount,ro .');
-    const { messages } = await job(localRunner(pool, [NPM]), 'true', 'Failed');
-    assert.equal(messages['prepare-cache'], undefined);
+    disk.run('mount -o remount,ro .');
+    const { reports, logs } = await job(localRunner(pool, [NPM]), 'true', { passes: false });
+    assert.equal(reports['prepare-cache'].disk, undefined);
+    assert.match(logs['prepare-cache'], /EROFS/);
   });
 
-  test('a path reaches the job as it was written, whatever a shell or Kubernetes would make of it', async () => {
-    const { disk, pool, job } = await diskIn('odd-path');
-    const parent = `/home/runner/.a b'"; exit 3; $(HOSTNAME) $$ \`false\` *`;
-    const folder = CacheFolder.at(`${parent}/é`, { variable: 'KEPT' });
-    const logs = await job(localRunner(pool, [folder]), 'echo "$KEPT"; touch "$KEPT/kept" "$KEPT/../lost"');
-    assert.equal(logs.runner, `${parent}/é`);
-    assert.match(disk.run(KEPT), /^path\.\w+\/kept$/);
-  });
-
-  test('in a restricted namespace a nonRoot pool stays warm, and empties a disk full of read-only files', async () => {
+  test('in a restricted namespace a nonRoot pool moves, copies and deletes read-only folders', async () => {
     const { disk, pool, job } = await diskIn('restricted', { level: 'restricted', nonRoot: true });
     const runner = localRunner(pool, [GO, GRADLE], { containerSecurityContext: RESTRICTED });
-    await job(runner, 'mkdir -p $GOMODCACHE/m; echo warm > $GOMODCACHE/m/a; touch $GRADLE_USER_HOME/gradle.properties');
-    const second = await job(
-      runner,
-      'cat $GOMODCACHE/m/a; cat /dev/zero 2>/dev/null > $GOMODCACHE/m/big || true; chmod -R a-w /cache/go',
-    );
-    const third = await job(runner, 'touch /cache/go/new');
+    await job(runner, 'mkdir -p $GOMODCACHE/m; echo warm > $GOMODCACHE/m/a; chmod -R a-w /cache/go');
+    const fill = 'cat /dev/zero 2>/dev/null > /cache/go/big || true';
+    const pull = await job(runner, `cat $GOMODCACHE/m/a; stat -c %a $GOMODCACHE; ${fill}`, { event: pullRequest() });
+    const web = await job(runner, 'ls /cache/go; head -c 20000000 /dev/zero > /cache/go/new', { event: push(WEB) });
 
-    assert.equal(second.runner, 'warm');
-    assert.match(third['prepare-cache'], /^warmfleet: dropping go from the cache disk/);
-    assert.equal(disk.run(KEPT), 'go/new');
+    assert.deepEqual([pull.output, web.output, web.reports['serve-cache'].disk.stuck], ['warm\n2555', '', false]);
+    assert.equal(disk.run('ls -A'), '.warmfleet\nlost+found');
   });
 
-  test('what a nonRoot pool cannot remove is set aside, and the job runs', async () => {
-    const { disk, pool, job } = await diskIn('set-aside', { level: 'restricted', nonRoot: true });
-    disk.run('chgrp 1001 .; chmod 2775 .; mkdir npm; touch npm/theirs; chown -R 1000:1000 npm');
-    const runner = localRunner(pool, [NPM], { containerSecurityContext: RESTRICTED });
-    const logs = await job(runner, 'touch $npm_config_cache/ours');
+  test("the user's hooks run once each, after ours wherever they are named, and can still fail the job", async () => {
+    const { pool, job } = await diskIn('hooks');
+    const withHooks = (props) => withNodeFolders(localRunner(pool, [NPM], props), { '/hooks': userHooks });
+    const env = { ACTIONS_RUNNER_HOOK_JOB_STARTED: '/hooks/passes.sh', ACTIONS_RUNNER_HOOK_JOB_COMPLETED: '/hooks/fails.sh' };
+    const first = await job(withHooks({ env }), 'touch $npm_config_cache/a; echo step', { passes: false });
+    assert.deepEqual([first.output, first.job.result], ['their hook\nstep', 'failed']);
 
-    assert.match(logs['prepare-cache'], /npm cannot be removed, so it is set aside/);
-    assert.match(disk.run(KEPT), /^leftover\.\w+\/theirs npm\/ours$/);
+    const taken = new Date(Date.now() - 5.5 * 3600_000).toISOString().replace(/\.\d+/, '');
+    const second = await job(
+      withHooks({
+        podAnnotations: { 'warmfleet.dev/cloned-from': taken },
+        volumes: [{ name: 'own', hostPath: { path: join(userHooks, '.env') } }],
+        volumeMounts: [{ name: 'own', mountPath: '/runnertmp/.env' }],
+      }),
+      'echo $OWN; rm -r /warmfleet/state/* /actions-runner/_diag/*; ln -s /dev/null /actions-runner/_diag/Worker_1.log',
+    );
+    assert.deepEqual([second.output, second.job.result], ['their hook finds a\nkept', 'unknown']);
+    assert.match(second.line, /^warmfleet: warm .* Job 2 on this disk, cloned from a snapshot that is 5 h old\.$/);
+  });
+
+  test("an image with no Node says so, and its job runs with nothing of another job's, and leaves nothing", async () => {
+    const { pool, job } = await diskIn('no-node');
+    const runner = localRunner(pool, [NPM, CARGO]);
+    await job(runner, 'touch $npm_config_cache/main');
+    const step = `${LIST}; touch $npm_config_cache/other $CARGO_HOME/registry/a $CARGO_HOME/a; rm -f /warmfleet/state/*`;
+    const bare = await job(localRunner(pool, [NPM, CARGO], { image: NO_NODE_IMAGE }), step, { event: push(WEB) });
+    assert.match(bare.line, /^warmfleet: the runner's image has no Node.js/);
+    assert.deepEqual([bare.output, bare.job.warm, (await job(runner, LIST)).output], ['', false, '']);
+  });
+
+  test("pods of release 0.2 finish without their ConfigMap, and take turns with ours on the folders that they filled", async () => {
+    const { disk, pool, job, duringPause } = await diskIn('old');
+    const fixture = parseAllDocuments(readFileSync('test/compatibility/fixtures/pod-0.2.yaml', 'utf8')).map((each) => each.toJS());
+    const [scripts, { spec }] = ['ConfigMap', 'RunnerSet'].map((kind) => fixture.find((each) => each.kind === kind));
+    await cluster.apply([scripts]);
+    await job(spec.template, 'touch $npm_config_cache/old');
+    const ours = await job(localRunner(pool, [NPM]), `${LIST}; touch $npm_config_cache/new`);
+
+    // An annotation makes the kubelet look for the ConfigMap again.
+    const prune = async () => {
+      await cluster.delete('ConfigMap', `old/${scripts.metadata.name}`);
+      await cluster.patch('Pod', 'old/old-3', { metadata: { annotations: { 'example.com/changed': 'yes' } } });
+    };
+    const [old] = await Promise.all([job(spec.template, `${PAUSE}; sleep 2; ${LIST}`), duringPause(prune, 'warmfleet')]);
+    assert.deepEqual([ours.output, old.output, old.job.result], ['', 'old', 'passed']);
+
+    const shared = await job(localRunner(localPool('old', { scope: CacheScope.POOL }).pool, [NPM]), LIST);
+    assert.deepEqual([shared.output, shared.job.warm], ['old', true]);
+    assert.equal(disk.run('ls .warmfleet/scopes/101.default/npm'), 'new');
   });
 });

@@ -6,10 +6,29 @@ import { join } from 'node:path';
 import { type CachePool, type CachePoolProps, ContainerMode, DiskType, type LegacyRunnerProps } from '../../constructs';
 import { Cluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
-import { poolIn, runnerOn } from './fleet';
+import { exportsOf, push } from '../support/job-events';
+import { importImage, nodeRootFilesystem } from '../support/node-image';
+import { scratchFolder } from '../support/processes';
+import { NOTES } from '../../lib/api/disk';
+import { parseReport } from '../../lib/api/job-report';
+import { named, poolIn, runnerOn } from './fleet';
 
 export const IMAGE = 'localhost/busybox:1';
 export const cluster = new Cluster();
+
+/** BusyBox with a runner's folder, which has Node and a stand-in for the worker. The second lacks Node. */
+const RUNNER_IMAGE = 'localhost/runner:1';
+export const NO_NODE_IMAGE = 'localhost/no-node:1';
+
+export function importRunnerImages() {
+  const script = `mkdir -p bin actions-runner/bin home/runner; mkdir -m 777 actions-runner/_diag; chown 1001 home/runner
+    cp "$(command -v busybox)" bin/; for applet in $(busybox --list); do [ -e bin/$applet ] || ln -s busybox bin/$applet; done
+    install -m 755 ${join(__dirname, 'worker.sh')} actions-runner/bin/Runner.Worker
+    [ ! -d nodejs ] || { mkdir actions-runner/externals; mv nodejs actions-runner/externals/node24; }`;
+  const filled = (root: string) => (execFileSync('sh', ['-ec', `chmod 755 .; ${script}`], { cwd: root }), root);
+  importImage(RUNNER_IMAGE, () => filled(nodeRootFilesystem()), { Env: ['PATH=/bin', 'HOME=/home/runner'] });
+  importImage(NO_NODE_IMAGE, () => filled(scratchFolder()), { Env: ['PATH=/bin'] });
+}
 
 /** A folder on the node that goes with the cluster. */
 export function nodeFolder(name: string) {
@@ -48,10 +67,10 @@ export function localVolume(pool: CachePool, name: string, path: string) {
   };
 }
 
-/** The pod template of a RunnerSet on the one image that the node has. */
+/** The pod template of a RunnerSet on the node's own runner image. */
 export function localRunner(pool: CachePool, keep, props: Partial<LegacyRunnerProps> = {}) {
   return runnerOn(pool, keep, {
-    image: IMAGE,
+    image: RUNNER_IMAGE,
     imagePullPolicy: 'Never',
     containerMode: ContainerMode.none(),
     ...props,
@@ -60,53 +79,70 @@ export function localRunner(pool: CachePool, keep, props: Partial<LegacyRunnerPr
   });
 }
 
-/** Runs a script as the runner of a pod made from the template, and deletes the pod. Logs are by container. */
-export async function runJob(key: string, template, script: string) {
+/** Runs a job of one step in a pod made from the template, and deletes the pod. `before` stands in for an entry point. */
+export async function runJob(key: string, template, step: string, { event = push(), before = '' } = {}) {
   const [namespace, name] = key.split('/');
   const [runner, ...others] = template.spec.containers;
-  const containers = [{ ...runner, command: ['sh', '-ec', script] }, ...others];
-  const spec = { restartPolicy: 'Never', ...template.spec, containers };
-  await cluster.create({ kind: 'Pod', metadata: { ...template.metadata, namespace, name }, spec });
-  const { status } = await eventually(
-    async () => {
-      const pod = await cluster.get('Pod', key);
-      assert.match(pod.status.phase, /Succeeded|Failed/, JSON.stringify(pod.status));
-      return pod;
-    },
-    { within: 180_000, every: 250 },
-  );
+  const worker = ['sh', '-ec', `${before}\nexec /actions-runner/bin/Runner.Worker "$@"`, 'sh', exportsOf(event), step];
+  const containers = [{ ...runner, command: worker.map((word) => word.split('$').join('$$')) }, ...others];
+  const spec = { restartPolicy: 'Never', terminationGracePeriodSeconds: 5, ...template.spec, containers };
+  const metadata = { ...template.metadata, namespace, name, finalizers: ['example.com/test'] };
+  await cluster.create({ kind: 'Pod', metadata, spec });
+  const statusWhen = (holds: (status) => unknown) =>
+    eventually(
+      async () => {
+        const { status } = await cluster.get('Pod', key);
+        assert.ok(/Succeeded|Failed/.test(status.phase) || holds(status), JSON.stringify(status));
+        return status;
+      },
+      { within: 180_000, every: 250 },
+    );
+  // As ARC does, it deletes the pod when the runner has exited.
+  await statusWhen(({ containerStatuses = [] }) => named(containerStatuses, 'runner')?.state.terminated);
   const logs: Record<string, string> = {};
   for (const container of [...spec.initContainers, ...containers]) {
     const path = `/api/v1/namespaces/${namespace}/pods/${name}/log?container=${container.name}`;
     logs[container.name] = (await cluster.request('GET', path).catch(String)).trim();
   }
-  const statuses = [...status.initContainerStatuses, ...status.containerStatuses];
-  const messages = Object.fromEntries(statuses.map(({ name, state }) => [name, state.terminated?.message]));
   const { volumeName } = (await cluster.get('PersistentVolumeClaim', `${key}-cache`)).spec;
   await cluster.delete('Pod', key);
-  return { phase: status.phase, logs, messages, volumeName };
+  const { initContainerStatuses, containerStatuses } = await statusWhen(() => false);
+  await cluster.patch('Pod', key, { metadata: { finalizers: null } });
+  const statuses = [...initContainerStatuses, ...containerStatuses];
+  const reports = Object.fromEntries(statuses.map(({ name, state }) => [name, parseReport(state.terminated?.message)]));
+  const passed = named(containerStatuses, 'runner').state.terminated?.exitCode === 0;
+  const [line, output] = [/^warmfleet: .*\n?/gm].flatMap((ours) => [logs.runner.match(ours)?.join('').trim(), logs.runner.replace(ours, '').trim()]);
+  return { passed, line, output, logs, reports, job: reports.runner.job, volumeName };
 }
+
+export const PAUSE = 'touch /warmfleet/state/paused; while [ -e /warmfleet/state/paused ]; do sleep 0.1; done';
 
 /** A namespace with one disk, which each job gets through a volume of its own, so that no controller is needed. */
 export async function diskIn(namespace: string, { level = 'privileged', ...props } = {}) {
+  importRunnerImages();
   const labels = { 'pod-security.kubernetes.io/enforce': level };
   const disk = newDisk(namespace);
   const { pool } = localPool(namespace, props);
   await cluster.apply([{ kind: 'Namespace', metadata: { name: namespace, labels } }, pool.storageClass.toJson()]);
   let jobs = 0;
-  async function job(template, script: string, phase = 'Succeeded') {
+  async function job(template, step: string, { passes = true, ...options } = {}) {
     const name = `${namespace}-${++jobs}`;
     await cluster.apply(
-      pool.node.children.filter(({ kind }) => kind === 'ConfigMap').map((scripts) => scripts.toJson()),
+      pool.node.children.filter(({ kind }) => kind === 'ConfigMap').map((program) => program.toJson()),
     );
     await cluster.create(localVolume(pool, name, disk.path));
-    const result = await runJob(`${namespace}/${name}`, template, script);
+    const result = await runJob(`${namespace}/${name}`, template, step, options);
     await cluster.delete('PersistentVolume', name);
-    assert.equal(result.phase, phase, JSON.stringify(result.logs));
-    // By container: each log under its name, and the termination messages.
-    return { ...result.logs, messages: result.messages };
+    assert.equal(result.passed, passes, JSON.stringify(result.logs));
+    return result;
   }
-  return { disk, pool, job };
+  /** A step with `PAUSE` in it waits there while this is done. */
+  async function duringPause(work: () => unknown, notes = NOTES) {
+    await eventually(() => existsSync(join(disk.path, notes, 'paused')), { within: 180_000 });
+    await work();
+    disk.run(`rm ${notes}/paused`);
+  }
+  return { disk, pool, job, duringPause };
 }
 
 /** The stock runner images have dash and GNU coreutils, as the node does. */

@@ -3,13 +3,9 @@ import { after, before, describe, test } from 'node:test';
 import { CacheFolder, Placement } from '../../constructs';
 import { eventually } from '../support/eventually';
 import { deployController } from '../support/node-image';
-import { cluster, localPool, localRunner, localVolume, newDisk, runJob } from './node';
+import { cluster, importRunnerImages, localPool, localRunner, localVolume, newDisk, runJob } from './node';
 
-/** A job counts once the first hook has run, and its files are kept once the second has. */
-const asJob = (step: string) =>
-  `sh "$ACTIONS_RUNNER_HOOK_JOB_STARTED" > /dev/null 2>&1; ${step}; sh "$ACTIONS_RUNNER_HOOK_JOB_COMPLETED"`;
-
-before(() => deployController(cluster));
+before(() => (importRunnerImages(), deployController(cluster)));
 after(() => cluster.agent.destroy());
 
 describe('with the generated Deployment running', { concurrency: true }, () => {
@@ -26,12 +22,12 @@ describe('with the generated Deployment running', { concurrency: true }, () => {
       const statusOf = async (kind: string, name: string) => (await cluster.get(kind, name)).status;
       await eventually(async () => (await statusOf('CachePool', pool.name)).conditions[0].status === 'True');
 
-      const first = await runJob(`${namespace}/first`, runner, asJob('echo "by $(id -u)" > $npm_config_cache/note'));
-      assert.equal(first.phase, 'Succeeded', JSON.stringify(first.logs));
+      const first = await runJob(`${namespace}/first`, runner, 'echo "by $(id -u)" > $npm_config_cache/note');
+      assert.ok(first.passed, JSON.stringify(first.logs));
       await eventually(async () => (await statusOf('PersistentVolume', namespace)).phase === 'Available');
-      const second = await runJob(`${namespace}/second`, runner, asJob('cat $npm_config_cache/note'));
+      const second = await runJob(`${namespace}/second`, runner, 'cat $npm_config_cache/note');
 
-      assert.equal(second.logs.runner, 'by 1001');
+      assert.equal(second.output, 'by 1001');
       assert.deepEqual([first.volumeName, second.volumeName], [namespace, namespace]);
       await eventually(async () => {
         const { coldStarts, warmStarts } = await statusOf('CachePool', pool.name);

@@ -24,18 +24,21 @@ export function nodeRootFilesystem() {
 const ctr = (...args: string[]) => execFileSync('ctr', ['--namespace=k8s.io', ...args], { encoding: 'utf8' });
 
 /** Gives the one-node cluster, which can pull nothing, a stand-in under the stock Node image's name. */
-export function importNodeImage() {
-  if (ctr('images', 'list', '--quiet').includes(NODE_IMAGE)) return;
+export const importNodeImage = () => importImage(NODE_IMAGE, nodeRootFilesystem, { Entrypoint: [NODE_PATH] });
+
+/** Imports an image whose files are in the folder that `makeRoot` returns, unless the node has one of that name. */
+export function importImage(name: string, makeRoot: () => string, settings = {}) {
+  if (ctr('images', 'list', '--quiet').includes(name)) return;
   const folder = scratchFolder();
   const tar = (...args: string[]) => execFileSync('tar', args, { cwd: folder });
-  tar('-C', nodeRootFilesystem(), '-cf', 'layer.tar', '.');
+  tar('-C', makeRoot(), '-cf', 'layer.tar', '.');
   const config = {
     architecture: process.arch === 'x64' ? 'amd64' : process.arch,
     os: 'linux',
-    config: { Entrypoint: [NODE_PATH] },
+    config: settings,
     rootfs: { type: 'layers', diff_ids: [`sha256:${hash('sha256', readFileSync(join(folder, 'layer.tar')))}`] },
   };
-  const manifest = [{ Config: 'config.json', RepoTags: [NODE_IMAGE], Layers: ['layer.tar'] }];
+  const manifest = [{ Config: 'config.json', RepoTags: [name], Layers: ['layer.tar'] }];
   writeFileSync(join(folder, 'config.json'), JSON.stringify(config));
   writeFileSync(join(folder, 'manifest.json'), JSON.stringify(manifest));
   tar('-cf', 'image.tar', 'config.json', 'manifest.json', 'layer.tar');
