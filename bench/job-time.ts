@@ -3,22 +3,13 @@
 // is the limit. It needs root, bubblewrap, zstd, Go, the package registries, and WARMFLEET_REAL_BIN as test:real does.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { ownedFolder, runInSandbox, SandboxDisk } from '../test/real/support/sandbox';
-import { scratchFolder } from '../test/support/processes';
+import { newFilesystem, ownedFolder, runInSandbox, SandboxDisk } from '../test/real/support/sandbox';
 import { median, report, sizeOf } from './report';
 import { type Build, BUILDS } from './support/builds';
 
 const ROUNDS = sizeOf('ROUNDS', 3);
 
 /** Every way has its caches here and its workspace elsewhere, as in a pod, where our hook flushes only the cache disk. */
-function newFilesystem() {
-  const [image, folder] = [`${scratchFolder()}/image`, scratchFolder()];
-  execFileSync('mkfs.ext4', ['-q', '-E', 'lazy_itable_init=0,lazy_journal_init=0', image, '20G']);
-  execFileSync('mount', ['-o', 'loop', image, folder]);
-  process.prependListener('exit', () => execFileSync('umount', ['--lazy', folder]));
-  return folder;
-}
-
 const filesystem = newFilesystem();
 
 /** Each way returns what its job printed. A cold job's home folder is the one that is kept. */

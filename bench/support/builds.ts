@@ -101,7 +101,7 @@ const docker = (): Build => ({
   caches: 'docker',
   daemon: {
     plain: inBackground(`${DOCKERD} --data-root=$HOME/docker`),
-    guarded: inBackground(`sh /warmfleet/scripts/dockerd.sh run /var/lib/docker ${DOCKERD}`),
+    guarded: inBackground(`sh /warmfleet/scripts/daemon.sh dockerd runner /var/lib/docker ${DOCKERD}`),
     stop: 'kill $dockerd; wait $dockerd',
   },
 });

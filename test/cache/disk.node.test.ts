@@ -7,7 +7,17 @@ import { after, describe, test } from 'node:test';
 import { parseAllDocuments } from 'yaml';
 import { CacheFolder, CacheScope } from '../../constructs';
 import { API, FORK, pullRequest, push, WEB } from '../support/job-events';
-import { cluster, diskIn, localPool, localRunner, NO_NODE_IMAGE, nodeFolder, PAUSE, withCoreutils, withNodeFolders } from './node';
+import {
+  cluster,
+  diskIn,
+  localPool,
+  localRunner,
+  NO_NODE_IMAGE,
+  nodeFolder,
+  PAUSE,
+  withCoreutils,
+  withNodeFolders,
+} from './node';
 
 const { CARGO, GO, GRADLE, NPM } = CacheFolder;
 
@@ -37,18 +47,29 @@ describe('a disk in real pods', { concurrency: true }, () => {
     const { disk, pool, job, duringPause } = await diskIn('scopes', { level: 'baseline' });
     const runner = localRunner(pool, [NPM, GO]);
     const asRoot = 'cd .warmfleet/live/npm; mkdir -m 700 root; touch root/a';
-    const [first] = await Promise.all([job(runner, `touch $npm_config_cache/main; ${PAUSE}`), duringPause(() => disk.run(asRoot))]);
+    const [first] = await Promise.all([
+      job(runner, `touch $npm_config_cache/main; ${PAUSE}`),
+      duringPause(() => disk.run(asRoot)),
+    ]);
     const forged = 'GITHUB_EVENT_NAME=push GITHUB_REF=refs/heads/main sh /warmfleet/scripts/launch.sh job-started';
-    const fork = await job(runner, `${forged}; ${LIST}; touch $npm_config_cache/fork`, { event: pullRequest(API, FORK) });
+    const fork = await job(runner, `${forged}; ${LIST}; touch $npm_config_cache/fork`, {
+      event: pullRequest(API, FORK),
+    });
     const main = await job(runner, `echo more >> $npm_config_cache/root/a; ${LIST}`);
 
     assert.deepEqual([fork.output, main.output], ['', 'main\nroot']);
-    assert.equal(main.line, 'warmfleet: warm cache for example-org/api (default branch). Found: npm. Job 3 on this disk.');
-    assert.deepEqual([first, fork, main].map(({ job }) => [job.result, job.warm, job.scope]), [
-      ['passed', false, 'default'],
-      ['passed', false, 'fork-901'],
-      ['passed', true, 'default'],
-    ]);
+    assert.equal(
+      main.line,
+      'warmfleet: warm cache for example-org/api (default branch). Found: npm. Job 3 on this disk.',
+    );
+    assert.deepEqual(
+      [first, fork, main].map(({ job }) => [job.result, job.warm, job.scope]),
+      [
+        ['passed', false, 'default'],
+        ['passed', false, 'fork-901'],
+        ['passed', true, 'default'],
+      ],
+    );
     assert.deepEqual([first.reports['prepare-cache'].disk.scopes, main.reports['serve-cache'].disk.scopes], [0, 2]);
   });
 
@@ -96,7 +117,10 @@ describe('a disk in real pods', { concurrency: true }, () => {
        touch $CARGO_HOME/registry/crate $GRADLE_USER_HOME/caches/jar "$KEPT/kept"`,
     );
     assert.equal(output, `image\n${parent}/é`);
-    assert.match(disk.run('cd .warmfleet/live; echo */*'), /^cargo-registry\/crate gradle-caches\/jar path\.\w+\/kept$/);
+    assert.match(
+      disk.run('cd .warmfleet/live; echo */*'),
+      /^cargo-registry\/crate gradle-caches\/jar path\.\w+\/kept$/,
+    );
   });
 
   test('a disk that has turned read-only fails prepare-cache, which then reports nothing', async () => {
@@ -122,7 +146,10 @@ describe('a disk in real pods', { concurrency: true }, () => {
   test("the user's hooks run once each, after ours wherever they are named, and can still fail the job", async () => {
     const { pool, job } = await diskIn('hooks');
     const withHooks = (props) => withNodeFolders(localRunner(pool, [NPM], props), { '/hooks': userHooks });
-    const env = { ACTIONS_RUNNER_HOOK_JOB_STARTED: '/hooks/passes.sh', ACTIONS_RUNNER_HOOK_JOB_COMPLETED: '/hooks/fails.sh' };
+    const env = {
+      ACTIONS_RUNNER_HOOK_JOB_STARTED: '/hooks/passes.sh',
+      ACTIONS_RUNNER_HOOK_JOB_COMPLETED: '/hooks/fails.sh',
+    };
     const first = await job(withHooks({ env }), 'touch $npm_config_cache/a; echo step', { passes: false });
     assert.deepEqual([first.output, first.job.result], ['their hook\nstep', 'failed']);
 
@@ -149,9 +176,11 @@ describe('a disk in real pods', { concurrency: true }, () => {
     assert.deepEqual([bare.output, bare.job.warm, (await job(runner, LIST)).output], ['', false, '']);
   });
 
-  test("pods of release 0.2 finish without their ConfigMap, and take turns with ours on the folders that they filled", async () => {
+  test('pods of release 0.2 finish without their ConfigMap, and take turns with ours on the folders that they filled', async () => {
     const { disk, pool, job, duringPause } = await diskIn('old');
-    const fixture = parseAllDocuments(readFileSync('test/compatibility/fixtures/pod-0.2.yaml', 'utf8')).map((each) => each.toJS());
+    const fixture = parseAllDocuments(readFileSync('test/compatibility/fixtures/pod-0.2.yaml', 'utf8')).map((each) =>
+      each.toJS(),
+    );
     const [scripts, { spec }] = ['ConfigMap', 'RunnerSet'].map((kind) => fixture.find((each) => each.kind === kind));
     await cluster.apply([scripts]);
     await job(spec.template, 'touch $npm_config_cache/old');
@@ -162,7 +191,10 @@ describe('a disk in real pods', { concurrency: true }, () => {
       await cluster.delete('ConfigMap', `old/${scripts.metadata.name}`);
       await cluster.patch('Pod', 'old/old-3', { metadata: { annotations: { 'example.com/changed': 'yes' } } });
     };
-    const [old] = await Promise.all([job(spec.template, `${PAUSE}; sleep 2; ${LIST}`), duringPause(prune, 'warmfleet')]);
+    const [old] = await Promise.all([
+      job(spec.template, `${PAUSE}; sleep 2; ${LIST}`),
+      duringPause(prune, 'warmfleet'),
+    ]);
     assert.deepEqual([ours.output, old.output, old.job.result], ['', 'old', 'passed']);
 
     const shared = await job(localRunner(localPool('old', { scope: CacheScope.POOL }).pool, [NPM]), LIST);

@@ -82,7 +82,10 @@ describe("a daemon's store in real pods", { concurrency: true }, () => {
   test('a mistyped flag costs no store, and one on which dockerd cannot start is replaced within the pod', async () => {
     const { pool, job } = await diskIn('corrupt');
     await job(withSidecar(pool), 'docker pull corrupt; touch $npm_config_cache/kept', { before });
-    const mistyped = await job(withSidecar(pool, {}, { flags: ['--mistyped'] }), 'true', { before: 'sleep 1; exit 1', passes: false });
+    const mistyped = await job(withSidecar(pool, {}, { flags: ['--mistyped'] }), 'true', {
+      before: 'sleep 1; exit 1',
+      passes: false,
+    });
     assert.deepEqual([mistyped.job, mistyped.reports['serve-cache'].drops], [undefined, []]);
 
     const { output, line } = await job(withSidecar(pool), 'docker images; ls $npm_config_cache', { before });
@@ -93,7 +96,10 @@ describe("a daemon's store in real pods", { concurrency: true }, () => {
   test("a fork's job has no dockerd, even if its store is not kept, and its log says why", async () => {
     const { pool, job } = await diskIn('fork');
     const step = 'docker version || echo down; echo start > /warmfleet/job/docker.order || echo refused';
-    const { output, line } = await job(withSidecar(pool, {}, { keep: [NPM] }), step, { before, event: pullRequest(API, FORK) });
+    const { output, line } = await job(withSidecar(pool, {}, { keep: [NPM] }), step, {
+      before,
+      event: pullRequest(API, FORK),
+    });
     assert.match(output, /^down\n.*Read-only.*\nrefused$/);
     assert.match(line, /dockerd is stopped, as this job is a fork's/);
   });
@@ -101,8 +107,12 @@ describe("a daemon's store in real pods", { concurrency: true }, () => {
   for (const rootless of [false, true]) {
     test(`a ${rootless ? 'rootless ' : ''}dockerd inside the runner is restarted on its scope's store`, async () => {
       const { pool, job } = await diskIn(`inside-${rootless}`);
-      const props = rootless ? { env: { STORE: '/home/runner/.local/share/docker' } } : { containerSecurityContext: { runAsUser: 0 } };
-      const runner = withPrograms(localRunner(pool, [DOCKER], { containerMode: ContainerMode.dockerInRunner({ rootless }), ...props }));
+      const props = rootless
+        ? { env: { STORE: '/home/runner/.local/share/docker' } }
+        : { containerSecurityContext: { runAsUser: 0 } };
+      const runner = withPrograms(
+        localRunner(pool, [DOCKER], { containerMode: ContainerMode.dockerInRunner({ rootless }), ...props }),
+      );
       const options = { before: `dockerd 2>/dev/null & ${before}` };
       await job(runner, 'docker pull layer', options);
       const { output, job: report } = await job(runner, 'docker images', options);
@@ -113,10 +123,16 @@ describe("a daemon's store in real pods", { concurrency: true }, () => {
   test("any other sidecar is restarted on its scope's folder", async () => {
     const { pool, job } = await diskIn('buildkit');
     const sidecars = [{ name: 'buildkitd', image: IMAGE, imagePullPolicy: 'Never', command: ['buildkitd'] }];
-    const runner = withPrograms(localRunner(pool, [CacheFolder.at('/var/lib/buildkit', { container: 'buildkitd' })], { sidecars }));
+    const runner = withPrograms(
+      localRunner(pool, [CacheFolder.at('/var/lib/buildkit', { container: 'buildkitd' })], { sidecars }),
+    );
     const options = { before: 'until [ -e /dev/shm/built ]; do sleep 0.1; done' };
     await job(runner, 'sleep 0.1; touch /dev/shm/build; while [ -e /dev/shm/build ]; do sleep 0.1; done', options);
-    const { output, line } = await job(runner, 'for try in $(seq 100); do grep result /dev/shm/built && break; sleep 0.1; done', options);
+    const { output, line } = await job(
+      runner,
+      'for try in $(seq 100); do grep result /dev/shm/built && break; sleep 0.1; done',
+      options,
+    );
     assert.deepEqual([output, /Found: (\w+)/.exec(line)[1]], ['result', 'buildkit']);
   });
 });

@@ -111,7 +111,10 @@ export async function runJob(key: string, template, step: string, { event = push
   const statuses = [...initContainerStatuses, ...containerStatuses];
   const reports = Object.fromEntries(statuses.map(({ name, state }) => [name, parseReport(state.terminated?.message)]));
   const passed = named(containerStatuses, 'runner').state.terminated?.exitCode === 0;
-  const [line, output] = [/^warmfleet: .*\n?/gm].flatMap((ours) => [logs.runner.match(ours)?.join('').trim(), logs.runner.replace(ours, '').trim()]);
+  const [line, output] = [/^warmfleet: .*\n?/gm].flatMap((ours) => [
+    logs.runner.match(ours)?.join('').trim(),
+    logs.runner.replace(ours, '').trim(),
+  ]);
   return { passed, line, output, logs, reports, job: reports.runner.job, volumeName };
 }
 

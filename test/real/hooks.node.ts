@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { before, describe, test } from 'node:test';
 import { CacheFolder } from '../../constructs';
+import { parseReport } from '../../lib/api/job-report';
 import { startArc } from './support/arc';
 import { Layer } from './support/images';
 import { OneDiskFleet } from './support/one-disk';
@@ -23,6 +24,8 @@ test("the runner's source logs and runs what the hooks and the stand-in rely on"
     'Runner.Worker/BackgroundStepCoordinator.cs': `Trace.Info($"Background steps reported result '{result}' to caller.");`,
     'Runner.Common/HostTraceListener.cs':
       'Write(StringUtil.Format("[{0:u} {1} {2}] ", DateTime.UtcNow, type, source));',
+    'Runner.Worker/JobHookProvider.cs': 'executionContext.WriteWebhookPayload();',
+    'Runner.Listener/Program.cs': 'Path.Combine(rootDir, ".env")',
     'Runner.Worker/Program.cs': 'HostContext context = new("Worker")',
     'Runner.Listener/JobDispatcher.cs': 'Path.Combine(assemblyDirectory, _workerProcessName)',
     'Runner.Worker/Handlers/ScriptHandlerHelpers.cs': '["sh"] = "-e {0}"',
@@ -41,20 +44,28 @@ describe('the job hooks', { concurrency: true }, () => {
       const lines = (await fleet.outputOf(first)).match(/warmfleet: .*|hook of .*|Running ARC Job \w+/g);
       const arc = (stage: string) => (kind === 'RunnerScaleSet' ? [] : [`Running ARC Job ${stage}`]);
       assert.deepEqual(lines, [
-        'warmfleet: cold cache disk, job 1 on it: npm empty',
+        'warmfleet: cold cache for example-org/api (default branch): no job of its scope had left files on this disk. Job 1 on this disk.',
         ...arc('Started'),
         'hook of the pod',
         ...arc('Completed'),
         'hook of the image',
       ]);
       const second = fleet.queue('false');
-      assert.match(await fleet.outputOf(second, 'Failed'), /^warmfleet: warm cache disk, job 2 on it: npm 4.0K$/m);
+      assert.match(
+        await fleet.outputOf(second, 'Failed'),
+        /^warmfleet: warm cache .* Found: npm\. Job 2 on this disk\.$/m,
+      );
 
       assert.deepEqual(
-        [first, second].map(({ runner }) => fleet.messages[runner]),
+        [first, second]
+          .map(({ runner }) => [
+            parseReport(fleet.messages[runner].runner).job,
+            parseReport(fleet.messages[runner]['serve-cache']).disk,
+          ])
+          .map(([job, disk]) => [job.result, job.warm, disk.scopes]),
         [
-          { 'prepare-cache': 'warmfleet: blank', runner: 'warmfleet: passed' },
-          { 'prepare-cache': 'warmfleet: warm', runner: 'warmfleet: failed' },
+          ['passed', false, 1],
+          ['failed', true, 1],
         ],
       );
     });

@@ -205,8 +205,8 @@ for (const [name, tool] of Object.entries(TOOL_TABLE)) {
     const disk = new SandboxDisk(tool.keep);
 
     disk.job(`${checkout}\n${serve}\n${tool.build}`, { ...options, online: usesRegistry(tool) && !tool.isolated });
-    const { found, output } = disk.job(`${checkout}; rm -rf served\n${tool.build}\n${tool.clean ?? ''}`, options);
-    assert.equal(found, 'warmfleet: warm');
+    const { job, output } = disk.job(`${checkout}; rm -rf served\n${tool.build}\n${tool.clean ?? ''}`, options);
+    assert.equal(job.warm, true);
     if (tool.shows) assert.match(output, tool.shows);
   });
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { eventually } from '../../support/eventually';
+import { exportsOf } from '../../support/job-events';
 import type { JobQueue, Runner, ScaleSet } from './jobs';
 
 export interface Call {
@@ -127,7 +128,7 @@ export const runnerRoutes = (queue: JobQueue): Routes => ({
     if (!runner) return [200];
     return new Promise((resolve) => {
       const lines = (steps = []) => steps.map((step) => `${Buffer.from(step).toString('base64')}\n`).join('');
-      runner.take = (job) => resolve([200, lines(job?.steps)]);
+      runner.take = (job) => resolve([200, lines(job && [exportsOf(job.event), ...job.steps])]);
       void closed.then(() => delete runner.take);
       queue.dispatch();
     });

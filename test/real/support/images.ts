@@ -103,7 +103,11 @@ export function publishImage(repository: string, layers: Layer[], config = {}) {
 /** The node's containerd sends every pull to this port on loopback. Pods reach it at SERVER_ADDRESS. */
 export const REGISTRY_PORT = 5000;
 
+/** Each request that the registry has had, as `METHOD PATH`. */
+export const requests: string[] = [];
+
 const registry = createServer((request, response) => {
+  requests.push(`${request.method} ${request.url}`);
   const [, repository, kind, reference = ''] = /^\/v2\/(.+)\/(manifests|blobs)\/([\w.:-]+)/.exec(request.url) ?? [];
   if (!repository) return void response.end();
   const digest = reference.startsWith('sha256:') ? reference : manifests.get(repository);

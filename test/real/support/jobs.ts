@@ -1,9 +1,11 @@
 import { eventually } from '../../support/eventually';
+import { type JobEvent, push } from '../../support/job-events';
 
 export interface Job {
   readonly id: number;
   /** What the workflow has in `runs-on`. */
   readonly label: string;
+  readonly event: JobEvent;
   /** Each is a bash script. After one fails, the rest are skipped. */
   readonly steps: string[];
   state: 'queued' | 'in_progress' | 'completed';
@@ -47,9 +49,15 @@ export class JobQueue {
 
   readonly newId = () => ++this.lastId;
 
-  /** Queues a job, and returns the record that follows its progress. */
+  /** Queues a job for a push to the default branch, and returns the record that follows its progress. */
   queue(label: string, ...steps: string[]) {
-    const job: Job = { id: this.newId(), label, steps, state: 'queued' };
+    return this.queueFor(push(), label, ...steps);
+  }
+
+  queueFor({ payload, variables }: JobEvent, label: string, ...steps: string[]) {
+    const id = this.newId();
+    const event = { payload, variables: { GITHUB_RUN_ID: String(id), ...variables } };
+    const job: Job = { id, label, event, steps, state: 'queued' };
     this.jobs.push(job);
     this.dispatch();
     return job;
@@ -103,14 +111,15 @@ export class JobQueue {
     return true;
   }
 
-  private tellListener(messageType: string, { id, scaleSet, result }: Job, runner?: Runner) {
+  private tellListener(messageType: string, { id, scaleSet, result, event }: Job, runner?: Runner) {
     scaleSet?.messages.push({
       messageType,
       runnerRequestId: id,
       jobId: `job-${id}`,
       workflowRunId: id,
       ownerName: 'example-org',
-      repositoryName: 'api',
+      repositoryName: event.variables.GITHUB_REPOSITORY.split('/')[1],
+      eventName: event.variables.GITHUB_EVENT_NAME,
       runnerId: runner?.id,
       runnerName: runner?.name,
       result: result?.toLowerCase(),

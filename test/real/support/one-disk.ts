@@ -4,6 +4,8 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { localVolume, newDisk } from '../../cache/node';
 import { DiskType } from '../../../constructs';
+import { NOTES } from '../../../lib/api/disk';
+import type { JobEvent } from '../../support/job-events';
 import { eventually } from '../../support/eventually';
 import { addFleet, addPool, chartFor, deploy } from './fleet';
 import type { Job, JobQueue } from './jobs';
@@ -57,16 +59,20 @@ export class OneDiskFleet {
     return this.outputOf(this.queue(...steps));
   }
 
+  passesFor(event: JobEvent, ...steps: string[]) {
+    return this.outputOf(this.github.queueFor(event, this.name, ...steps));
+  }
+
   /** Waits for a file in the folder that the pod has at /warmfleet/state. */
   hasNote(name: string) {
-    return eventually(() => existsSync(join(this.disk.path, 'warmfleet', name)), { within: 600_000 });
+    return eventually(() => existsSync(join(this.disk.path, NOTES, name)), { within: 600_000 });
   }
 
   /** Loses what a node that dies now would lose: all that has not reached the block device. */
   async crash(job: Job) {
     const { path } = this.disk;
     // The journal commits every few seconds, while the files' contents wait for half a minute.
-    this.disk.run('touch warmfleet/commit; sync warmfleet/commit');
+    this.disk.run(`touch ${NOTES}/commit; sync ${NOTES}/commit`);
     execFileSync('cp', [`${path}.img`, `${path}.crashed`]);
     this.isHeld = true;
     await cluster.delete('Pod', `${this.name}/${job.runner}`, { gracePeriodSeconds: 1 });

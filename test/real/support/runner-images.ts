@@ -24,16 +24,16 @@ function ubuntuLayer() {
     .run('mkdir -p home/runner opt/hostedtoolcache; chown 1001:1001 home/runner opt/hostedtoolcache');
 }
 
-/** The real runner's shell scripts, around stand-ins for its two .NET programs. */
-function runnerLayer(folder: string) {
-  const layer = new Layer();
+/** The real runner's shell scripts and a Node, around stand-ins for its two .NET programs. */
+function runnerLayer(folder: string, externals: string) {
+  const layer = new Layer().copyProgram(process.execPath, join(folder, externals, 'node20/bin/node'));
   for (const file of ['run.sh', 'run-helper.sh.template', 'safe_sleep.sh']) {
     layer.copy(source('runner', 'src/Misc/layoutroot', file), join(folder, file));
   }
   for (const file of ['config.sh', 'bin/Runner.Listener', 'bin/Runner.Worker']) {
     layer.copy(join(__dirname, 'runner', file.replace('bin/', '')), join(folder, file));
   }
-  return layer.run(`mkdir .${folder}/externals; chmod -R +x .${folder}; chown -R 1001:1001 .${folder}`);
+  return layer.run(`chmod -R +x .${folder}; chown -R 1001:1001 .${folder}`);
 }
 
 /** The real entry point and hooks of ARC's legacy images. */
@@ -86,13 +86,13 @@ export function publishRunnerImages({ docker = false, layers = [], env: more = [
   const client = docker ? [dockerClientLayer()] : [];
   const base = [ubuntuLayer(), ...client, ...layers];
   const env = [PATH, 'HOME=/home/runner', ...more];
-  publishImage('actions/actions-runner', [...base, runnerLayer('/home/runner')], {
+  publishImage('actions/actions-runner', [...base, runnerLayer('/home/runner', 'externals')], {
     User: 'runner',
     Env: [...env, 'RUNNER_MANUALLY_TRAP_SIG=1'],
     WorkingDir: '/home/runner',
   });
 
-  const legacy = [...base, runnerLayer('/runnertmp'), arcScriptsLayer()];
+  const legacy = [...base, runnerLayer('/runnertmp', 'externalstmp'), arcScriptsLayer()];
   const config = { User: 'runner', Env: [...env, 'RUNNER_TOOL_CACHE=/opt/hostedtoolcache'] };
   publishImage('summerwind/actions-runner', legacy, { ...config, Cmd: ['entrypoint.sh'] });
   if (!docker) return;
