@@ -1,6 +1,7 @@
+import { controllersOfObject } from '../lib/arc/controller';
 import { isJudged } from '../lib/arc/schema/kinds';
 import { load } from '../lib/input/load';
-import { SUPPORTING_KINDS } from '../lib/manifest/kinds';
+import * as OTHER_KINDS from '../lib/manifest/kinds';
 import { type InputNotice, isError } from '../lib/manifest/notice';
 import type { ManifestObject } from '../lib/manifest/object';
 import { didYouMean, listed } from '../lib/manifest/spelling';
@@ -86,7 +87,7 @@ const FLAGS = {
 } as const;
 
 const isRead = (object: ManifestObject) =>
-  isJudged(object) || TEKTON_GROUPS.includes(object.group) || SUPPORTING_KINDS.some((kind) => object.is(kind));
+  isJudged(object) || TEKTON_GROUPS.includes(object.group) || Object.values(OTHER_KINDS).some((kind) => object.is(kind)) || controllersOfObject(object).length > 0;
 
 /** No object at all is what a command that failed leaves in a pipe, so that is an error. */
 function nothingToCheck(objects: number): InputNotice {

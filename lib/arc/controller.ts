@@ -1,6 +1,5 @@
 // ARC's scale-set controller, however the input installs it.
 import type { Field } from '../manifest/field';
-import { DEPLOYMENT } from '../manifest/kinds';
 import type { ManifestObject } from '../manifest/object';
 import { hasPlaceholder } from '../manifest/placeholders';
 import { CONTROLLER_CHART, type Release } from './release';
@@ -20,6 +19,8 @@ export interface Controller {
   /** Whether values that are not shown may change any of this. */
   readonly isVague?: boolean;
 }
+
+const DEPLOYMENT = { apiVersion: 'apps/v1', kind: 'Deployment' };
 
 export const known = (text: string | undefined) => (hasPlaceholder(text) ? undefined : text);
 

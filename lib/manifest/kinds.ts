@@ -15,27 +15,3 @@ export const CONFIG_MAP = { apiVersion: 'v1', kind: 'ConfigMap' };
 export const LIMIT_RANGE = { apiVersion: 'v1', kind: 'LimitRange' };
 export const RESOURCE_QUOTA = { apiVersion: 'v1', kind: 'ResourceQuota' };
 export const DISRUPTION_BUDGET = { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' };
-export const DEPLOYMENT = { apiVersion: 'apps/v1', kind: 'Deployment' };
-export const APPLICATION = { apiVersion: 'argoproj.io/v1alpha1', kind: 'Application' };
-export const HELM_RELEASE = { apiVersion: 'helm.toolkit.fluxcd.io/v2', kind: 'HelmRelease' };
-export const OCI_REPOSITORY = { apiVersion: 'source.toolkit.fluxcd.io/v1', kind: 'OCIRepository' };
-
-export const SUPPORTING_KINDS = [
-  CONFIG_MAP,
-  LIMIT_RANGE,
-  RESOURCE_QUOTA,
-  DISRUPTION_BUDGET,
-  DEPLOYMENT,
-  APPLICATION,
-  HELM_RELEASE,
-  OCI_REPOSITORY,
-  NAMESPACE,
-  SECRET,
-  SERVICE_ACCOUNT,
-  STORAGE_CLASS,
-  VOLUME_SNAPSHOT_CLASS,
-  ROLE,
-  ROLE_BINDING,
-  CLUSTER_ROLE,
-  CLUSTER_ROLE_BINDING,
-];

@@ -68,17 +68,13 @@ export class TreeReader {
 
   private list(node: YAMLSeq.Parsed, depth: number): Tree {
     const items = node.items.map((item) => this.read(item, depth + 1));
-    const value = items.map((item) => item.value);
-    return {
-      value,
-      offset: node.range[0],
-      children: items.length > 0 ? new Map(items.entries()) : NO_CHILDREN,
-      size: sizeOf(items),
-    };
+    const children = items.length > 0 ? new Map(items.entries()) : NO_CHILDREN;
+    const size = items.reduce((sum, item) => sum + item.size, OVERHEAD);
+    return { value: items.map((item) => item.value), offset: node.range[0], children, size };
   }
 
   private map(node: YAMLMap.Parsed, depth: number): Tree {
-    const children = new Map<Key, Tree>();
+    const children = new Map<string, Tree>();
     const own = new Set<string>();
     for (const pair of node.items) {
       const { value: name, offset } = this.read(pair.key, depth + 1);
@@ -89,31 +85,27 @@ export class TreeReader {
       const key = String(name);
       if (key === '<<' && isScalar(pair.key) && pair.key.type === Scalar.PLAIN) {
         // Unlike the specification, kubectl lets a merge replace the keys above it.
-        for (const merged of mergedBy(tree, offset)) for (const entry of merged) children.set(...entry);
+        for (const merged of mergedBy(tree, offset)) for (const [each, child] of merged) children.set(String(each), child);
       } else {
         if (own.has(key)) this.repeatedKeys.push({ key, offset });
         own.add(key);
-        children.set(key, { ...tree, offset });
+        children.set(key, { value: tree.value, offset, children: tree.children, size: tree.size });
       }
     }
-    const value = Object.fromEntries(Array.from(children, ([key, child]) => [key, child.value]));
-    return {
-      value,
-      offset: node.range[0],
-      children: children.size > 0 ? children : NO_CHILDREN,
-      size: sizeOf(children.values()) + [...children.keys()].join('').length,
-    };
+    const value: Record<string, unknown> = {};
+    let size = OVERHEAD;
+    for (const [key, child] of children) {
+      // Assigning `__proto__` would set the prototype.
+      if (key === '__proto__') Object.defineProperty(value, key, { value: child.value, enumerable: true });
+      else value[key] = child.value;
+      size += child.size + key.length;
+    }
+    return { value, offset: node.range[0], children: children.size > 0 ? children : NO_CHILDREN, size };
   }
 }
 
 function scalar({ source, tag, type }: Scalar.Parsed): unknown {
   return (tag === undefined ? type === Scalar.PLAIN : TYPED.test(tag)) ? plainScalar(source) : source;
-}
-
-function sizeOf(children: Iterable<Tree>): number {
-  let size = OVERHEAD;
-  for (const child of children) size += child.size;
-  return size;
 }
 
 /** The maps that a merge key stands for, with the one that wins last. */
