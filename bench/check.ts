@@ -66,13 +66,14 @@ const valuesFiles = (count: number) => Array.from({ length: count }, (_, index) 
 const chart = { spec: { chart: 'gha-runner-scale-set', version: '0.14.2' } };
 
 const release = (index: number) => ({
-    apiVersion: 'helm.toolkit.fluxcd.io/v2',
-    kind: 'HelmRelease',
-    metadata: { name: `build-${index}`, namespace: 'ci' },
-    spec: { chart, values: values(index) },
-  });
+  apiVersion: 'helm.toolkit.fluxcd.io/v2',
+  kind: 'HelmRelease',
+  metadata: { name: `build-${index}`, namespace: 'ci' },
+  spec: { chart, values: values(index) },
+});
 
-const helmReleases = (count: number) => Array.from({ length: count }, (_, index) => stringify(release(index))).join('---\n');
+const helmReleases = (count: number) =>
+  Array.from({ length: count }, (_, index) => stringify(release(index))).join('---\n');
 
 /** A usual repository has 10 teams. Each has a HelmRelease, a values file, a RunnerSet and 20 manifests of other kinds. */
 function repository(root: string, teams: number) {
@@ -86,7 +87,10 @@ function repository(root: string, teams: number) {
     write('runners', fleets.slice(team === 0 ? 0 : 2 + 2 * team, 4 + 2 * team).join('---\n'));
     for (const index of others) {
       const metadata = { name: `app-${index}`, namespace: `team-${team}` };
-      write(metadata.name, stringify({ apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec: { template: values(index).template } }));
+      write(
+        metadata.name,
+        stringify({ apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec: { template: values(index).template } }),
+      );
     }
   }
   return folder;
@@ -103,7 +107,8 @@ async function compare(measure: string, most: number, work: () => unknown, basel
   report({ measure, ours: shown(ours), baseline: shown(theirs), ratio, target: `at most ${most}`, met: ratio <= most });
 }
 
-const checking = (folder: string) => async () => assert.equal(await runCheck(['--strict', folder], { log: console.log, error() {} }), 0);
+const checking = (folder: string) => async () =>
+  assert.equal(await runCheck(['--strict', folder], { log: console.log, error() {} }), 0);
 
 async function measureRepositories(root: string) {
   const [usual, tenfold] = [repository(root, 10), repository(root, 100)];
@@ -111,9 +116,18 @@ async function measureRepositories(root: string) {
   await compare('`warmfleet check`, ten times a usual repository, against one', 12, checking(tenfold), checking(usual));
   const { WARMFLEET_BASELINE: baseline } = process.env;
   const command = (home: string, folder: string) => () =>
-    execFileSync(process.execPath, [join(home, 'dist/bin/warmfleet.js'), 'check', '--strict', folder], { stdio: 'ignore' });
-  for (const [what, folder] of baseline ? Object.entries({ 'a usual repository': usual, 'ten times that': tenfold }) : [])
-    await compare(`\`warmfleet check\`, ${what}, against the baseline`, 1, command(join(__dirname, '..'), folder), command(baseline, folder));
+    execFileSync(process.execPath, [join(home, 'dist/bin/warmfleet.js'), 'check', '--strict', folder], {
+      stdio: 'ignore',
+    });
+  for (const [what, folder] of baseline
+    ? Object.entries({ 'a usual repository': usual, 'ten times that': tenfold })
+    : [])
+    await compare(
+      `\`warmfleet check\`, ${what}, against the baseline`,
+      1,
+      command(join(__dirname, '..'), folder),
+      command(baseline, folder),
+    );
 }
 
 async function milliseconds(work: () => unknown) {

@@ -28,7 +28,7 @@ export async function runAdopt(args: string[], output: Output = console): Promis
   if (manager === '') return refuse('--field-manager needs a name.');
   if (paths.length === 0) return refuse(NO_INPUT);
 
-  const { setup, notices } = await load(paths, {}, (object) => !object.is(SECRET));
+  const { setup, notices } = await load(paths, {}, { has: (object) => !object.is(SECRET) });
   if (!isAllRead(notices, output)) return 2;
   const { objects } = setup.parts;
   const items = objects.flatMap(

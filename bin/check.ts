@@ -1,9 +1,8 @@
 import { controllersOfObject } from '../lib/arc/controller';
-import { isJudged } from '../lib/arc/schema/kinds';
-import { load } from '../lib/input/load';
+import { isJudged, KIND_SCHEMAS } from '../lib/arc/schema/kinds';
+import { load, type Wanted } from '../lib/input/load';
 import * as OTHER_KINDS from '../lib/manifest/kinds';
 import { type InputNotice, isError } from '../lib/manifest/notice';
-import type { ManifestObject } from '../lib/manifest/object';
 import { didYouMean, listed } from '../lib/manifest/spelling';
 import { check, explain, type Report } from '../lib/rules';
 import { RULES, TEKTON_GROUPS } from '../lib/rules/table';
@@ -86,8 +85,21 @@ const FLAGS = {
   strict: { type: 'boolean', default: false },
 } as const;
 
-const isRead = (object: ManifestObject) =>
-  isJudged(object) || TEKTON_GROUPS.includes(object.group) || Object.values(OTHER_KINDS).some((kind) => object.is(kind)) || controllersOfObject(object).length > 0;
+const KINDS = Object.values(OTHER_KINDS);
+
+const READ_BY_RULES: Wanted = {
+  has: (object) =>
+    isJudged(object) ||
+    TEKTON_GROUPS.includes(object.group) ||
+    KINDS.some((kind) => object.is(kind)) ||
+    controllersOfObject(object).length > 0,
+  sign: new RegExp(
+    [...KINDS, ...KIND_SCHEMAS]
+      .map(({ kind }) => `\\b${kind}\\b`)
+      .concat(TEKTON_GROUPS)
+      .join('|'),
+  ),
+};
 
 /** No object at all is what a command that failed leaves in a pipe, so that is an error. */
 function nothingToCheck(objects: number): InputNotice {
@@ -117,7 +129,7 @@ export async function runCheck(args: string[], output: Output = console): Promis
     return refuse(`there is no rule "${unknown}". ${didYouMean(unknown, known, 'Use the id that ends a finding.')}`);
   if (paths.length === 0 && !given.values) return refuse(NO_INPUT);
 
-  const { setup, count, ...input } = await load(paths, given, isRead);
+  const { setup, count, ...input } = await load(paths, given, READ_BY_RULES);
   const report = check(setup);
   const findings = report.findings.filter(({ rule }) => !ignore.includes(rule));
   const notices = [...input.notices, ...report.notices];

@@ -1,6 +1,6 @@
 import type { ApiObject, ApiObjectMetadata } from 'cdk8s';
 import type { Kind } from '../../lib/api/kinds';
-import { canonical } from '../../lib/manifest/canonical';
+import { canonical } from '../core/canonical';
 import { Manifest, type ManifestOptions } from '../core/manifest';
 import type { RunnerBase } from './base';
 

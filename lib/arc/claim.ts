@@ -26,9 +26,6 @@ export interface FleetClaim {
   readonly mounts: readonly { readonly container: Container; readonly mount: Field }[];
 }
 
-/** Where those notes are mounted, today and by release 0.1. They are written anew for each pod, and are no cache. */
-const NOTES = [STATE_PATH, '/warmfleet/docker-start'];
-
 export const poolsByClass = memoize((manifests) =>
   groupBy(manifests.ofKind(CACHE_POOL), ({ spec }) => spec.get('storageClassName').text),
 );
@@ -85,7 +82,7 @@ function claimsOf(fleet: RunnerView, manifests: Manifests): FleetClaim[] {
       storageClass: manifests.find(STORAGE_CLASS, className.text, object),
       pool: pools?.[0] && manifests.find(CACHE_POOL, pools[0].name, object),
       mounts: (mounts.get(name) ?? []).filter(
-        ({ container, mount }) => container.name !== SERVE_CONTAINER && !NOTES.includes(pathOf(mount)),
+        ({ container, mount }) => container.name !== SERVE_CONTAINER && pathOf(mount) !== STATE_PATH,
       ),
     };
   });

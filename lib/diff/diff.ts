@@ -127,7 +127,8 @@ export function diff(old: Setup, next: Setup): ObjectEffect[] {
   ];
   // Fields that have the same effect are listed under it together.
   const merged = [...groupBy(effects, ({ object, impact, text }) => `${object} ${impact} ${text}`).values()].flatMap(
-    (same) => same.slice(0, 1).map((first) => ({ ...first, fields: same.flatMap(({ fields }) => fields) })),
+    (same) =>
+      same.slice(0, 1).map((first) => ({ ...first, fields: [...new Set(same.flatMap(({ fields }) => fields))] })),
   );
   return Object.keys(IMPACTS).flatMap((impact) => merged.filter((each) => each.impact === impact));
 }

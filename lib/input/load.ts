@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { isClusterScoped } from '../api/kinds';
 import { known } from '../arc/controller';
-import { CONTROLLER_CHART, type Release, SCALE_SET_CHART } from '../arc/release';
+import { CONTROLLER_CHART, SCALE_SET_CHART } from '../arc/release';
 import { isJudged } from '../arc/schema/kinds';
 import { Setup, type SetupParts } from '../arc/setup';
 import { mergeValues } from '../arc/values';
@@ -22,7 +22,7 @@ import { groupBy } from '../manifest/manifests';
 export interface Input {
   readonly setup: Setup;
   readonly notices: readonly InputNotice[];
-  /** How many manifests there are, wanted or not. */
+  /** Above 0 if there is any manifest, wanted or not. */
   readonly count: number;
 }
 
@@ -32,29 +32,26 @@ interface ReadFile extends Source {
   count: number;
 }
 
+const MAY_DECLARE = /fluxcd\.io|argoproj\.io|Kustomization|Component/;
+
 const isManifest = (document: InputDocument) =>
   (document.kind !== '' || isJudged(document)) && !isKustomization(document);
 
-/** Reads everything that the paths name. A manifest that is not wanted is counted and let go. */
-export async function load(
-  named: readonly string[],
-  given: Given = {},
-  isWanted: (object: ManifestObject) => boolean = () => true,
-): Promise<Input> {
-  const { values = [], namespace, arcVersion } = given;
+/** The manifests that a command reads. Any other is counted and let go. */
+export interface Wanted {
+  has(object: ManifestObject): boolean;
+  /** Text without which a file of manifests has none of them, and need not be parsed. */
+  readonly sign?: RegExp;
+}
+
+/** Reads everything that the paths name. */
+export async function load(named: readonly string[], given: Given = {}, wanted?: Wanted): Promise<Input> {
+  const { values = [], arcVersion } = given;
   const [paths, laidOver] = named.length > 0 ? [named, values] : [values.slice(0, 1), values.slice(1)];
   const [all, notices, files]: [ReadFile[], InputNotice[], ValuesFiles] = [[], [], new ValuesFiles()];
   for await (const source of readSources([...laidOver, ...paths])) {
     if ('id' in source) notices.push(source);
-    else
-      all.push(
-        readFile(
-          source,
-          values.includes(source.file) || (source.file === STDIN && values.includes('-')),
-          namespace,
-          isWanted,
-        ),
-      );
+    else all.push(readFile(source, given, wanted));
   }
   const kustomizations = all.flatMap(({ documents }) => documents.filter(isKustomization));
   const patchFiles = new Set(kustomizations.flatMap(patchFilesOf));
@@ -65,12 +62,10 @@ export async function load(
 
   const documents = whole.flatMap((file) => file.documents);
   const overlays = gathered(laidOver.map((file) => files.valuesIn('.', file === '-' ? STDIN : file)));
-  const releases: Release[] = [
+  const names = whole.map(({ file }) => file);
+  const releases = [
     ...declaredReleases(documents.filter(mayDeclareRelease), files),
-    ...releasesBesideCharts(
-      whole.map(({ file }) => file),
-      files,
-    ),
+    ...releasesBesideCharts(names, files),
   ];
   // A values file that a release refers to is judged as part of that.
   for (const document of documents.filter(({ file }) => !files.isUsed(file)))
@@ -82,7 +77,7 @@ export async function load(
     declaring.has(file) || files.isUsed(file) || documents.some(isJudged);
   const inFiles = whole.flatMap((file) => file.notices.filter(({ id }) => id !== 'duplicate-key' || isOurs(file)));
   const setup = new Setup({
-    objects: documents.filter((document) => isManifest(document) && isWanted(document)),
+    objects: documents.filter((document) => isManifest(document) && (wanted?.has(document) ?? true)),
     releases: releases.map((release) => withGiven(release, given, overlays, paths)),
     arcVersion,
     patches: [
@@ -94,14 +89,12 @@ export async function load(
   return { setup, count, notices: distinct([...notices, ...inFiles, ...files.notices]) };
 }
 
-function readFile(
-  source: Source,
-  isValues: boolean,
-  namespace: string | undefined,
-  isWanted: (object: ManifestObject) => boolean,
-): ReadFile {
+function readFile(source: Source, { values = [], namespace }: Given, wanted?: Wanted): ReadFile {
   const { file, text, found } = source;
   const result: ReadFile = { ...source, documents: [], notices: [], count: 0 };
+  const isValues = values.includes(file === STDIN ? '-' : file);
+  const isForeign = found && wanted?.sign && ![wanted.sign, MENTIONS_OURS, MAY_DECLARE].some((sign) => sign.test(text));
+  if (isForeign && /^kind: \w/m.test(text)) return { ...result, count: 1 };
   // JSON with comments, a README that a shell's * took in: only YAML is expected to be well-formed whatever it holds.
   const isYaml = isValues || file === STDIN || /\.ya?ml$/i.test(file) || (!found && /\.json$/i.test(file));
   const mentionsValues = text.includes('githubConfig') && !/\.(md|tf|sh|py|ts|js)$/i.test(file);
@@ -117,7 +110,7 @@ function readFile(
     if (isObject && namespace && !known(document.namespace) && !isClusterScoped(document.kind, document.group))
       document = new InputDocument({ ...item, value: mergeValues([item.value, { metadata: { namespace } }]) }, input);
     if (isObject) result.count++;
-    const isKept = isObject ? isWanted(document) : isValues || holdsValues(document);
+    const isKept = isObject ? (wanted?.has(document) ?? true) : isValues || holdsValues(document);
     if (isKept || mayDeclareRelease(document)) result.documents.push(document);
   }
   return result;

@@ -5,6 +5,7 @@ import { runAdopt } from '../../bin/adopt';
 import { runDiff } from '../../bin/diff';
 import {
   CacheFolder,
+  CacheScope,
   ContainerMode,
   DiskType,
   RunnerDeployment,
@@ -403,15 +404,60 @@ test('bad input exits 2, and only OLD may be an empty folder', async () => {
   assert.equal((await runOn(runDiff, { 'new/README': '', 'a.yaml': good }, 'a.yaml', 'new')).code, 2);
 });
 
-test('the upgrade from 0.1 cancels the jobs of a RunnerSet with a cache, and loses no cache', async () => {
+/** The folders that a change loses, under the first words of the reason. */
+async function foldersLost(old, next) {
+  const { effects } = JSON.parse((await diff(old, next, '--format=json')).out);
+  const lost = effects.filter(({ impact }) => impact === 'caches-lost');
+  return lost.map(
+    ({ text, fields }) =>
+      `${/uid|fsGroup|architecture|scopes|no longer get/.exec(text)} ${fields.join().replaceAll('folder: ', '')}`,
+  );
+}
+
+test('a new user, fsGroup, architecture or scope loses the folders that the pod then drops or cannot see', async () => {
+  const side = (props = {}, poolProps = {}) =>
+    fleet(RunnerScaleSet, ({ pool }) => ({ cache: { pool: pool(poolProps), keep: [DOCKER, NPM] }, ...props }));
+  const fsGroup = side({ securityContext: { fsGroup: 1001 } });
+  assert.deepEqual(await foldersLost(side(), side({ securityContext: { runAsUser: 1000 } })), ['uid npm']);
+  assert.deepEqual(await foldersLost(side(), side({ securityContext: { runAsUser: 1001 } })), []);
+  assert.deepEqual([await foldersLost(side(), fsGroup), await foldersLost(fsGroup, side())], [['fsGroup docker'], []]);
+  assert.deepEqual(await foldersLost(side(), side({ nodeSelector: { 'kubernetes.io/arch': 'arm64' } })), [
+    'architecture docker,npm',
+  ]);
+  assert.deepEqual(await foldersLost(side(), side({ nodeSelector: { 'kubernetes.io/arch': 'amd64' } })), []);
+  assert.deepEqual(await foldersLost(side(), side({}, { scope: CacheScope.POOL })), ['scopes docker,npm']);
+});
+
+test("the folders of a pod of release 0.2 pass only to a pool's shared scope, and only to their owner", async () => {
+  const side = (scope, props = {}) =>
+    fleet(RunnerScaleSet, ({ pool }) => ({ cache: { pool: pool({ scope }), keep: [NPM] }, ...props }));
+  const old = structuredClone(side(CacheScope.POOL));
+  const pod = old.find(({ kind }) => kind === 'AutoscalingRunnerSet').spec.template.spec;
+  pod.initContainers = [
+    {
+      name: 'prepare-cache',
+      image: 'a',
+      args: '/warmfleet/disk 85 folder npm 1001 1001 hooks runner 1001 1001'.split(' '),
+    },
+  ];
+  pod.containers = [
+    { ...pod.containers[0], volumeMounts: [{ name: 'cache', mountPath: '/home/runner/.npm', subPath: 'npm' }] },
+  ];
+  assert.deepEqual(await foldersLost(old, side(CacheScope.POOL)), []);
+  assert.deepEqual(await foldersLost(old, side(CacheScope.REPOSITORY)), ['scopes npm']);
+  assert.deepEqual(await foldersLost(old, side(CacheScope.POOL, { securityContext: { runAsUser: 1000 } })), [
+    'uid npm',
+  ]);
+});
+
+test('the upgrade from 0.1 cancels the jobs of a RunnerSet with a cache, and each cached fleet starts cold', async () => {
   const old = Yaml.load(`${__dirname}/../compatibility/fixtures/synthesized-0.1.yaml`);
   const today = manifestsOfApp((app) => buildExample('../test/compatibility/fixtures/app-0.1.ts', app));
   const { effects } = JSON.parse((await diff(old, today, '--format=json')).out);
+  const serious = effects.filter(({ impact }) => impact !== 'harmless' && impact !== 'unclassified');
   assert.deepEqual(
-    effects
-      .filter(({ impact }) => impact !== 'harmless' && impact !== 'unclassified')
-      .map(({ impact, object }) => `${impact} ${object}`),
-    ['jobs-lost RunnerSet ci/builder'],
+    new Set(serious.map(({ impact, object }) => `${impact} ${object}`)),
+    new Set(['jobs-lost RunnerSet ci/builder', 'caches-lost RunnerSet ci/builder']),
   );
 });
 

@@ -99,6 +99,7 @@ test('other kinds and files that are no manifests are passed over', async () => 
       'values.yaml': 'replicas: 2\nreplicas: 3\nkind: 5\n',
       'playbook.yaml': '- hosts: all\n- text\n',
       'empty.yaml': '',
+      'service.yaml': 'apiVersion: v1\nkind: Service\nspec: [',
       'rule.yaml': 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: A}\ndata: {a: "{{ .Values.a }}"}\n',
       '.github/workflows/ci.yml': 'on: push\nname: ${{ github.ref }}\n',
       'node_modules/x/broken.yaml': 'a: [',

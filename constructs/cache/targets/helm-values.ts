@@ -7,7 +7,7 @@ import { type Release, SCALE_SET_CHART } from '../../../lib/arc/release';
 import { setupOf } from '../../../lib/input/load';
 import { isScaleSetValues, nestedChartOf } from '../../../lib/input/sources/values-file';
 import { check } from '../../../lib/rules';
-import { canonical } from '../../../lib/manifest/canonical';
+import { canonical } from '../../core/canonical';
 import { Field, isMap, type Key } from '../../../lib/manifest/field';
 import { RunnerView } from '../../../lib/arc/fleet';
 import { ManifestObject } from '../../../lib/manifest/object';

@@ -85,7 +85,8 @@ export class TreeReader {
       const key = String(name);
       if (key === '<<' && isScalar(pair.key) && pair.key.type === Scalar.PLAIN) {
         // Unlike the specification, kubectl lets a merge replace the keys above it.
-        for (const merged of mergedBy(tree, offset)) for (const [each, child] of merged) children.set(String(each), child);
+        for (const merged of mergedBy(tree, offset))
+          for (const [each, child] of merged) children.set(String(each), child);
       } else {
         if (own.has(key)) this.repeatedKeys.push({ key, offset });
         own.add(key);

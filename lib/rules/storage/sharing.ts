@@ -5,6 +5,7 @@ import { type Field, show } from '../../manifest/field';
 import { distinctFleets, LAYER_STORE, pathOf, type RunnerView } from '../../arc/fleet';
 import { groupBy, type Manifests, memoize } from '../../manifest/manifests';
 import { each, type Rule } from '../rule';
+import { architectureOf } from '../../arc/cache';
 
 /** The claims that can be given each other's disks, class by class. */
 const sharers = memoize((manifests) => {
@@ -36,19 +37,6 @@ const folders = memoize((manifests) =>
 
 /** Each kind of runner mounts the work folder at another path, and its content is the same. */
 const contentOf = (path: string) => (path.endsWith('/_work') ? '_work' : path);
-
-/** The architecture that a fleet's node selector, required node affinity or labels hold it to. */
-function architectureOf({ pod, config }: RunnerView): string | undefined {
-  const key = 'kubernetes.io/arch';
-  const required = pod
-    .get('affinity', 'nodeAffinity', 'requiredDuringSchedulingIgnoredDuringExecution', 'nodeSelectorTerms')
-    .items.flatMap((term) => term.get('matchExpressions').items)
-    .filter((rule) => rule.get('key').text === key && rule.get('operator').text === 'In')
-    .flatMap((rule) => rule.get('values').texts);
-  const labels = config.get('labels').texts.map((label) => label.toLowerCase().replace(/^x64$/, 'amd64'));
-  const named = required.length > 0 ? required : labels.filter((label) => ['amd64', 'arm64', 'arm'].includes(label));
-  return pod.get('nodeSelector', key).text ?? (new Set(named).size === 1 ? named[0] : undefined);
-}
 
 /** The `cache` prop prepares a disk for uid 1001 when neither the pod nor the image's name tells the uid. */
 const userOf = ({ user, pod }: RunnerView) => user ?? (pod.get('initContainers').named(PREPARE_CONTAINER) && RUNNER_ID);
@@ -84,16 +72,13 @@ const cloners = memoize((manifests) =>
   }),
 );
 
-/** A fleet that names no architecture is taken to run on the usual one. */
-const architectureOrUsual = (fleet: RunnerView) => architectureOf(fleet) ?? 'amd64';
-
 const fsGroupOf = ({ pod }: RunnerView) => pod.get('securityContext', 'fsGroup').shown;
 
 /** What the files on a disk depend on. */
 const TRAITS: Readonly<Record<string, (fleet: RunnerView) => string | number | undefined>> = {
   uid: userOf,
   fsGroup: fsGroupOf,
-  architecture: architectureOrUsual,
+  architecture: architectureOf,
 };
 
 const sharedWith = (className: Field, title: string) => `is ${className.shown}, which ${title} uses too`;
@@ -139,7 +124,7 @@ export const SHARING_RULES: readonly Rule[] = [
     severity: 'warning',
     summary: 'Runners of different CPU architectures draw on one pool or class.',
     *check(manifests) {
-      for (const { claim, value, other, otherValue } of differing(sharers(manifests), architectureOrUsual)) {
+      for (const { claim, value, other, otherValue } of differing(sharers(manifests), architectureOf)) {
         yield claim.className.fault(
           `${sharedWith(claim.className, other.title)}, but on ${otherValue} and not ${value}, so each finds images and compiled files that it cannot run.`,
           'Give each architecture its own pool.',

@@ -1,4 +1,4 @@
-import { canonicalQuantity } from '../quantity';
+import { canonicalQuantity } from '../../lib/quantity';
 
 /** Maps that mean nothing when empty, unlike `emptyDir: {}` or a selector that matches everything. */
 const OPTIONAL_MAPS = new Set('annotations labels limits metadata nodeSelector requests securityContext'.split(' '));
