@@ -25,7 +25,7 @@ function sections(
   heading: (title: string) => string,
   quote: (text: string) => string,
 ): string[] {
-  return Object.entries(IMPACTS).flatMap(([impact, title]) => {
+  return IMPACTS.flatMap(([impact, title]) => {
     const lines = effects
       .filter((each) => each.impact === impact)
       .flatMap(({ object, text, fields }) => [

@@ -42,11 +42,8 @@ export function appFor(setup: Setup, note: Note): string {
   const fleets = objects.filter(isFleet).map((object): Part => {
     const { namespace = '', name, kind, title } = object;
     const id = freeId(namespace, name, `${name}-${kind.toLowerCase()}`);
-    const neighbours = objects.filter((each) => each.namespace === namespace);
-    const code = fleetCode(
-      { object, autoscaler: autoscalerOf(object, manifests)?.object, neighbours, namespace, scope },
-      id,
-    );
+    const autoscaler = autoscalerOf(object, manifests)?.object;
+    const code = fleetCode({ object, autoscaler, setup: manifests, namespace, scope }, id);
     for (const text of code.notes) note(`${title}: ${text}`);
     for (const each of code.covered) covered.add(each);
     const ignored = new Set(code.covered.flatMap(ignoredBy));
@@ -61,7 +58,8 @@ export function appFor(setup: Setup, note: Note): string {
   const home = objects.find(isFleet)?.namespace ?? '';
   const isCopied = (object: ManifestObject) => beside.has(object) || object.is(AUTOSCALER);
   const left = objects.filter((object) => !covered.has(object) && !isCopied(object)).map(({ title }) => title);
-  if (left.length > 0) note(`Not imported, since no fleet is in their files: ${listed(left, 'and')}.`);
+  if (left.length > 0)
+    note(`Not imported, since they stand beside no fleet, or only install one: ${listed(left, 'and')}.`);
   const others = objects
     .filter((object) => !covered.has(object) && isCopied(object))
     .map((object): Part => {
@@ -72,20 +70,10 @@ export function appFor(setup: Setup, note: Note): string {
       const statements = () => {
         const { labels, annotations } = ownMetadata(object);
         const all = { ...annotations, [IGNORE_RULES_ANNOTATION]: [...ignored].join(',') || undefined };
-        const metadata = {
-          name,
-          labels: unlessEmpty(labels),
-          annotations: unlessEmpty(all),
-          finalizers: unlessEmpty(object.metadata.get('finalizers').texts),
-        };
-        return [
-          call('new ApiObject', scope.chart(namespace), id, {
-            apiVersion,
-            kind,
-            metadata,
-            ...without(mapIn(object), 'apiVersion', 'kind', 'metadata', 'status'),
-          }),
-        ];
+        const own = { labels, annotations: all, finalizers: object.metadata.get('finalizers').texts };
+        const metadata = { name, ...Object.fromEntries(Object.entries(own).filter(([, each]) => unlessEmpty(each))) };
+        const body = without(mapIn(object), 'apiVersion', 'kind', 'metadata', 'status');
+        return [call('new ApiObject', scope.chart(namespace), id, { apiVersion, kind, metadata, ...body })];
       };
       return { title, path: `${namespace}/${id}`, ignored, statements };
     });

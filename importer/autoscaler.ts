@@ -25,11 +25,7 @@ export function autoscalerSpec({ spec }: ManifestObject): Field {
   const trigger = (given: Field) => {
     const { githubEvent } = mapIn(given);
     const event = new Field(githubEvent).get('workflowJob').value === null ? { workflowJob: {} } : githubEvent;
-    return {
-      ...without(mapIn(given), 'amount'),
-      githubEvent: event,
-      duration: given.get('duration').value ?? '10m',
-    };
+    return { ...without(mapIn(given), 'amount'), githubEvent: event, duration: given.get('duration').value ?? '10m' };
   };
   const window = (given: Field) => ({
     ...mapIn(given),

@@ -129,47 +129,21 @@ export class Printer {
       });
       const pad = open === '{' && parts.length > 0 ? ' ' : '';
       if (used === -Infinity || parts.length === 0) return `${open}${pad}${parts.join(', ')}${pad}${close}`;
-      const lines = items.every(([prefix, value]) => prefix === '' && typeof value === 'number')
-        ? filled(parts, WIDTH - inner.length)
-        : parts;
-      return `${open}\n${lines.map((line) => `${inner}${line},\n`).join('')}${indent}${close}`;
+      return `${open}\n${parts.map((line) => `${inner}${line},\n`).join('')}${indent}${close}`;
     };
-    if (Array.isArray(code))
-      return group(
-        '[',
-        code.map((item) => ['', item]),
-        ']',
-      );
-    if (!(code instanceof Call))
-      return group(
-        '{',
-        definedIn(code).map(([key, value]) => [`${keyOf(key)}: `, value]),
-        '}',
-      );
+    const unnamed = (items: readonly unknown[]) => items.map((item): [string, unknown] => ['', item]);
+    const keyed = (map: object) => definedIn(map).map(([key, value]): [string, unknown] => [`${keyOf(key)}: `, value]);
+    if (Array.isArray(code)) return group('[', unnamed(code), ']');
+    if (!(code instanceof Call)) return group('{', keyed(code), '}');
 
     if (!code.on) this.imports.add(code.callee.replace('new ', '').split('.')[0] ?? '');
     const head = `${code.on ? `${this.print(code.on, indent, -Infinity)}.` : ''}${code.callee}(`;
     const last = code.args.at(-1);
-    if (used === -Infinity || !isMap(last) || last instanceof Call || last instanceof Constant) {
-      return group(
-        head,
-        code.args.map((argument) => ['', argument]),
-        ')',
-      );
-    }
+    if (used === -Infinity || !isMap(last) || last instanceof Call || last instanceof Constant)
+      return group(head, unnamed(code.args), ')');
     const leading = code.args.slice(0, -1).map((argument) => `${this.print(argument, indent, -Infinity)}, `);
     return `${head}${leading.join('')}${this.print(last, indent, WIDTH)})`;
   }
-}
-
-/** As many items on each line as fit. */
-function filled(items: readonly string[], width: number): string[] {
-  return items.reduce<string[]>((lines, item) => {
-    const last = lines.at(-1);
-    return last !== undefined && last.length + item.length + 3 <= width
-      ? [...lines.slice(0, -1), `${last}, ${item}`]
-      : [...lines, item];
-  }, []);
 }
 
 function keyOf(key: string): string {

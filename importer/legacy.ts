@@ -2,7 +2,7 @@
 import { RUNNER_DEPLOYMENT } from '../lib/arc/names';
 import { RUNNER_SET_NAME_LABEL } from '../lib/api/labels';
 import { Field, type Key } from '../lib/manifest/field';
-import { type Container, RunnerView, SCOPES, SHORTHANDS } from '../lib/arc/fleet';
+import { type Container, Fleet, SCOPES, SHORTHANDS } from '../lib/arc/fleet';
 import { isInit } from '../lib/arc/pod';
 import { listed } from '../lib/manifest/spelling';
 import { autoscalerSpec, scalingOf } from './autoscaler';
@@ -18,7 +18,7 @@ const ARCS_IMAGE = 'summerwind/actions-runner:latest';
 
 export function legacyReadings(fleet: InputFleet): Reading[] {
   const { object, autoscaler, scope, namespace } = fleet;
-  const view = new RunnerView(object);
+  const view = new Fleet(object);
   const notes: string[] = [];
   const configPath = view.isDeployment ? POD : [];
   const spec = inOurForm(fleet, view, configPath, notes);
@@ -30,17 +30,14 @@ export function legacyReadings(fleet: InputFleet): Reading[] {
   const secret = config.get('githubAPICredentialsFrom', 'secretRef', 'name').text;
   const wantedAutoscaler = autoscaler && autoscalerSpec(autoscaler);
   const replicas = spec.get('replicas').number ?? 1;
+  const fixed = replicas === 1 ? undefined : call('Scaling.fixed', replicas);
   const props = {
     github: callWith(`GitHub.${kind}`, isNamed ? owner : kind === 'repository' ? 'unknown/unknown' : 'unknown', {
       credentials: secret && scope.secret(namespace, secret),
       runnerGroup: kind === 'repository' ? undefined : config.get('group').text,
     }),
     labels: unlessEmpty(config.get('labels').texts.filter((label) => label !== object.name)),
-    scaling: wantedAutoscaler
-      ? scalingOf(wantedAutoscaler)
-      : replicas === 1
-        ? undefined
-        : call('Scaling.fixed', replicas),
+    scaling: wantedAutoscaler ? scalingOf(wantedAutoscaler) : fixed,
     autoscalerName: autoscaler?.name === object.name ? undefined : autoscaler?.name,
     containerMode: modeOf(view, config, typedTemplate(spec.get('template')).get('spec')),
   };
@@ -53,12 +50,8 @@ export function legacyReadings(fleet: InputFleet): Reading[] {
     if (had.every((label) => has.includes(label))) take([...configPath, 'labels']);
     if (added.length > 0) note(`The runners also answer to ${listed(added, 'and')} in runs-on.`);
     if (!object.is(RUNNER_DEPLOYMENT)) take(['template', 'metadata', 'labels', RUNNER_SET_NAME_LABEL]);
-    const additions = [
-      ['serviceName'],
-      ['serviceAccountName'],
-      [...POD, 'serviceAccountName'],
-      [...POD, 'securityContext', 'fsGroup'],
-    ];
+    const accounts = [['serviceAccountName'], [...POD, 'serviceAccountName']];
+    const additions = [['serviceName'], ...accounts, [...POD, 'securityContext', 'fsGroup']];
     for (const path of additions.filter((each) => !wanted.get(...each).isSet && actual.get(...each).isSet)) {
       take(path);
       if (path.length > 1) note(`Kubernetes mode gives the pod ${path.at(-1)} ${actual.get(...path).shown}.`);
@@ -69,7 +62,7 @@ export function legacyReadings(fleet: InputFleet): Reading[] {
 }
 
 /** The same runners, with their containers and ARC's defaults written out. */
-function inOurForm({ object, autoscaler }: InputFleet, view: RunnerView, configPath: Key[], notes: string[]): Field {
+function inOurForm({ object, autoscaler }: InputFleet, view: Fleet, configPath: Key[], notes: string[]): Field {
   const given = normalSpec(object.spec.value);
   const config = given.get(...configPath);
   const hasSidecar = view.mode === 'sidecar';
@@ -110,7 +103,7 @@ function inOurForm({ object, autoscaler }: InputFleet, view: RunnerView, configP
   return normalSpec(spec);
 }
 
-function modeOf({ mode }: RunnerView, config: Field, pod: Field): Call | undefined {
+function modeOf({ mode }: Fleet, config: Field, pod: Field): Call | undefined {
   const docker = { mtu: config.get('dockerMTU').number, registryMirror: config.get('dockerRegistryMirror').text };
   if (mode === 'dockerInRunner') return callWith('ContainerMode.dockerInRunner', docker);
   if (mode === 'sidecar') {

@@ -34,16 +34,12 @@ export const containerNamed = (pod: Field, name: string) =>
 /** What a listener's pod and a runner's both take. */
 export function commonProps(template: Field, container: Field, given = new Field(undefined)): Data {
   const pod = template.get('spec');
+  const asTheyAre = ['securityContext', 'nodeSelector', 'tolerations', 'affinity', 'priorityClassName'];
   return {
     resources: container.get('resources').value,
     env: envProp(beyond(container.get('env'), given.get('env'))),
     containerSecurityContext: container.get('securityContext').value,
-    ...Object.fromEntries(
-      ['securityContext', 'nodeSelector', 'tolerations', 'affinity', 'priorityClassName'].map((key) => [
-        key,
-        pod.get(key).value,
-      ]),
-    ),
+    ...Object.fromEntries(asTheyAre.map((key) => [key, pod.get(key).value])),
     podLabels: template.get('metadata', 'labels').value,
     podAnnotations: template.get('metadata', 'annotations').value,
   };

@@ -1,3 +1,4 @@
+import type { Setup } from '../lib/arc/setup';
 import type { Field } from '../lib/manifest/field';
 import type { ManifestObject } from '../lib/manifest/object';
 import type { Data } from './data';
@@ -7,8 +8,7 @@ import type { Scope } from './scope';
 export interface InputFleet {
   readonly object: ManifestObject;
   readonly autoscaler?: ManifestObject;
-  /** The objects of the input that are in its namespace. */
-  readonly neighbours: readonly ManifestObject[];
+  readonly setup: Setup;
   readonly namespace: string;
   readonly scope: Scope;
 }

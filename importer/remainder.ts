@@ -71,7 +71,7 @@ function counterpart(
     (each) => each.kind === object.kind && ours?.metadata.get('annotations', each.annotation).text === object.name,
   )?.annotation;
   const name = fleet.object.metadata.get('annotations', annotation ?? '').text ?? object.name;
-  return fleet.neighbours.find((each) => each.kind === object.kind && each.name === name);
+  return fleet.setup.find(object, name, fleet.object);
 }
 
 export function remainderOf(

@@ -3,9 +3,8 @@ import { ARC_VERSION, RUNNER_ID, VERSION_LABEL } from '../lib/arc/names';
 import { SCALE_SET_SPEC } from '../lib/arc/schema/spec';
 import { DEFAULT_CONTROLLER } from '../lib/arc/chart/render';
 import { Field, type Key } from '../lib/manifest/field';
-import { RunnerView } from '../lib/arc/fleet';
+import { Fleet } from '../lib/arc/fleet';
 import { controllerAccountOf } from '../lib/arc/pod';
-import { Manifests } from '../lib/manifest/manifests';
 import { isDnsLabel, isDnsSubdomain } from '../lib/syntax';
 import { type Call, call } from './code';
 import { type Data, isSame, mapIn, normalSpec, typed, unlessEmpty, without, withValue } from './data';
@@ -58,7 +57,7 @@ function withDefaults({ object }: InputFleet): Field {
   fill(['runnerScaleSetName'], object.name);
   fill(['minRunners'], 0);
   fill(['githubConfigUrl'], 'https://github.com/unknown');
-  const isRepository = new RunnerView(object).scope?.startsWith('repository');
+  const isRepository = new Fleet(object).scope?.startsWith('repository');
   if (isRepository && /^default$/i.test(spec.get('runnerGroup').text ?? ''))
     spec = new Field(without(mapIn(spec), 'runnerGroup'));
   fill([...POD, 'restartPolicy'], 'Never');
@@ -92,8 +91,8 @@ function accept(spec: Field, actual: Field, note: (text: string) => void): Field
   return new Field(result);
 }
 
-function arcOf({ object, neighbours, scope }: InputFleet, notes: string[]) {
-  const subject = controllerAccountOf(object, new Manifests(neighbours));
+function arcOf({ object, setup, scope }: InputFleet, notes: string[]) {
+  const subject = controllerAccountOf(object, setup);
   const [account = '', namespace = ''] = [subject?.get('name').text, subject?.get('namespace').text];
   const label = object.metadata.get('labels', VERSION_LABEL).text ?? '';
   const version = /^\d+\.\d+\.\d+(-[\w.-]*\w)?$/.test(label) ? label : ARC_VERSION;

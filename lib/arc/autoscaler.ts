@@ -1,6 +1,6 @@
 import { AUTOSCALER, BUSY_METRIC, RUNNER_DEPLOYMENT, RUNNER_SET } from './names';
 import type { Field } from '../manifest/field';
-import { fleets, type RunnerView } from './fleet';
+import { fleets, type Fleet } from './fleet';
 import { type Manifests, memoize } from '../manifest/manifests';
 import type { KindName, ManifestObject } from '../manifest/object';
 
@@ -9,7 +9,7 @@ export interface Autoscaler {
   readonly spec: Field;
   readonly targetKind: KindName;
   /** Absent if it is not in the input. */
-  readonly target?: RunnerView;
+  readonly target?: Fleet;
   readonly metrics: readonly Field[];
   readonly triggers: readonly Field[];
   readonly overrides: readonly Field[];
@@ -48,7 +48,7 @@ export function measuresBusyRunners(autoscaler: Autoscaler | undefined): boolean
 }
 
 /** The most runners that a fleet can have at once, and the field that says so. */
-export function ceilingOf({ object, isScaleSet }: RunnerView, manifests: Manifests): { most: number; at: Field } {
+export function ceilingOf({ object, isScaleSet }: Fleet, manifests: Manifests): { most: number; at: Field } {
   const at = isScaleSet
     ? object.spec.get('maxRunners')
     : (autoscalerOf(object, manifests)?.spec.get('maxReplicas') ?? object.spec.get('replicas'));

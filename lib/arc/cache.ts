@@ -2,7 +2,8 @@
 import { folderAt, parsePlan } from '../api/disk';
 import { PREPARE_CONTAINER } from '../api/job-report';
 import type { FleetClaim } from './claim';
-import type { RunnerView } from './fleet';
+import type { Fleet } from './fleet';
+import { heldTo } from './pod';
 
 export interface KeptFolder {
   /** The empty name stands for the whole disk. */
@@ -32,14 +33,9 @@ export function cacheOn({ fleet, mounts }: FleetClaim): { folders: KeptFolder[];
 }
 
 /** The architecture that a fleet's node selector, required node affinity or labels hold it to, or else the usual one. */
-export function architectureOf({ pod, config }: RunnerView): string {
-  const key = 'kubernetes.io/arch';
-  const required = pod
-    .get('affinity', 'nodeAffinity', 'requiredDuringSchedulingIgnoredDuringExecution', 'nodeSelectorTerms')
-    .items.flatMap((term) => term.get('matchExpressions').items)
-    .filter((rule) => rule.get('key').text === key && rule.get('operator').text === 'In')
-    .flatMap((rule) => rule.get('values').texts);
+export function architectureOf({ pod, config }: Fleet): string {
   const labels = config.get('labels').texts.map((label) => label.toLowerCase().replace(/^x64$/, 'amd64'));
-  const named = required.length > 0 ? required : labels.filter((label) => ['amd64', 'arm64', 'arm'].includes(label));
-  return pod.get('nodeSelector', key).text ?? (new Set(named).size === 1 ? named[0] : undefined) ?? 'amd64';
+  const held = heldTo(pod, /^kubernetes\.io\/arch$/)?.map(({ text }) => text);
+  const [only, ...others] = new Set(held ?? labels.filter((label) => ['amd64', 'arm64', 'arm'].includes(label)));
+  return only !== undefined && others.length === 0 ? only : 'amd64';
 }

@@ -4,14 +4,14 @@ import { POOL_LABEL } from '../api/labels';
 import { STATE_PATH } from '../api/disk';
 import { ceilingOf } from './autoscaler';
 import type { Field } from '../manifest/field';
-import { type Container, fleets, pathOf, type RunnerView } from './fleet';
+import { type Container, fleets, pathOf, type Fleet } from './fleet';
 import { STORAGE_CLASS } from '../manifest/kinds';
 import { groupBy, type Manifests, memoize } from '../manifest/manifests';
 import type { ManifestObject } from '../manifest/object';
 
 /** A template from which each of a fleet's pods gets a disk. */
 export interface FleetClaim {
-  readonly fleet: RunnerView;
+  readonly fleet: Fleet;
   /** The name of the pod's volume. */
   readonly name: string;
   readonly spec: Field;
@@ -49,7 +49,7 @@ export function isKept(claim: FleetClaim): boolean {
   return claim.recycledByArc || isPooled(claim) || (claim.storageClass !== undefined && retains(claim.storageClass));
 }
 
-function claimsOf(fleet: RunnerView, manifests: Manifests): FleetClaim[] {
+function claimsOf(fleet: Fleet, manifests: Manifests): FleetClaim[] {
   const { object, pod, config, containers, mode } = fleet;
   const work = config.get('workVolumeClaimTemplate');
   const templates = [

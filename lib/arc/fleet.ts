@@ -39,7 +39,7 @@ export const SHORTHANDS = [
 const NOWHERE = new Field(undefined);
 
 /** A RunnerDeployment, RunnerSet or scale set, read so that one rule can serve all three. */
-export class RunnerView {
+export class Fleet {
   readonly isScaleSet: boolean;
   readonly isDeployment: boolean;
   /** The pod spec, or what a RunnerDeployment has in its place. */
@@ -183,14 +183,14 @@ export function isPrivileged({ declared }: Container): boolean {
 }
 
 /** Sysbox, Kata and user namespaces can run dockerd without privilege. */
-export function isSandboxed({ pod }: RunnerView): boolean {
+export function isSandboxed({ pod }: Fleet): boolean {
   return pod.get('runtimeClassName').isSet || pod.get('hostUsers').value === false;
 }
 
 export const isFleet = (object: ManifestObject) =>
   [SCALE_SET, RUNNER_DEPLOYMENT, RUNNER_SET].some((kind) => object.is(kind));
 
-export const fleets = memoize(({ all }) => all.filter(isFleet).map((object) => new RunnerView(object)));
+export const fleets = memoize(({ all }) => all.filter(isFleet).map((object) => new Fleet(object)));
 
 export const legacyFleets = (manifests: Manifests) => fleets(manifests).filter(({ isScaleSet }) => !isScaleSet);
 export const scaleSets = (manifests: Manifests) => fleets(manifests).filter(({ isScaleSet }) => isScaleSet);
@@ -198,8 +198,5 @@ export const runnerSets = (manifests: Manifests) => legacyFleets(manifests).filt
 
 /** For rules that compare fleets: a second copy of one object is reported by `duplicate-object`, and does not clash with the first. */
 export const distinctFleets = memoize(
-  (manifests) =>
-    new Set(
-      [...groupBy(fleets(manifests), ({ object }) => object.title).values()].flatMap((copies) => copies.slice(0, 1)),
-    ),
+  (manifests) => new Set([...groupBy(fleets(manifests), ({ object }) => object.title).values()].map(([one]) => one)),
 );

@@ -1,13 +1,13 @@
 // The pods that ARC creates for a fleet: its runners, and a scale set's listener.
 import { CLEANUP, isStockImage } from './names';
 import type { Field } from '../manifest/field';
-import { addedContainer, type Container, declaredContainer, fleets, pathOf, type RunnerView } from './fleet';
+import { addedContainer, type Container, declaredContainer, fleets, pathOf, type Fleet } from './fleet';
 import { ROLE_BINDING, SERVICE_ACCOUNT } from '../manifest/kinds';
 import { type Manifests, memoize } from '../manifest/manifests';
 import type { ManifestObject } from '../manifest/object';
 
 export interface PodView {
-  readonly fleet: RunnerView;
+  readonly fleet: Fleet;
   readonly isListener: boolean;
   readonly spec: Field;
   /** A listener runs in its controller's namespace, which the input may not tell. */
@@ -21,7 +21,7 @@ export function controllerAccountOf(scaleSet: ManifestObject, manifests: Manifes
   return manifests.find(ROLE_BINDING, name ?? `${scaleSet.name}-gha-rs-manager`, scaleSet)?.get('subjects', 0);
 }
 
-function listenerOf(fleet: RunnerView, manifests: Manifests): PodView {
+function listenerOf(fleet: Fleet, manifests: Manifests): PodView {
   const spec = fleet.object.spec.get('listenerTemplate', 'spec');
   const declared = [...spec.get('containers').items, ...spec.get('initContainers').items].map(declaredContainer);
   const containers = spec.get('containers').named('listener') ? declared : [addedContainer('listener'), ...declared];
@@ -40,7 +40,7 @@ export const DEFAULT_GRACE_SECONDS = 30;
 export const TOKEN_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 /** The field that says whether a scale set's runners get their ServiceAccount's token. With none, they do. */
-export function tokenSwitchOf({ object, pod }: RunnerView, manifests: Manifests): Field | undefined {
+export function tokenSwitchOf({ object, pod }: Fleet, manifests: Manifests): Field | undefined {
   const account = manifests.find(SERVICE_ACCOUNT, pod.get('serviceAccountName').text, object);
   return [pod, account]
     .map((owner) => owner?.get('automountServiceAccountToken'))
@@ -69,8 +69,24 @@ export function peakOf(
   return peak;
 }
 
+/** The values that some alternative terms allow for a node's label, unless one of the terms allows any. */
+export function allowedBy(terms: readonly Field[], list: string, label: RegExp): Field[] | undefined {
+  const names = (rule: Field) => label.test(rule.get('key').text ?? '') && (rule.get('operator').text ?? 'In') === 'In';
+  const rules = terms.map((term) => term.get(list).items.find(names));
+  return terms.length > 0 && rules.every(Boolean)
+    ? rules.flatMap((rule) => rule?.get('values').items ?? [])
+    : undefined;
+}
+
+/** The values of a node's label that a pod is held to, by its selector or its required affinity. */
+export function heldTo(pod: Field, label: RegExp): Field[] | undefined {
+  const selected = pod.get('nodeSelector').members.find(({ key }) => label.test(String(key)));
+  const required = pod.get('affinity', 'nodeAffinity', 'requiredDuringSchedulingIgnoredDuringExecution');
+  return selected ? [selected] : allowedBy(required.get('nodeSelectorTerms').items, 'matchExpressions', label);
+}
+
 /** The image that a container runs, which is empty if it is left to ARC. */
-export function imageOf(container: Container, fleet: RunnerView): string {
+export function imageOf(container: Container, fleet: Fleet): string {
   return (container === fleet.runner ? fleet.image : container.declared?.get('image'))?.text ?? '';
 }
 
@@ -86,7 +102,7 @@ export function commandLineOf({ declared }: Container): string[] {
 }
 
 /** Whether the runner's container goes straight to `run.sh`, with no script before it that could prepare things. */
-export function startsDirectly({ runner, isScaleSet, image }: RunnerView): boolean {
+export function startsDirectly({ runner, isScaleSet, image }: Fleet): boolean {
   const line = commandLineOf(runner).join(' ').trim();
   if (!isScaleSet) return line === '' && isStockImage(image.text ?? '');
   return /^(\S*sh (-c )?)?(exec )?(\/home\/runner|\.)\/run\.sh$/.test(line);

@@ -28,18 +28,9 @@ export class RenderedRelease {
     const { chart, namespace } = release;
     const version = (this.version = release.version ?? controller.version);
     const options = { name, namespace, version: version ?? ARC_VERSION, controller: controller.account };
-    const standIn = {
-      ...HELM_VALUES,
-      metadata: { name, namespace },
-      chart,
-      version: release.version,
-      values: values.value,
-    };
-    this.objects = (
-      chart === SCALE_SET_CHART
-        ? renderScaleSet(readBy(version, values), options)
-        : [{ value: standIn, sourceOf: () => undefined }]
-    ).map((object) => new ChartObject(object, this));
+    const value = { ...HELM_VALUES, metadata: { name, namespace }, chart, version, values: values.value };
+    const objects = chart === SCALE_SET_CHART ? renderScaleSet(readBy(version, values), options) : undefined;
+    this.objects = (objects ?? [{ value, sourceOf: () => undefined }]).map((object) => new ChartObject(object, this));
   }
 
   /** Where one of the values is written, or would be. */

@@ -39,12 +39,11 @@ export function cacheEffects({ old, next, before, after }: Pair): Effect[] {
     if (successors.length === 0)
       return ifChanged(
         [`storageClassName: ${shown}`],
-        'caches-lost',
-        'It no longer gets disks of this StorageClass, so its jobs start cold.',
+        'caches-lost: It no longer gets disks of this StorageClass, so its jobs start cold.',
       );
     return cacheOn(claim).folders.flatMap((folder) => {
       const [why, ...others] = successors.map((successor) => whyLost(folder, claim, successor));
-      return why && others.every(Boolean) ? ifChanged([`folder: ${folder.name || '/'}`], 'caches-lost', why) : [];
+      return why && others.every(Boolean) ? ifChanged([`folder: ${folder.name || '/'}`], `caches-lost: ${why}`) : [];
     });
   });
 }

@@ -8,18 +8,21 @@ import { groupBy } from '../manifest/manifests';
 import { isError } from '../manifest/notice';
 import type { ManifestObject } from '../manifest/object';
 import { check } from '../rules';
-import { type Effect, ifChanged, IMPACTS, type KindEffects, type Outcome, type Pair, type Row } from './effect';
+import { type Effect, type Impact, IMPACTS, type KindEffects, type Outcome, type Pair, type Row } from './effect';
 import { isHashed } from './fleets';
 import { effectsOfKind } from './kinds';
 
-export interface ObjectEffect extends Effect {
+export interface ObjectEffect {
   /** Such as `RunnerSet ci/builder`. */
   readonly object: string;
+  readonly impact: Impact;
+  readonly fields: readonly string[];
+  readonly text: string;
 }
 
 const UNKNOWN = 'warmfleet does not know what that does to jobs and caches.';
-const UNCLASSIFIED: Outcome = ['unclassified', `It is changed. ${UNKNOWN}`];
-const IN_PLACE: Outcome = ['harmless', 'It is changed in place.'];
+const UNCLASSIFIED: Outcome = `unclassified: It is changed. ${UNKNOWN}`;
+const IN_PLACE: Outcome = 'harmless: It is changed in place.';
 
 /** The row that claims a path such as `spec.template.spec.containers.image`, and the length of its own path. */
 export function rowFor(rows: KindEffects['rows'], path: string): { row: Row; depth: number } | undefined {
@@ -39,9 +42,9 @@ export function changesOf(pair: Pair, kind = effectsOfKind(pair.next, pair.after
   return changes(normal(old), normal(next)).flatMap(({ next: field }) => {
     const { path } = field;
     if (path[0] === 'status' || (path[0] === 'metadata' && (old.isLive || next.isLive))) return [];
-    const { row = UNCLASSIFIED, depth } = rowFor(kind?.rows ?? {}, keysTo(field)) ?? {};
-    const [before, after] = [old.get(...path.slice(0, depth)), next.get(...path.slice(0, depth))];
-    const outcome = typeof row === 'function' ? row(before, after, pair) : row;
+    const { row = UNCLASSIFIED, depth = 0 } = rowFor(kind?.rows ?? {}, keysTo(field)) ?? {};
+    const own = path.filter((_, index) => path.slice(0, index).filter((key) => typeof key === 'string').length < depth);
+    const outcome = typeof row === 'function' ? row(old.get(...own), next.get(...own), pair) : row;
     const sides = [old.get(...path), next.get(...path)];
     const isShown = kind?.showsValues && path[0] === 'spec' && sides.every(({ value }) => typeof value !== 'object');
     const values = isShown ? `: ${sides.map(({ shown }) => shown).join(' → ')}` : '';
@@ -49,27 +52,19 @@ export function changesOf(pair: Pair, kind = effectsOfKind(pair.next, pair.after
   });
 }
 
-function effectsOn(
-  old: ManifestObject | undefined,
-  next: ManifestObject | undefined,
-  before: Setup,
-  after: Setup,
-): Effect[] {
-  const object = next ?? old;
-  const kind = object && effectsOfKind(object, next ? after : before);
-  if (old && next) {
-    const pair = { old, next, before, after };
+function effectsOn({ old, next, before, after }: Pick<Pair, 'before' | 'after'> & Partial<Pair>): Effect[] {
+  const kind = next ? effectsOfKind(next, after) : old && effectsOfKind(old, before);
+  const beyond = (old && kind?.beyond?.({ old, next, before, after })) ?? [];
+  if (old && next)
     return [
-      ...(kind?.beyond?.(pair) ?? []),
-      ...changesOf(pair, kind).flatMap(({ field, outcome }) => ifChanged([field], ...outcome)),
+      ...beyond,
+      ...changesOf({ old, next, before, after }, kind).map(({ field, outcome }): Effect => [outcome, [field]]),
     ];
-  }
   const said = `It is ${old ? 'removed' : 'added'}.`;
   // A first install has no job or cache to lose.
-  const isFirst = before.all.length === 0;
-  const own = old ? kind?.removed?.(old, before) : next && !isFirst ? kind?.added?.(next) : undefined;
-  const [impact, text] = own ?? (kind || isFirst ? ['harmless', said] : ['unclassified', `${said} ${UNKNOWN}`]);
-  return [{ impact, fields: [], text }, ...(old ? (kind?.beyond?.({ old, before, after }) ?? []) : [])];
+  if (before.all.length === 0) return [[`harmless: ${said}`, []]];
+  const own = old ? kind?.removed?.(old, before) : next && kind?.added?.(next);
+  return [[own || (kind ? `harmless: ${said}` : `unclassified: ${said} ${UNKNOWN}`), []], ...beyond];
 }
 
 /** A values file says nothing of its release, which is most likely the other side's scale set. */
@@ -84,11 +79,10 @@ function resembling(setup: Setup, other: Setup): Setup {
   return releases.some(({ bare }) => bare !== undefined) ? new Setup({ ...setup.parts, releases }) : setup;
 }
 
-/** The rules that each object breaks. A finding's message is left out, since it may show a value of a pod. */
-function errorsIn(setup: Setup): Map<string, string[]> {
+/** Each rule that an object breaks. A finding's message is left out, since it may show a value of a pod. */
+function errorsIn(setup: Setup) {
   const errors = check(setup).findings.filter(isError);
-  const byObject = groupBy(errors, ({ object }) => setup.all[object.index]?.title);
-  return new Map([...byObject].map(([title, found]) => [title, [...new Set(found.map(({ rule }) => rule))]]));
+  return errors.map(({ object, rule }) => ({ title: setup.all[object.index]?.title ?? '', rule }));
 }
 
 /** What applying the new set-up, and pruning the old one, will do. The worst comes first. */
@@ -96,41 +90,31 @@ export function diff(old: Setup, next: Setup): ObjectEffect[] {
   const after = resembling(next, old);
   const before = resembling(old, after);
   const indexed = ({ all }: Setup) => new Map(all.map((object) => [object.identity ?? object.kind, object]));
-  const [olds, news, oldErrors] = [indexed(before), indexed(after), errorsIn(before)];
-  const of = (object: string, effects: readonly Effect[]) => effects.map((effect) => ({ object, ...effect }));
-  const unread = [before, after].flatMap(({ releases, parts }) => [
-    ...releases.flatMap(({ release }) => release.unseen),
-    ...parts.objects.flatMap((object) => object.unseen),
-  ]);
-  const isPatchedAlike = String(before.parts.patches) === String(after.parts.patches);
+  const [olds, news] = [indexed(before), indexed(after)];
+  const found: { object: string; outcome: Outcome; fields: readonly string[] }[] = [];
+  const add = (object: string, [outcome, fields]: Effect) => found.push({ object, outcome, fields });
 
-  const effects = [
-    ...[...new Map([...olds, ...news])].flatMap(([identity, { title }]) =>
-      of(title, effectsOn(olds.get(identity), news.get(identity), before, after)),
-    ),
-    ...[...errorsIn(after)].flatMap(([title, rules]) => {
-      const added = rules.filter((rule) => !oldErrors.get(title)?.includes(rule));
-      return of(title, ifChanged(added, 'new-error', 'It now breaks these rules. warmfleet check says how.'));
-    }),
-    ...of(
-      'The input',
-      ifChanged([...new Set(unread)], 'unclassified', 'These could not be read, so they were not compared.'),
-    ),
-    ...of(
-      'kustomize',
-      ifChanged(
-        isPatchedAlike ? [] : ['kustomization.yaml'],
-        'unclassified',
-        'It or a patch is changed. Compare the output of kustomize build.',
-      ),
-    ),
-  ];
+  for (const [identity, { title }] of new Map([...olds, ...news]))
+    for (const effect of effectsOn({ old: olds.get(identity), next: news.get(identity), before, after }))
+      add(title, effect);
+  const oldErrors = new Set(errorsIn(before).map(({ title, rule }) => `${title} ${rule}`));
+  for (const { title, rule } of errorsIn(after).filter((error) => !oldErrors.has(`${error.title} ${error.rule}`)))
+    add(title, ['new-error: It now breaks these rules. warmfleet check says how.', [rule]]);
+  for (const { unseen } of [before, after].flatMap(({ parts }) => [...parts.objects, ...(parts.releases ?? [])]))
+    if (unseen.length > 0)
+      add('The input', ['unclassified: These could not be read, so they were not compared.', unseen]);
+  if (String(before.parts.patches) !== String(after.parts.patches))
+    add('kustomization.yaml', ['unclassified: It or a patch is changed. Compare the output of kustomize build.', []]);
+
   // Fields that have the same effect are listed under it together.
-  const merged = [...groupBy(effects, ({ object, impact, text }) => `${object} ${impact} ${text}`).values()].flatMap(
-    (same) =>
-      same.slice(0, 1).map((first) => ({ ...first, fields: [...new Set(same.flatMap(({ fields }) => fields))] })),
+  const groups = [...groupBy(found, ({ object, outcome }) => `${object} ${outcome}`).values()];
+  return IMPACTS.flatMap(([impact]) =>
+    groups.flatMap((same) => {
+      const [{ object, outcome }] = same;
+      const fields = [...new Set(same.flatMap((each) => each.fields))];
+      return outcome.startsWith(impact) ? { object, impact, fields, text: outcome.slice(impact.length + 2) } : [];
+    }),
   );
-  return Object.keys(IMPACTS).flatMap((impact) => merged.filter((each) => each.impact === impact));
 }
 
-export const losesSomething = ({ impact }: Effect) => impact === 'jobs-lost' || impact === 'caches-lost';
+export const losesSomething = ({ impact }: ObjectEffect) => impact === 'jobs-lost' || impact === 'caches-lost';

@@ -2,32 +2,28 @@ import type { Setup } from '../arc/setup';
 import type { Field } from '../manifest/field';
 import type { ManifestObject } from '../manifest/object';
 
-/** The headings of a report, from the worst down. */
-export const IMPACTS = {
-  'jobs-lost': 'Running jobs are cancelled',
-  'caches-lost': 'Caches are lost',
-  'new-error': 'New errors',
-  'not-in-place': 'Cannot be changed in place',
-  restart: 'Runners are replaced or removed, and running jobs finish',
-  unclassified: 'Unclassified',
-  harmless: 'Harmless',
-} as const;
+/** From the worst down, each with its heading in a report. */
+export const IMPACTS = [
+  ['jobs-lost', 'Running jobs are cancelled'],
+  ['caches-lost', 'Caches are lost'],
+  ['new-error', 'New errors'],
+  ['not-in-place', 'Cannot be changed in place'],
+  ['restart', 'Runners are replaced or removed, and running jobs finish'],
+  ['unclassified', 'Unclassified'],
+  ['harmless', 'Harmless'],
+] as const;
 
-export type Impact = keyof typeof IMPACTS;
+export type Impact = (typeof IMPACTS)[number][0];
 
-/** What happens. The text never holds users' text, so that it needs no escaping. */
-export type Outcome = readonly [impact: Impact, text: string];
+/** What happens. It never holds users' text, so that it needs no escaping. */
+export type Outcome = `${Impact}: ${string}`;
 
-export interface Effect {
-  readonly impact: Impact;
-  /** The fields that cause it. They hold users' text. */
-  readonly fields: readonly string[];
-  readonly text: string;
-}
+/** An outcome, and the fields that cause it, which hold users' text. */
+export type Effect = readonly [outcome: Outcome, fields: readonly string[]];
 
 /** The effect, if any of these fields changed. */
-export const ifChanged = (fields: readonly string[], ...[impact, text]: Outcome): Effect[] =>
-  fields.length > 0 ? [{ impact, fields, text }] : [];
+export const ifChanged = (fields: readonly string[], outcome: Outcome): Effect[] =>
+  fields.length > 0 ? [[outcome, fields]] : [];
 
 /** One object before and after a change, with the set-ups that it is part of. */
 export interface Pair {
@@ -49,8 +45,8 @@ export interface KindEffects {
   readonly rows: Readonly<Record<string, Row>>;
   /** Whether a report may show the values of its spec, which then holds no secret. */
   readonly showsValues?: boolean;
-  added?(object: ManifestObject): Outcome | undefined;
-  removed?(object: ManifestObject, before: Setup): Outcome | undefined;
+  added?(object: ManifestObject): Outcome | false;
+  removed?(object: ManifestObject, before: Setup): Outcome | false;
   /** What follows from other objects, or from the fleet as a whole. For an object that is removed, `next` is absent. */
   beyond?(pair: Omit<Pair, 'next'> & Partial<Pair>): Effect[];
 }

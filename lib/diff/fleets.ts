@@ -1,11 +1,11 @@
 // What ARC does when a fleet changes.
 import { autoscalerOf } from '../arc/autoscaler';
-import { RunnerView } from '../arc/fleet';
+import { Fleet } from '../arc/fleet';
 import { RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET, VERSION_LABEL } from '../arc/names';
 import { keeps } from '../arc/version';
 import { keysTo } from '../manifest/changes';
 import type { Field } from '../manifest/field';
-import { ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT } from '../manifest/kinds';
+import { CONFIG_MAP, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT } from '../manifest/kinds';
 import { ManifestObject } from '../manifest/object';
 import { cacheEffects } from './caches';
 import { type Effect, ifChanged, type KindEffects, type Outcome, type Pair, type Row, SILENT } from './effect';
@@ -31,7 +31,7 @@ export function isHashed(field: Field): boolean {
 
 /** In Kubernetes mode the runner calls the API server for every step. */
 function accountEffects({ old, before, after }: Omit<Pair, 'next'>): Effect[] {
-  const fleet = new RunnerView(old);
+  const fleet = new Fleet(old);
   const account = fleet.pod.get('serviceAccountName').text;
   if (fleet.mode !== 'kubernetes' || account === undefined) return [];
   const bindings = before.inNamespace(ROLE_BINDING, old.namespace).filter((one) => one.get('subjects').named(account));
@@ -42,8 +42,7 @@ function accountEffects({ old, before, after }: Omit<Pair, 'next'>): Effect[] {
   );
   return ifChanged(
     gone,
-    'jobs-lost',
-    'Its runners lose the right to run job pods as soon as these are pruned, so running jobs fail at their next step.',
+    'jobs-lost: Its runners lose the right to run job pods as soon as these are pruned, so running jobs fail at their next step.',
   );
 }
 
@@ -52,22 +51,13 @@ function versionEffects({ old, next, before, after }: Pair): Effect[] {
   const [was, is] = [old, next].map(({ metadata }) => metadata.get('labels', VERSION_LABEL).text);
   const versions = (setup: Pair['before']) => setup.controllersOf(next).flatMap(({ version }) => version ?? []);
   const upgrades = versions(after).filter((version) => !versions(before).includes(version) && !keeps(version, was));
-  const isUnwatched = before.controllersOf(old).length > 0 && after.controllersOf(next).length === 0;
-  return [
-    ...ifChanged(
-      [
-        ...(was === is || keeps(is ?? '', was) ? [] : [`${VERSION_LABEL}: ${was} → ${is}`]),
-        ...upgrades.map((version) => `the controller: ${version}`),
-      ],
-      'not-in-place',
-      'A controller deletes a scale set of another version, once its running jobs have finished. Upgrade both in one change, and apply again afterwards.',
-    ),
-    ...ifChanged(
-      isUnwatched ? ['the controller'] : [],
-      'not-in-place',
-      'No controller here watches it any more, so it gets no new runners.',
-    ),
-  ];
+  if (was !== is && !keeps(is ?? '', was)) upgrades.push(`${was} → ${is}`);
+  if (before.controllersOf(old).length > 0 && after.controllersOf(next).length === 0)
+    return [['not-in-place: No controller here watches it any more, so it gets no new runners.', []]];
+  return ifChanged(
+    upgrades.map((version) => `ARC ${version}`),
+    'not-in-place: A controller deletes a scale set of another version, once its running jobs have finished. Upgrade both in one change, and apply again afterwards.',
+  );
 }
 
 const isHelms = ({ metadata }: ManifestObject) =>
@@ -76,52 +66,47 @@ const isHelms = ({ metadata }: ManifestObject) =>
 const beyond: KindEffects['beyond'] = ({ next, ...rest }) => {
   if (!next) return accountEffects(rest);
   const { old, before, after } = rest;
-  const secret = before.find(SECRET, next.spec.get('githubConfigSecret').text, old);
+  const volumes = next.spec.get('template', 'spec', 'volumes').items;
+  const needed = [
+    before.find(SECRET, next.spec.get('githubConfigSecret').text, old),
+    ...volumes.map((volume) => before.find(CONFIG_MAP, volume.get('configMap', 'name').text, old)),
+  ];
+  const gone = needed.flatMap((object) => (object && !after.find(object, object.name, object) ? object.title : []));
   return [
     ...cacheEffects({ ...rest, next }),
     ...accountEffects(rest),
     ...(next.is(SCALE_SET) ? versionEffects({ ...rest, next }) : []),
     ...ifChanged(
       isHelms(old) && !isHelms(next) ? ['metadata.managedFields'] : [],
-      'not-in-place',
-      'If Helm or Flux installed it, an apply keeps every field that only they set, which can leave a container in the pod twice. Run warmfleet adopt first.',
+      'not-in-place: If Helm or Flux installed it, an apply keeps every field that only they set, which can leave a container in the pod twice. Run warmfleet adopt first.',
     ),
     ...ifChanged(
-      secret && !after.find(SECRET, secret.name, secret) ? [secret.title] : [],
-      'not-in-place',
-      'The scale set still needs this Secret, which is no longer among the manifests. Keep it from being pruned.',
+      gone,
+      'not-in-place: It still needs these, which are no longer among the manifests. Keep them from being pruned.',
     ),
   ];
 };
 
 const inSpec = (keys: string) => keys.replaceAll(/\S+/g, 'spec.$&');
 
-const LISTENER: Outcome = ['harmless', 'The listener restarts. Runners stay.'];
+const LISTENER: Outcome = 'harmless: The listener restarts. Runners stay.';
 
 export const SCALE_SET_EFFECTS: KindEffects = {
   beyond,
-  removed: () => [
-    'restart',
-    'It is removed from GitHub once its running jobs have finished. Jobs that ask for it then wait in vain.',
-  ],
+  removed: () =>
+    'restart: It is removed from GitHub once its running jobs have finished. Jobs that ask for it then wait in vain.',
   rows: {
-    'spec.githubConfigUrl spec.runnerGroup': [
-      'not-in-place',
-      'ARC keeps part of the old registration, and leaves the old listener behind. Give the scale set a new name.',
-    ],
-    'spec.runnerScaleSetLabels': [
-      'not-in-place',
-      'ARC sends labels to GitHub only when it creates a scale set, so nothing changes. Give the scale set a new name.',
-    ],
+    'spec.githubConfigUrl spec.runnerGroup':
+      'not-in-place: ARC keeps part of the old registration, and leaves the old listener behind. Give the scale set a new name.',
+    'spec.runnerScaleSetLabels':
+      'not-in-place: ARC sends labels to GitHub only when it creates a scale set, so nothing changes. Give the scale set a new name.',
     'spec.runnerScaleSetName': (old, next, { next: { name } }) =>
       (old.text ?? name) === (next.text ?? name)
         ? undefined
-        : ['restart', 'It is renamed on GitHub, so workflows must use the new name in runs-on.'],
+        : 'restart: It is renamed on GitHub, so workflows must use the new name in runs-on.',
     // ARC's hash of these decides whether a scale set needs new runners.
-    [inSpec('githubConfigSecret proxy githubServerTLS vaultConfig ephemeralRunnerConfigSecretMetadata template')]: [
-      'restart',
-      'The listener restarts, and later jobs get the new pod.',
-    ],
+    [inSpec('githubConfigSecret proxy githubServerTLS vaultConfig ephemeralRunnerConfigSecretMetadata template')]:
+      'restart: The listener restarts, and later jobs get the new pod.',
     'spec.minRunners': (old, next) => ((old.value ?? 0) === (next.value ?? 0) ? undefined : LISTENER),
     [inSpec(`maxRunners listenerTemplate listenerMetrics autoscalingListener listenerConfigSecretMetadata listenerRoleMetadata
       listenerRoleBindingMetadata listenerServiceAccountMetadata ephemeralRunnerMetadata ephemeralRunnerSetMetadata`)]:
@@ -129,19 +114,17 @@ export const SCALE_SET_EFFECTS: KindEffects = {
   },
 };
 
-const COUNT: Outcome = ['harmless', 'The number of runners may change. ARC removes only idle ones.'];
+const COUNT: Outcome = 'harmless: The number of runners may change. ARC removes only idle ones.';
 const REPLICAS: Row = (_, __, { old, next, after }) => (old.isLive && autoscalerOf(next, after) ? undefined : COUNT);
-const removed = (): Outcome => [
-  'jobs-lost',
-  'Its pods are deleted at once, and a job gets only its graceful stop time. Scale it to 0 first.',
-];
+const removed = (): Outcome =>
+  'jobs-lost: Its pods are deleted at once, and a job gets only its graceful stop time. Scale it to 0 first.';
 
 export const RUNNER_DEPLOYMENT_EFFECTS: KindEffects = {
   beyond,
   removed,
   rows: {
-    'spec.template': ['restart', 'New runners start, and each old one goes when it is idle.'],
-    'spec.selector': ['unclassified', 'ARC may lose sight of the runners that it has.'],
+    'spec.template': 'restart: New runners start, and each old one goes when it is idle.',
+    'spec.selector': 'unclassified: ARC may lose sight of the runners that it has.',
     'spec.replicas': REPLICAS,
     'spec.effectiveTime': SILENT,
   },
@@ -153,16 +136,12 @@ export const RUNNER_SET_EFFECTS: KindEffects = {
   rows: {
     [inSpec(`template.spec enterprise organization repository labels group image workDir containerMode ephemeral
       serviceAccountName workVolumeClaimTemplate volumeSizeLimit volumeStorageMedium dockerEnabled dockerMTU
-      dockerRegistryMirror dockerdWithinRunnerContainer dockerVarRunVolumeSizeLimit`)]: [
-      'jobs-lost',
-      'ARC replaces every runner without waiting, and a job gets only its graceful stop time. Apply it at a quiet time.',
-    ],
+      dockerRegistryMirror dockerdWithinRunnerContainer dockerVarRunVolumeSizeLimit`)]:
+      'jobs-lost: ARC replaces every runner without waiting, and a job gets only its graceful stop time. Apply it at a quiet time.',
     // These reach its StatefulSets and not their pod spec, which is all that ARC compares.
     [inSpec(`template.metadata selector serviceName volumeClaimTemplates podManagementPolicy updateStrategy ordinals
-      revisionHistoryLimit minReadySeconds persistentVolumeClaimRetentionPolicy githubAPICredentialsFrom`)]: [
-      'harmless',
-      'Only runners that start later get this.',
-    ],
+      revisionHistoryLimit minReadySeconds persistentVolumeClaimRetentionPolicy githubAPICredentialsFrom`)]:
+      'harmless: Only runners that start later get this.',
     'spec.replicas': REPLICAS,
     'spec.effectiveTime': SILENT,
   },
@@ -170,7 +149,7 @@ export const RUNNER_SET_EFFECTS: KindEffects = {
 
 export const AUTOSCALER_EFFECTS: KindEffects = {
   showsValues: true,
-  removed: () => ['harmless', 'It is removed. Its fleet keeps its last count, unless the fleet sets replicas.'],
+  removed: () => 'harmless: It is removed. Its fleet keeps its last count, unless the fleet sets replicas.',
   rows: {
     [inSpec(`scaleTargetRef minReplicas maxReplicas scaleDownDelaySecondsAfterScaleOut githubAPICredentialsFrom metrics
       scaleUpTriggers scheduledOverrides`)]: COUNT,

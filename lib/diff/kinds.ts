@@ -12,6 +12,7 @@ import { rightsIn } from '../manifest/rights';
 import { type KindEffects, type Outcome, type Row, SILENT } from './effect';
 import { AUTOSCALER_EFFECTS, RUNNER_DEPLOYMENT_EFFECTS, RUNNER_SET_EFFECTS, SCALE_SET_EFFECTS } from './fleets';
 import { CONTROL_EFFECTS, POOL_EFFECTS } from './pools';
+import { chartVersion } from '../arc/version';
 
 const IMMUTABLE: Row = (_, __, { next: { metadata } }) => {
   const annotation = (key: string) => metadata.get('annotations', key).text;
@@ -20,11 +21,11 @@ const IMMUTABLE: Row = (_, __, { next: { metadata } }) => {
   const remedy = isForced
     ? 'Argo CD and Flux make it anew by themselves. With kubectl, delete it first.'
     : 'Delete it first.';
-  return ['not-in-place', `The API server refuses this change. ${remedy}`];
+  return `not-in-place: The API server refuses this change. ${remedy}`;
 };
 
-const LATER: Outcome = ['harmless', 'It restarts no runner and deletes no disk.'];
-const FEWER_RIGHTS: Outcome = ['unclassified', 'It takes rights away, which a job or a controller may need.'];
+const LATER: Outcome = 'harmless: It restarts no runner and deletes no disk.';
+const FEWER_RIGHTS: Outcome = 'unclassified: It takes rights away, which a job or a controller may need.';
 
 /** A row for a list to which adding is harmless. */
 const granting =
@@ -40,8 +41,10 @@ const isOurCrd = ({ name }: ManifestObject) =>
 
 const OF_CONTROLLER: Row = (_, __, { next }) =>
   next.get('chart').text === CONTROLLER_CHART
-    ? ['harmless', "ARC's controller restarts. Running jobs go on."]
-    : ['unclassified', "The values of ARC's experimental charts are not read."];
+    ? "harmless: ARC's controller restarts. Running jobs go on."
+    : "unclassified: The values of ARC's experimental charts are not read.";
+
+const removed = (): Outcome => 'unclassified: It is removed, and its pods with it, which runners may need.';
 
 /** By kind; several are separated by spaces. */
 const KINDS: Readonly<Record<string, KindEffects>> = {
@@ -51,10 +54,7 @@ const KINDS: Readonly<Record<string, KindEffects>> = {
   [AUTOSCALER.kind]: AUTOSCALER_EFFECTS,
   [CACHE_POOL.kind]: POOL_EFFECTS,
   [CONCURRENCY_CONTROL.kind]: CONTROL_EFFECTS,
-  [HELM_VALUES.kind]: {
-    rows: { 'values version': OF_CONTROLLER },
-    removed: () => ['unclassified', 'It is uninstalled, with whatever its chart made.'],
-  },
+  [HELM_VALUES.kind]: { rows: { 'values version': OF_CONTROLLER }, removed },
   StorageClass: {
     rows: {
       'provisioner parameters reclaimPolicy volumeBindingMode': IMMUTABLE,
@@ -68,7 +68,7 @@ const KINDS: Readonly<Record<string, KindEffects>> = {
       subjects: granting(({ textMap: { kind, namespace, name } }) => [`${kind} ${namespace}/${name}`]),
     },
   },
-  Deployment: { rows: { 'spec.selector': IMMUTABLE, 'spec.template spec.replicas spec.strategy': LATER } },
+  Deployment: { rows: { 'spec.selector': IMMUTABLE, 'spec.template spec.replicas spec.strategy': LATER }, removed },
   'ConfigMap Secret': { rows: { 'data binaryData stringData': LATER } },
   'ServiceAccount PodDisruptionBudget PodMonitor PrometheusRule ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding MutatingAdmissionPolicy MutatingAdmissionPolicyBinding':
     { rows: { 'spec automountServiceAccountToken imagePullSecrets': LATER } },
@@ -76,34 +76,28 @@ const KINDS: Readonly<Record<string, KindEffects>> = {
   Namespace: {
     rows: {},
     removed: ({ name }, before) =>
-      fleets(before).some(({ object }) => object.namespace === name)
-        ? ['jobs-lost', 'Every pod in it is deleted at once.']
-        : undefined,
+      fleets(before).some(({ object }) => object.namespace === name) &&
+      'jobs-lost: Every pod in it is deleted at once.',
   },
   CustomResourceDefinition: {
-    rows: { spec: (_, __, { next }) => (isOurCrd(next) ? LATER : ['unclassified', 'Its objects may lose fields.']) },
-    removed: ({ spec }) => [
-      spec.get('names', 'kind').text === CACHE_POOL.kind ? 'caches-lost' : 'unclassified',
-      'Every object of its kind is deleted with it.',
-    ],
+    rows: { spec: (_, __, { next }) => (isOurCrd(next) ? LATER : 'unclassified: Its objects may lose fields.') },
+    removed: ({ name }) =>
+      `${name.startsWith(`${CACHE_POOL.plural}.`) ? 'caches-lost' : 'unclassified'}: Every object of its kind is deleted with it.`,
   },
 };
 
 /** What installs one of ARC's charts is compared by what the chart makes of it. */
 const INSTALLER: KindEffects = {
   rows: {
-    'spec.values spec.valuesFrom spec.chart.spec.version spec.releaseName spec.targetNamespace': SILENT,
-    'spec.source.helm spec.source.targetRevision spec.sources.helm spec.sources.targetRevision spec.destination.namespace':
-      SILENT,
+    'spec.values spec.valuesFrom spec.releaseName spec.targetNamespace': SILENT,
+    'spec.source.helm spec.sources.helm spec.destination.namespace': SILENT,
+    'spec.chart.spec.version spec.source.targetRevision spec.sources.targetRevision': (old, next) =>
+      chartVersion(old.text) && chartVersion(next.text) ? undefined : "unclassified: ARC's version is left open.",
     'spec.interval spec.timeout spec.dependsOn': LATER,
   },
 };
 
-const BY_KIND = new Map(
-  Object.entries(KINDS).flatMap(([kinds, effects]) => kinds.split(' ').map((kind) => [kind, effects])),
-);
-
 export function effectsOfKind(object: ManifestObject, { releases }: Setup): KindEffects | undefined {
   const installs = releases.some(({ release }) => release.declaredBy === object);
-  return installs ? INSTALLER : BY_KIND.get(object.kind);
+  return installs ? INSTALLER : Object.entries(KINDS).find(([kinds]) => kinds.split(' ').includes(object.kind))?.[1];
 }

@@ -127,7 +127,7 @@ function inFolder(notice: InputNotice, { file, text, found }: Source): InputNoti
 /** Releases that share a values file share its mistakes. */
 export function distinct<Line extends Omit<InputNotice, 'id'>>(lines: readonly Line[]): Line[] {
   const copies = groupBy(lines, ({ file, line, column, message }) => `${file}:${line}:${column} ${message}`);
-  return [...copies.values()].flatMap((same) => same.slice(0, 1));
+  return [...copies.values()].map(([first]) => first);
 }
 
 const NO_FILE: InputFile = { file: '', text: '', origin: '' };

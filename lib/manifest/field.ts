@@ -132,6 +132,11 @@ export class Field {
   fault(problem: string, remedy: string, options?: Pick<Fault, 'warningOnly'>): Fault {
     return { at: this, problem, remedy, ...options };
   }
+
+  /** A fault that is only a warning, whatever its rule's severity. */
+  warning(problem: string, remedy: string): Fault {
+    return { at: this, problem, remedy, warningOnly: true };
+  }
 }
 
 function childOf(value: unknown, key: Key): unknown {

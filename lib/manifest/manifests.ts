@@ -75,9 +75,11 @@ export class Manifests {
   }
 }
 
+type Some<Item> = [Item, ...Item[]];
+
 /** Items without a key are left out. */
-export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key | undefined): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key | undefined) {
+  const groups = new Map<Key, Some<Item>>();
   for (const item of items) {
     const key = keyOf(item);
     if (key === undefined) continue;

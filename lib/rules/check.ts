@@ -26,11 +26,8 @@ export function check(setup: Setup): Report {
   const objects = setup.parts.objects.filter((object) => !isOpen(object));
   if (objects.length === setup.parts.objects.length) return report;
   const keyOf = ({ rule, file, line, column }: Finding) => `${rule} ${file}:${line}:${column}`;
-  const sure = new Set(
-    checkAll(new Setup({ ...setup.parts, objects }))
-      .findings.filter(isError)
-      .map(keyOf),
-  );
+  const without = checkAll(new Setup({ ...setup.parts, objects }));
+  const sure = new Set(without.findings.filter(isError).map(keyOf));
   const isDoubtful = (finding: Finding) =>
     isError(finding) && !sure.has(keyOf(finding)) && !isOpen(setup.all[finding.object.index]);
   return {
@@ -41,18 +38,14 @@ export function check(setup: Setup): Report {
 
 function checkAll(setup: Setup): Report {
   const indexes = new Map(setup.all.map((object, index) => [object, index]));
-  const findingOf = (
-    rule: Omit<Rule, 'check'>,
-    { at, problem, remedy, warningOnly }: Fault,
-    object: ManifestObject,
-  ): Finding => ({
+  const findingOf = (rule: Omit<Rule, 'check'>, fault: Fault, object: ManifestObject): Finding => ({
     rule: rule.id,
-    severity: warningOnly ? 'warning' : rule.severity,
+    severity: fault.warningOnly ? 'warning' : rule.severity,
     object: { index: indexes.get(object) ?? 0, kind: object.kind, name: object.name, namespace: object.namespace },
-    path: at.path,
-    field: at.place,
-    message: `${at.place || object.title} ${problem}`,
-    remedy,
+    path: fault.at.path,
+    field: fault.at.place,
+    message: `${fault.at.place || object.title} ${fault.problem}`,
+    remedy: fault.remedy,
   });
 
   const verdicts: Verdict[] = [];

@@ -83,11 +83,8 @@ export function unknownsOf(subject: InputDocument | RenderedRelease, { parts: { 
   // A file with neither key is most likely one of several that are laid over each other.
   const isOverlay =
     !release?.whole && SET_ELSEWHERE.every((key) => elsewhere.includes(key) && values.get(key).value === undefined);
-  const unknowns = {
-    placeholders,
-    elsewhere,
-    incomplete: unseen.length > 0 || isOverlay || placeholders.some(isShaping),
-  };
+  const incomplete = unseen.length > 0 || isOverlay || placeholders.some(isShaping);
+  const unknowns = { placeholders, elsewhere, incomplete };
   found.set(subject, unknowns);
   return unknowns;
 }
@@ -98,14 +95,9 @@ function note({ file, line, column }: Partial<Position>, message: string): Input
 
 /** The finding at its place, with the key as the user wrote it in place of the manifest's. */
 function moved(finding: Finding, { file, line, column, path }: Written): Finding {
-  const { field, message } = finding;
-  const place = placeOf(path);
-  const reworded = {
-    path,
-    field: place,
-    message: field === '' ? `${place}: ${message}` : place + message.slice(field.length),
-  };
-  return { file, line, column, ...finding, ...(path.length > 0 && reworded) };
+  const field = placeOf(path);
+  const message = field + (finding.field === '' ? ': ' : '') + finding.message.slice(finding.field.length);
+  return { file, line, column, ...finding, ...(path.length > 0 && { path, field, message }) };
 }
 
 /** Takes a finding on a release's values. */
@@ -126,10 +118,8 @@ export function judged(finding: Finding, object: ManifestObject, setup: Setup): 
       ? note(written, `Not judged: the placeholder in ${finding.field}.`)
       : undefined;
   }
-  const { elsewhere, incomplete, placeholders } = unknownsOf(
-    object instanceof ChartObject ? object.rendered : object,
-    setup,
-  );
+  const subject = object instanceof ChartObject ? object.rendered : object;
+  const { elsewhere, incomplete, placeholders } = unknownsOf(subject, setup);
   if (object instanceof ChartObject) {
     const { release, version } = object.rendered;
     const [top] = own?.path ?? [];
@@ -164,18 +154,14 @@ export function notesOn(rendered: RenderedRelease, setup: Setup): InputNotice | 
   const named = placeholders.map(({ place }) => place);
   const shown = named.length > 4 ? [...named.slice(0, 3), `${named.length - 3} more`] : named;
   const isScaleSet = release.chart === SCALE_SET_CHART;
+  const isUnmatched = isScaleSet && release.version && !controller.version;
+  const isAccountOpen = isScaleSet && release.offline && !values.get('controllerServiceAccount', 'name').isSet;
   const parts = [
     shown.length > 0 && `the placeholder${named.length > 1 ? 's' : ''} in ${listed(shown, 'and')}`,
     elsewhere.length > 0 && `${listed(elsewhere, 'and')}, which must come from elsewhere`,
     ...release.unseen,
-    isScaleSet &&
-      release.version &&
-      !controller.version &&
-      `whether the controller is also ${release.version} (give --arc-version)`,
-    isScaleSet &&
-      release.offline &&
-      !values.get('controllerServiceAccount', 'name').isSet &&
-      'controllerServiceAccount, without which the chart fails unless Helm can look into the cluster',
+    isUnmatched && `whether the controller is also ${release.version} (give --arc-version)`,
+    isAccountOpen && 'controllerServiceAccount, without which the chart fails unless Helm can look into the cluster',
   ].filter(Boolean);
   const rest = incomplete ? ' So each value was judged only on its own.' : '';
   return parts.length > 0 ? note(release.at, `Not judged: ${parts.join('; ')}.${rest}`) : undefined;

@@ -15,6 +15,11 @@ export interface Rule {
   check(setup: Setup): Iterable<Fault>;
 }
 
+/** Rules by their ids. Each is an error unless it says otherwise. */
+export function rules(table: Record<string, Pick<Rule, 'summary' | 'check'> & { severity?: 'warning' }>): Rule[] {
+  return Object.entries(table).map(([id, rule]) => ({ id, severity: 'error', ...rule }));
+}
+
 /** It has a position if its object was read from a file. */
 export interface Finding extends Partial<Position> {
   readonly rule: string;

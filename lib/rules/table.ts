@@ -43,15 +43,8 @@ import { WORKSPACE_RULE } from './tekton/workspaces';
 
 const BY_TOPIC = {
   'Fields and names': [...SCHEMA_RULES, ...NAME_RULES],
-  'Pods and Docker': [
-    ...POD_RULES,
-    INIT_CONTAINER_RULE,
-    ...USER_RULES,
-    ...MOUNT_RULES,
-    WINDOWS_RULE,
-    ...DOCKER_RULES,
-    DOCKER_SOCKET_RULE,
-  ],
+  Pods: [...POD_RULES, INIT_CONTAINER_RULE, ...USER_RULES, ...MOUNT_RULES, WINDOWS_RULE],
+  Docker: [...DOCKER_RULES, DOCKER_SOCKET_RULE],
   'Objects beside a fleet': [...RESOURCE_POLICY_RULES, POD_SECURITY_RULE, ...BESIDE_RULES],
   'RunnerDeployment and RunnerSet': [...LEGACY_RULES, ...STATEFUL_SET_RULES, IGNORED_SETTING],
   'Kubernetes mode': [...KUBERNETES_MODE_RULES, ...HOOK_RULES],

@@ -134,15 +134,7 @@ function* droppedValues(values: Field, { version }: Chart): Iterable<Fault> {
   }
 }
 
-const MAPS = [
-  'containerMode',
-  'template',
-  'githubServerTLS',
-  'proxy',
-  'keyVault',
-  'controllerServiceAccount',
-  'resourceMeta',
-];
+const MAPS = 'containerMode template githubServerTLS proxy keyVault controllerServiceAccount resourceMeta'.split(' ');
 
 function* refusedValues(values: Field): Iterable<Fault> {
   const fails = 'so the chart does not render.';

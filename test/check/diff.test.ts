@@ -410,7 +410,7 @@ async function foldersLost(old, next) {
   const lost = effects.filter(({ impact }) => impact === 'caches-lost');
   return lost.map(
     ({ text, fields }) =>
-      `${/uid|fsGroup|architecture|scopes|no longer get/.exec(text)} ${fields.join().replaceAll('folder: ', '')}`,
+      `${/uid|fsGroup|architecture|scopes|no longer get/.exec(text)[0]} ${fields.join().replaceAll('folder: ', '')}`,
   );
 }
 

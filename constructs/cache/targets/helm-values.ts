@@ -9,7 +9,7 @@ import { isScaleSetValues, nestedChartOf } from '../../../lib/input/sources/valu
 import { check } from '../../../lib/rules';
 import { canonical } from '../../core/canonical';
 import { Field, isMap, type Key } from '../../../lib/manifest/field';
-import { RunnerView } from '../../../lib/arc/fleet';
+import { Fleet } from '../../../lib/arc/fleet';
 import { ManifestObject } from '../../../lib/manifest/object';
 import { listed } from '../../../lib/manifest/spelling';
 import { checkProps, checkValue, type KnownProps, MAP, optional, propError, TEXT, TEXT_LIST } from '../../core/props';
@@ -98,7 +98,7 @@ function wired(owner: Construct, pool: PoolFacts, given: Field, options: HelmCac
   const isDind = modeOf(given) === 'dind';
   const base = { template: given.get('template').value ?? {}, containerMode: isDind ? { type: 'dind' } : undefined };
   const [scaleSet] = renderScaleSet(base, { name: owner.node.id, namespace, version: '' });
-  const view = new RunnerView(new ManifestObject(scaleSet?.value));
+  const view = new Fleet(new ManifestObject(scaleSet?.value));
   const own = (key: string) => given.get('template', 'spec', key).value;
   const pod = isMap(view.pod.value) && {
     ...view.pod.value,

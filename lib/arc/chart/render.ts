@@ -37,6 +37,8 @@ const DEFAULTS = {
 
 export const DEFAULT_CONTROLLER = { name: 'arc-gha-rs-controller', namespace: 'arc-systems' };
 
+type Cleanup = (typeof CLEANUP)[keyof typeof CLEANUP];
+
 const COMPONENT_LABEL = 'app.kubernetes.io/component';
 
 /** Whether the chart sets this label itself, and so drops a user's. */
@@ -100,15 +102,8 @@ export function renderScaleSet(given: unknown, options: RenderOptions): Rendered
   };
   const cleanup: Record<string, string> = {};
   /** An object that ARC keeps until the scale set is gone. `key` is its key in `resourceMeta`. */
-  const dependent = (
-    kind: KindName,
-    key: string,
-    name: string,
-    { annotation }: { annotation: string },
-    body = {},
-    component?: string,
-  ) => {
-    cleanup[annotation] = name;
+  const dependent = (kind: KindName, key: string, name: string, named: Cleanup, body = {}, component?: string) => {
+    cleanup[named.annotation] = name;
     const own = values.get('resourceMeta', key);
     const annotations = { ...membersOf(values.get('annotations')), ...membersOf(own.get('annotations')) };
     const labels = {
@@ -133,16 +128,10 @@ export function renderScaleSet(given: unknown, options: RenderOptions): Rendered
     truthy(values.get('controllerServiceAccount', key)) ?? options.controller?.[key] ?? DEFAULT_CONTROLLER[key];
   const rules = [...MANAGER_RULES, ...(truthy(values.get('githubServerTLS')) ? [rule('', 'configmaps', 'get')] : [])];
   const subject = { name: ofController('name'), namespace: ofController('namespace') };
+  const grant = binding(manager, subject);
   const dependents = [
     dependent(ROLE, 'managerRole', manager, CLEANUP.managerRole, { rules }, 'manager-role'),
-    dependent(
-      ROLE_BINDING,
-      'managerRoleBinding',
-      manager,
-      CLEANUP.managerBinding,
-      binding(manager, subject),
-      'manager-role-binding',
-    ),
+    dependent(ROLE_BINDING, 'managerRoleBinding', manager, CLEANUP.managerBinding, grant, 'manager-role-binding'),
   ];
 
   const ownAccount = truthy(values.get('template', 'spec', 'serviceAccountName'));
@@ -150,16 +139,11 @@ export function renderScaleSet(given: unknown, options: RenderOptions): Rendered
   const role = `${prefix}-kube-mode`;
   const account = dashed(usesJobPods ? role : `${prefix}-no-permission`);
   if (!ownAccount && usesJobPods) {
+    const ownGrant = binding(role, { name: account, namespace });
     dependents.push(
       dependent(SERVICE_ACCOUNT, 'kubernetesModeServiceAccount', account, CLEANUP.kubernetesModeAccount),
       dependent(ROLE, 'kubernetesModeRole', role, CLEANUP.kubernetesModeRole, { rules: jobPodRules(values) }),
-      dependent(
-        ROLE_BINDING,
-        'kubernetesModeRoleBinding',
-        role,
-        CLEANUP.kubernetesModeBinding,
-        binding(role, { name: account, namespace }),
-      ),
+      dependent(ROLE_BINDING, 'kubernetesModeRoleBinding', role, CLEANUP.kubernetesModeBinding, ownGrant),
     );
   } else if (!ownAccount) {
     dependents.push(dependent(SERVICE_ACCOUNT, 'noPermissionServiceAccount', account, CLEANUP.noPermissionAccount));

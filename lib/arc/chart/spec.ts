@@ -38,12 +38,8 @@ function count(field: Field): unknown {
 
 export function scaleSetSpec(values: Field, secretName: unknown, serviceAccountName: unknown): unknown {
   const url = values.get('githubConfigUrl');
-  const [tls, proxy, vault, template] = [
-    values.get('githubServerTLS'),
-    values.get('proxy'),
-    values.get('keyVault'),
-    values.get('template'),
-  ];
+  const [tls, proxy, vault] = [values.get('githubServerTLS'), values.get('proxy'), values.get('keyVault')];
+  const template = values.get('template');
   const server = (scheme: string) => pick(proxy.get(scheme), ['url', 'credentialSecretRef']);
   const blocks = Object.entries(METADATA_BLOCKS).map(([key, field]): [string, unknown] => [
     field,

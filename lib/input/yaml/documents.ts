@@ -69,12 +69,8 @@ export function* readDocuments(
       }
       const repeatedKeys = reader.repeatedKeys.splice(0);
       if (tree instanceof Unreadable) {
-        yield {
-          ...at(tree.offset),
-          id: 'invalid-yaml',
-          severity: 'error',
-          message: `This document was not checked. ${tree.message}`,
-        };
+        const message = `This document was not checked. ${tree.message}`;
+        yield { ...at(tree.offset), id: 'invalid-yaml', severity: 'error', message };
         continue;
       }
       yield* entriesIn(tree, at);
@@ -119,21 +115,13 @@ const MISTAKES: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: 'a line is indented with a tab',
 };
 
-function treeOf(
-  { errors: [error], contents, range }: Document.Parsed,
-  text: string,
-  reader: TreeReader,
-): Tree | Unreadable {
-  if (error) {
-    const source = text.slice(range[0], range[2]);
-    const space = NO_BREAK_SPACE.exec(source);
-    return !space
-      ? new Unreadable(`It is not valid YAML: ${MISTAKES[error.code] ?? 'this text cannot stand here'}.`, error.pos[0])
-      : new Unreadable(
-          'It has a no-break space (U+00A0) where YAML needs a plain one.',
-          range[0] + space.index + space[0].length - 1,
-        );
-  }
+function treeOf({ errors, contents, range }: Document.Parsed, text: string, reader: TreeReader): Tree | Unreadable {
+  const [error] = errors;
+  const space = error && NO_BREAK_SPACE.exec(text.slice(range[0], range[2]));
+  const end = space ? range[0] + space.index + space[0].length : 0;
+  if (space) return new Unreadable('It has a no-break space (U+00A0) where YAML needs a plain one.', end - 1);
+  const mistake = error && (MISTAKES[error.code] ?? 'this text cannot stand here');
+  if (error) return new Unreadable(`It is not valid YAML: ${mistake}.`, error.pos[0]);
   try {
     return reader.document(contents);
   } catch (thrown) {

@@ -1,9 +1,9 @@
 import type { Fault, Field } from '../../manifest/field';
-import { fleets, type RunnerView, scaleSets, variable } from '../../arc/fleet';
+import { fleets, type Fleet, scaleSets, variable } from '../../arc/fleet';
 import { SECRET, SERVICE_ACCOUNT } from '../../manifest/kinds';
 import type { ManifestObject } from '../../manifest/object';
 import { listed } from '../../manifest/spelling';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 import { accountOf } from './kubernetes-mode';
 
 const TOKEN = 'github_token';
@@ -11,7 +11,7 @@ const [APP_ID, INSTALLATION_ID] = ['github_app_id', 'github_app_installation_id'
 const APP_KEYS = [APP_ID, INSTALLATION_ID, 'github_app_private_key'];
 
 /** The name of the Secret with a fleet's GitHub credentials. With a vault, `githubConfigSecret` is a key in that. */
-function credentialsOf({ isScaleSet, config }: RunnerView): Field | undefined {
+function credentialsOf({ isScaleSet, config }: Fleet): Field | undefined {
   if (!isScaleSet) return config.get('githubAPICredentialsFrom', 'secretRef', 'name');
   return config.get('vaultConfig').isSet ? undefined : config.get('githubConfigSecret');
 }
@@ -24,7 +24,7 @@ function entry(secret: ManifestObject, key: string): Field | undefined {
 /** A Secret without any key is filled in by another controller. */
 const isFilled = (secret: ManifestObject) => !secret.get('data').isEmpty || !secret.get('stringData').isEmpty;
 
-function* credentialFaults(secret: ManifestObject, { isScaleSet, object }: RunnerView): Iterable<Fault> {
+function* credentialFaults(secret: ManifestObject, { isScaleSet, object }: Fleet): Iterable<Fault> {
   const missing = APP_KEYS.filter((key) => !entry(secret, key));
   const token = entry(secret, TOKEN);
   const consequence = `so ${object.title} cannot sign in to GitHub.`;
@@ -66,10 +66,8 @@ const CLIENT_ID = {
 };
 const EMAIL = { pattern: /.@(?!undefined\.)./, example: 'ci@PROJECT.iam.gserviceaccount.com' };
 
-export const CREDENTIAL_RULES: readonly Rule[] = [
-  {
-    id: 'identity-malformed',
-    severity: 'error',
+export const CREDENTIAL_RULES = rules({
+  'identity-malformed': {
     summary:
       "A runner's `AWS_ROLE_ARN` is not a role's ARN, or the Google service account on its ServiceAccount is not an email address. A warning for an Azure client id that is not a UUID.",
     check: each(fleets, function* (fleet, manifests) {
@@ -91,9 +89,7 @@ export const CREDENTIAL_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'scale-set-credentials-missing',
-    severity: 'error',
+  'scale-set-credentials-missing': {
     summary: 'A scale set has no `githubConfigSecret`.',
     check: each(scaleSets, function* ({ config }) {
       const name = config.get('githubConfigSecret');
@@ -104,15 +100,13 @@ export const CREDENTIAL_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'secret-keys',
-    severity: 'error',
+  'secret-keys': {
     summary:
       "A Secret in the input holds neither a token nor a whole App, holds both for a scale set, has a newline or an exponent in an id, or lacks a proxy's `username`.",
     *check(manifests) {
       const seen = new Set<string>();
       /** Many fleets may share a Secret, which is reported once for each use. */
-      const once = (name: Field | undefined, { object }: RunnerView, use: string): ManifestObject[] => {
+      const once = (name: Field | undefined, { object }: Fleet, use: string): ManifestObject[] => {
         const secret = manifests.find(SECRET, name?.text, object);
         if (!secret || !isFilled(secret) || seen.has(`${secret.origin} ${secret.title} ${use}`)) return [];
         seen.add(`${secret.origin} ${secret.title} ${use}`);
@@ -132,8 +126,7 @@ export const CREDENTIAL_RULES: readonly Rule[] = [
       }
     },
   },
-  {
-    id: 'reference-in-other-namespace',
+  'reference-in-other-namespace': {
     severity: 'warning',
     summary: "The input has a fleet's Secret or service account only in another namespace.",
     check: each(fleets, function* (fleet, manifests) {
@@ -152,4 +145,4 @@ export const CREDENTIAL_RULES: readonly Rule[] = [
       }
     }),
   },
-];
+});

@@ -1,7 +1,7 @@
 // The legacy controller wires its Docker sidecar itself. In a scale set, the template does.
 import { isDindImage, isGitHubsImage } from '../../arc/names';
 import { type Fault, show } from '../../manifest/field';
-import { type Container, fleets, isPrivileged, isSandboxed, pathOf, type RunnerView, variable } from '../../arc/fleet';
+import { type Container, fleets, isPrivileged, isSandboxed, pathOf, type Fleet, variable } from '../../arc/fleet';
 import { commandLineOf, isInit, locate, pathBelow, startsDirectly } from '../../arc/pod';
 import { listed } from '../../manifest/spelling';
 import { each, type Rule } from '../rule';
@@ -30,7 +30,7 @@ function hostsOf(dockerd: Container): string[] | undefined {
   return [socketOf(own) ? own : DEFAULT_HOST, 'tcp://0.0.0.0:2375', 'tcp://0.0.0.0:2376', ...named];
 }
 
-function* socketFaults({ pod, runner, dockerd, image, containers }: RunnerView): Iterable<Fault> {
+function* socketFaults({ pod, runner, dockerd, image, containers }: Fleet): Iterable<Fault> {
   const hosts = dockerd && hostsOf(dockerd);
   const entry = variable(runner, 'DOCKER_HOST');
   const wanted = entry ? entry.get('value').text : DEFAULT_HOST;
@@ -77,7 +77,7 @@ function* socketFaults({ pod, runner, dockerd, image, containers }: RunnerView):
 }
 
 /** Whether something other than a known dockerd may listen at a local address: another container, or the node. */
-function mayBeServed(host: string, { pod, runner, containers }: RunnerView): boolean {
+function mayBeServed(host: string, { pod, runner, containers }: Fleet): boolean {
   const others = containers.filter((one) => one !== runner);
   const socket = socketOf(host);
   if (socket === undefined) return pod.get('hostNetwork').value === true || others.some(({ prepares }) => !prepares);
@@ -88,7 +88,7 @@ function mayBeServed(host: string, { pod, runner, containers }: RunnerView): boo
 }
 
 /** Jobs without Docker still run, and an image may start a daemon of its own, so this only warns. */
-function* missingDaemon(fleet: RunnerView): Iterable<Fault> {
+function* missingDaemon(fleet: Fleet): Iterable<Fault> {
   const { runner, dockerd } = fleet;
   const host = variable(runner, 'DOCKER_HOST')?.get('value');
   if (dockerd || host?.text === undefined || host.text.includes('$')) return;
@@ -97,15 +97,14 @@ function* missingDaemon(fleet: RunnerView): Iterable<Fault> {
   const mayStartOne =
     hasScript || isPrivileged(runner) || isSandboxed(fleet) || runner.declared?.get('lifecycle', 'postStart').isSet;
   if (!isLocal || mayStartOne || mayBeServed(host.text, fleet)) return;
-  yield host.fault(
+  yield host.warning(
     `is ${host.shown}, but no container runs dockerd, and nothing else in the pod can provide that address, so no Docker step works.`,
     'Add a Docker sidecar, or remove the variable.',
-    { warningOnly: true },
   );
 }
 
 /** Kubernetes leaves `$(NAME)` as it is if the container has no such variable. */
-function* groupFaults({ dockerd }: RunnerView): Iterable<Fault> {
+function* groupFaults({ dockerd }: Fleet): Iterable<Fault> {
   if (!dockerd?.declared?.get('envFrom').isEmpty) return;
   for (const arg of dockerd.declared.get('args').items) {
     const name = /^--group=\$\((\w+)\)$/.exec(arg.text ?? '')?.[1];

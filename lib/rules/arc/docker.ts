@@ -1,10 +1,10 @@
 import { ceilingOf } from '../../arc/autoscaler';
 import { show } from '../../manifest/field';
-import { fleets, isPrivileged, isSandboxed, LAYER_STORE, legacyFleets, pathOf, type RunnerView } from '../../arc/fleet';
+import { fleets, isPrivileged, isSandboxed, LAYER_STORE, legacyFleets, pathOf, type Fleet } from '../../arc/fleet';
 import { NAMESPACE } from '../../manifest/kinds';
 import { commandLineOf, locate, pods, startsDirectly } from '../../arc/pod';
 import { POD_SECURITY_LABEL } from '../namespace/pod-security';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 import { hasRunnerVolume } from './legacy';
 import { isGitHubsImage, START_SCRIPT } from '../../arc/names';
 
@@ -12,15 +12,13 @@ const LEGACY_IMAGE = /(summerwind|actions-runner-controller)\/actions-runner(-di
 const IMAGE_WITHOUT_DOCKERD = /(summerwind|actions-runner-controller)\/actions-runner([:@]|$)/;
 
 /** Whether ARC makes a container privileged without being asked. */
-function privilegedByArc({ isScaleSet, mode, dockerd, pod }: RunnerView): boolean {
+function privilegedByArc({ isScaleSet, mode, dockerd, pod }: Fleet): boolean {
   if (isScaleSet || pod.get('securityContext', 'seLinuxOptions').isSet) return false;
   return mode === 'dockerInRunner' || (mode === 'sidecar' && !dockerd?.declared?.get('securityContext').isSet);
 }
 
-export const DOCKER_RULES: readonly Rule[] = [
-  {
-    id: 'privilege-forbidden',
-    severity: 'error',
+export const DOCKER_RULES = rules({
+  'privilege-forbidden': {
     summary: "Docker needs a privileged container, and the namespace's Pod Security level forbids one.",
     check: each(fleets, function* (fleet, manifests) {
       const { object, pod, containers } = fleet;
@@ -36,9 +34,7 @@ export const DOCKER_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'privilege-contradicted',
-    severity: 'error',
+  'privilege-contradicted': {
     summary: 'A container that is privileged, or that ARC makes so, sets `allowPrivilegeEscalation: false`.',
     check: each(pods, function* ({ fleet, containers }) {
       for (const container of containers) {
@@ -49,9 +45,7 @@ export const DOCKER_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'docker-not-privileged',
-    severity: 'error',
+  'docker-not-privileged': {
     summary: "The Docker sidecar is not privileged. A warning if the pod's `seLinuxOptions` are why.",
     check: each(fleets, function* (fleet) {
       const { dockerd, mode, pod, isScaleSet } = fleet;
@@ -59,25 +53,21 @@ export const DOCKER_RULES: readonly Rule[] = [
       const seLinux = pod.get('securityContext', 'seLinuxOptions');
       const own = dockerd.declared?.get('securityContext');
       if (mode === 'sidecar' && own && (isScaleSet || own.isSet)) {
-        yield own
-          .get('privileged')
-          .fault(
-            `is ${own.get('privileged').shown}, ${isScaleSet ? '' : "and this securityContext replaces ARC's, "}so dockerd cannot start.`,
-            'Set it to true.',
-            { warningOnly: seLinux.isSet || own.get('capabilities', 'add').texts.includes('SYS_ADMIN') },
-          );
+        const at = own.get('privileged');
+        yield at.fault(
+          `is ${own.get('privileged').shown}, ${isScaleSet ? '' : "and this securityContext replaces ARC's, "}so dockerd cannot start.`,
+          'Set it to true.',
+          { warningOnly: seLinux.isSet || own.get('capabilities', 'add').texts.includes('SYS_ADMIN') },
+        );
       } else {
-        yield seLinux.fault(
+        yield seLinux.warning(
           'is set, so ARC does not make the container privileged, and dockerd starts only if this SELinux type allows it.',
           `Remove it, or set privileged on the container ${dockerd.name}.`,
-          { warningOnly: true },
         );
       }
     }),
   },
-  {
-    id: 'image-without-dockerd',
-    severity: 'error',
+  'image-without-dockerd': {
     summary:
       "`dockerdWithinRunnerContainer` is on with the plain runner image. A warning with the controller's default.",
     check: each(legacyFleets, function* ({ mode, image }) {
@@ -89,9 +79,7 @@ export const DOCKER_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'image-of-other-controller',
-    severity: 'error',
+  'image-of-other-controller': {
     summary:
       "A scale set starts `run.sh` in one of the legacy controller's images. A warning for a legacy kind with GitHub's image and no command.",
     check: each(fleets, function* (fleet) {
@@ -105,52 +93,42 @@ export const DOCKER_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'sidecar-without-runner-volume',
-    severity: 'error',
+  'sidecar-without-runner-volume': {
     summary: '`volumeSizeLimit` is 0 beside the Docker sidecar.',
     check: each(legacyFleets, function* (fleet) {
       if (fleet.mode !== 'sidecar' || hasRunnerVolume(fleet)) return;
-      yield fleet.config
-        .get('volumeSizeLimit')
-        .fault(
-          'is 0, which removes the volume that the runner shares with the Docker sidecar, so ARC creates no pod.',
-          'Remove it, or set dockerEnabled to false.',
-        );
+      const at = fleet.config.get('volumeSizeLimit');
+      yield at.fault(
+        'is 0, which removes the volume that the runner shares with the Docker sidecar, so ARC creates no pod.',
+        'Remove it, or set dockerEnabled to false.',
+      );
     }),
   },
-  {
-    id: 'layer-cache-misplaced',
-    severity: 'error',
+  'layer-cache-misplaced': {
     summary: `\`${LAYER_STORE}\` is mounted in the runner, and dockerd runs in the sidecar or not at all. A warning if dockerd's \`--data-root\` is elsewhere.`,
     check: each(fleets, function* (fleet) {
       const { runner, dockerd } = fleet;
       const store = dockerd?.mounts.find((one) => pathOf(one) === LAYER_STORE);
       const root = dockerd && /--data-root[= ](\/[^\s$"']+)(\s|$)/.exec(commandLineOf(dockerd).join(' '))?.[1];
       if (dockerd && store && root !== undefined && !locate(dockerd, root)) {
-        yield store
-          .get('mountPath')
-          .fault(
-            `is ${LAYER_STORE}, but dockerd's --data-root is ${show(root)}, so the volume stays empty.`,
-            'Remove that argument, or mount the volume there.',
-            { warningOnly: true },
-          );
+        const at = store.get('mountPath');
+        yield at.warning(
+          `is ${LAYER_STORE}, but dockerd's --data-root is ${show(root)}, so the volume stays empty.`,
+          'Remove that argument, or mount the volume there.',
+        );
       }
       const mount = runner.mounts.find((one) => pathOf(one) === LAYER_STORE);
       if (!mount || dockerd?.mounts.some((one) => pathOf(one) === LAYER_STORE)) return;
       // Its own image may start dockerd.
       if (!dockerd && (isPrivileged(runner) || isSandboxed(fleet))) return;
-      yield mount
-        .get('mountPath')
-        .fault(
-          `is ${LAYER_STORE}, but ${dockerd ? `dockerd runs in the container ${dockerd.name}` : 'no container runs dockerd'}, so the volume stays empty.`,
-          dockerd ? 'Move the mount there.' : 'Turn Docker on, or remove the mount.',
-        );
+      const at = mount.get('mountPath');
+      yield at.fault(
+        `is ${LAYER_STORE}, but ${dockerd ? `dockerd runs in the container ${dockerd.name}` : 'no container runs dockerd'}, so the volume stays empty.`,
+        dockerd ? 'Move the mount there.' : 'Turn Docker on, or remove the mount.',
+      );
     }),
   },
-  {
-    id: 'layer-store-shared',
-    severity: 'error',
+  'layer-store-shared': {
     summary: `Several runners can have one claim at \`${LAYER_STORE}\`. A warning for a \`hostPath\`.`,
     check: each(fleets, function* (fleet, manifests) {
       const mount = fleet.dockerd?.mounts.find((one) => pathOf(one) === LAYER_STORE);
@@ -167,4 +145,4 @@ export const DOCKER_RULES: readonly Rule[] = [
       );
     }),
   },
-];
+});

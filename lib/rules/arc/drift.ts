@@ -7,7 +7,7 @@ import { CONFIG_MAP } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
 import { canonicalQuantity } from '../../quantity';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 /** In an object read back from a cluster, it is ARC that wrote the fields which a manifest must not have. */
 const writtenFleets = (manifests: Manifests) => legacyFleets(manifests).filter(({ object }) => !object.isLive);
@@ -50,10 +50,8 @@ function isSyncedByArgoCd({ metadata }: ManifestObject): boolean {
   return keys.some((key) => key.startsWith('argocd.argoproj.io/'));
 }
 
-export const DRIFT_RULES: readonly Rule[] = [
-  {
-    id: 'replicas-with-autoscaler',
-    severity: 'error',
+export const DRIFT_RULES = rules({
+  'replicas-with-autoscaler': {
     summary: "An autoscaler's target sets `replicas`, even to 0 or null.",
     check: each(writtenFleets, function* ({ object }, manifests) {
       const replicas = object.spec.get('replicas');
@@ -66,9 +64,7 @@ export const DRIFT_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'field-owned-by-arc',
-    severity: 'error',
+  'field-owned-by-arc': {
     summary: 'A manifest sets `effectiveTime` or `capacityReservations`.',
     *check(manifests) {
       for (const { object } of writtenFleets(manifests)) {
@@ -89,9 +85,7 @@ export const DRIFT_RULES: readonly Rule[] = [
       }
     },
   },
-  {
-    id: 'argo-replace',
-    severity: 'error',
+  'argo-replace': {
     summary:
       "Argo CD's `Replace=true` is set on an autoscaled fleet, or on an autoscaler with a trigger. A warning on a scale set.",
     *check(manifests) {
@@ -118,8 +112,7 @@ export const DRIFT_RULES: readonly Rule[] = [
       }
     },
   },
-  {
-    id: 'tracking-label-copied',
+  'tracking-label-copied': {
     severity: 'warning',
     summary:
       "An Argo CD tracking label is on a scale set, or in the selector of a RunnerSet with claim templates. The chart's own instance label counts only if `argocd-cm` tracks by it.",
@@ -147,8 +140,7 @@ export const DRIFT_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'commit-in-label',
+  'commit-in-label': {
     severity: 'warning',
     summary: 'A label of a scale set holds a commit hash.',
     check: each(scaleSets, function* ({ object }) {
@@ -161,8 +153,7 @@ export const DRIFT_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'quantity-rewritten',
+  'quantity-rewritten': {
     severity: 'warning',
     summary:
       "A RunnerDeployment that Argo CD syncs has a quantity that ARC's webhook writes another way, such as `1024Mi` for `1Gi`.",
@@ -182,4 +173,4 @@ export const DRIFT_RULES: readonly Rule[] = [
       },
     ),
   },
-];
+});

@@ -2,12 +2,12 @@
 import { isGitHubsImage, RUNNER_HOME, START_SCRIPT } from '../../arc/names';
 import { readDocuments } from '../../input/yaml/documents';
 import { type Fault, Field, show } from '../../manifest/field';
-import { type RunnerView, scaleSets, variable } from '../../arc/fleet';
+import { type Fleet, scaleSets, variable } from '../../arc/fleet';
 import { CONFIG_MAP } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';
 import { commandLineOf, locate, TOKEN_FOLDER, tokenSwitchOf } from '../../arc/pod';
 import { didYouMean, listed } from '../../manifest/spelling';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 export const HOOKS = 'ACTIONS_RUNNER_CONTAINER_HOOKS';
 const TEMPLATE = 'ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE';
@@ -18,13 +18,13 @@ export const WITH_VOLUME = `${RUNNER_HOME}/k8s/index.js`;
 const STOCK_HOOKS = [WITH_VOLUME, `${RUNNER_HOME}/k8s-novolume/index.js`];
 
 /** Whether the template shows all the runner's variables and files: no other image, `envFrom` or script adds any. */
-export function isFullyKnown({ image, runner }: RunnerView): boolean {
+export function isFullyKnown({ image, runner }: Fleet): boolean {
   const isPlain = commandLineOf(runner).join(' ') === START_SCRIPT;
   return isGitHubsImage(image.text ?? '') && isPlain && runner.declared?.get('envFrom').isEmpty === true;
 }
 
 /** The files of a ConfigMap volume, if the input tells them, each with its text if the input has that too. */
-function filesOf(volume: string, { pod, object }: RunnerView, manifests: Manifests): Map<string, Field | undefined> {
+function filesOf(volume: string, { pod, object }: Fleet, manifests: Manifests): Map<string, Field | undefined> {
   const source = pod.get('volumes').named(volume)?.get('configMap');
   const found = manifests.find(CONFIG_MAP, source?.get('name').text, object);
   const configMap = found?.origin === object.origin ? found : undefined;
@@ -50,9 +50,7 @@ function* templateFaults(file: Field): Iterable<Fault> {
   for (const { place } of template.members.filter(
     ({ key }) => !/^(apiVersion|kind|metadata|spec)$/.test(String(key)),
   )) {
-    yield file.fault(`has ${place} at its top, which the hooks do not read.`, 'Keep to metadata and spec.', {
-      warningOnly: true,
-    });
+    yield file.warning(`has ${place} at its top, which the hooks do not read.`, 'Keep to metadata and spec.');
   }
   for (const container of template.get('spec', 'containers').items) {
     const [{ text: name = '', shown }, image] = [container.get('name'), container.get('image')];
@@ -62,17 +60,13 @@ function* templateFaults(file: Field): Iterable<Fault> {
         'Name it $job, or give a sidecar its own name and image.',
       );
     } else if (name.startsWith('$') && image.isSet) {
-      yield file.fault(`gives ${shown} an image, which the hooks take from the workflow.`, 'Remove it.', {
-        warningOnly: true,
-      });
+      yield file.warning(`gives ${shown} an image, which the hooks take from the workflow.`, 'Remove it.');
     }
   }
 }
 
-export const HOOK_RULES: readonly Rule[] = [
-  {
-    id: 'hooks-miswired',
-    severity: 'error',
+export const HOOK_RULES = rules({
+  'hooks-miswired': {
     summary: `A scale set requires job containers with neither hooks nor Docker, names hooks that its image lacks, or does not give them \`${POD_NAME}\` or a ServiceAccount's token. A warning if the image or \`envFrom\` may supply what is missing.`,
     check: each(scaleSets, function* (fleet, manifests) {
       const { runner, mode } = fleet;
@@ -88,9 +82,7 @@ export const HOOK_RULES: readonly Rule[] = [
           const problem = `requires a container of every job, but the runner has neither ${HOOKS} nor Docker to start one, so every job fails.`;
           yield required.fault(problem, remedy, { warningOnly });
         } else if (template) {
-          yield template.fault(`names a template, but ${HOOKS} is not set, so nothing reads it.`, remedy, {
-            warningOnly: true,
-          });
+          yield template.warning(`names a template, but ${HOOKS} is not set, so nothing reads it.`, remedy);
         }
         return;
       }
@@ -124,9 +116,7 @@ export const HOOK_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'hook-template-missing',
-    severity: 'error',
+  'hook-template-missing': {
     summary: `\`${TEMPLATE}\` names a file that is on no mount, that its ConfigMap lacks, or that is no template that the hooks can use.`,
     check: each(scaleSets, function* (fleet, manifests) {
       const path = variable(fleet.runner, TEMPLATE)?.get('value');
@@ -159,4 +149,4 @@ export const HOOK_RULES: readonly Rule[] = [
       );
     }),
   },
-];
+});

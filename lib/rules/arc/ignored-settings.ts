@@ -1,7 +1,7 @@
 import { BUSY_METRIC, QUEUE_METRIC } from '../../arc/names';
 import { type Autoscaler, autoscalers } from '../../arc/autoscaler';
 import type { Fault, Field } from '../../manifest/field';
-import { legacyFleets, type RunnerView, SHORTHANDS } from '../../arc/fleet';
+import { legacyFleets, type Fleet, SHORTHANDS } from '../../arc/fleet';
 import type { Rule } from '../rule';
 import { pods, type PodView } from '../../arc/pod';
 
@@ -13,7 +13,7 @@ function ignored(field: Field | undefined, because: string, remedy = 'Remove it.
   return [field.fault(`is ${value}, but ${because}, so it has no effect.`, remedy)];
 }
 
-function* inFleet(fleet: RunnerView): Iterable<Fault> {
+function* inFleet(fleet: Fleet): Iterable<Fault> {
   const { config, mode, runner, image } = fleet;
   if (fleet.scope?.startsWith('repository')) {
     yield* ignored(
@@ -36,14 +36,14 @@ function* inFleet(fleet: RunnerView): Iterable<Fault> {
   else yield* inRunnerSet(fleet);
 }
 
-function* inRunnerSet({ config, pod, mode }: RunnerView): Iterable<Fault> {
+function* inRunnerSet({ config, pod, mode }: Fleet): Iterable<Fault> {
   if (mode !== 'kubernetes' && config.get('serviceAccountName').text !== pod.get('serviceAccountName').text) {
     yield* ignored(config.get('serviceAccountName'), 'it is read only in Kubernetes mode', `Move it to ${pod.place}.`);
   }
   if (pod.get('restartPolicy').text !== 'Always') yield* ignored(pod.get('restartPolicy'), 'ARC overwrites it');
 }
 
-function* inDockerSettings({ config, pod, mode, isDeployment }: RunnerView): Iterable<Fault> {
+function* inDockerSettings({ config, pod, mode, isDeployment }: Fleet): Iterable<Fault> {
   if (mode === 'sidecar') return;
   for (const key of [...(isDeployment ? SIDECAR_SHORTHANDS : []), 'dockerVarRunVolumeSizeLimit']) {
     yield* ignored(config.get(key), 'there is no Docker sidecar');
@@ -58,7 +58,7 @@ function* inDockerSettings({ config, pod, mode, isDeployment }: RunnerView): Ite
   yield* ignored(pod.get('containers').named('docker'), because);
 }
 
-function* inShorthands({ pod, mode, runner, containers }: RunnerView): Iterable<Fault> {
+function* inShorthands({ pod, mode, runner, containers }: Fleet): Iterable<Fault> {
   if (pod.get('containers').isEmpty) return;
   for (const [shorthand, name, filled] of SHORTHANDS) {
     if (name === 'docker' && mode !== 'sidecar') continue;
@@ -72,12 +72,11 @@ function* inShorthands({ pod, mode, runner, containers }: RunnerView): Iterable<
   }
   const [first] = containers;
   if (first !== runner && !pod.get('volumeMounts').isEmpty) {
-    yield pod
-      .get('volumeMounts')
-      .fault(
-        `goes to the first container, which is ${first?.name}, so the runner does not get these mounts.`,
-        'Put the runner container first.',
-      );
+    const at = pod.get('volumeMounts');
+    yield at.fault(
+      `goes to the first container, which is ${first?.name}, so the runner does not get these mounts.`,
+      'Put the runner container first.',
+    );
   }
 }
 

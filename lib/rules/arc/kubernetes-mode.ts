@@ -1,8 +1,8 @@
-import { fleets, legacyFleets, type RunnerView } from '../../arc/fleet';
+import { fleets, legacyFleets, type Fleet } from '../../arc/fleet';
 import { CLUSTER_ROLE_BINDING, ROLE_BINDING, SERVICE_ACCOUNT } from '../../manifest/kinds';
 import { type Manifests, memoize } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 const inThisMode = (manifests: Manifests) => fleets(manifests).filter(({ mode }) => mode === 'kubernetes');
 const legacyInThisMode = (manifests: Manifests) => inThisMode(manifests).filter(({ isScaleSet }) => !isScaleSet);
@@ -21,14 +21,12 @@ const boundAccounts = memoize((manifests) => {
 });
 
 /** The field that decides which account the runner's pod has. */
-export function accountOf({ isScaleSet, mode, config, pod }: RunnerView) {
+export function accountOf({ isScaleSet, mode, config, pod }: Fleet) {
   return (!isScaleSet && mode === 'kubernetes' ? config : pod).get('serviceAccountName');
 }
 
-export const KUBERNETES_MODE_RULES: readonly Rule[] = [
-  {
-    id: 'container-mode-unknown',
-    severity: 'error',
+export const KUBERNETES_MODE_RULES = rules({
+  'container-mode-unknown': {
     summary: '`containerMode` is anything but `kubernetes`. A warning for `dind`, which is the default anyway.',
     check: each(legacyFleets, function* ({ config, mode }) {
       const field = config.get('containerMode');
@@ -41,9 +39,7 @@ export const KUBERNETES_MODE_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'work-claim-unusable',
-    severity: 'error',
+  'work-claim-unusable': {
     summary: 'Kubernetes mode has no `workVolumeClaimTemplate`, or one with an access mode that ARC refuses.',
     check: each(legacyInThisMode, function* ({ config }) {
       const claim = config.get('workVolumeClaimTemplate');
@@ -62,9 +58,7 @@ export const KUBERNETES_MODE_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'runner-not-first',
-    severity: 'error',
+  'runner-not-first': {
     summary: 'In Kubernetes mode, `containers` does not begin with `runner`.',
     check: each(legacyInThisMode, function* ({ pod, runner, isDeployment }) {
       const containers = pod.get('containers');
@@ -78,9 +72,7 @@ export const KUBERNETES_MODE_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'hooks-without-rights',
-    severity: 'error',
+  'hooks-without-rights': {
     summary:
       "In Kubernetes mode, a RunnerSet's account is set on the pod, where ARC erases it. A warning if no account is set, or nothing binds it.",
     check: each(inThisMode, function* (fleet, manifests) {
@@ -94,24 +86,22 @@ export const KUBERNETES_MODE_RULES: readonly Rule[] = [
           { warningOnly: account.text !== undefined },
         );
       } else if (account.text === undefined) {
-        yield account.fault(
+        yield account.warning(
           isDeployment
             ? 'is not set, so ARC makes an account for each runner, and creates no pod unless it may grant those rights.'
             : `is not set, and the default account has no rights, ${consequence}.`,
           isDeployment
             ? 'Name an account, or install ARC with rbac.allowGrantingKubernetesContainerModePermissions.'
             : 'Name an account that may manage pods, jobs and secrets.',
-          { warningOnly: true },
         );
       } else {
         const declared = manifests.find(SERVICE_ACCOUNT, account.text, object);
         if (!declared || boundAccounts(manifests).has(declared)) return;
-        yield account.fault(
+        yield account.warning(
           `is ${account.shown}, which no binding here names, ${consequence}.`,
           'Bind it to a Role that manages pods, jobs and secrets.',
-          { warningOnly: true },
         );
       }
     }),
   },
-];
+});

@@ -1,10 +1,10 @@
 import { QUEUE_METRIC } from '../../arc/names';
 import { autoscalerOf, metricOf } from '../../arc/autoscaler';
 import { type Field, show } from '../../manifest/field';
-import { legacyFleets, pathOf, type RunnerView, SCOPES, variable } from '../../arc/fleet';
+import { legacyFleets, pathOf, type Fleet, SCOPES, variable } from '../../arc/fleet';
 import { DEFAULT_GRACE_SECONDS } from '../../arc/pod';
 import { listed } from '../../manifest/spelling';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 /** The variables that ARC appends to the runner's own, with the field that sets each. */
 const SET_BY_ARC = new Map([
@@ -25,12 +25,12 @@ const DEFAULT_STOP_SECONDS = 15;
 const RUNNER_IMAGE = /(^|\/)actions-runner(-dind(-rootless)?)?([:@]|$)/;
 
 /** `volumeSizeLimit: 0` is how ARC is told to leave its `runner` volume out. */
-export function hasRunnerVolume({ config }: RunnerView): boolean {
+export function hasRunnerVolume({ config }: Fleet): boolean {
   return config.get('volumeSizeLimit').amount !== 0;
 }
 
 /** The volumes that ARC adds to a legacy pod, and where it mounts them. */
-export function arcVolumes(fleet: RunnerView): Map<string, string> {
+export function arcVolumes(fleet: Fleet): Map<string, string> {
   const { isScaleSet, mode, config } = fleet;
   const volumes = new Map<string, string>();
   if (isScaleSet) return volumes;
@@ -42,10 +42,8 @@ export function arcVolumes(fleet: RunnerView): Map<string, string> {
 
 const seconds = (entry: Field | undefined) => Number(entry?.get('value').text);
 
-export const LEGACY_RULES: readonly Rule[] = [
-  {
-    id: 'runner-scope',
-    severity: 'error',
+export const LEGACY_RULES = rules({
+  'runner-scope': {
     summary: 'Not exactly one of `repository`, `organization` and `enterprise` is set.',
     check: each(legacyFleets, function* ({ config }) {
       const scopes = SCOPES.filter((scope) => config.get(scope).isSet);
@@ -62,9 +60,7 @@ export const LEGACY_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'label-with-comma',
-    severity: 'error',
+  'label-with-comma': {
     summary:
       'A runner label holds a comma, and an autoscaler matches jobs by label. A warning if the fleet leaves `replicas` to an autoscaler that is not in the input.',
     check: each(legacyFleets, function* ({ config, object }, manifests) {
@@ -82,9 +78,7 @@ export const LEGACY_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'runner-container-misnamed',
-    severity: 'error',
+  'runner-container-misnamed': {
     summary:
       'A container with a runner image is not named `runner`. A warning for any other image, if none has that name.',
     check: each(legacyFleets, function* ({ pod, runner }) {
@@ -99,9 +93,7 @@ export const LEGACY_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'reserved-volume',
-    severity: 'error',
+  'reserved-volume': {
     summary: 'A volume or mount clashes with one that ARC adds: `runner`, `var-run`, or `work` in Kubernetes mode.',
     check: each(legacyFleets, function* (fleet) {
       const { pod, mode, runner, dockerd } = fleet;
@@ -140,9 +132,7 @@ export const LEGACY_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'reserved-variable',
-    severity: 'error',
+  'reserved-variable': {
     summary: '`RUNNER_NAME` or `RUNNER_TOKEN` is set to a fixed value. A warning for a variable that ARC overwrites.',
     check: each(legacyFleets, function* ({ runner, mode, config }) {
       for (const entry of runner.env) {
@@ -151,7 +141,7 @@ export const LEGACY_RULES: readonly Rule[] = [
         const field = name === 'DOCKER_HOST' && mode === 'sidecar' ? 'dockerEnabled' : SET_BY_ARC.get(name);
         if (field !== undefined) {
           const remedy = `Remove it, and use ${config.get(field).place}.`;
-          yield at.fault(`is ${name}, which ARC sets after it, so this value is lost.`, remedy, { warningOnly: true });
+          yield at.warning(`is ${name}, which ARC sets after it, so this value is lost.`, remedy);
         } else if (['RUNNER_NAME', 'RUNNER_TOKEN'].includes(name) && !entry.get('valueFrom', 'fieldRef').isSet) {
           yield at.fault(
             `is ${name}, which ARC then leaves alone, so all runners share one value and cannot register as themselves.`,
@@ -161,9 +151,7 @@ export const LEGACY_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'graceful-stop-too-long',
-    severity: 'error',
+  'graceful-stop-too-long': {
     summary: `\`${STOP_TIMEOUT}\` is not below \`terminationGracePeriodSeconds\`.`,
     check: each(legacyFleets, function* ({ pod, runner, dockerd }) {
       const grace = pod.get('terminationGracePeriodSeconds').number ?? DEFAULT_GRACE_SECONDS;
@@ -179,8 +167,7 @@ export const LEGACY_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'graceful-stop-uneven',
+  'graceful-stop-uneven': {
     severity: 'warning',
     summary: `The runner and its Docker sidecar do not both have \`${STOP_TIMEOUT}\`, or the sidecar's is shorter.`,
     check: each(legacyFleets, function* ({ runner, dockerd }) {
@@ -196,4 +183,4 @@ export const LEGACY_RULES: readonly Rule[] = [
       );
     }),
   },
-];
+});

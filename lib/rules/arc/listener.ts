@@ -3,7 +3,7 @@ import { scaleSets, variable } from '../../arc/fleet';
 import { type Manifests, repeats } from '../../manifest/manifests';
 import { pods } from '../../arc/pod';
 import { didYouMean, listed } from '../../manifest/spelling';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 const OWNER_LABELS = ['enterprise', 'organization', 'repository'];
 const JOB_LABELS = [
@@ -43,9 +43,8 @@ function mayExemptApiServer(entry: string): boolean {
   return isIP(address) === 0 ? /^\*$|\$|azmk8s\.io$/.test(address) : !/^(127\.|169\.254\.|::1$)/.test(address);
 }
 
-export const LISTENER_RULES: readonly Rule[] = [
-  {
-    id: 'proxy-swallows-api-server',
+export const LISTENER_RULES = rules({
+  'proxy-swallows-api-server': {
     severity: 'warning',
     summary: "A scale set's listener has an HTTPS proxy, and `noProxy` has no address that could be the API server's.",
     check: each(pods, function* ({ isListener, containers, fleet: { config } }) {
@@ -63,8 +62,7 @@ export const LISTENER_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'listener-metric-unknown',
+  'listener-metric-unknown': {
     severity: 'warning',
     summary:
       'In `listenerMetrics`, a metric is misspelt or under the wrong kind, or has a label that the listener never fills in.',
@@ -88,9 +86,7 @@ export const LISTENER_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'listener-metric-invalid',
-    severity: 'error',
+  'listener-metric-invalid': {
     summary:
       "In `listenerMetrics`, a histogram's buckets do not increase, or a metric has a label twice, or a histogram has the label `le`.",
     check: each(metricsIn, function* ({ metric, known, exists }) {
@@ -110,4 +106,4 @@ export const LISTENER_RULES: readonly Rule[] = [
         );
     }),
   },
-];
+});

@@ -3,7 +3,7 @@ import { autoscalers, measuresBusyRunners, metricOf } from '../../arc/autoscaler
 import type { Field } from '../../manifest/field';
 import type { Manifests } from '../../manifest/manifests';
 import { didYouMean } from '../../manifest/spelling';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 import { parseDecimal } from '../schema/formats';
 
 const STOPS = 'so ARC stops scaling this fleet.';
@@ -16,10 +16,8 @@ function decimal(field: Field, fallback = NaN): number {
   return field.isSet && field.value !== '' ? (parseDecimal(field.text) ?? NaN) : fallback;
 }
 
-export const METRIC_RULES: readonly Rule[] = [
-  {
-    id: 'metrics-unsupported',
-    severity: 'error',
+export const METRIC_RULES = rules({
+  'metrics-unsupported': {
     summary: `A metric's type is unknown, or there are several, other than \`${BUSY_METRIC}\` followed by the queue metric.`,
     check: each(autoscalers, function* ({ spec, metrics }) {
       const known = [BUSY_METRIC, QUEUE_METRIC];
@@ -34,17 +32,14 @@ export const METRIC_RULES: readonly Rule[] = [
         .map(({ text }) => text)
         .join(' then ');
       if (unknown.length > 0 || types.length < 2 || order === known.join(' then ')) return;
-      yield spec
-        .get('metrics')
-        .fault(
-          `has ${order}, which ARC cannot combine, so it stops scaling this fleet once the first asks for no runner.`,
-          `Keep one, or list ${known.join(' then ')}.`,
-        );
+      const at = spec.get('metrics');
+      yield at.fault(
+        `has ${order}, which ARC cannot combine, so it stops scaling this fleet once the first asks for no runner.`,
+        `Keep one, or list ${known.join(' then ')}.`,
+      );
     }),
   },
-  {
-    id: 'queue-metric-repositories',
-    severity: 'error',
+  'queue-metric-repositories': {
     summary:
       "The queue metric has no `repositoryNames` for an organization, has them with an owner, or scales an enterprise's runners.",
     check: each(autoscalers, function* (autoscaler) {
@@ -53,12 +48,11 @@ export const METRIC_RULES: readonly Rule[] = [
       if (!metric || scope?.startsWith('repository')) return;
       const names = metric.get('repositoryNames');
       if (scope?.startsWith('enterprise')) {
-        yield metric
-          .get('type')
-          .fault(
-            `counts the jobs of repositories, which ARC cannot do for the ${scope}, ${STOPS}`,
-            `Scale on webhooks, or on ${BUSY_METRIC} alone.`,
-          );
+        const at = metric.get('type');
+        yield at.fault(
+          `counts the jobs of repositories, which ARC cannot do for the ${scope}, ${STOPS}`,
+          `Scale on webhooks, or on ${BUSY_METRIC} alone.`,
+        );
         return;
       }
       if (scope !== undefined && names.isEmpty) {
@@ -76,9 +70,7 @@ export const METRIC_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'busy-thresholds',
-    severity: 'error',
+  'busy-thresholds': {
     summary: 'The thresholds do not keep to 0 < `scaleDownThreshold` < `scaleUpThreshold` ≤ 1.',
     check: each(busyMetrics, function* (metric) {
       const [upField, downField] = [metric.get('scaleUpThreshold'), metric.get('scaleDownThreshold')];
@@ -103,9 +95,7 @@ export const METRIC_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'busy-steps',
-    severity: 'error',
+  'busy-steps': {
     summary:
       '`scaleUpFactor` is not above 1, `scaleDownFactor` is not from 0 to below 1, or either stands beside an adjustment.',
     check: each(busyMetrics, function* (metric) {
@@ -131,9 +121,7 @@ export const METRIC_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'autoscaler-stuck-at-zero',
-    severity: 'error',
+  'autoscaler-stuck-at-zero': {
     summary: 'The busy metric stands alone, and the minimum is 0, always or on a schedule.',
     check: each(autoscalers, function* (autoscaler) {
       const { spec, metrics, triggers, overrides } = autoscaler;
@@ -142,13 +130,12 @@ export const METRIC_RULES: readonly Rule[] = [
       if (spec.get('maxReplicas').number === 0) return;
       for (const from of [spec, ...overrides]) {
         if (from.get('minReplicas').number !== 0) continue;
-        yield from
-          .get('minReplicas')
-          .fault(
-            `is 0, but ${BUSY_METRIC} needs a running runner to measure, so jobs would queue ${from === spec ? 'for ever' : 'until the override ends'}.`,
-            'Set it to 1, add the queue metric as a fallback, or scale on webhooks.',
-          );
+        const at = from.get('minReplicas');
+        yield at.fault(
+          `is 0, but ${BUSY_METRIC} needs a running runner to measure, so jobs would queue ${from === spec ? 'for ever' : 'until the override ends'}.`,
+          'Set it to 1, add the queue metric as a fallback, or scale on webhooks.',
+        );
       }
     }),
   },
-];
+});

@@ -1,10 +1,10 @@
 import { RUNNER_SET } from '../../arc/names';
-import { fleets, type RunnerView } from '../../arc/fleet';
-import { each, type Rule } from '../rule';
+import { fleets, type Fleet } from '../../arc/fleet';
+import { each, rules } from '../rule';
 import { accountOf } from './kubernetes-mode';
 
 /** The longest name that works, and what happens beyond it. */
-function limitOf({ isScaleSet, isDeployment, mode }: RunnerView): [limit: number, consequence: string] {
+function limitOf({ isScaleSet, isDeployment, mode }: Fleet): [limit: number, consequence: string] {
   const collision = "job pods keep only the start of their runner's name, so parallel jobs collide";
   if (isScaleSet) {
     return mode === 'kubernetes'
@@ -18,24 +18,19 @@ function limitOf({ isScaleSet, isDeployment, mode }: RunnerView): [limit: number
 
 const LONGEST_LABEL = 63;
 
-export const NAME_RULES: readonly Rule[] = [
-  {
-    id: 'name-too-long',
-    severity: 'error',
+export const NAME_RULES = rules({
+  'name-too-long': {
     summary:
       'A name is longer than 46 characters on a RunnerSet, 63 on a RunnerDeployment or 45 on a scale set. In Kubernetes mode the last two are 42 and 35.',
     check: each(fleets, function* (fleet) {
       const { name, metadata } = fleet.object;
       const [limit, consequence] = limitOf(fleet);
       if (name.length <= limit) return;
-      yield metadata
-        .get('name')
-        .fault(`has ${name.length} characters, and ${consequence}.`, `Shorten it to at most ${limit}.`);
+      const at = metadata.get('name');
+      yield at.fault(`has ${name.length} characters, and ${consequence}.`, `Shorten it to at most ${limit}.`);
     }),
   },
-  {
-    id: 'name-with-dot',
-    severity: 'error',
+  'name-with-dot': {
     summary: "A RunnerSet's name has a dot.",
     check: each(
       (manifests) => manifests.ofKind(RUNNER_SET).filter(({ name }) => name.includes('.')),
@@ -48,8 +43,7 @@ export const NAME_RULES: readonly Rule[] = [
       },
     ),
   },
-  {
-    id: 'account-name-too-long',
+  'account-name-too-long': {
     severity: 'warning',
     summary: `The runners' service account has a name of more than ${LONGEST_LABEL} characters, which Cilium cannot use as a label.`,
     check: each(fleets, function* (fleet) {
@@ -62,4 +56,4 @@ export const NAME_RULES: readonly Rule[] = [
       );
     }),
   },
-];
+});

@@ -9,7 +9,7 @@ import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SECRET, SERVICE
 import { groupBy, type Manifests, memoize, repeats } from '../../manifest/manifests';
 import type { KindName, ManifestObject } from '../../manifest/object';
 import { listed } from '../../manifest/spelling';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 type Right = readonly [group: string, resource: string, verb: string];
 
@@ -72,10 +72,9 @@ function* wrongAccount(scaleSet: ManifestObject, setup: Setup): Iterable<Fault> 
   if (!key || subject?.parent?.items.length !== 1 || !controllers.every(differing)) return;
   yield subject
     .get(key)
-    .fault(
+    .warning(
       `is ${subject.get(key).shown}, but the account of ${first.title} has the ${key} ${first.account[key]}, so that controller gets no rights here, and no listener starts.`,
       `Set it to ${first.account[key]}.`,
-      { warningOnly: true },
     );
 }
 
@@ -117,10 +116,8 @@ function* unnamed(manifests: Manifests): Iterable<[Field, ManifestObject, Manife
 
 const waveOf = ({ metadata }: ManifestObject) => Number(metadata.get('annotations', SYNC_WAVE).text ?? 0);
 
-export const SCALE_SET_ACCESS_RULES: readonly Rule[] = [
-  {
-    id: 'manager-role-missing',
-    severity: 'error',
+export const SCALE_SET_ACCESS_RULES = rules({
+  'manager-role-missing': {
     summary:
       "A scale set's manager Role lacks a right that the controller needs. A warning if the input has no such Role and binding, or binds it to another account than that of its controller.",
     check: each(scaleSets, function* ({ object, config }, manifests) {
@@ -144,17 +141,14 @@ export const SCALE_SET_ACCESS_RULES: readonly Rule[] = [
             'Add those rights.',
           );
       } else if (!object.isLive) {
-        yield object.fault(
+        yield object.warning(
           "has no Role and RoleBinding here that give ARC's controller access to its namespace. Unless they are defined elsewhere, no listener starts.",
           "Bind the controller's service account to a Role that manages pods, secrets, serviceaccounts, roles and rolebindings.",
-          { warningOnly: true },
         );
       }
     }),
   },
-  {
-    id: 'finalizer-never-removed',
-    severity: 'error',
+  'finalizer-never-removed': {
     summary: `An object has the finalizer \`${CLEANUP_FINALIZER}\`, and no cleanup annotation names it. A warning if its scale set is not in the input.`,
     check: each(unnamed, function* ([finalizer, object, scaleSet]) {
       const annotations = Object.values(CLEANUP).flatMap(({ kind, annotation }) =>
@@ -171,8 +165,7 @@ export const SCALE_SET_ACCESS_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'protected-object-shared',
+  'protected-object-shared': {
     severity: 'warning',
     summary: 'Two scale sets name one protected object in their cleanup annotations.',
     *check(manifests) {
@@ -186,8 +179,7 @@ export const SCALE_SET_ACCESS_RULES: readonly Rule[] = [
       }
     },
   },
-  {
-    id: 'protected-object-deleted-first',
+  'protected-object-deleted-first': {
     severity: 'warning',
     summary: 'A protected object is in a later Argo CD sync wave than its scale set.',
     check: each(cleanups, function* ({ scaleSet, object }) {
@@ -200,4 +192,4 @@ export const SCALE_SET_ACCESS_RULES: readonly Rule[] = [
         );
     }),
   },
-];
+});

@@ -1,21 +1,15 @@
 import { isGitHubsImage } from '../../arc/names';
-import { distinctFleets, type RunnerView, scaleSets } from '../../arc/fleet';
+import { distinctFleets, type Fleet, scaleSets } from '../../arc/fleet';
 import { type Manifests, repeats } from '../../manifest/manifests';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 import { hasPlaceholder } from '../../manifest/placeholders';
+import { METADATA_BLOCKS } from '../../arc/chart/spec';
 
 /** The metadata blocks whose absent annotations some builds of the controller write into. */
-const FRAGILE_METADATA = [
-  'autoscalingListener',
-  'listenerServiceAccountMetadata',
-  'listenerRoleMetadata',
-  'listenerRoleBindingMetadata',
-  'ephemeralRunnerSetMetadata',
-  'ephemeralRunnerMetadata',
-];
+const FRAGILE_METADATA = Object.values(METADATA_BLOCKS).filter((block) => !block.includes('Secret'));
 
 /** What is wrong with a scale set's address, and the remedy. */
-function addressFault({ address }: RunnerView): [problem: string, remedy: string] | undefined {
+function addressFault({ address }: Fleet): [problem: string, remedy: string] | undefined {
   const forms = 'Write https://github.com/ followed by ORG, ORG/REPO or enterprises/NAME.';
   const [first = '', second = ''] = address?.path ?? [];
   if (!address || first === '' || address.path.length > 2 || address.host === 'api.github.com') {
@@ -29,7 +23,7 @@ function addressFault({ address }: RunnerView): [problem: string, remedy: string
 }
 
 /** The URL, runner group and name that identify a scale set on GitHub, which ignores case. */
-function registration({ address, config, object }: RunnerView): string | undefined {
+function registration({ address, config, object }: Fleet): string | undefined {
   const name = config.get('runnerScaleSetName').text ?? object.name;
   const parts = [config.get('githubConfigUrl').text, config.get('runnerGroup').text ?? 'default', name];
   return address && !parts.some(hasPlaceholder)
@@ -43,10 +37,8 @@ const registeredTwice = (manifests: Manifests) =>
     registration,
   );
 
-export const SCALE_SET_RULES: readonly Rule[] = [
-  {
-    id: 'scale-set-url',
-    severity: 'error',
+export const SCALE_SET_RULES = rules({
+  'scale-set-url': {
     summary: '`githubConfigUrl` is missing, or is not the address of an organization, repository or enterprise.',
     check: each(scaleSets, function* (fleet) {
       const url = fleet.config.get('githubConfigUrl');
@@ -55,9 +47,7 @@ export const SCALE_SET_RULES: readonly Rule[] = [
       yield url.fault(`is ${url.shown}, ${url.isSet ? `and ${problem}, ` : ''}so no listener starts.`, remedy);
     }),
   },
-  {
-    id: 'scale-set-registered-twice',
-    severity: 'error',
+  'scale-set-registered-twice': {
     summary: 'Two scale sets have the same URL, runner group and scale-set name.',
     check: each(registeredTwice, function* ([{ object }, first]) {
       const name = object.spec.get('runnerScaleSetName');
@@ -67,35 +57,30 @@ export const SCALE_SET_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'scale-set-runner-container',
-    severity: 'error',
+  'scale-set-runner-container': {
     summary:
       "No container is named `runner`, or it has GitHub's image and no command. A warning for another image without a command.",
     check: each(scaleSets, function* ({ pod, runner: { declared }, image }) {
       if (!declared) {
-        yield pod
-          .get('containers')
-          .fault(
-            'has no container named runner, so none gets credentials, and ARC waits for it for ever.',
-            'Name the container that runs jobs runner.',
-          );
+        const at = pod.get('containers');
+        yield at.fault(
+          'has no container named runner, so none gets credentials, and ARC waits for it for ever.',
+          'Name the container that runs jobs runner.',
+        );
       } else if (declared.get('command').isEmpty && declared.get('args').isEmpty) {
         const stock = isGitHubsImage(image.text ?? '');
-        yield declared
-          .get('command')
-          .fault(
-            stock
-              ? 'is not set, and this image starts no runner by itself, so the pod exits at once.'
-              : "is not set, so the pod exits at once unless the image starts the runner by itself, which GitHub's does not.",
-            'Set it to [/home/runner/run.sh].',
-            { warningOnly: !stock },
-          );
+        const at = declared.get('command');
+        yield at.fault(
+          stock
+            ? 'is not set, and this image starts no runner by itself, so the pod exits at once.'
+            : "is not set, so the pod exits at once unless the image starts the runner by itself, which GitHub's does not.",
+          'Set it to [/home/runner/run.sh].',
+          { warningOnly: !stock },
+        );
       }
     }),
   },
-  {
-    id: 'scale-set-restart-policy',
+  'scale-set-restart-policy': {
     severity: 'warning',
     summary: "The runner pod's `restartPolicy` is not `Never`.",
     check: each(scaleSets, function* ({ pod }) {
@@ -107,9 +92,7 @@ export const SCALE_SET_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'scale-set-block-incomplete',
-    severity: 'error',
+  'scale-set-block-incomplete': {
     summary:
       '`listenerTemplate` has no `spec`, `githubServerTLS` no ConfigMap, `vaultConfig` no `azureKeyVault`, or a proxy no `url`.',
     check: each(scaleSets, function* ({ config }) {
@@ -131,8 +114,7 @@ export const SCALE_SET_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'scale-set-metadata-without-annotations',
+  'scale-set-metadata-without-annotations': {
     severity: 'warning',
     summary: 'A metadata block for the listener or the runners has no `annotations`.',
     check: each(scaleSets, function* ({ config }) {
@@ -145,4 +127,4 @@ export const SCALE_SET_RULES: readonly Rule[] = [
       }
     }),
   },
-];
+});

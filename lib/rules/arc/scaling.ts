@@ -2,17 +2,15 @@ import { RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../../arc/names';
 import { type Autoscaler, autoscalerOf, autoscalers } from '../../arc/autoscaler';
 import { show } from '../../manifest/field';
 import { repeats } from '../../manifest/manifests';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 function targetAddress({ object, spec, targetKind }: Autoscaler): string | undefined {
   const name = spec.get('scaleTargetRef', 'name').text;
   return name && JSON.stringify([targetKind.kind, object.namespace, name]);
 }
 
-export const SCALING_RULES: readonly Rule[] = [
-  {
-    id: 'autoscaler-target-missing',
-    severity: 'error',
+export const SCALING_RULES = rules({
+  'autoscaler-target-missing': {
     summary:
       'An autoscaler names no target, or has the wrong kind or namespace for the one in the input. A warning if the input has nothing of that name.',
     check: each(autoscalers, function* ({ object, spec, target, targetKind }, manifests) {
@@ -44,34 +42,28 @@ export const SCALING_RULES: readonly Rule[] = [
           { warningOnly: elsewhere.origin !== object.origin },
         );
       } else {
-        yield name.fault(
+        yield name.warning(
           `is ${name.shown}, but there is no such ${targetKind.kind} here. Unless it is defined elsewhere, ${consequence}.`,
           'Correct the name, check both objects together, or remove the autoscaler.',
-          { warningOnly: true },
         );
       }
     }),
   },
-  {
-    id: 'autoscalers-share-target',
-    severity: 'error',
+  'autoscalers-share-target': {
     summary: 'Two autoscalers have one target.',
     *check(manifests) {
       for (const [{ object, spec }, first] of repeats(autoscalers(manifests), targetAddress)) {
         if (object.name === first.object.name) continue;
-        yield spec
-          .get('scaleTargetRef')
-          .fault(
-            `is also the target of ${first.object.title}, so each undoes the other's count.`,
-            'Merge the two autoscalers.',
-            { warningOnly: object.origin !== first.object.origin },
-          );
+        const at = spec.get('scaleTargetRef');
+        yield at.fault(
+          `is also the target of ${first.object.title}, so each undoes the other's count.`,
+          'Merge the two autoscalers.',
+          { warningOnly: object.origin !== first.object.origin },
+        );
       }
     },
   },
-  {
-    id: 'autoscaler-bounds-missing',
-    severity: 'error',
+  'autoscaler-bounds-missing': {
     summary: '`minReplicas` or `maxReplicas` is not set. Scaling on webhooks needs them too.',
     check: each(autoscalers, function* ({ spec }) {
       for (const bound of [spec.get('minReplicas'), spec.get('maxReplicas')]) {
@@ -80,9 +72,7 @@ export const SCALING_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'min-above-max',
-    severity: 'error',
+  'min-above-max': {
     summary: 'The minimum of an autoscaler, of one of its schedules, or of a scale set is above the maximum.',
     *check(manifests) {
       const bounds = [
@@ -108,8 +98,7 @@ export const SCALING_RULES: readonly Rule[] = [
       }
     },
   },
-  {
-    id: 'autoscaler-without-signal',
+  'autoscaler-without-signal': {
     severity: 'warning',
     summary: 'An autoscaler with room to grow has no metric, trigger or schedule.',
     check: each(autoscalers, function* ({ spec, metrics, triggers, overrides }) {
@@ -121,8 +110,7 @@ export const SCALING_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'autoscaler-credentials-differ',
+  'autoscaler-credentials-differ': {
     severity: 'warning',
     summary: "An autoscaler does not repeat its target's `githubAPICredentialsFrom`.",
     check: each(autoscalers, function* ({ spec, target, metrics, triggers }) {
@@ -135,4 +123,4 @@ export const SCALING_RULES: readonly Rule[] = [
       );
     }),
   },
-];
+});

@@ -1,7 +1,7 @@
 import { autoscalers } from '../../arc/autoscaler';
 import type { Field } from '../../manifest/field';
 import type { Manifests } from '../../manifest/manifests';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 import { parseTime } from '../schema/formats';
 
 const DAY = 24 * 3_600_000;
@@ -19,10 +19,8 @@ const overrides = (manifests: Manifests) => autoscalers(manifests).flatMap((auto
 /** NaN, which fails every comparison, for a time that is absent or unreadable. */
 const instant = (field: Field) => parseTime(field.text) ?? NaN;
 
-export const SCHEDULE_RULES: readonly Rule[] = [
-  {
-    id: 'schedule-never-active',
-    severity: 'error',
+export const SCHEDULE_RULES = rules({
+  'schedule-never-active': {
     summary: 'A scheduled override does not end after it starts, or its `untilTime` is before its start.',
     check: each(overrides, function* (override) {
       const [start, end] = [override.get('startTime'), override.get('endTime')];
@@ -41,9 +39,7 @@ export const SCHEDULE_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'schedule-longer-than-period',
-    severity: 'error',
+  'schedule-longer-than-period': {
     summary: 'A recurring override lasts longer than its period: 1, 7, 28 or 365 days.',
     check: each(overrides, function* (override) {
       const frequency = override.get('recurrenceRule', 'frequency').text ?? '';
@@ -56,16 +52,12 @@ export const SCHEDULE_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'schedule-not-utc',
+  'schedule-not-utc': {
     severity: 'warning',
     summary: "A schedule's time has a zone offset.",
     check: each(overrides, function* (override) {
-      for (const time of [
-        override.get('startTime'),
-        override.get('endTime'),
-        override.get('recurrenceRule', 'untilTime'),
-      ]) {
+      const until = override.get('recurrenceRule', 'untilTime');
+      for (const time of [override.get('startTime'), override.get('endTime'), until]) {
         if (Number.isNaN(instant(time)) || time.text?.endsWith('Z')) continue;
         yield time.fault(
           `is ${time.shown}, which some versions of ARC rewrite in UTC, so the object shows as drifted.`,
@@ -74,4 +66,4 @@ export const SCHEDULE_RULES: readonly Rule[] = [
       }
     }),
   },
-];
+});

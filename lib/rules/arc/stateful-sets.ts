@@ -1,22 +1,22 @@
 import { RUNNER_SET_NAME_LABEL } from '../../api/labels';
 import { autoscalerOf, ceilingOf, measuresBusyRunners } from '../../arc/autoscaler';
 import { selectorIn } from '../../manifest/field';
-import { distinctFleets, legacyFleets, runnerSets, type RunnerView } from '../../arc/fleet';
+import { distinctFleets, legacyFleets, runnerSets, type Fleet } from '../../arc/fleet';
 import { groupBy, type Manifests } from '../../manifest/manifests';
 import { type Labels, selects } from '../../selector';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 const OWNER_LABEL = 'runner-statefulset-name';
 const MOST_STATEFUL_SETS = 1000;
 
 /** The template's labels, and the one that ARC adds. */
-function podLabels({ object, isDeployment }: RunnerView): Labels {
+function podLabels({ object, isDeployment }: Fleet): Labels {
   const own = object.spec.get('template', 'metadata', 'labels').textMap;
   return { ...own, [isDeployment ? 'runner-deployment-name' : RUNNER_SET_NAME_LABEL]: object.name };
 }
 
 /** Each RunnerSet whose selector picks the pods of another fleet, with the first such fleet. */
-function* overlaps(manifests: Manifests): Iterable<[RunnerView, RunnerView]> {
+function* overlaps(manifests: Manifests): Iterable<[Fleet, Fleet]> {
   const legacy = [...distinctFleets(manifests)].filter(({ isScaleSet }) => !isScaleSet);
   const pods = legacy.map((fleet) => ({ fleet, labels: podLabels(fleet) }));
   for (const neighbours of groupBy(pods, ({ fleet }) => fleet.object.namespace ?? '').values()) {
@@ -45,10 +45,8 @@ function* overlaps(manifests: Manifests): Iterable<[RunnerView, RunnerView]> {
   }
 }
 
-export const STATEFUL_SET_RULES: readonly Rule[] = [
-  {
-    id: 'selector-mismatch',
-    severity: 'error',
+export const STATEFUL_SET_RULES = rules({
+  'selector-mismatch': {
     summary: "`selector` does not pick the labels of the fleet's own template.",
     check: each(legacyFleets, function* (fleet) {
       const selector = fleet.object.spec.get('selector');
@@ -59,9 +57,7 @@ export const STATEFUL_SET_RULES: readonly Rule[] = [
         : selector.fault(`${problem} no StatefulSet is created.`, 'Give the template the labels that it selects.');
     }),
   },
-  {
-    id: 'selector-overlap',
-    severity: 'error',
+  'selector-overlap': {
     summary: "A RunnerSet's selector also picks another fleet's pods. A warning unless it scales on busy runners.",
     check: each(overlaps, function* ([{ object }, other], manifests) {
       yield object.spec
@@ -75,9 +71,7 @@ export const STATEFUL_SET_RULES: readonly Rule[] = [
         );
     }),
   },
-  {
-    id: 'ordinals-leak-claims',
-    severity: 'error',
+  'ordinals-leak-claims': {
     summary: 'A RunnerSet with claim templates has an `ordinals.start` other than 0.',
     check: each(runnerSets, function* ({ config }) {
       const start = config.get('ordinals', 'start');
@@ -88,9 +82,7 @@ export const STATEFUL_SET_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'reserved-claim-label',
-    severity: 'error',
+  'reserved-claim-label': {
     summary: `A claim template or the selector has ARC's label \`${OWNER_LABEL}\`.`,
     check: each(runnerSets, function* ({ config }) {
       const templates = config.get('volumeClaimTemplates').items.map((template) => template.get('metadata', 'labels'));
@@ -104,8 +96,7 @@ export const STATEFUL_SET_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'runner-set-too-large',
+  'runner-set-too-large': {
     severity: 'warning',
     summary: `A RunnerSet can grow beyond ${MOST_STATEFUL_SETS} runners.`,
     check: each(runnerSets, function* (fleet, manifests) {
@@ -117,4 +108,4 @@ export const STATEFUL_SET_RULES: readonly Rule[] = [
       );
     }),
   },
-];
+});

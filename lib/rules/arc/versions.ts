@@ -3,10 +3,10 @@ import type { Controller } from '../../arc/controller';
 import type { Setup } from '../../arc/setup';
 import { isOlder, keeps } from '../../arc/version';
 import type { Fault, Field } from '../../manifest/field';
-import { fleets, type RunnerView, scaleSets } from '../../arc/fleet';
+import { fleets, type Fleet, scaleSets } from '../../arc/fleet';
 import type { ManifestObject } from '../../manifest/object';
 import { controllerAccountOf } from '../../arc/pod';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 const LEGACY_VERSION = 'v0.27.6';
 
@@ -53,7 +53,7 @@ function* lateFields(field: Field, name: string): Iterable<[Field, number]> {
 
 const isNativeSidecar = (field: Field) => field.text === 'Always' && field.parent?.parent?.key === 'initContainers';
 
-function* droppedFields({ object, pod, isScaleSet, isDeployment }: RunnerView, setup: Setup): Iterable<Fault> {
+function* droppedFields({ object, pod, isScaleSet, isDeployment }: Fleet, setup: Setup): Iterable<Fault> {
   if (!isScaleSet) {
     // A RunnerDeployment's `resources` are those of its runner container.
     for (const [field] of lateFields(pod, isDeployment ? '' : 'spec')) {
@@ -63,12 +63,9 @@ function* droppedFields({ object, pod, isScaleSet, isDeployment }: RunnerView, s
             `is "Always", ${lacks}, so this is a plain init container that never ends, and the runner never starts.`,
             'Make it an ordinary container beside the runner (the prop sidecars), or use a scale set.',
           )
-        : field.fault(
+        : field.warning(
             `is set, ${lacks}, so it is dropped, or the object is refused.`,
             'Remove it, or use a scale set.',
-            {
-              warningOnly: true,
-            },
           );
     }
     return;
@@ -102,7 +99,7 @@ export function crdVersionOf(object: ManifestObject, setup: Setup): string {
   );
 }
 
-function* versionFaults({ object }: RunnerView, setup: Setup): Iterable<Fault> {
+function* versionFaults({ object }: Fleet, setup: Setup): Iterable<Fault> {
   const label = labelOf(object);
   const watching = setup.controllersOf(object);
   const assumed: Controller[] = setup.installed.length === 0 ? [{ version: ARC_VERSION, account: {} }] : [];
@@ -115,10 +112,9 @@ function* versionFaults({ object }: RunnerView, setup: Setup): Iterable<Fault> {
   if (!rival) {
     // The legacy controller's chart ended at 0.23.7, and the controller itself at 0.27.6.
     if (!/^0\.2[0-7]\./.test(label.text ?? '') || controllers.some(({ title }) => title)) return;
-    yield label.fault(
+    yield label.warning(
       `is ${label.shown}, like a release of the legacy controller. If that is what it names, the scale-set controller deletes this scale set.`,
       'Give the version of gha-runner-scale-set-controller.',
-      { warningOnly: true },
     );
     return;
   }
@@ -141,15 +137,12 @@ function* versionFaults({ object }: RunnerView, setup: Setup): Iterable<Fault> {
   );
 }
 
-export const VERSION_RULES: readonly Rule[] = [
-  {
-    id: 'scale-set-version',
-    severity: 'error',
+export const VERSION_RULES = rules({
+  'scale-set-version': {
     summary: `The label \`${VERSION_LABEL}\` is missing, or differs in its major or minor number from the version of the controller that watches it. A release or a Deployment in the input tells that. A warning for a version of the legacy controller.`,
     check: each(scaleSets, versionFaults),
   },
-  {
-    id: 'scale-set-unwatched',
+  'scale-set-unwatched': {
     severity: 'warning',
     summary: "Every controller in the input watches a single namespace, and none watches the scale set's.",
     check: each(scaleSets, function* ({ object }, setup) {
@@ -161,10 +154,8 @@ export const VERSION_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'field-newer-than-arc',
-    severity: 'error',
+  'field-newer-than-arc': {
     summary: `A scale set has a field that its version of ARC lacks, or a legacy kind has a native sidecar. A warning for any other field that ${LEGACY_VERSION} lacks.`,
     check: each(fleets, droppedFields),
   },
-];
+});

@@ -1,34 +1,33 @@
 import { QUEUE_METRIC } from '../../arc/names';
 import { parseDuration } from '../../duration';
 import { autoscalerOf, autoscalers, measuresBusyRunners } from '../../arc/autoscaler';
-import { distinctFleets, legacyFleets, type RunnerView } from '../../arc/fleet';
+import { distinctFleets, legacyFleets, type Fleet } from '../../arc/fleet';
 import { groupBy, type Manifests } from '../../manifest/manifests';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 const DEFAULT_DURATION = 10 * 60_000;
 const PLATFORM = { 'operating system': ['linux', 'windows', 'macos'], architecture: ['x64', 'arm64', 'arm', 'x86'] };
 
 /** The labels as the webhook server compares them. */
-function labelsOf({ config }: RunnerView): Set<string> {
+function labelsOf({ config }: Fleet): Set<string> {
   const labels = config.get('labels').texts.map((label) => label.toLowerCase());
   return new Set(labels.filter((label) => label !== 'self-hosted').sort());
 }
 
 /** Each fleet scaled by webhook whose every label another in its scope has too, with that other. */
-function* shadowed(manifests: Manifests): Iterable<{ fleet: RunnerView; other: RunnerView; equal: boolean }> {
+function* shadowed(manifests: Manifests): Iterable<{ fleet: Fleet; other: Fleet; equal: boolean }> {
   const scaled = [...distinctFleets(manifests)]
     .filter(({ object }) => autoscalerOf(object, manifests)?.triggers.length)
     .map((fleet) => ({ fleet, labels: labelsOf(fleet) }));
-  const audience = ({ scope, config }: RunnerView) =>
+  const audience = ({ scope, config }: Fleet) =>
     scope?.startsWith('repository') ? scope : scope?.concat(' ', config.get('group').text ?? '');
 
   for (const rivals of groupBy(scaled, ({ fleet }) => audience(fleet)).values()) {
     const twins = [...groupBy(rivals, ({ labels }) => JSON.stringify([...labels])).values()];
-    const distinct = twins.flatMap((same) => same.slice(0, 1));
+    const distinct = twins.map(([first]) => first);
     const entries = distinct.flatMap((rival) => [...rival.labels].map((label) => ({ ...rival, label })));
     const byLabel = groupBy(entries, ({ label }) => label);
     for (const [first, ...rest] of twins) {
-      if (!first) continue;
       for (const { fleet } of rest) yield { fleet, other: first.fleet, equal: true };
       // Only the fleets with its rarest label need be tried.
       const labels = [...first.labels];
@@ -41,18 +40,15 @@ function* shadowed(manifests: Manifests): Iterable<{ fleet: RunnerView; other: R
   }
 }
 
-export const WEBHOOK_RULES: readonly Rule[] = [
-  {
-    id: 'trigger-unsupported',
-    severity: 'error',
+export const WEBHOOK_RULES = rules({
+  'trigger-unsupported': {
     summary: '`scaleUpTriggers` has more than one entry, or one without `githubEvent.workflowJob`.',
     check: each(autoscalers, function* ({ spec, triggers }) {
       const skipped = "so ARC's webhook server skips this autoscaler.";
       const job = triggers[0]?.get('githubEvent', 'workflowJob');
       if (triggers.length > 1) {
-        yield spec
-          .get('scaleUpTriggers')
-          .fault(`has ${triggers.length} entries, ${skipped}`, 'Keep one, with githubEvent.workflowJob.');
+        const at = spec.get('scaleUpTriggers');
+        yield at.fault(`has ${triggers.length} entries, ${skipped}`, 'Keep one, with githubEvent.workflowJob.');
       } else if (job && !job.isSet) {
         yield job.fault(
           `is ${job.shown}, and no other event scales any more, ${skipped}`,
@@ -61,24 +57,20 @@ export const WEBHOOK_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'trigger-with-metrics',
-    severity: 'error',
+  'trigger-with-metrics': {
     summary: 'A trigger is mixed with the busy metric. A warning with the queue metric.',
     check: each(autoscalers, function* (autoscaler) {
       if (autoscaler.triggers.length === 0 || autoscaler.metrics.length === 0) return;
       const busy = measuresBusyRunners(autoscaler);
-      yield autoscaler.spec
-        .get('metrics')
-        .fault(
-          `is set beside scaleUpTriggers, and ARC adds the two up, so ${busy ? 'each count feeds the next until the fleet is at its maximum' : 'every job counts twice'}.`,
-          'Keep one of them.',
-          { warningOnly: !busy },
-        );
+      const at = autoscaler.spec.get('metrics');
+      yield at.fault(
+        `is set beside scaleUpTriggers, and ARC adds the two up, so ${busy ? 'each count feeds the next until the fleet is at its maximum' : 'every job counts twice'}.`,
+        'Keep one of them.',
+        { warningOnly: !busy },
+      );
     }),
   },
-  {
-    id: 'trigger-duration-short',
+  'trigger-duration-short': {
     severity: 'warning',
     summary: "A trigger's `duration` is under 10 minutes, or is left at that default.",
     check: each(autoscalers, function* ({ triggers }) {
@@ -92,23 +84,19 @@ export const WEBHOOK_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'webhook-labels-ambiguous',
-    severity: 'error',
+  'webhook-labels-ambiguous': {
     summary:
       'Two fleets scaled by webhook in one scope and group have the same labels. A warning if one has all those of the other.',
     check: each(shadowed, function* ({ fleet: { config, object }, other, equal }) {
-      yield config
-        .get('labels')
-        .fault(
-          `${equal ? 'are the same as' : 'are all among'} those of ${other.object.title}, and ARC scales the first fleet that matches, so a job can scale the wrong one.`,
-          'Give each fleet a label of its own, and use it in runs-on.',
-          { warningOnly: !equal || other.object.origin !== object.origin },
-        );
+      const at = config.get('labels');
+      yield at.fault(
+        `${equal ? 'are the same as' : 'are all among'} those of ${other.object.title}, and ARC scales the first fleet that matches, so a job can scale the wrong one.`,
+        'Give each fleet a label of its own, and use it in runs-on.',
+        { warningOnly: !equal || other.object.origin !== object.origin },
+      );
     }),
   },
-  {
-    id: 'platform-labels-missing',
+  'platform-labels-missing': {
     severity: 'warning',
     summary: 'A fleet that scales on webhooks or on the queue has no label for its operating system or architecture.',
     check: each(legacyFleets, function* (fleet, manifests) {
@@ -118,12 +106,11 @@ export const WEBHOOK_RULES: readonly Rule[] = [
       const missing = Object.entries(PLATFORM).filter(([, names]) => !names.some((name) => labels.has(name)));
       if (missing.length === 0) return;
       const examples = missing.map(([, [example]]) => example);
-      yield fleet.config
-        .get('labels')
-        .fault(
-          `names no ${missing.map(([what]) => what).join(' or ')}, and ARC scales only on the labels written here, so a job that asks for ${examples.join(' or ')} never adds a runner.`,
-          `Add what the runners are, such as ${examples.join(' and ')}.`,
-        );
+      const at = fleet.config.get('labels');
+      yield at.fault(
+        `names no ${missing.map(([what]) => what).join(' or ')}, and ARC scales only on the labels written here, so a job that asks for ${examples.join(' or ')} never adds a runner.`,
+        `Add what the runners are, such as ${examples.join(' and ')}.`,
+      );
     }),
   },
-];
+});

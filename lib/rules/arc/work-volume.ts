@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import { RUNNER_HOME, START_SCRIPT } from '../../arc/names';
 import type { Fault } from '../../manifest/field';
-import { type RunnerView, scaleSets, variable } from '../../arc/fleet';
+import { type Fleet, scaleSets, variable } from '../../arc/fleet';
 import { commandLineOf, locate } from '../../arc/pod';
 import { each, type Rule } from '../rule';
 import { HOOKS, isFullyKnown, WITH_VOLUME } from './hooks';
@@ -10,10 +10,10 @@ import { HOOKS, isFullyKnown, WITH_VOLUME } from './hooks';
 const CLAIM_NAME = 'ACTIONS_RUNNER_CLAIM_NAME';
 
 /** ARC makes the runner container's `workingDir` its work folder. */
-const workingDirOf = ({ runner }: RunnerView) => runner.declared?.get('workingDir').text;
-const workFolderOf = (fleet: RunnerView) => posix.resolve(RUNNER_HOME, workingDirOf(fleet) ?? '_work');
+const workingDirOf = ({ runner }: Fleet) => runner.declared?.get('workingDir').text;
+const workFolderOf = (fleet: Fleet) => posix.resolve(RUNNER_HOME, workingDirOf(fleet) ?? '_work');
 
-function* hiddenFromJobPods(fleet: RunnerView): Iterable<Fault> {
+function* hiddenFromJobPods(fleet: Fleet): Iterable<Fault> {
   const { runner, pod } = fleet;
   const hooks = variable(runner, HOOKS)?.get('value');
   if (hooks?.text !== WITH_VOLUME || locate(runner, WITH_VOLUME)) return;
@@ -46,7 +46,7 @@ function* hiddenFromJobPods(fleet: RunnerView): Iterable<Fault> {
 }
 
 /** dockerd looks for the source of a bind mount in its own container. `docker build` needs none, so this only warns. */
-function* hiddenFromDockerd(fleet: RunnerView): Iterable<Fault> {
+function* hiddenFromDockerd(fleet: Fleet): Iterable<Fault> {
   const { runner, dockerd, pod } = fleet;
   // A runner that is started from elsewhere has its work folder elsewhere.
   if (!dockerd?.declared || !runner.declared || !commandLineOf(runner).join(' ').includes(START_SCRIPT)) return;
@@ -59,13 +59,11 @@ function* hiddenFromDockerd(fleet: RunnerView): Iterable<Fault> {
     );
     if (ours.volume === theirs.volume ? ours.onVolume === theirs.onVolume : mayBeOne) return;
   }
-  yield (ours && !theirs ? dockerd.declared : runner.declared)
-    .get('volumeMounts')
-    .fault(
-      `does not share the work folder ${work} between the runner and dockerd, so container jobs and Docker actions see an empty workspace.`,
-      `Mount one volume there in the containers runner and ${dockerd.name}.`,
-      { warningOnly: true },
-    );
+  const at = (ours && !theirs ? dockerd.declared : runner.declared).get('volumeMounts');
+  yield at.warning(
+    `does not share the work folder ${work} between the runner and dockerd, so container jobs and Docker actions see an empty workspace.`,
+    `Mount one volume there in the containers runner and ${dockerd.name}.`,
+  );
 }
 
 export const WORK_VOLUME_RULE: Rule = {

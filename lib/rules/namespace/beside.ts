@@ -8,7 +8,7 @@ import type { KindName, ManifestObject } from '../../manifest/object';
 import { pods, type PodView } from '../../arc/pod';
 import { type Labels, selects } from '../../selector';
 import { accountOf } from '../arc/kubernetes-mode';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 /** The objects of a kind in a pod's namespace. Where either has no namespace, they must come from one folder. */
 export function beside(
@@ -52,9 +52,8 @@ const owners = memoize((manifests) => {
   );
 });
 
-export const BESIDE_RULES: readonly Rule[] = [
-  {
-    id: 'disruption-budget-unworkable',
+export const BESIDE_RULES = rules({
+  'disruption-budget-unworkable': {
     severity: 'warning',
     summary:
       'A PodDisruptionBudget with `maxUnavailable` or a percentage selects the pods of a scale set or a RunnerDeployment.',
@@ -78,8 +77,7 @@ export const BESIDE_RULES: readonly Rule[] = [
       }
     },
   },
-  {
-    id: 'deleted-with-other-scale-set',
+  'deleted-with-other-scale-set': {
     severity: 'warning',
     summary: 'A fleet uses the ServiceAccount or the Secret that was made for another scale set.',
     check: each(fleets, function* (fleet, manifests) {
@@ -98,4 +96,4 @@ export const BESIDE_RULES: readonly Rule[] = [
       }
     }),
   },
-];
+});

@@ -8,7 +8,7 @@ import type { ManifestObject } from '../../manifest/object';
 import { peakOf, pods, type PodView } from '../../arc/pod';
 import { meets } from '../../selector';
 import { NO_POD } from '../pod/refusal';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 import { beside } from './beside';
 
 type Side = 'requests' | 'limits';
@@ -174,10 +174,8 @@ const claimSizes = (manifests: Manifests) =>
 
 const NO_CLAIM = 'so the claim is refused and no runner starts.';
 
-export const RESOURCE_POLICY_RULES: readonly Rule[] = [
-  {
-    id: 'outside-limit-range',
-    severity: 'error',
+export const RESOURCE_POLICY_RULES = rules({
+  'outside-limit-range': {
     summary: 'A container, pod or claim breaks a LimitRange of its namespace. A warning if that is in another folder.',
     *check(manifests) {
       yield* each(pods, limitRangeFaults)(manifests);
@@ -196,9 +194,7 @@ export const RESOURCE_POLICY_RULES: readonly Rule[] = [
       }
     },
   },
-  {
-    id: 'outside-resource-quota',
-    severity: 'error',
+  'outside-resource-quota': {
     summary:
       'A container lacks a request or limit that a ResourceQuota of its namespace counts, or one pod or claim exceeds the whole quota. A warning if that is in another folder.',
     *check(manifests) {
@@ -220,4 +216,4 @@ export const RESOURCE_POLICY_RULES: readonly Rule[] = [
       }
     },
   },
-];
+});

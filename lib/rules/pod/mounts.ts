@@ -2,10 +2,10 @@
 import { isGitHubsImage, isStockImage, RUNNER_HOME, START_SCRIPT } from '../../arc/names';
 import { PREPARE_CONTAINER } from '../../api/job-report';
 import { type Fault, type Field, show } from '../../manifest/field';
-import { type Container, pathOf, type RunnerView, scaleSets, variable } from '../../arc/fleet';
+import { type Container, pathOf, type Fleet, scaleSets, variable } from '../../arc/fleet';
 import type { Manifests } from '../../manifest/manifests';
 import { inStartOrder, isInit, locate, pathBelow, startsDirectly, TOKEN_FOLDER, tokenSwitchOf } from '../../arc/pod';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 const writesTo = ({ mounts }: Container, volume: string) =>
   mounts.some((mount) => mount.get('name').text === volume && mount.get('readOnly').value !== true);
@@ -21,7 +21,7 @@ function isBlank(volume: Field | undefined): boolean {
   return volume?.get('emptyDir').isSet === true || holdsSettings(volume);
 }
 
-function* hiddenFiles(fleet: RunnerView): Iterable<Fault> {
+function* hiddenFiles(fleet: Fleet): Iterable<Fault> {
   const { pod, runner, containers, image } = fleet;
   if (!startsDirectly(fleet)) return;
   // The `cache` prop's init container only makes folders.
@@ -68,7 +68,7 @@ function* hiddenFiles(fleet: RunnerView): Iterable<Fault> {
   }
 }
 
-function* readOnlyMountPoints(fleet: RunnerView, manifests: Manifests): Iterable<Fault> {
+function* readOnlyMountPoints(fleet: Fleet, manifests: Manifests): Iterable<Fault> {
   const { pod, containers, runner, image } = fleet;
   const automount = tokenSwitchOf(fleet, manifests)?.value;
   // The kubelet makes the token's mount point within a Secret at /var/run/secrets, but does not know that /run is the same.
@@ -90,28 +90,23 @@ function* readOnlyMountPoints(fleet: RunnerView, manifests: Manifests): Iterable
         pathBelow(pathOf(mount), path),
       );
       if (below === undefined || ordered.slice(0, index).some((earlier) => writesTo(earlier, name))) continue;
-      yield mount
-        .get('readOnly')
-        .fault(
-          `is true, and the volume is still empty when this container starts, so the mount point ${show(below)} cannot be made, and the container fails.`,
-          'Remove it. A socket can be used through a writable mount as well.',
-        );
+      const at = mount.get('readOnly');
+      yield at.fault(
+        `is true, and the volume is still empty when this container starts, so the mount point ${show(below)} cannot be made, and the container fails.`,
+        'Remove it. A socket can be used through a writable mount as well.',
+      );
     }
   }
 }
 
-export const MOUNT_RULES: readonly Rule[] = [
-  {
-    id: 'runner-files-unusable',
-    severity: 'error',
+export const MOUNT_RULES = rules({
+  'runner-files-unusable': {
     summary: `A volume hides the runner's files in \`${RUNNER_HOME}\`, or they are on a read-only root file system. A warning if the volume may hold a runner.`,
     check: each(scaleSets, hiddenFiles),
   },
-  {
-    id: 'mount-point-read-only',
-    severity: 'error',
+  'mount-point-read-only': {
     summary:
       "A mount, or the ServiceAccount's token, lies below a read-only `emptyDir` that no earlier container can have written to, or a Secret or ConfigMap is mounted at `/run/secrets`.",
     check: each(scaleSets, readOnlyMountPoints),
   },
-];
+});

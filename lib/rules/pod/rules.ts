@@ -4,7 +4,7 @@ import { repeats } from '../../manifest/manifests';
 import { pods, type PodView } from '../../arc/pod';
 import { didYouMean } from '../../manifest/spelling';
 import { arcVolumes } from '../arc/legacy';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 import { containerRefusals } from './containers';
 import { leavesFolder, NO_POD } from './refusal';
 import { specRefusals } from './spec';
@@ -53,10 +53,8 @@ function keyedEntries({ spec, containers }: PodView): Field[][] {
 const IMAGE_REFERENCE =
   /^(([a-zA-Z\d][a-zA-Z\d.-]*|\[[\da-fA-F:]+\])(:\d+)?\/)?[a-z\d]+(([./]|__?|-+)[a-z\d]+)*(:\w[\w.-]{0,127})?(@sha256:[\da-f]{64}|@sha(384|512):[\da-f]{96,128})?$/;
 
-export const POD_RULES: readonly Rule[] = [
-  {
-    id: 'pod-refused',
-    severity: 'error',
+export const POD_RULES = rules({
+  'pod-refused': {
     summary:
       "The API server would refuse a runner's or listener's pod: a probe on a plain init container, a GPU request without its limit, a bad port, toleration or file mode, and the like. A warning where that depends on the cluster.",
     check: each(pods, function* (pod) {
@@ -64,9 +62,7 @@ export const POD_RULES: readonly Rule[] = [
       for (const container of pod.containers) yield* containerRefusals(container, pod);
     }),
   },
-  {
-    id: 'container-without-image',
-    severity: 'error',
+  'container-without-image': {
     summary:
       'A container has no image, and is not one for which ARC has a default. Or an image is not written as a reference.',
     check: each(pods, function* ({ spec, containers, isListener, fleet: { isScaleSet, runner, dockerd, config } }) {
@@ -85,18 +81,15 @@ export const POD_RULES: readonly Rule[] = [
         const container = one.declared;
         if (!container || hasDefault || container.get('image').text !== undefined) continue;
         const special = isListener ? ', or name it listener to change that container' : '';
-        yield container
-          .get('image')
-          .fault(
-            `is not set, and ARC has no default for ${show(nameOf(container))} here, ${NO_POD}`,
-            `Set an image${special}.`,
-          );
+        const at = container.get('image');
+        yield at.fault(
+          `is not set, and ARC has no default for ${show(nameOf(container))} here, ${NO_POD}`,
+          `Set an image${special}.`,
+        );
       }
     }),
   },
-  {
-    id: 'mount-without-volume',
-    severity: 'error',
+  'mount-without-volume': {
     summary: 'A container mounts a volume that the pod does not have.',
     check: each(pods, function* (pod) {
       const volumes = volumeNames(pod);
@@ -112,9 +105,7 @@ export const POD_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'duplicate-in-pod',
-    severity: 'error',
+  'duplicate-in-pod': {
     summary:
       'Two containers or volumes have one name, two mounts of a container have one path, or a scale set has a variable, pull secret or host alias twice.',
     check: each(pods, function* (pod, setup) {
@@ -140,15 +131,15 @@ export const POD_RULES: readonly Rule[] = [
       }
       for (const [{ name, declared }, first] of repeats(containers, (container) => container.name)) {
         if (first.declared || !declared) continue;
-        yield declared
-          .get('name')
-          .fault(`is "${name}", like a container that ARC adds, ${NO_POD}`, 'Rename it, or move it to containers.');
+        const at = declared.get('name');
+        yield at.fault(
+          `is "${name}", like a container that ARC adds, ${NO_POD}`,
+          'Rename it, or move it to containers.',
+        );
       }
     }),
   },
-  {
-    id: 'request-above-limit',
-    severity: 'error',
+  'request-above-limit': {
     summary: 'A container requests more of a resource than its limit.',
     check: each(pods, function* (pod) {
       for (const resources of resourcesOf(pod)) {
@@ -163,9 +154,7 @@ export const POD_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'memory-too-small',
-    severity: 'error',
+  'memory-too-small': {
     summary: 'A limit of memory is below 1Mi, as `512m` is. A warning for a request.',
     check: each(pods, function* (pod) {
       for (const resources of resourcesOf(pod)) {
@@ -182,9 +171,7 @@ export const POD_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'conflicting-sources',
-    severity: 'error',
+  'conflicting-sources': {
     summary: 'A variable has both `value` and `valueFrom`, or a volume has two sources.',
     check: each(pods, function* ({ spec, containers }) {
       for (const entry of containers.flatMap(({ env }) => env)) {
@@ -198,9 +185,7 @@ export const POD_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'sub-path-outside-volume',
-    severity: 'error',
+  'sub-path-outside-volume': {
     summary: "A mount's `subPath` is absolute, or holds `..`.",
     check: each(pods, function* ({ containers }) {
       for (const mount of containers.flatMap(({ mounts }) => mounts)) {
@@ -213,4 +198,4 @@ export const POD_RULES: readonly Rule[] = [
       }
     }),
   },
-];
+});

@@ -2,14 +2,12 @@
 import { isDindImage, isStockImage, stockUserOf } from '../../arc/names';
 import { fleets, variable } from '../../arc/fleet';
 import { imageOf, pods, securityOf, startsDirectly } from '../../arc/pod';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 const ROOT_OPT_IN = 'RUNNER_ALLOW_RUNASROOT';
 
-export const USER_RULES: readonly Rule[] = [
-  {
-    id: 'runner-as-root',
-    severity: 'error',
+export const USER_RULES = rules({
+  'runner-as-root': {
     summary: `The runner runs as root without \`${ROOT_OPT_IN}\`. A warning if its image or \`envFrom\` may set that.`,
     check: each(fleets, function* (fleet) {
       const { pod, runner, image } = fleet;
@@ -25,9 +23,7 @@ export const USER_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'user-contradicted',
-    severity: 'error',
+  'user-contradicted': {
     summary:
       "`runAsNonRoot` meets uid 0, or a stock image whose user is a name or root. Or Docker's image runs as another user than root.",
     check: each(pods, function* ({ spec, containers, fleet }) {
@@ -55,4 +51,4 @@ export const USER_RULES: readonly Rule[] = [
       }
     }),
   },
-];
+});

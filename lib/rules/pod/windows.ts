@@ -2,37 +2,20 @@
 import { PREPARE_CONTAINER } from '../../api/job-report';
 import { isDindImage, isStockImage, START_SCRIPT } from '../../arc/names';
 import type { Field } from '../../manifest/field';
-import { type Container, isPrivileged, type RunnerView } from '../../arc/fleet';
-import { commandLineOf, imageOf, pods } from '../../arc/pod';
+import { type Container, isPrivileged, type Fleet } from '../../arc/fleet';
+import { commandLineOf, heldTo, imageOf, pods } from '../../arc/pod';
 import { each, type Rule } from '../rule';
 
 /** The field that keeps a pod on Windows nodes. */
 function windowsField(spec: Field): Field | undefined {
-  const terms = spec.get(
-    'affinity',
-    'nodeAffinity',
-    'requiredDuringSchedulingIgnoredDuringExecution',
-    'nodeSelectorTerms',
-  );
-  const required = terms.items.map((term) =>
-    term
-      .get('matchExpressions')
-      .items.find(
-        (one) =>
-          one.get('key').text === 'kubernetes.io/os' &&
-          one.get('operator').text === 'In' &&
-          one.get('values').texts.join() === 'windows',
-      ),
-  );
-  const byAffinity = required.every(Boolean) ? required[0]?.get('values', 0) : undefined;
-  const build = spec.get('nodeSelector', 'node.kubernetes.io/windows-build');
-  const labels = ['kubernetes.io/os', 'beta.kubernetes.io/os'].map((label) => spec.get('nodeSelector', label));
-  const named = [...labels, spec.get('os', 'name'), byAffinity].find((field) => field?.text === 'windows');
-  return named ?? (build.isSet ? build : undefined);
+  const held = heldTo(spec, /^(beta\.)?kubernetes\.io\/os$/);
+  const byLabel = held?.every(({ text }) => text === 'windows') ? held[0] : undefined;
+  const [build, os] = [spec.get('nodeSelector', 'node.kubernetes.io/windows-build'), spec.get('os', 'name')];
+  return byLabel ?? (os.text === 'windows' ? os : build.isSet ? build : undefined);
 }
 
 /** Why a container can only run on Linux. */
-function linuxTrait(container: Container, fleet: RunnerView): string | undefined {
+function linuxTrait(container: Container, fleet: Fleet): string | undefined {
   const image = imageOf(container, fleet);
   if (isStockImage(image) || isDindImage(image)) return `has the Linux image ${image}`;
   if (container.name === PREPARE_CONTAINER) return 'prepares a cache disk with sh';

@@ -35,7 +35,7 @@ export class Conformance {
     if (kind.kind === RUNNER_DEPLOYMENT.kind && schema.format === 'quantity' && isFraction(value)) {
       // The released controller's mutating webhook writes it as text before the API server validates it.
       const problem = `is ${field.shown}, which the CRD takes only in quotes, so it is refused once ARC is newer than v0.27.6.`;
-      this.faults.type.push(field.fault(problem, retyped(field, schema, ''), { warningOnly: true }));
+      this.faults.type.push(field.warning(problem, retyped(field, schema, '')));
     } else if (type && !type.fits(value)) {
       const problem = `is ${field.shown}, but must be ${type.name}, so the API server refuses the object.`;
       this.faults.type.push(field.fault(problem, retyped(field, schema, type.name)));

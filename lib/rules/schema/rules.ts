@@ -5,7 +5,7 @@ import { type Manifests, memoize, repeats } from '../../manifest/manifests';
 import type { KindName } from '../../manifest/object';
 import { didYouMean, listed } from '../../manifest/spelling';
 import { isDnsLabel, isDnsSubdomain } from '../../syntax';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 import { Conformance } from './conformance';
 import { isChecked, KIND_SCHEMAS } from '../../arc/schema/kinds';
 
@@ -24,10 +24,8 @@ const KINDS: readonly KindName[] = [
   ...['AutoscalingListener', 'EphemeralRunner', 'EphemeralRunnerSet'].map((kind) => ({ ...SCALE_SET, kind })),
 ];
 
-export const SCHEMA_RULES: readonly Rule[] = [
-  {
-    id: 'unknown-kind',
-    severity: 'error',
+export const SCHEMA_RULES = rules({
+  'unknown-kind': {
     summary: "The `kind` or `apiVersion` of one of ARC's objects, or of warmfleet's, is misspelt.",
     check: each(
       ({ all }) => all.filter(isChecked),
@@ -49,35 +47,25 @@ export const SCHEMA_RULES: readonly Rule[] = [
       },
     ),
   },
-  {
-    id: 'unknown-field',
-    severity: 'error',
+  'unknown-field': {
     summary: 'A field is misspelt, is at the wrong depth, or belongs to another kind.',
     check: (manifests) => conformance(manifests).faults.unknown,
   },
-  {
-    id: 'missing-field',
-    severity: 'error',
+  'missing-field': {
     summary: 'A required field is not set.',
     check: (manifests) => conformance(manifests).faults.missing,
   },
-  {
-    id: 'wrong-type',
-    severity: 'error',
+  'wrong-type': {
     summary:
       'A value has the wrong type, such as a threshold without quotes or a boolean with them. A warning for a fraction such as `cpu: 3.5` on a RunnerDeployment.',
     check: (manifests) => conformance(manifests).faults.type,
   },
-  {
-    id: 'invalid-value',
-    severity: 'error',
+  'invalid-value': {
     summary:
       'A value is out of range, or is not the duration, time, quantity, number, name or choice that its field takes.',
     check: (manifests) => conformance(manifests).faults.value,
   },
-  {
-    id: 'invalid-name',
-    severity: 'error',
+  'invalid-name': {
     summary: 'An object has no name, or a name or namespace that Kubernetes does not accept.',
     check: each(objectsWithSchema, function* (object) {
       const [name, namespace] = [object.metadata.get('name'), object.metadata.get('namespace')];
@@ -97,9 +85,7 @@ export const SCHEMA_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'duplicate-object',
-    severity: 'error',
+  'duplicate-object': {
     summary:
       'Two objects have the same kind, namespace and name. A warning if they are in different folders, or are exact copies of a built-in kind. `warmfleet check` reports only the kinds that it checks.',
     *check({ all }) {
@@ -121,4 +107,4 @@ export const SCHEMA_RULES: readonly Rule[] = [
       }
     },
   },
-];
+});

@@ -6,10 +6,14 @@ import type { Fault, Field } from '../../manifest/field';
 import { STORAGE_CLASS } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
+import { allowedBy, heldTo } from '../../arc/pod';
 
 const GP3 = { iops: 3000, iopsForEachMebibyte: 4 };
 const RATES = { least: 100, most: 300 };
+
+/** Each driver has a label of its own for the zone, with the same values as Kubernetes' label. */
+const ZONE = /\/zone$/;
 
 const NO_DISK = 'so EC2 makes no disk, and runners stay Pending.';
 
@@ -26,10 +30,8 @@ const classesOfPools = (manifests: Manifests, suffix: string) =>
 
 const onEbs = (classes: Iterable<ManifestObject>) => [...classes].filter((of) => isEbs(of.get('provisioner').text));
 
-export const DISK_RULES: readonly Rule[] = [
-  {
-    id: 'ebs-settings',
-    severity: 'error',
+export const DISK_RULES = rules({
+  'ebs-settings': {
     summary: `EC2 refuses a StorageClass's settings: io1 or io2 with no IOPS, throughput that the type or its IOPS do not allow, or a \`${EBS_RATE}\` that is out of range or would apply to a blank disk.`,
     *check(manifests) {
       const ofFleets = claims(manifests).flatMap(({ storageClass }) => storageClass ?? []);
@@ -55,15 +57,12 @@ export const DISK_RULES: readonly Rule[] = [
       }
     },
   },
-  {
-    id: 'zone-outside-class',
-    severity: 'error',
+  'zone-outside-class': {
     summary: 'A fleet is held to zones in which its StorageClass makes no disk.',
     check: each(claims, function* ({ fleet: { pod }, className, storageClass }) {
-      const allowed = zonesOf(storageClass?.get('allowedTopologies').items ?? [], 'matchLabelExpressions');
-      const selected = pod.get('nodeSelector').members.find(({ key }) => isZone(String(key)))?.text;
-      const required = pod.get('affinity', 'nodeAffinity', 'requiredDuringSchedulingIgnoredDuringExecution');
-      const wanted = selected ? [selected] : zonesOf(required.get('nodeSelectorTerms').items, 'matchExpressions');
+      const topologies = storageClass?.get('allowedTopologies').items ?? [];
+      const allowed = allowedBy(topologies, 'matchLabelExpressions', ZONE)?.map(({ text }) => text);
+      const wanted = heldTo(pod, ZONE)?.map(({ text }) => text);
       if (!allowed || !wanted || wanted.some((zone) => allowed.includes(zone))) return;
       yield className.fault(
         `is ${className.shown}, which makes disks only in ${allowed.join(', ')}, but the runners are held to ${wanted.join(', ')}, so each stays Pending.`,
@@ -71,7 +70,7 @@ export const DISK_RULES: readonly Rule[] = [
       );
     }),
   },
-];
+});
 
 function* performanceFaults(storageClass: ManifestObject): Iterable<Fault> {
   const parameter = (name: string) => parameterOf(storageClass, name);
@@ -91,17 +90,4 @@ function* performanceFaults(storageClass: ManifestObject): Iterable<Fault> {
       `Set iops to at least ${needed}, or lower it.`,
     );
   }
-}
-
-/** Each driver has a label of its own for the zone, with the same values as Kubernetes' label. */
-const isZone = (key: string | undefined) => key?.endsWith('/zone') === true;
-
-/** The zones that a list of alternative terms allows, unless one of them allows any. */
-function zonesOf(terms: readonly Field[], list: string): string[] | undefined {
-  const named = terms.map((term) =>
-    term.get(list).items.find((rule) => isZone(rule.get('key').text) && (rule.get('operator').text ?? 'In') === 'In'),
-  );
-  return terms.length > 0 && !named.includes(undefined)
-    ? named.flatMap((rule) => rule?.get('values').texts ?? [])
-    : undefined;
 }

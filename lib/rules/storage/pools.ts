@@ -7,7 +7,7 @@ import { show } from '../../manifest/field';
 import { fleets } from '../../arc/fleet';
 import { STORAGE_CLASS } from '../../manifest/kinds';
 import type { Manifests } from '../../manifest/manifests';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
 const LONGEST_NAME = 63;
 /** Go counts a duration's nanoseconds in 63 bits, which is 292 years. */
@@ -16,20 +16,17 @@ const IDLE = 'so the controller leaves its disks alone, and every job starts col
 
 const pools = (manifests: Manifests) => manifests.ofKind(CACHE_POOL);
 
-export const POOL_RULES: readonly Rule[] = [
-  {
-    id: 'pool-limits',
-    severity: 'error',
+export const POOL_RULES = rules({
+  'pool-limits': {
     summary: `A CachePool's size or one of its timeouts is not above 0, \`detachWait\` is above ${POOL_LIMITS.detachWait}, \`cloneTimeout\` is above ${POOL_LIMITS.cloneTimeout}, or its name is longer than ${LONGEST_NAME} characters.`,
     check: each(pools, function* ({ name, metadata, spec }) {
       const refused = 'so the API server refuses the pool.';
       if (name.length > LONGEST_NAME) {
-        yield metadata
-          .get('name')
-          .fault(
-            `has ${name.length} characters, and must fit in a label, ${refused}`,
-            `Shorten it to at most ${LONGEST_NAME}.`,
-          );
+        const at = metadata.get('name');
+        yield at.fault(
+          `has ${name.length} characters, and must fit in a label, ${refused}`,
+          `Shorten it to at most ${LONGEST_NAME}.`,
+        );
       }
       const size = spec.get('size');
       if (typeof size.value === 'string' && (size.amount ?? 0) <= 0) {
@@ -52,9 +49,7 @@ export const POOL_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'pool-class',
-    severity: 'error',
+  'pool-class': {
     summary: `A CachePool's class is not Retain, lacks the label \`${POOL_LABEL}\` with the pool's name, or is another pool's too. A warning if the class is not in the input.`,
     check: each(pools, function* (pool, manifests) {
       const name = pool.spec.get('storageClassName');
@@ -72,10 +67,9 @@ export const POOL_RULES: readonly Rule[] = [
       }
       if (!storageClass) {
         if (pool.isLive) return;
-        yield name.fault(
+        yield name.warning(
           `is ${name.shown}, which is not here. Unless it is defined elsewhere, with reclaimPolicy Retain and the label ${POOL_LABEL}: ${pool.name}, every job starts cold.`,
           'Add the class, or check both objects together.',
-          { warningOnly: true },
         );
         return;
       }
@@ -94,9 +88,7 @@ export const POOL_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'claim-outside-pool',
-    severity: 'error',
+  'claim-outside-pool': {
     summary: "A fleet claims a pool's disks from a namespace that the pool does not list.",
     check: each(claims, function* ({ fleet: { object }, pool, className }) {
       if (!pool || object.namespace === undefined || pool.spec.get('namespaces').texts.includes(object.namespace))
@@ -107,9 +99,7 @@ export const POOL_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'claim-smaller-than-pool',
-    severity: 'error',
+  'claim-smaller-than-pool': {
     summary: "A claim asks for less than its pool's `size`.",
     check: each(claims, function* ({ spec, pool }) {
       const [request, size] = [spec.get('resources', 'requests', 'storage'), pool?.spec.get('size')];
@@ -120,8 +110,7 @@ export const POOL_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'claim-names-other-pool',
+  'claim-names-other-pool': {
     severity: 'warning',
     summary: `A claim's label \`${POOL_LABEL}\` names a pool that does not own the claim's class.`,
     check: each(claims, function* ({ labels, className, fleet }, manifests) {
@@ -134,8 +123,7 @@ export const POOL_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'after-job-bypassed',
+  'after-job-bypassed': {
     severity: 'warning',
     summary: "A RunnerSet's `volumeClaimTemplates` use a pool whose `afterJob` deletes disks.",
     check: each(claims, function* ({ recycledByArc, className, pool }) {
@@ -147,8 +135,7 @@ export const POOL_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'gate-without-pool',
+  'gate-without-pool': {
     severity: 'warning',
     summary: `A pod has the scheduling gate \`${CACHE_GATE}\`, and no claim that is known to be on a pool.`,
     *check(manifests) {
@@ -167,4 +154,4 @@ export const POOL_RULES: readonly Rule[] = [
       }
     },
   },
-];
+});

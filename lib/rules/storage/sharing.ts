@@ -2,9 +2,9 @@ import { RUNNER_ID } from '../../arc/names';
 import { PREPARE_CONTAINER } from '../../api/job-report';
 import { type FleetClaim, claims, isKept } from '../../arc/claim';
 import { type Field, show } from '../../manifest/field';
-import { distinctFleets, LAYER_STORE, pathOf, type RunnerView } from '../../arc/fleet';
+import { distinctFleets, LAYER_STORE, pathOf, type Fleet } from '../../arc/fleet';
 import { groupBy, type Manifests, memoize } from '../../manifest/manifests';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 import { architectureOf } from '../../arc/cache';
 
 /** The claims that can be given each other's disks, class by class. */
@@ -39,16 +39,16 @@ const folders = memoize((manifests) =>
 const contentOf = (path: string) => (path.endsWith('/_work') ? '_work' : path);
 
 /** The `cache` prop prepares a disk for uid 1001 when neither the pod nor the image's name tells the uid. */
-const userOf = ({ user, pod }: RunnerView) => user ?? (pod.get('initContainers').named(PREPARE_CONTAINER) && RUNNER_ID);
+const userOf = ({ user, pod }: Fleet) => user ?? (pod.get('initContainers').named(PREPARE_CONTAINER) && RUNNER_ID);
 
 /** Each claim whose fleet has another value, such as a uid, than the first fleet in its group whose value is known. */
-function* differing<Value>(groups: readonly (readonly FleetClaim[])[], read: (fleet: RunnerView) => Value | undefined) {
+function* differing<Value>(groups: readonly (readonly FleetClaim[])[], read: (fleet: Fleet) => Value | undefined) {
   for (const group of groups) {
     const known = group
       .map((claim) => ({ claim, value: read(claim.fleet) }))
       .filter(({ value }) => value !== undefined);
     const [first] = known;
-    const reported = new Set<RunnerView>();
+    const reported = new Set<Fleet>();
     for (const { claim, value } of known) {
       if (!first || value === first.value || reported.has(claim.fleet)) continue;
       reported.add(claim.fleet);
@@ -72,10 +72,10 @@ const cloners = memoize((manifests) =>
   }),
 );
 
-const fsGroupOf = ({ pod }: RunnerView) => pod.get('securityContext', 'fsGroup').shown;
+const fsGroupOf = ({ pod }: Fleet) => pod.get('securityContext', 'fsGroup').shown;
 
 /** What the files on a disk depend on. */
-const TRAITS: Readonly<Record<string, (fleet: RunnerView) => string | number | undefined>> = {
+const TRAITS: Readonly<Record<string, (fleet: Fleet) => string | number | undefined>> = {
   uid: userOf,
   fsGroup: fsGroupOf,
   architecture: architectureOf,
@@ -83,13 +83,10 @@ const TRAITS: Readonly<Record<string, (fleet: RunnerView) => string | number | u
 
 const sharedWith = (className: Field, title: string) => `is ${className.shown}, which ${title} uses too`;
 
-export const SHARING_RULES: readonly Rule[] = [
-  {
-    id: 'class-shared-by-caches',
-    severity: 'error',
+export const SHARING_RULES = rules({
+  'class-shared-by-caches': {
     summary: 'Different contents are kept behind one class and `subPath`.',
     check: each(folders, function* ([first, ...rest]) {
-      if (!first) return;
       const contents = new Set(first.paths.map(contentOf));
       const owner = first.claim.fleet.object;
       for (const { claim, subPath, paths } of rest) {
@@ -104,8 +101,7 @@ export const SHARING_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'pool-shared-across-scopes',
+  'pool-shared-across-scopes': {
     severity: 'warning',
     summary: 'Fleets of different repositories, organizations or enterprises draw on one pool or class.',
     *check(manifests) {
@@ -119,8 +115,7 @@ export const SHARING_RULES: readonly Rule[] = [
       }
     },
   },
-  {
-    id: 'pool-shared-across-architectures',
+  'pool-shared-across-architectures': {
     severity: 'warning',
     summary: 'Runners of different CPU architectures draw on one pool or class.',
     *check(manifests) {
@@ -132,9 +127,7 @@ export const SHARING_RULES: readonly Rule[] = [
       }
     },
   },
-  {
-    id: 'pool-shared-across-users',
-    severity: 'error',
+  'pool-shared-across-users': {
     summary: 'Runners with different uids draw on one pool or class. A warning if they keep no folder in common.',
     *check(manifests) {
       const clashes = [...differing(sharingFiles(manifests), userOf)];
@@ -153,8 +146,7 @@ export const SHARING_RULES: readonly Rule[] = [
       }
     },
   },
-  {
-    id: 'clone-for-other-runners',
+  'clone-for-other-runners': {
     severity: 'warning',
     summary: 'Runners get clones of disks that runners of another uid, `fsGroup` or architecture filled.',
     *check(manifests) {
@@ -168,9 +160,7 @@ export const SHARING_RULES: readonly Rule[] = [
       }
     },
   },
-  {
-    id: 'pool-shared-across-groups',
-    severity: 'error',
+  'pool-shared-across-groups': {
     summary: 'Pods with different `fsGroup`s, or with and without one, draw on one pool or class.',
     *check(manifests) {
       for (const { claim, value, other, otherValue } of differing(sharers(manifests), fsGroupOf)) {
@@ -182,4 +172,4 @@ export const SHARING_RULES: readonly Rule[] = [
       }
     },
   },
-];
+});

@@ -8,7 +8,7 @@ import type { Fault, Field } from '../../manifest/field';
 import { STORAGE_CLASS, VOLUME_SNAPSHOT_CLASS } from '../../manifest/kinds';
 import { type Manifests, memoize } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 import { parameterOf } from './disks';
 
 /** A pool that takes or clones snapshots. The objects that it names are absent if they are not in the input. */
@@ -63,10 +63,8 @@ const GCE_PER_HOUR = 6;
 const AZURE_RESTORES_AT_ONCE = 15;
 const EBS_REGION_RATE = 5000;
 
-export const SNAPSHOT_RULES: readonly Rule[] = [
-  {
-    id: 'snapshots-unsupported',
-    severity: 'error',
+export const SNAPSHOT_RULES = rules({
+  'snapshots-unsupported': {
     summary: 'A pool takes or clones snapshots with a driver that has none, or whose snapshots stay on one node.',
     check: each(snapshotPools, function* ({ setting, driver = '' }) {
       const why = UNABLE_DRIVERS.get(driver);
@@ -77,9 +75,7 @@ export const SNAPSHOT_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'snapshot-classes',
-    severity: 'error',
+  'snapshot-classes': {
     summary: `A pool with snapshots binds its claims at once, lacks a fit \`${WORK_CLASS_SUFFIX}\` StorageClass, or has a VolumeSnapshotClass of another driver, or one that makes images of regional disks. A warning if that class keeps deleted snapshots.`,
     check: each(snapshotPools, function* ({ pool, setting, storageClass, driver }, manifests) {
       if (!storageClass) return;
@@ -115,17 +111,14 @@ export const SNAPSHOT_RULES: readonly Rule[] = [
         );
       }
       if (policy?.text === 'Retain') {
-        yield policy.fault(
+        yield policy.warning(
           `is "Retain", so each snapshot that ${pool.title} deletes stays on the bill.`,
           'Set it to Delete.',
-          { warningOnly: true },
         );
       }
     }),
   },
-  {
-    id: 'clone-source',
-    severity: 'error',
+  'clone-source': {
     summary:
       'The pool in `cloneFrom` takes no snapshots, has not consented, or has disks of another driver or filesystem, or of a size that cannot be restored to the size of this pool.',
     check: each(snapshotPools, function* ({ pool, spec, setting, source, storageClass, driver }, manifests) {
@@ -168,9 +161,7 @@ export const SNAPSHOT_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'clone-setting-unused',
-    severity: 'error',
+  'clone-setting-unused': {
     summary:
       'A pool has `spares` or `cloneTimeout` and nothing to clone, or `spares` without `size` or above `maxIdle`.',
     check: each(
@@ -198,8 +189,7 @@ export const SNAPSHOT_RULES: readonly Rule[] = [
       },
     ),
   },
-  {
-    id: 'discard-without-clones',
+  'discard-without-clones': {
     severity: 'warning',
     summary: 'A pool deletes each disk after its job, and has no snapshot to start the next from.',
     check: each(
@@ -214,13 +204,12 @@ export const SNAPSHOT_RULES: readonly Rule[] = [
       },
     ),
   },
-  {
-    id: 'snapshot-driver-limit',
+  'snapshot-driver-limit': {
     severity: 'warning',
     summary: "A pool's settings will hit a limit that its cloud puts on restores.",
     check: each(snapshotPools, driverLimits),
   },
-];
+});
 
 function* driverLimits(
   { pool, spec, setting, source, storageClass, driver }: SnapshotPool,

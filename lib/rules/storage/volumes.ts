@@ -1,13 +1,13 @@
 import { claims, isKept, isPooled, retains } from '../../arc/claim';
 import { show } from '../../manifest/field';
-import { LAYER_STORE, pathOf, type RunnerView, variable } from '../../arc/fleet';
+import { LAYER_STORE, pathOf, type Fleet, variable } from '../../arc/fleet';
 import { commandLineOf } from '../../arc/pod';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 
-const fsGroupOf = ({ pod }: RunnerView) => pod.get('securityContext', 'fsGroup');
+const fsGroupOf = ({ pod }: Fleet) => pod.get('securityContext', 'fsGroup');
 
 /** Whether the runner can write to a folder that belongs to root, or runs chown on it when it starts. */
-function canWriteAsIs({ runner, user, isScaleSet }: RunnerView, path: string): boolean {
+function canWriteAsIs({ runner, user, isScaleSet }: Fleet, path: string): boolean {
   const hook = runner.declared?.get('lifecycle', 'postStart').isSet ?? false;
   // ARC's own images run chown on /runner.
   return (
@@ -21,27 +21,22 @@ function canWriteAsIs({ runner, user, isScaleSet }: RunnerView, path: string): b
 /** Provisioners that make each volume a folder with mode 0777, and the names that their StorageClasses usually have. */
 const WRITABLE_BY_ALL = /local-?path|host-?path(?!\.csi)|^openebs\.io\/local$|nfs-(subdir|client)/;
 
-export const VOLUME_RULES: readonly Rule[] = [
-  {
-    id: 'claim-incomplete',
-    severity: 'error',
+export const VOLUME_RULES = rules({
+  'claim-incomplete': {
     summary: 'A claim template has no name, no access mode or no size.',
     check: each(claims, function* ({ spec, name, recycledByArc }) {
       const refused = 'so the claim is refused and no runner starts.';
       const [modes, size] = [spec.get('accessModes'), spec.get('resources', 'requests', 'storage')];
       if (recycledByArc && name === '' && spec.parent) {
-        yield spec.parent
-          .get('metadata', 'name')
-          .fault(`is not set, ${refused}`, 'Give it the name that the mounts use.');
+        const at = spec.parent.get('metadata', 'name');
+        yield at.fault(`is not set, ${refused}`, 'Give it the name that the mounts use.');
       }
       if (modes.isEmpty) yield modes.fault(`has no entry, ${refused}`, 'Set it to [ReadWriteOnce].');
       if (!size.isSet || (size.amount ?? 1) <= 0)
         yield size.fault(`is ${size.shown}, ${refused}`, 'Set a size, such as 50Gi.');
     }),
   },
-  {
-    id: 'claim-on-delete-class',
-    severity: 'error',
+  'claim-on-delete-class': {
     summary:
       "A RunnerSet's `volumeClaimTemplates` use a class whose reclaim policy is Delete. A warning if the class is not in the input.",
     check: each(claims, function* (claim) {
@@ -58,8 +53,7 @@ export const VOLUME_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'class-binds-immediately',
+  'class-binds-immediately': {
     severity: 'warning',
     summary: "A cache's class does not have `volumeBindingMode: WaitForFirstConsumer`.",
     *check(manifests) {
@@ -77,8 +71,7 @@ export const VOLUME_RULES: readonly Rule[] = [
       }
     },
   },
-  {
-    id: 'volume-not-writable',
+  'volume-not-writable': {
     severity: 'warning',
     summary:
       'The runner mounts a claim, and neither `fsGroup`, an init container nor a host-path provisioner makes it writable.',
@@ -101,8 +94,7 @@ export const VOLUME_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'fs-group-rewrites-layers',
+  'fs-group-rewrites-layers': {
     severity: 'warning',
     summary: "A pod keeps Docker's layers, and has an `fsGroup` without `fsGroupChangePolicy: OnRootMismatch`.",
     check: each(claims, function* (claim) {
@@ -116,9 +108,7 @@ export const VOLUME_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'cache-unseen-by-job-pods',
-    severity: 'error',
+  'cache-unseen-by-job-pods': {
     summary:
       "In Kubernetes mode, the runner mounts a pool's disk that job pods do not get. A warning for any other kept volume.",
     check: each(claims, function* (claim) {
@@ -136,4 +126,4 @@ export const VOLUME_RULES: readonly Rule[] = [
       );
     }),
   },
-];
+});

@@ -5,7 +5,7 @@ import { type Flaw, flawsInForm, flawsInKey, labelsReadBy, type WrittenSpec } fr
 import { type Fault, isMap, selectorIn } from '../../manifest/field';
 import { type Manifests, memoize } from '../../manifest/manifests';
 import type { ManifestObject } from '../../manifest/object';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 import { bracedVariablesIn } from './braces';
 
 export interface DeclaredControl {
@@ -48,10 +48,8 @@ function bracesInKey({ key, params = [] }: WrittenSpec): string[] {
   return bracedVariablesIn(key, names);
 }
 
-export const CONTROL_RULES: readonly Rule[] = [
-  {
-    id: 'control-invalid',
-    severity: 'error',
+export const CONTROL_RULES = rules({
+  'control-invalid': {
     summary:
       'A ConcurrencyControl has both forms or neither, a selector that no run can meet, a queue setting without `Queue`, or a name that no run can give.',
     check: each(controlsIn, function* ({ object, spec }) {
@@ -64,26 +62,21 @@ export const CONTROL_RULES: readonly Rule[] = [
       );
     }),
   },
-  {
-    id: 'key-undeclared-param',
-    severity: 'error',
+  'key-undeclared-param': {
     summary:
       "A ConcurrencyControl's `key` uses a param that it does not declare. A warning for a variable in `{{ }}` or `${ }`.",
     check: each(controlsIn, function* ({ object, spec }) {
       yield* faultsOf(object, flawsInKey(spec));
       for (const variable of bracesInKey(spec)) {
-        yield object.spec
-          .get('key')
-          .fault(
-            `uses ${variable}, but only $( ) is filled in, so runs that differ only in it share a group.`,
-            'Write $(params.NAME), with NAME declared in params.',
-            { warningOnly: true },
-          );
+        const at = object.spec.get('key');
+        yield at.warning(
+          `uses ${variable}, but only $( ) is filled in, so runs that differ only in it share a group.`,
+          'Write $(params.NAME), with NAME declared in params.',
+        );
       }
     }),
   },
-  {
-    id: 'key-unused-param',
+  'key-unused-param': {
     severity: 'warning',
     summary: 'A ConcurrencyControl declares a param that its `key` does not use.',
     check: each(controlsIn, function* ({ object, spec }) {
@@ -99,18 +92,16 @@ export const CONTROL_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'queue-selects-late-label',
+  'queue-selects-late-label': {
     severity: 'warning',
     summary: 'A queue selects on `tekton.dev/pipeline`, which Tekton adds only after admission.',
     check: each(controlsIn, function* ({ object, spec: { strategy, selector } }) {
       if (strategy !== 'Queue' || !labelsReadBy({ selector }).includes(PIPELINE_LABEL)) return;
-      yield object.spec
-        .get('selector')
-        .fault(
-          `reads ${PIPELINE_LABEL}, which no run has yet when it is created, so no policy can hold a run for this queue.`,
-          'Select on a label that you set on the run.',
-        );
+      const at = object.spec.get('selector');
+      yield at.fault(
+        `reads ${PIPELINE_LABEL}, which no run has yet when it is created, so no policy can hold a run for this queue.`,
+        'Select on a label that you set on the run.',
+      );
     }),
   },
-];
+});

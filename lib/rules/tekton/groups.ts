@@ -4,7 +4,7 @@ import { type Fault, type Field, show } from '../../manifest/field';
 import { type Manifests, memoize } from '../../manifest/manifests';
 import { likeliest } from '../../manifest/spelling';
 import { selects } from '../../selector';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 import { bracedVariablesIn } from './braces';
 import type { DeclaredControl } from './controls';
 import { controlNamed, controlsFor } from './runs';
@@ -62,19 +62,13 @@ const triggers = memoize((manifests) => {
         .items;
     });
     if (lists.includes(undefined)) return [];
-    return {
-      object,
-      params: template.get('params').value,
-      bindings: lists.flatMap((list) => list ?? []),
-    };
+    return { object, params: template.get('params').value, bindings: lists.flatMap((list) => list ?? []) };
   });
 });
 
 function* inBraces(field: Field, params: readonly string[], outcome: string, form: string): Iterable<Fault> {
   for (const variable of bracedVariablesIn(field.text, params)) {
-    yield field.fault(`uses ${variable}, but Triggers fills in only $( ), ${outcome}`, `Write it as ${form}.`, {
-      warningOnly: true,
-    });
+    yield field.warning(`uses ${variable}, but Triggers fills in only $( ), ${outcome}`, `Write it as ${form}.`);
   }
 }
 
@@ -115,16 +109,13 @@ function* unfilled(template: RunTemplate, manifests: Manifests): Iterable<Fault>
   }
 }
 
-export const GROUP_RULES: readonly Rule[] = [
-  {
-    id: 'group-key-unfilled',
-    severity: 'error',
+export const GROUP_RULES = rules({
+  'group-key-unfilled': {
     summary:
       "In a TriggerTemplate, a param of a control's key or a `groupBy` label uses a variable that the trigger never fills in. A warning for one in `{{ }}` or `${ }`.",
     check: each(runsIn, unfilled),
   },
-  {
-    id: 'group-label-missing',
+  'group-label-missing': {
     severity: 'warning',
     summary: 'A run that a ConcurrencyControl selects lacks one of its `groupBy` labels.',
     check: each(runsIn, function* (template, manifests) {
@@ -132,14 +123,13 @@ export const GROUP_RULES: readonly Rule[] = [
         const own = Object.keys(labelsOf(template));
         for (const label of (spec.groupBy ?? []).filter((one) => !own.includes(one) && !ADDED_LABEL.test(one))) {
           const near = likeliest(label, own);
-          yield template.run
-            .get('metadata', 'labels')
-            .fault(
-              `has no ${show(label)}, by which ConcurrencyControl ${object.name} groups runs, so all runs without it share one group.`,
-              near === undefined ? 'Add that label.' : `Rename ${near} to ${label}.`,
-            );
+          const at = template.run.get('metadata', 'labels');
+          yield at.fault(
+            `has no ${show(label)}, by which ConcurrencyControl ${object.name} groups runs, so all runs without it share one group.`,
+            near === undefined ? 'Add that label.' : `Rename ${near} to ${label}.`,
+          );
         }
       }
     }),
   },
-];
+});

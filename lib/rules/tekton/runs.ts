@@ -7,7 +7,7 @@ import type { Fault, Field } from '../../manifest/field';
 import { groupBy, type Manifests, memoize } from '../../manifest/manifests';
 import { didYouMean, likeliest } from '../../manifest/spelling';
 import { selects } from '../../selector';
-import { each, type Rule } from '../rule';
+import { each, rules } from '../rule';
 import { type DeclaredControl, controlsIn } from './controls';
 import { controlLabelOf, isFilledInLater, pipelineNameOf, runsIn, type RunTemplate } from './templates';
 import { hasPlaceholder } from '../../manifest/placeholders';
@@ -93,10 +93,8 @@ function queuesOf({ run, namespace }: RunTemplate, manifests: Manifests): Declar
   );
 }
 
-export const RUN_RULES: readonly Rule[] = [
-  {
-    id: 'run-unknown-control',
-    severity: 'error',
+export const RUN_RULES = rules({
+  'run-unknown-control': {
     summary:
       'A PipelineRun, TriggerTemplate or Pipeline names a ConcurrencyControl that is not there. A warning if no control has a similar name.',
     *check(manifests) {
@@ -104,16 +102,12 @@ export const RUN_RULES: readonly Rule[] = [
       for (const pipeline of pipelinesIn(manifests)) yield* checkControlName(pipeline, pipeline.namespace, manifests);
     },
   },
-  {
-    id: 'run-params-mismatch',
-    severity: 'error',
+  'run-params-mismatch': {
     summary:
       "A PipelineRun or TriggerTemplate gives no string for a param of its control's key. A warning if a Pipeline outside the input may have a default.",
     check: each(runsIn, checkRunParams),
   },
-  {
-    id: 'pipeline-params-mismatch',
-    severity: 'error',
+  'pipeline-params-mismatch': {
     summary: "A Pipeline names a ConcurrencyControl, but does not declare a param of that control's key as a string.",
     check: each(pipelinesIn, function* (pipeline, manifests) {
       const control = controlNamed(manifests, pipeline.namespace, controlLabelOf(pipeline));
@@ -131,9 +125,7 @@ export const RUN_RULES: readonly Rule[] = [
       }
     }),
   },
-  {
-    id: 'run-not-queued',
-    severity: 'error',
+  'run-not-queued': {
     summary:
       "A run of a queue is not created Pending, or gets the queue's label only from its Pipeline. A warning if something outside the input may hold it.",
     *check(manifests) {
@@ -162,8 +154,8 @@ export const RUN_RULES: readonly Rule[] = [
         const label = controlLabelOf(pipeline);
         if (!label || controlNamed(manifests, pipeline.namespace, label)?.spec.strategy !== 'Queue') continue;
         const problem = `is ${label.shown}, a queue, but a run gets its Pipeline's labels only once it has started.`;
-        yield label.fault(problem, 'Put the label on the runs instead.', { warningOnly: true });
+        yield label.warning(problem, 'Put the label on the runs instead.');
       }
     },
   },
-];
+});
