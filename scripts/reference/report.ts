@@ -21,7 +21,7 @@ export function apiReport(exports: readonly Export[]): string {
   };
   return [
     '# The public API. Written by `npm run docs`, and compared by the tests.',
-    '# A new line is a new promise. A line that changes or goes breaks one.',
+    '# If a line that the manual shows changes or goes, CHANGELOG.md needs an upgrade step.',
     ...Object.entries(sections).flatMap(([title, lines]) => ['', `## ${title}`, ...lines.toSorted()]),
     '',
   ].join('\n');
