@@ -1,4 +1,4 @@
-// The ways of docs/helm.md and docs/adopting.md, with the real Helm and the real ARC.
+// The ways of docs/helm.md and docs/importing.md, with the real Helm and the real ARC.
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { before, test } from 'node:test';
