@@ -77,7 +77,7 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
       case 'wait':
         return decision;
       case 'await-disks': {
-        if (!input.waited && first && index.of(first).waits.takeDisk(first)) {
+        if (!input.waited && first && index.of(first).waits.takeDisk(first, now)) {
           local.growsPool = true;
           return REQUEUE;
         }
@@ -95,7 +95,8 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
         });
         const { disks, waits } = index.of(pool);
         // A single runner keeps to a single disk, on which each job finds what the one before it left.
-        if (disks.busy > 1) waits.charge(now - (local.waitingSince ?? now), input.attachmentOf(volume) !== undefined);
+        if (disks.busy > 1)
+          waits.charge(now - (local.waitingSince ?? now), input.attachmentOf(volume) !== undefined, now);
         local.waitingSince &&= now;
         return REQUEUE;
       }
