@@ -3,7 +3,8 @@ import { after, before, describe, test } from 'node:test';
 import { CacheFolder, Placement } from '../../constructs';
 import { eventually } from '../support/eventually';
 import { deployController } from '../support/node-image';
-import { cluster, importRunnerImages, localPool, localRunner, localVolume, newDisk, runJob } from './node';
+import { jobPod } from '../support/pools';
+import { cluster, IMAGE, importRunnerImages, localPool, localRunner, localVolume, newDisk, runJob } from './node';
 
 before(() => (importRunnerImages(), deployController(cluster)));
 after(() => cluster.agent.destroy());
@@ -35,4 +36,34 @@ describe('with the generated Deployment running', { concurrency: true }, () => {
       });
     });
   }
+
+  test('no second job gets the disk of a pod that was deleted by force while its container still writes', async () => {
+    const { chart, pool } = localPool('forced');
+    const disk = newDisk('forced');
+    await cluster.apply([
+      { kind: 'Namespace', metadata: { name: 'forced' } },
+      ...chart.toJson(),
+      localVolume(pool, 'forced', disk.path),
+    ]);
+    const start = (name: string, script: string) => {
+      const volumeMounts = [{ name: 'cache', mountPath: '/disk' }];
+      const containers = [
+        { name: 'job', image: IMAGE, imagePullPolicy: 'Never', command: ['sh', '-c', script], volumeMounts },
+      ];
+      const spec = { containers, restartPolicy: 'Never', terminationGracePeriodSeconds: 10 };
+      return cluster.create(jobPod(pool.name, { name, namespace: 'forced', claim: { size: '32Mi' }, spec }));
+    };
+    const reaches = (name: string, phase: string) =>
+      eventually(async () => (await cluster.get('Pod', `forced/${name}`)).status.phase === phase, { within: 180_000 });
+    const writers = () => disk.run('uniq log').split('\n');
+
+    // As the container's first process, the shell ignores SIGTERM.
+    await start('first', 'while :; do echo first >> /disk/log; sleep 0.1; done');
+    await reaches('first', 'Running');
+    await start('second', 'echo second >> /disk/log; sleep 1');
+    await cluster.delete('Pod', 'forced/first', { gracePeriodSeconds: 0 });
+    disk.run('echo deleted >> log');
+    await reaches('second', 'Succeeded');
+    assert.deepEqual(writers().slice(-3), ['deleted', 'first', 'second']);
+  });
 });

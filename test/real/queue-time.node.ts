@@ -46,6 +46,7 @@ async function measure(title: string, chart) {
   const result = { warm: jobs.filter(isWarm).length, disks: seen.disksMade };
   figures[title] = {
     ...result,
+    attaches: seen.attaches,
     'all jobs (s)': Math.round((Math.max(...jobs.map((job) => job.completedAt)) - began) / 1000),
   };
   await remove();

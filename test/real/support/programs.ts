@@ -11,6 +11,7 @@ const PROGRAMS = {
   'csi-attacher': 'kubernetes-csi/external-attacher',
   'csi-snapshotter': 'kubernetes-csi/external-snapshotter',
   'snapshot-controller': 'kubernetes-csi/external-snapshotter',
+  'karpenter-kwok': 'kwok/ of kubernetes-sigs/karpenter',
   'tekton-controller': 'cmd/controller of tektoncd/pipeline',
   'tekton-webhook': 'cmd/webhook of tektoncd/pipeline',
   'tekton-entrypoint': 'cmd/entrypoint of tektoncd/pipeline',
@@ -40,6 +41,7 @@ const PROGRAMS = {
 const SOURCES = {
   'actions-runner-controller': 'actions/actions-runner-controller',
   runner: 'actions/runner',
+  karpenter: 'kubernetes-sigs/karpenter',
   pipeline: 'tektoncd/pipeline',
   'argo-cd': 'argoproj/argo-cd',
   'external-snapshotter': 'kubernetes-csi/external-snapshotter',

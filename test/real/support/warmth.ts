@@ -28,11 +28,12 @@ export const STEPS = {
   mounted: ({ status }) =>
     status.conditions?.some((each) => each.type === 'PodReadyToStartContainers' && each.status === 'True'),
   'prepare-cache done': (pod) => pod.status.phase !== 'Pending' || initStatusesOf(pod)[0]?.state.terminated,
+  running: ({ status }) => status.phase !== 'Pending',
 };
 
 /** Follows the disks of one StorageClass from now on, and notes when each pod was first seen at each step. */
 export async function observe(storageClass: string) {
-  const seen = { disksMade: 0, disksDeleted: 0, pods: new Map<string, Record<string, number>>() };
+  const seen = { disksMade: 0, disksDeleted: 0, attaches: 0, pods: new Map<string, Record<string, number>>() };
   const onVolume = ({ spec }, type: string) => {
     if (spec.storageClassName !== storageClass) return;
     if (type === 'ADDED') seen.disksMade++;
@@ -44,6 +45,7 @@ export async function observe(storageClass: string) {
     seen.pods.set(pod.metadata.name, times);
   };
   atEnd(await cluster.watch('PersistentVolume', onVolume));
+  atEnd(await cluster.watch('VolumeAttachment', (_, type) => type === 'ADDED' && seen.attaches++));
   atEnd(await cluster.watch('Pod', onPod));
   return seen;
 }
