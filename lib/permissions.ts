@@ -81,7 +81,7 @@ export const VOLUME_PERMISSIONS: readonly Permission[] = [
     group: '',
     resource: 'pods',
     verbs: ['list', 'watch'],
-    why: 'See whether a live pod still names a claim, and which pods wait for a disk.',
+    why: 'See whether a live pod still names a claim, which pods wait for a disk, and which nodes have room.',
     risk: 'Read every pod spec, with any value written into its environment.',
   },
   {
@@ -113,7 +113,7 @@ export const VOLUME_PERMISSIONS: readonly Permission[] = [
     group: 'storage.k8s.io',
     resource: 'volumeattachments',
     verbs: ['list', 'watch'],
-    why: 'Wait until a disk is detached.',
+    why: 'See on which node a disk is, and wait until it is detached.',
     risk: 'See which disk is on which node.',
   },
   {
@@ -146,7 +146,7 @@ export const VOLUME_PERMISSIONS: readonly Permission[] = [
     group: '',
     resource: 'pods',
     verbs: ['patch'],
-    why: 'Lift the scheduling gate, and tell a pod that its disk is a clone.',
+    why: 'Lift the scheduling gate, steer a pod to its disk, and tell a pod that its disk is a clone.',
     risk: "Change the image of a pod in a pool's namespace, and so read that pod's Secrets.",
   },
   {

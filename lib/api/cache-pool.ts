@@ -75,20 +75,20 @@ const Spec = Type.Object(
     ),
     detachWait: Type.Optional(
       duration({
-        description: `With WarmestFirst, how long a pod waits for a disk that is just coming back from a job, when none is idle. The default is ${POOL_DEFAULTS.detachWait}.`,
+        description: `With WarmestFirst, how long a pod waits for a disk that is just coming back from a job, when none is idle. Each time that all waits add up to this, the pool grows by a disk. The default is ${POOL_DEFAULTS.detachWait}.`,
         ...atMost(POOL_LIMITS.detachWait),
       }),
     ),
     scheduleTimeout: Type.Optional(
       duration({
-        description: `With WarmestFirst, how long a pod may be unschedulable beside its reserved disk before it gives the disk up. The default is ${POOL_DEFAULTS.scheduleTimeout}.`,
+        description: `With WarmestFirst, how long a pod may be unschedulable beside its reserved disk before it gives the disk up, while no other node has room. The default is ${POOL_DEFAULTS.scheduleTimeout}.`,
         ...POSITIVE,
       }),
     ),
     maxIdle: Type.Optional(
       Type.Integer({
         description:
-          'The most disks that may wait for a job. Those that no job has used go first, and then the least recently used. Absent means no limit.',
+          'The most disks that may wait for a job. Those that no job has used or whose job was cut short go first, and then the least recently used. Absent means no limit.',
         minimum: 0,
       }),
     ),

@@ -97,7 +97,8 @@ export interface CachePoolProps extends ObjectProps {
 
   /**
    * With `Placement.WARMEST_FIRST`, how long a runner waits for a disk whose job is ending, before it takes a new one.
-   * It does not wait when no such disk is coming. At most 5 minutes.
+   * Each time that all runners' waits add up to this, the pool grows by a disk, so set it to about what a cold job
+   * loses. At most 5 minutes.
    *
    * @default Duration.minutes(1)
    */
@@ -105,14 +106,14 @@ export interface CachePoolProps extends ObjectProps {
 
   /**
    * With `Placement.WARMEST_FIRST`, how long a runner may be unschedulable beside its disk before it gives the disk up.
-   * Allow for the time that a new node takes to join.
+   * Allow for the time that a new node takes to join. It does not wait so long once another node has room.
    *
    * @default Duration.minutes(2)
    */
   readonly scheduleTimeout?: Duration;
 
   /**
-   * How many idle disks are kept. Those that no job has used go first, and then the least recently used.
+   * How many idle disks are kept. Those that no job has used or whose job was cut short go first, and then the least recently used.
    *
    * @default twice the sum of its fleets' maximums, plus `spares`. No limit if a fleet is paused, or any user has no known maximum
    */
