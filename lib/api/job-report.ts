@@ -93,7 +93,7 @@ export function parseReport(message = ''): Report {
   };
 }
 
-/** A pod of release 0.2 reports one word, such as `warmfleet: passed`, and may still be running after an upgrade. */
+/** A user's own pod may report one word, as in `warmfleet: passed`. So do the pods of release 0.2. */
 export function wordIn(message = ''): string | undefined {
   return /^warmfleet: (\w+)$/.exec(message.trim())?.[1];
 }

@@ -49,9 +49,10 @@ function progressWith(messages: Record<string, string>) {
   return progressOf({ status: { initContainerStatuses: [prepare], containerStatuses: others } });
 }
 
-test('a pod of release 0.2 is still understood', () => {
+test("a pod of release 0.2, or of the user's own, is understood", () => {
   const { prepared, job } = progressWith({ 'prepare-cache': 'warmfleet: emptied', runner: 'warmfleet: passed' });
   assert.deepEqual([prepared, job], ['emptied', 'passed']);
+  assert.equal(progressWith({ setup: '', build: 'warmfleet: passed\n' }).job, 'passed');
 });
 
 test("the disk's record is the sidecar's or else the init container's, and never the job's", () => {

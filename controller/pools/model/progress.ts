@@ -39,7 +39,7 @@ export function progressOf({ status = {} }: Wire<V1Pod>): Progress {
   const prepareExit = exitOf(prepare) ?? prepare?.lastState?.terminated;
   const before = parseReport(prepareExit?.message);
   const after = parseReport(exitOf(serve)?.message);
-  const { job } = parseReport(exitOf(runner)?.message);
+  const job = containerStatuses.map((each) => parseReport(exitOf(each)?.message).job).find(Boolean);
   const prepared = prepareExit?.exitCode
     ? 'failed'
     : (foundIn(before) ?? PREPARED.find((word) => word === wordIn(prepareExit?.message)));
