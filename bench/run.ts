@@ -24,7 +24,8 @@ if (unknown) {
   console.error(`There is no benchmark "${unknown}". Choose from ${ALL.join(', ')}.`);
   process.exit(2);
 }
-if (chosen.some((name) => !['warm-starts', 'synth', 'check', 'disk', 'scopes', 'job-time'].includes(name))) requireControlPlane();
+if (chosen.some((name) => !['warm-starts', 'synth', 'check', 'disk', 'scopes', 'job-time'].includes(name)))
+  requireControlPlane();
 
 console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.versions.node}\n`);
 console.log('| Measure | warmfleet | Baseline | Ratio | Target | Met |\n| --- | --- | --- | --- | --- | --- |');

@@ -8,13 +8,13 @@ import { text } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { SCOPE_COLD_REASONS } from '../lib/api/cold-reasons';
-import { UNSYNCED } from '../lib/api/disk';
+import { parsePlan, UNSYNCED } from '../lib/api/disk';
 import { type JobReport, parseJson } from '../lib/api/job-report';
 import { resultIn } from './decide/result';
-import { eventOf } from './decide/scope';
+import { eventOf, scopeOf, withholdsDocker } from './decide/scope';
 import { statOf } from './files/folder';
 import { readNote, syncFolder, writeNote } from './files/notes';
-import { GRANT, type Grant, readGrant, SOCKET, TICKET } from './protocol';
+import { GRANT, type Grant, PLAN, readGrant, SOCKET, TICKET } from './protocol';
 
 /** The kubelet starts serve-cache just after the runner. */
 const LONGEST_START = 60_000;
@@ -38,7 +38,7 @@ export interface Runner {
   readonly say: (line: string) => void;
 }
 
-/** Resolves to whether the job may run. It may not if it could find another job's files, or half a folder. */
+/** Resolves to whether the job may run. It may not if it could reach another job's files, or find half a folder. */
 export async function jobStarted(runner: Runner): Promise<boolean> {
   const { notes, variables, say } = runner;
   const ticket = readNote(join(notes, TICKET));
@@ -61,6 +61,11 @@ export async function jobStarted(runner: Runner): Promise<boolean> {
   const answer = await ask(runner, { ticket, variables: Object.fromEntries(github), payload }, LONGEST_START);
   if (answer !== 'refused' && answer !== 'done') {
     say(`serve-cache could not hand this job its cache, which may be incomplete: ${answer || 'it was killed'}.`);
+    return false;
+  }
+  const plan = parsePlan(readNote(join(runner.jobFolder, PLAN)));
+  if (answer === 'refused' && plan && withholdsDocker(scopeOf(eventOf(variables, payload), plan), plan)) {
+    say("serve-cache is not running, so dockerd cannot be stopped for this fork's job. Run the job again.");
     return false;
   }
   for (const line of grantOf(runner).lines) say(line);

@@ -4,7 +4,7 @@ import type { DropReason } from '../lib/api/cold-reasons';
 import type { Daemons } from './daemons';
 import { percentUsed } from './decide/evict';
 import type { Amount, ScopeRecord } from './decide/records';
-import type { Scope } from './decide/scope';
+import { type Scope, withholdsDocker } from './decide/scope';
 import { type Visit, warmthOf, whyUnfit } from './decide/warmth';
 import type { Disk } from './files/disk';
 import { perform, statOf } from './files/folder';
@@ -54,11 +54,6 @@ export class LiveScope {
       lastUsed: Date.now(),
     };
     this.before = this.written();
-  }
-
-  /** Whether the job's dockerd stays down. */
-  get withholdsDocker(): boolean {
-    return this.plan.dockerd !== undefined && this.scope.isFork && !this.plan.dockerForForks;
   }
 
   /** Moves the scope's files in, and copies what it lacks from the default branch's. Both must have been tidied. */
@@ -127,7 +122,7 @@ export class LiveScope {
 
   private save(change: Partial<ScopeRecord>): void {
     this.record = { ...this.record, ...change };
-    if (this.scope.isKept) writeNote(this.disk.at(LIVE, RECORD), JSON.stringify(this.record));
+    if (this.scope.isKept) writeNote(this.disk.at(LIVE, RECORD), JSON.stringify(this.record), { flush: true });
   }
 
   private parked(name: string, { id } = this.record): string {
@@ -190,7 +185,7 @@ export class LiveScope {
   /** Gives a container's daemon the scope's stores. Resolves to those that hold an earlier job's files. */
   private async restart(container: string): Promise<PlannedFolder[]> {
     const { disk, plan, daemons } = this;
-    if (container === plan.dockerd && this.withholdsDocker) {
+    if (container === plan.dockerd && withholdsDocker(this.scope, plan)) {
       if (!(await daemons(container, 'stop'))) throw new Error(`the dockerd in ${container} does not stop`);
       return [];
     }

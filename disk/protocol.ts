@@ -11,6 +11,9 @@ export const SOCKET = 'serve.sock';
  */
 export const TICKET = 'ticket';
 
+/** Beside the socket, from the pod's start. */
+export const PLAN = 'plan.json';
+
 /** Beside the socket, once the job has its scope. */
 export const GRANT = 'grant.json';
 

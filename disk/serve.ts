@@ -11,7 +11,7 @@ import { isMap } from '../lib/manifest/field';
 import { daemonsIn } from './daemons';
 import { evictionOrder, percentUsed } from './decide/evict';
 import type { ScopeRecord } from './decide/records';
-import { eventOf, isForkScope, type JobEvent, scopeOf } from './decide/scope';
+import { eventOf, isForkScope, type JobEvent, scopeOf, withholdsDocker } from './decide/scope';
 import { lineOf, NO_DOCKER_LINE } from './decide/warmth';
 import type { Disk } from './files/disk';
 import { perform } from './files/folder';
@@ -67,7 +67,7 @@ export async function serve(disk: Disk, plan: Plan, pod: Pod): Promise<void> {
     wanted = [];
     const { warm, why, repository, folders } = visit;
     const cloneAge = pod.clonedFrom === undefined ? undefined : Date.now() - pod.clonedFrom;
-    const lines = [lineOf({ ...visit, cloneAge }), ...(live.withholdsDocker ? [NO_DOCKER_LINE] : [])];
+    const lines = [lineOf({ ...visit, cloneAge }), ...(withholdsDocker(scope, plan) ? [NO_DOCKER_LINE] : [])];
     const grant: Grant = { warm, why, repository, scope: scope.level, folders, isKept: scope.isKept, lines };
     writeNote(join(jobFolder, GRANT), JSON.stringify(grant));
     for (const line of lines) disk.say(line);

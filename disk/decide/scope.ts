@@ -103,6 +103,10 @@ export function scopeOfRun(
   return { ...kept, id: idOf(level), level, base: defaultBranch ? idOf(DEFAULT) : undefined };
 }
 
+/** Whether the job's dockerd must be stopped before the job runs. */
+export const withholdsDocker = ({ isFork }: Scope, { dockerd, dockerForForks }: Plan) =>
+  isFork && dockerd !== undefined && !dockerForForks;
+
 function levelOf({ name, ref, isProtected, defaultBranch, headId }: JobEvent, isFork: boolean): string | undefined {
   if (name === 'pull_request') return !isFork ? 'branches' : headId === undefined ? undefined : `fork-${headId}`;
   if (name === 'merge_group') return 'queue';

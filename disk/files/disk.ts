@@ -64,7 +64,7 @@ export class Disk {
 
   save(record: ScopeRecord): void {
     mkdirSync(this.at(SCOPES, record.id), { recursive: true });
-    writeNote(this.at(SCOPES, record.id, RECORD), JSON.stringify(record));
+    writeNote(this.at(SCOPES, record.id, RECORD), JSON.stringify(record), { flush: true });
     this.scopes.set(record.id, record);
   }
 

@@ -29,11 +29,11 @@ export function readNote(path: PathLike): string {
   }
 }
 
-/** A reader sees the old text or the new, never a part. */
-export function writeNote(path: string, text: string): void {
+/** A reader sees the old text or the new, never a part. With `flush` that holds after a crash too. */
+export function writeNote(path: string, text: string, { flush = false } = {}): void {
   const next = `${path}.new`;
   rmSync(next, { force: true, recursive: true });
-  writeFileSync(next, text, { flag: 'wx', mode: 0o644 });
+  writeFileSync(next, text, { flag: 'wx', mode: 0o644, flush });
   renameSync(next, path);
 }
 

@@ -129,5 +129,6 @@ obey() {
 
 pid=
 [ "$mode" = in-runner ] || obey "$@"
-obey </dev/null >"$state/$name.log" 2>&1 &
+# The kubelet starts no further container while anything holds the hook's output open.
+(exec </dev/null >"$state/$name.log" 2>&1 && obey) &
 exec "${@:-true}"

@@ -82,3 +82,14 @@ test("a fork's job gets dockerd only as dockerForForks says, whether or not the 
   const allowed = await withDockerd(new TestDisk(dockerPlan({ dockerForForks: true })), pullRequest(API, FORK));
   assert.deepEqual([allowed.orders, allowed.lines.length], [['tidy'], 1]);
 });
+
+test("a fork's job does not run beside a dockerd that nothing can stop", async () => {
+  for (const [job, mayRun] of [
+    [pullRequest(API, FORK), false],
+    [pullRequest(API), true],
+  ] as const) {
+    const pod = await new TestDisk(dockerPlan()).pod();
+    await pod.end();
+    assert.equal(await pod.started(job), mayRun);
+  }
+});

@@ -92,7 +92,7 @@ export class TestDisk {
   async pod() {
     const folder = fs.mkdtempSync(join(top, 'pod-'));
     const [jobFolder, notes] = [join(folder, 'job'), join(this.path, NOTES)];
-    fs.mkdirSync(jobFolder);
+    write(join(jobFolder, 'plan.json'), JSON.stringify(this.plan));
     const seen: { log: string[]; lines: string[]; job?: JobReport; after?: Report } = { log: [], lines: [] };
     const say = (line: string) => seen.log.push(line);
     const prepared = await prepare(this.path, this.plan, say);

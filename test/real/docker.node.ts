@@ -148,7 +148,7 @@ describe('a real dockerd', { concurrency: 2 }, () => {
         'docker run --rm local /bin/busybox true',
       );
       assert.doesNotMatch(await fleet.passesFor(push(WEB), EDITIONS), /image-api/);
-      await fleet.passesFor(pullRequest(API, FORK), '! docker version');
+      assert.match(await fleet.passesFor(pullRequest(API, FORK), '! docker version'), /dockerd is stopped/);
       assert.match(await fleet.passes(EDITIONS), /^warmfleet: warm .*^image-api$/ms);
     });
   }
