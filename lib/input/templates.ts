@@ -5,7 +5,7 @@ import { BRACED } from '../manifest/placeholders';
 import { type Entry, readDocuments } from './yaml/documents';
 
 export const MENTIONS_OURS =
-  /githubConfig|runnerScaleSetName|containerMode|m(in|ax)Runners|gha-runner-scale-set|actions\.(summerwind\.dev|github\.com)\/|warmfleet\.dev|tekton\.dev/;
+  /githubConfig|runnerScaleSetName|containerMode|m(in|ax)Runners|gha-runner-scale-set|actions\.(summerwind\.dev|github\.com)\/v1|warmfleet\.dev|tekton\.dev/;
 export const TEMPLATE_SYNTAX = /[${%]\{|\{%/;
 
 const HELM_TEMPLATE_OF_MANIFESTS = [

@@ -4,7 +4,7 @@ const FORMS = {
   gitHubGitLabOrSlack: /\b(?:gh[opsur]_|github_pat_|glpat-|xox[abp]-)[\w-]{8,}/,
   npm: /\bnpm_[A-Za-z0-9]{30,}/,
   awsKeyId: /\bAKIA[0-9A-Z]{16}\b/,
-  jwt: /\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+/,
+  jwt: /\beyJ[\w-]{8,500}\.[\w-]{8,}\.[\w-]+/,
   privateKey: /-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)/,
   loginInAddress: /(?<=:\/\/)[^\s/@:$]+:[^\s/$]+(?=@)/,
   assignment: /(?<=(?:token|password|passwd|secret|api[-_]?key)=["']?)[^\s"'$/{][^\s"'&]{5,}/,

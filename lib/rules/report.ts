@@ -49,10 +49,10 @@ function isAboutPlaceholder(field: Field | undefined, { rule, severity, message,
 
 function isShaping(field: Field): boolean {
   const path = keysTo(field);
-  return (
-    SHAPING_PATHS.test(path) ||
-    (SHAPING_KEYS.has(path.replace(/.*\./, '')) && !path.startsWith('controllerServiceAccount'))
-  );
+  const isOnlyName = /^(controllerServiceAccount|metadata|spec\.scaleTargetRef)\.name$/.test(path);
+  // ARC finds by its name the object to take a finalizer off.
+  if (isOnlyName) return !field.root.get('metadata', 'finalizers').isEmpty;
+  return SHAPING_PATHS.test(path) || SHAPING_KEYS.has(path.replace(/.*\./, ''));
 }
 
 /** What the input does not show of a manifest or of a release. */

@@ -230,6 +230,9 @@ for (const [source, files] of Object.entries(UNKNOWN)) {
 
 test('a placeholder hides no mistake beside it, and a release that shows all its values must have the required ones', async () => {
   assert.equal((await checkFiles({ 'v.yaml': `${BASE}runnerGroup: \${group}\n${MISSING_VOLUME}` })).code, 1);
+  const named =
+    'apiVersion: actions.summerwind.dev/v1alpha1\nkind: RunnerDeployment\nmetadata: {name: "${A}"}\nspec: {template: {}}';
+  assert.deepEqual(await verdict({ 'd.yaml': named }), ['d.yaml:4:8 runner-scope spec.template.spec']);
   assert.deepEqual(
     (await checkFiles({ 'r.yaml': helmRelease('values: {maxRunners: 1}') })).findings.map(({ rule }) => rule).sort(),
     ['scale-set-url', 'values-refused'],

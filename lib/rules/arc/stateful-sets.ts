@@ -5,6 +5,7 @@ import { distinctFleets, legacyFleets, runnerSets, type Fleet } from '../../arc/
 import { groupBy, type Manifests } from '../../manifest/manifests';
 import { type Labels, selects } from '../../selector';
 import { each, rules } from '../rule';
+import { hasPlaceholder } from '../../manifest/placeholders';
 
 const OWNER_LABEL = 'runner-statefulset-name';
 const MOST_STATEFUL_SETS = 1000;
@@ -50,7 +51,8 @@ export const STATEFUL_SET_RULES = rules({
     summary: "`selector` does not pick the labels of the fleet's own template.",
     check: each(legacyFleets, function* (fleet) {
       const selector = fleet.object.spec.get('selector');
-      if (selects(selectorIn(selector), podLabels(fleet))) return;
+      // ARC adds a label with the fleet's name, which may be unknown.
+      if (selects(selectorIn(selector), podLabels(fleet)) || hasPlaceholder(fleet.object.name)) return;
       const problem = 'does not match spec.template.metadata.labels, so';
       yield fleet.isDeployment
         ? selector.fault(`${problem} ARC does not see its runners and keeps creating more.`, 'Remove the selector.')
