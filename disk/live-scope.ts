@@ -161,14 +161,21 @@ export class LiveScope {
     if (!base || wanted.length === 0) return [];
     disk.save({ ...base, lastUsed: Date.now() });
     const deadline = performance.now() + LONGEST_COPY;
+    // Files are copied side by side, so each takes its room before it is written.
+    const taken = { ...this.written() };
+    const { used, free } = disk.usage();
     const check = (bytes: number) => {
-      const { used, free } = disk.usage();
-      const after = { used: { ...used, bytes: used.bytes + bytes }, free: { ...free, bytes: free.bytes - bytes } };
-      if (percentUsed(after) > highWater(plan)) throw new Error('the disk has no room for it');
+      taken.bytes += bytes;
+      taken.inodes++;
+      const { freed } = disk.trash;
+      const after = { bytes: taken.bytes - freed.bytes, inodes: taken.inodes - freed.inodes };
+      const left = { bytes: used.bytes + free.bytes - after.bytes, inodes: used.inodes + free.inodes - after.inodes };
+      if (percentUsed({ used: after, free: left }) > highWater(plan)) throw new Error('the disk has no room for it');
       if (performance.now() > deadline) throw new Error(`it takes more than ${LONGEST_COPY / 1000} s`);
     };
     const copied: PlannedFolder[] = [];
     for (const folder of wanted) {
+      Object.assign(taken, this.written());
       // No container mounts this, so the job gets the folder whole or not at all.
       const copy = disk.at(LIVE, '.copy');
       try {

@@ -44,7 +44,7 @@ export function trashEntries(path: string, trash: Trash): void {
  */
 export async function copyTree(from: Buffer, to: Buffer, beforeEach: (bytes: number) => void): Promise<void> {
   const stats = await fs.lstat(from);
-  beforeEach(stats.size);
+  beforeEach(Math.max(stats.size, stats.blocks * 512));
   if (stats.isDirectory()) await copyFolder(from, to, beforeEach);
   else if (stats.isFile()) await fs.copyFile(from, to, constants.COPYFILE_FICLONE | constants.COPYFILE_EXCL);
   else if (stats.isSymbolicLink()) await fs.symlink(await fs.readlink(from, 'buffer'), to);

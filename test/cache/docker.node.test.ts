@@ -95,7 +95,7 @@ describe("a daemon's store in real pods", { concurrency: true }, () => {
 
   test("a fork's job has no dockerd, even if its store is not kept, and its log says why", async () => {
     const { pool, job } = await diskIn('fork');
-    const step = 'docker version || echo down; echo start > /warmfleet/job/docker.order || echo refused';
+    const step = 'docker version || echo down; (echo start > /warmfleet/job/docker.order) 2>&1 || echo refused';
     const { output, line } = await job(withSidecar(pool, {}, { keep: [NPM] }), step, {
       before,
       event: pullRequest(API, FORK),

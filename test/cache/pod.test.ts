@@ -1,6 +1,14 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { CacheFolder, CachePool, CacheScope, ContainerMode, DiskType, WarmfleetController } from '../../constructs';
+import {
+  CacheFolder,
+  CachePool,
+  CacheScope,
+  ContainerMode,
+  DiskType,
+  GitHub,
+  WarmfleetController,
+} from '../../constructs';
 import { named, planIn, poolIn, runnerOn } from './fleet';
 import { Size } from 'cdk8s';
 
@@ -78,6 +86,17 @@ test('the sidecar has a limit wherever the runner has one, and a Guaranteed pod 
   assert.deepEqual(of({ requests: { cpu: '100m' }, limits: { cpu: '500m' } }), { requests, limits: { cpu: '500m' } });
   const fixed = { cpu: '250m', memory: '128Mi' };
   assert.deepEqual(of({ limits: { cpu: '4', memory: '8Gi' } }), { requests: fixed, limits: fixed });
+});
+
+test("two organizations' fleets on one pool get a warning only if they share their scopes", (t) => {
+  const warn = t.mock.method(console, 'warn', () => {});
+  const warningsWith = (scope) => {
+    const { chart, pool } = poolIn('ci', { scope });
+    for (const name of ['one', 'other']) runnerOn(pool, [NPM], { github: GitHub.organization(name) });
+    chart.toJson();
+    return warn.mock.calls.filter(({ arguments: [line] }) => line.includes('pool-shared-across-scopes')).length;
+  };
+  assert.deepEqual([CacheScope.REPOSITORY, CacheScope.POOL].map(warningsWith), [0, 1]);
 });
 
 test('a pool that clones another has its scopes', () => {

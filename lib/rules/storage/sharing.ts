@@ -5,7 +5,7 @@ import { type Field, show } from '../../manifest/field';
 import { distinctFleets, LAYER_STORE, pathOf, type Fleet } from '../../arc/fleet';
 import { groupBy, type Manifests, memoize } from '../../manifest/manifests';
 import { each, rules } from '../rule';
-import { architectureOf } from '../../arc/cache';
+import { architectureOf, cacheOn } from '../../arc/cache';
 
 /** The claims that can be given each other's disks, class by class. */
 const sharers = memoize((manifests) => {
@@ -103,11 +103,11 @@ export const SHARING_RULES = rules({
   },
   'pool-shared-across-scopes': {
     severity: 'warning',
-    summary: 'Fleets of different repositories, organizations or enterprises draw on one pool or class.',
+    summary:
+      'Fleets of different repositories, organizations or enterprises draw on one pool or class, and no scopes keep them apart.',
     *check(manifests) {
-      for (const { claim, value, other, otherValue } of differing(sharers(manifests), ({ scope }) =>
-        scope?.toLowerCase(),
-      )) {
+      const mixed = sharers(manifests).filter((group) => group.some((claim) => cacheOn(claim).scopes !== 'apart'));
+      for (const { claim, value, other, otherValue } of differing(mixed, ({ scope }) => scope?.toLowerCase())) {
         yield claim.className.fault(
           `${sharedWith(claim.className, other.title)}, so jobs of the ${value} and of the ${otherValue} can read and poison each other's caches.`,
           'Give each its own pool, unless they trust each other.',
