@@ -6,12 +6,13 @@ import { installController, startController } from '../support/controller';
 import { startFaultProxy } from '../support/fault-proxy';
 import { addZones } from '../support/pools';
 import { startProvisioner } from '../support/provisioner';
-import { startSnapshotter } from '../support/snapshotter';
+import { DAMAGE, startSnapshotter } from '../support/snapshotter';
 import { isDone, startTekton } from '../support/tekton';
 import { Checker, FOREIGN } from './checker';
 import { diceFor } from './dice';
 import { faultsOn, LEASE } from './faults';
 import { followHistory, READABLE_STORAGE } from './history';
+import { snapshotFaultsOn } from './snapshot-faults';
 import { persist, recycleAsArcDoes, workload } from './workload';
 import { groupOf, MAX_IDLE, POOLS, populate } from './world';
 
@@ -45,6 +46,7 @@ export async function startSoak(seed: string) {
     faultsOn({ cluster, proxy, replicas, startReplica, users, dice: diceFor(`${seed} faults`) }),
   );
   const order = diceFor(`${seed} order`);
+  faults.push(...Object.entries(snapshotFaultsOn(cluster, provisioner, snapshotter, diceFor(`${seed} snapshots`))));
   const done = { jobs: 0, runs: 0, faults: 0 };
   const deck = [];
   let serial = 0;
@@ -89,11 +91,11 @@ export async function startSoak(seed: string) {
       const names = (objects) => objects.filter(isOurs).map(({ metadata }) => metadata.name);
       // Each snapshot keeps its disk, in a claim of its own name. A dead disk is kept back until another has worked.
       const snapshots = names(await cluster.list('VolumeSnapshot'));
+      const isDead = (name: string) => provisioner.dead.has(name) || provisioner.files.get(name)?.includes(DAMAGE);
+      const isSound = ({ files }) => !files.includes(DAMAGE);
       const volumes = (await cluster.list('PersistentVolume'))
         .filter(isOurs)
-        .filter(
-          ({ metadata, spec }) => !snapshots.includes(spec.claimRef?.name) && !provisioner.dead.has(metadata.name),
-        );
+        .filter(({ metadata, spec }) => !snapshots.includes(spec.claimRef?.name) && !isDead(metadata.name));
       const idle = ({ spec, status }) =>
         status.phase === 'Available' && !spec.claimRef && spec.persistentVolumeReclaimPolicy === 'Retain';
       const count = (name: string) => volumes.filter(({ metadata }) => metadata.labels?.[POOL_LABEL] === name).length;
@@ -102,7 +104,8 @@ export async function startSoak(seed: string) {
           (await cluster.list('PipelineRun')).filter((run) => !isDone(run) && !run.metadata.deletionTimestamp),
         ),
         leakedClaims: names(await cluster.list('PersistentVolumeClaim')).filter((name) => !snapshots.includes(name)),
-        surplusSnapshots: snapshots.slice(1),
+        // One that is set aside does not count towards `keep`.
+        surplusSnapshots: snapshots.slice([...provisioner.snapshots.values()].every(isSound) ? 1 : 2),
         orphanedSnapshots: [...provisioner.snapshots.keys()].slice(snapshots.length),
         lostVolumes: names(volumes.filter((volume) => !idle(volume))),
         orphanedDisks: await provisioner.orphans(),

@@ -3,6 +3,7 @@ import type { Cluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
 import { addNode, claimTemplate, heartbeat, jobPod, report } from '../support/pools';
 import { HOSTNAME, type Provisioner } from '../support/provisioner';
+import { DAMAGE } from '../support/snapshotter';
 import { CHAINS } from '../support/tekton';
 import { UNBOUND_BY_ARC } from './checker';
 import type { Dice } from './dice';
@@ -86,6 +87,8 @@ export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice,
     if (provisioner.dead.has(volume)) return hangOn(volume, key);
 
     const files = provisioner.files.get(volume);
+    if (files.includes(DAMAGE))
+      return persist(() => report(cluster, key, { prepare: 'failed' })).then(() => remove('Pod', key));
     const job = dice.pick(['passed', 'passed', 'passed', 'failed', 'started']);
     const foreign = cloned && files.find((file) => file !== 'main passed');
     if (foreign) objection(`${key} found the files of a job of ${foreign}`);

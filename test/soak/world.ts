@@ -33,13 +33,15 @@ export const POOLS = [
 ];
 
 /** The work classes that the construct makes for the two pools with snapshots. */
-function snapshotObjects() {
+function workClasses() {
   const chart = new Chart(new App(), 'pools');
   const controller = WarmfleetController.existing({ admissionPolicies: false });
   const props = { controller, disk: DiskType.custom({ provisioner: DRIVER }), size: Size.gibibytes(1), snapshots: {} };
   for (const name of ['main', 'pulls']) new CachePool(chart, name, { ...props, name, namespace: name });
   return chart.toJson().filter(({ metadata }) => metadata.name.endsWith('.work'));
 }
+
+export const WORK_CLASSES = workClasses();
 
 const control = (name: string, strategy: string, limit: number) => ({
   kind: 'ConcurrencyControl',
@@ -104,7 +106,7 @@ const FOREIGN_OBJECTS = [
 export async function populate(cluster: Cluster) {
   await cluster.apply([
     { kind: 'Namespace', metadata: { name: 'runs' } },
-    ...snapshotObjects(),
+    ...WORK_CLASSES,
     ...POOLS.flatMap(Object.values),
     ...CONTROLS,
   ]);

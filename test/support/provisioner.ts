@@ -89,8 +89,9 @@ export async function startProvisioner(cluster: Cluster, { detachAfter = (): num
       cluster.get('StorageClass', className),
       cluster.get('Node', annotations[SELECTED_NODE]),
     ]);
-    if (!storageClass || !isOurs(storageClass.provisioner) || deleted.includes(name)) return true;
     const claimKey = keyOf({ ...claim, kind: 'PersistentVolumeClaim' });
+    if (!storageClass) return (await cluster.get('PersistentVolumeClaim', claimKey))?.metadata.uid !== uid;
+    if (!isOurs(storageClass.provisioner) || deleted.includes(name)) return true;
     if (!node) {
       const unselect = { metadata: { annotations: { [SELECTED_NODE]: null } } };
       return cluster.patch('PersistentVolumeClaim', claimKey, unselect).catch(({ code }) => code === 404);

@@ -39,7 +39,7 @@ export function usableSnapshots({ informers, index }: SourceDeps, source: Pool, 
   return informers.snapshots
     .find('pool', source.name)
     .filter(({ ready, deleted, discarded, epoch }) => ready && !deleted && !discarded && epoch === source.epoch)
-    .filter(({ name, bytes }) => !aside.includes(name) && (grows || bytes >= pool.bytes))
+    .filter(({ name, bytes }) => !aside.includes(name) && (grows || (bytes || Infinity) >= pool.bytes))
     .sort(newestFirst);
 }
 

@@ -104,7 +104,8 @@ test(`through ${JOBS} jobs and ${FAULTS} faults no disk or snapshot is orphaned,
     for (const deck = []; faults < Number(FAULTS); faults++) {
       if (deck.length === 0) deck.push(...all);
       await deck.splice(dice.below(deck.length), 1)[0]();
-      await clock.sleep(dice.below(5 * MINUTE));
+      do await clock.sleep(dice.below(5 * MINUTE));
+      while (jobs.length < (faults * Number(JOBS)) / Number(FAULTS));
     }
   }
   await sim.finish(Promise.all([inflict(), ...['main', 'main', 'pulls', 'pulls'].map(slot)]), 30 * DAY, MINUTE);

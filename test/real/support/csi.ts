@@ -2,6 +2,7 @@ import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { eventually } from '../../support/eventually';
+import { end } from '../../support/processes';
 import { cluster, inClusterDir, startOnNode } from './node';
 import { program, source } from './programs';
 
@@ -27,7 +28,8 @@ export async function startCsiDriver({ name = HOSTPATH_DRIVER, snapshots = false
     `--kubelet-registration-path=${socket}`,
     `--plugin-registration-path=${inClusterDir('kubelet/plugins_registry')}`,
   ]);
-  startOnNode(program('csi-provisioner'), [address, kubeconfig]);
+  const startProvisioner = () => startOnNode(program('csi-provisioner'), [address, kubeconfig]);
+  let provisioner = startProvisioner();
   startOnNode(program('csi-attacher'), [address, kubeconfig]);
   if (snapshots) {
     startOnNode(program('csi-snapshotter'), [address, kubeconfig]);
@@ -41,6 +43,11 @@ export async function startCsiDriver({ name = HOSTPATH_DRIVER, snapshots = false
     name,
     /** The driver's own record, `{ Volumes, Snapshots }`, which shows what has really leaked. */
     state: () => JSON.parse(readFileSync(join(folder, 'state.json'), 'utf8')),
+    /** It forgets the disks that it had begun. */
+    async restartProvisioner() {
+      await end(provisioner);
+      provisioner = startProvisioner();
+    },
     /** Where a PersistentVolume's files are on the node. */
     folderOf: (volume) => join(folder, volume.spec.csi.volumeHandle),
   };
