@@ -53,7 +53,8 @@ export class SnapshotChoice {
     const others = pool.afterJob === 'Discard' ? [] : state.disks.all('in_use', 'returning', 'idle');
     const input = {
       contents: this.contentsOf(volume),
-      fromNothing: prepared === undefined ? volume.unused : prepared !== 'warm',
+      // A clone that is blank shows that its snapshot has nothing to lose.
+      fromNothing: prepared === 'emptied' || (!volume.clone && (prepared ? prepared === 'blank' : volume.unused)),
       snapshot: usableSnapshots(this.deps, pool)[0]?.contents,
       others: others.map((disk) => this.contentsOf(disk)),
       jobs: this.jobsFor(pool),

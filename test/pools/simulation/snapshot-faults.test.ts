@@ -209,6 +209,14 @@ test('a job on a blank disk does not replace a snapshot, and the next on a clone
   assert.deepEqual(names(await sim.run('pulls')), [first.name, third.name]);
 });
 
+test('a snapshot with nothing in it is replaced by the first job on a clone of it', async () => {
+  const sim = await simulate({ afterJob: 'Discard' });
+  await seed(sim);
+  for (const files of sim.kubernetes.snapshots.values()) files.length = 0;
+  const { name } = await seed(sim);
+  assert.deepEqual(names(await sim.run('pulls')), [name]);
+});
+
 test('a disk with little on it replaces a full snapshot only when no better one has come for a day', async () => {
   const sim = await simulate();
   await seed(sim, { leaves: { api: 1e9 } });
