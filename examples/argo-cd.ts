@@ -5,7 +5,6 @@ import { Namespace, Secret } from 'cdk8s-plus-27';
 import {
   ArcController,
   ArgoCdApplication,
-  CacheFolder,
   CachePool,
   DiskType,
   GitHub,
@@ -33,7 +32,7 @@ new RunnerScaleSet(ci, 'builder', {
   arc,
   github: GitHub.organization('example-org', { credentials: Secret.fromSecretName(ci, 'github', 'github-app') }),
   scaling: Scaling.onAssignedJobs({ max: 20 }),
-  cache: { pool, keep: [CacheFolder.DOCKER, CacheFolder.NPM] },
+  cache: { pool },
 });
 
 app.synth();

@@ -4,7 +4,6 @@ import { App, Chart, Duration, Size } from 'cdk8s';
 import { Namespace, Secret } from 'cdk8s-plus-27';
 import {
   ArcController,
-  CacheFolder,
   CachePool,
   ContainerMode,
   DiskType,
@@ -33,7 +32,7 @@ new RunnerScaleSet(ci, 'builder', {
     resources: { requests: { cpu: '2', memory: '4Gi' } },
   }),
   resources: { requests: { cpu: '1', memory: '2Gi' } },
-  cache: { pool, keep: [CacheFolder.DOCKER, CacheFolder.TOOLS, CacheFolder.GO] },
+  cache: { pool },
   gracefulStop: Duration.minutes(30),
 });
 

@@ -20,11 +20,11 @@ interface Rule {
 
 /** By the name of the kept folder. */
 const RULES: Readonly<Record<string, Rule>> = {
-  // npm writes each request's URL into its index, with any password that is in it. Packages are found by their hash.
+  // npm writes each request's URL into its logs and index, with any password in it. Packages are found by their hash.
   npm: {
     rewritten: /_cacache\/index-v5\//,
     isHarmful: ({ path, name, parent }) =>
-      path.includes('_cacache/index-v5/') && /:\/\/[^/"]*@/.test(readNote(parent.pathOf(name))),
+      path === '_logs' || (path.includes('_cacache/index-v5/') && /:\/\/[^/"]*@/.test(readNote(parent.pathOf(name)))),
   },
   // Maven notes that an artifact was missing, and would not ask again for a day. And it marks each file that `mvn install`
   // wrote with an empty repository, so that another branch would be built against it.

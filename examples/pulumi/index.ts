@@ -3,16 +3,7 @@ import * as kubernetes from '@pulumi/kubernetes';
 import * as pulumi from '@pulumi/pulumi';
 import { Chart, Size } from 'cdk8s';
 import { Secret } from 'cdk8s-plus-27';
-import {
-  ArcController,
-  CacheFolder,
-  CachePool,
-  DiskType,
-  GitHub,
-  RunnerScaleSet,
-  Scaling,
-  WarmfleetController,
-} from 'warmfleet';
+import { ArcController, CachePool, DiskType, GitHub, RunnerScaleSet, Scaling, WarmfleetController } from 'warmfleet';
 import { fromOutput, Warmfleet } from 'warmfleet/pulumi';
 
 const config = new pulumi.Config();
@@ -59,7 +50,7 @@ const fleet = new Warmfleet(
       arc,
       github: GitHub.organization(config.require('organization'), { credentials }),
       scaling: Scaling.onAssignedJobs({ max: 20 }),
-      cache: { pool, keep: [CacheFolder.DOCKER, CacheFolder.NPM] },
+      cache: { pool },
     });
   },
   // So ARC is still there to remove its finalizers when the scale set is deleted.

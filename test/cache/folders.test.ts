@@ -19,11 +19,13 @@ const ALL = Object.values(CacheFolder);
 
 const podWith = (keep, props = {}, poolProps = {}) => runnerOn(poolIn('ci', poolProps).pool, keep, props).spec;
 
-/** The disk's folders that a container sees, with their paths. */
+/** The disk's folders that a container sees, each with its first path. */
 function foldersIn(pod, container: string) {
   const mounts = named(pod.containers, container).volumeMounts.filter(({ name }) => name === 'cache');
   return Object.fromEntries(
-    mounts.map(({ subPath, mountPath }) => [subPath.replace(/^\.warmfleet\/live\//, ''), mountPath]),
+    mounts
+      .filter((mount) => mount === mounts.find(({ subPath }) => subPath === mount.subPath))
+      .map(({ subPath, mountPath }) => [subPath.replace(/^\.warmfleet\/live\//, ''), mountPath]),
   );
 }
 

@@ -26,6 +26,12 @@ export interface Mount {
   readonly path: string;
 }
 
+/** How a preset that nobody named is cut down. */
+interface Reduction {
+  readonly without?: readonly string[];
+  readonly isAliased: boolean;
+}
+
 /** The runner's home in every image of ARC's and GitHub's. */
 export const HOME = '/home/runner';
 
@@ -49,6 +55,12 @@ const DIVERTERS: Readonly<Record<string, RegExp>> = {
   BAZEL: /^(TEST_TMPDIR=|XDG_CACHE_HOME=(?!\/home\/runner\/\.cache\/?$)|HOME=(?!\/home\/runner\/?$))/,
 };
 
+/** By a preset's name: its tool's default path, which workflows name. The folder is mounted there as well. */
+const ALIASES: Readonly<Record<string, string>> = {
+  NPM: `${HOME}/.npm`,
+  PLAYWRIGHT: `${HOME}/.cache/ms-playwright`,
+};
+
 /** Something that stays on the disk from one job to the next. */
 export class CacheFolder {
   /** Docker's images and build caches. Containers, networks and volumes stay with the job. */
@@ -65,7 +77,7 @@ export class CacheFolder {
     { RUNNER_TOOL_CACHE: '/opt/hostedtoolcache' },
   );
 
-  /** npm's downloads. Its logs stay with the job. */
+  /** npm's downloads, also at `~/.npm`. Its logs stay with the job. */
   static readonly NPM = new CacheFolder(
     'NPM',
     { npm: '/cache/npm' },
@@ -145,7 +157,7 @@ export class CacheFolder {
   );
 
   // Playwright would remove each browser that no installation in this pod uses, and with it other repositories'.
-  /** Playwright's browsers. */
+  /** Playwright's browsers, also at `~/.cache/ms-playwright`. */
   static readonly PLAYWRIGHT = new CacheFolder(
     'PLAYWRIGHT',
     { playwright: '/cache/playwright' },
@@ -215,6 +227,8 @@ export class CacheFolder {
   readonly env: Readonly<Record<string, string>>;
   /** @internal */
   readonly diverters: RegExp | undefined;
+  /** @internal */
+  readonly alias: string | undefined;
 
   private constructor(
     private readonly spelling: string,
@@ -223,10 +237,24 @@ export class CacheFolder {
     /** @internal */
     readonly container: string = RUNNER,
     private readonly given?: { readonly path: string; readonly variable?: string },
+    isAliased = true,
   ) {
     this.mounts = Object.entries(paths).map(([folder, path]) => ({ folder, path }));
     this.env = env;
     this.diverters = DIVERTERS[spelling];
+    this.alias = isAliased ? ALIASES[spelling] : undefined;
+  }
+
+  /**
+   * The same preset without some of its variables, or without its alias.
+   *
+   * @internal
+   */
+  reduced({ without = [], isAliased }: Reduction): CacheFolder {
+    const env = Object.entries(this.env).filter(([name]) => !without.includes(name));
+    if (env.length === Object.keys(this.env).length && (isAliased || !this.alias)) return this;
+    const paths = Object.fromEntries(this.mounts.map(({ folder, path }) => [folder, path]));
+    return new CacheFolder(this.spelling, paths, Object.fromEntries(env), this.container, undefined, isAliased);
   }
 
   /**

@@ -48,8 +48,7 @@ export function checkMounts(owner: Construct, mounts: readonly KeptMount[]): voi
           "fail. Keep the tool's own cache, such as CacheFolder.NPM, or point the tool at a folder in /cache.",
       );
     }
-    const overlaps = (each: KeptMount) => isWithin(path, each.path) || isWithin(each.path, path);
-    const other = mounts.slice(0, index).find((each) => each.of.container === of.container && overlaps(each));
+    const other = mounts.slice(0, index).find((each) => each.of.container === of.container && overlap(each.path, path));
     if (other) {
       throw propError(
         owner,
@@ -105,3 +104,5 @@ export function parentsOf({ path }: Mount): string[] {
 export function isWithin(inner: string, outer: string): boolean {
   return `${inner}/`.startsWith(`${outer}/`);
 }
+
+export const overlap = (one: string, other: string) => isWithin(one, other) || isWithin(other, one);

@@ -3,11 +3,12 @@ import type { Construct } from 'constructs';
 import type { Container, PodSpec } from 'kubernetes-types/core/v1';
 import { CACHE_GATE } from '../../../lib/api/labels';
 import { show } from '../../../lib/manifest/field';
-import { FLAG, type KnownProps, LIST, optional, propError, required } from '../../core/props';
+import { FLAG, type KnownProps, LIST, optional, propError } from '../../core/props';
 import { fromTokens } from '../../core/tokens';
 import { CacheFolder } from '../folders/cache-folder';
 import { ownContainers } from './containers';
 import { daemons } from './daemons';
+import { withDefaults } from './defaults';
 import { hooks } from './hooks';
 import { KeptFolders } from './kept-folders';
 import { mounts } from './mounts';
@@ -15,7 +16,11 @@ import type { CachePlan, ContainerPart, Feature, FleetFacts, KeepOptions, PoolFa
 
 const FEATURES: readonly Feature[] = [ownContainers, mounts, hooks, daemons];
 
-export const KEEP_OPTIONS: KnownProps<KeepOptions> = { keep: required(LIST), dockerForForks: optional(FLAG) };
+export const KEEP_OPTIONS: KnownProps<KeepOptions> = {
+  keep: optional(LIST),
+  alsoKeep: optional(LIST),
+  dockerForForks: optional(FLAG),
+};
 
 /** The pod, which has a container named `runner`, with one of the pool's disks and all that keeps folders on it. */
 export function withCache(
@@ -55,14 +60,16 @@ export function withCache(
 }
 
 function planOf(owner: Construct, pod: PodSpec, pool: PoolFacts, options: KeepOptions, fleet: FleetFacts): CachePlan {
-  checkKeep(owner, options.keep);
+  checkKeep(owner, options);
   const { dockerd } = fleet;
   if (options.dockerForForks !== undefined && !dockerd) {
     throw propError(owner, 'dockerForForks is set, but the pod has no dockerd, so it would be ignored. Leave it out.');
   }
-  const keep = fromTokens(owner, (read) => options.keep.map((folder) => folder.resolved(read)));
+  const given = options.keep ?? options.alsoKeep ?? [];
+  const named = fromTokens(owner, (read) => given.map((folder) => folder.resolved(read)));
   const nonRootPool = pool.nonRoot ? pool.construct.node.path : undefined;
-  const folders = new KeptFolders(owner, { keep, nonRootPool, dockerd }, pod);
+  const lay = (keep: readonly CacheFolder[]) => new KeptFolders(owner, { keep, nonRootPool, dockerd }, pod);
+  const folders = options.keep ? lay(named) : withDefaults(owner, lay(named), lay);
   const planned = folders.planned();
   const { limit, shared, discards } = pool;
   const { dockerForForks = discards } = options;
@@ -78,15 +85,22 @@ function planOf(owner: Construct, pod: PodSpec, pool: PoolFacts, options: KeepOp
   return { owner, pool, fleet, pod, folders, program };
 }
 
-function checkKeep(owner: Construct, keep: readonly CacheFolder[]): void {
-  if (keep.length === 0) {
-    throw propError(owner, 'cache.keep is empty, so each job would get a disk and keep nothing. Name a CacheFolder.');
+function checkKeep(owner: Construct, { keep, alsoKeep }: KeepOptions): void {
+  if (keep && alsoKeep) {
+    throw propError(owner, 'cache has both keep and alsoKeep, but keep leaves no defaults to add to. Use one list.');
   }
-  const stray = keep.findIndex((folder) => !(folder instanceof CacheFolder));
+  if (keep?.length === 0) {
+    throw propError(
+      owner,
+      'cache.keep is empty, so each job would get a disk and keep nothing. Name a CacheFolder, or leave keep out.',
+    );
+  }
+  const [prop, list] = keep ? ['keep', keep] : ['alsoKeep', alsoKeep ?? []];
+  const stray = list.findIndex((folder) => !(folder instanceof CacheFolder));
   if (stray < 0) return;
   throw propError(
     owner,
-    `cache.keep[${stray}] is ${show(keep[stray])}, which is no CacheFolder, so nothing would be kept for it. ` +
+    `cache.${prop}[${stray}] is ${show(list[stray])}, which is no CacheFolder, so nothing would be kept for it. ` +
       'Write it as in CacheFolder.NPM or CacheFolder.at(path).',
   );
 }

@@ -7,7 +7,7 @@ import { propError } from '../../core/props';
 import { fromTokens } from '../../core/tokens';
 import { CacheFolder, RUNNER } from '../folders/cache-folder';
 import { type Dockerd, dockerStore, isRootless } from './dockerd';
-import { checkMounts, type KeptMount, parentsOf } from '../folders/layout';
+import { checkMounts, type KeptMount, overlap, parentsOf } from '../folders/layout';
 
 export interface FileOwner {
   readonly uid: number;
@@ -31,6 +31,8 @@ export class KeptFolders {
   readonly parents: readonly string[];
   readonly containers: readonly Container[];
   private readonly mounts: readonly KeptMount[];
+  /** Second mounts of the runner's folders, at their tools' default paths. */
+  private readonly aliases: readonly KeptMount[];
 
   constructor(
     private readonly owner: Construct,
@@ -46,11 +48,20 @@ export class KeptFolders {
 
     // A volume that is there already, such as the work folder, is the job's own.
     const taken = new Set(this.runner.volumeMounts?.map(({ mountPath }) => mountPath));
+    const used = [...taken, ...this.seenInPlaceBy(this.runner).map(({ path }) => path)];
+    this.aliases = this.mounts.flatMap((mount) => {
+      const path = mount.of.alias;
+      return path === undefined || used.some((each) => overlap(each, path)) ? [] : { ...mount, path };
+    });
     const chains = this.seenBy(this.runner).map(parentsOf);
     this.parents = [...new Set(chains.filter(([outermost = '']) => !taken.has(outermost)).flat())];
   }
 
-  seenBy({ name }: Container): KeptMount[] {
+  seenBy(container: Container): KeptMount[] {
+    return [...this.seenInPlaceBy(container), ...(container.name === RUNNER ? this.aliases : [])];
+  }
+
+  private seenInPlaceBy({ name }: Container): KeptMount[] {
     // `docker run -v` names paths in dockerd's container. The runner passes the tool cache to every `container:` job
     // unasked, and what root installed there would break the jobs that follow.
     const isShared = ({ of, container }: KeptMount) => container === RUNNER && of !== CacheFolder.TOOLS;

@@ -14,8 +14,19 @@ import type { Dockerd } from './dockerd';
 import type { KeptFolders } from './kept-folders';
 
 export interface KeepOptions {
-  /** What stays on the disk for later jobs. */
-  readonly keep: readonly CacheFolder[];
+  /**
+   * All that stays on the disk for later jobs.
+   *
+   * @default the presets that change no build's result, hide nothing in the runner's image, and can work in its pod
+   */
+  readonly keep?: readonly CacheFolder[];
+
+  /**
+   * What stays on the disk beside the default presets.
+   *
+   * @default nothing more
+   */
+  readonly alsoKeep?: readonly CacheFolder[];
 
   /**
    * Whether a fork's pull request gets the pod's dockerd. That is privileged, so with it the job can reach every scope

@@ -135,7 +135,7 @@ export class CachePool extends Construct {
    * Values for the `gha-runner-scale-set` chart with a cache from this pool in them. Those that are given do not change.
    * The rules check the result at synthesis.
    */
-  addToHelmValues(values: object, options: HelmCacheOptions): Record<string, unknown> {
+  addToHelmValues(values: object, options: HelmCacheOptions = {}): Record<string, unknown> {
     return withHelmCache(this.facts, values, options);
   }
 
