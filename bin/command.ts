@@ -78,3 +78,11 @@ export function printable(text: string): string {
 export function asText({ file = 'warmfleet', line, column, severity, message }: Omit<InputNotice, 'id'>): string {
   return printable(`${line === undefined ? file : `${file}:${line}:${column}`}: ${severity}: ${message}`);
 }
+
+export const CLUSTER_FLAGS = {
+  kubeconfig: { type: 'string' },
+  context: { type: 'string' },
+  help: { type: 'boolean', short: 'h' },
+} as const;
+
+export const CLUSTER_USAGE = `  --kubeconfig FILE, --context NAME  as for kubectl, which must be on PATH`;
