@@ -147,7 +147,12 @@ describe('with snapshots', { concurrency: 6 }, () => {
       const { main } = await addPair(name, { afterJob: AfterJob.REUSE_IF_PASSED });
       const first = await seed(main);
       const [good, also, failed, killed] = await Promise.all([1, 2, 3, 4].map(() => start(main)));
-      await Promise.all([good.finish('passed'), also.finish('passed'), failed.finish('failed'), killed.end()]);
+      await Promise.all([
+        good.finish('passed'),
+        also.finish('passed'),
+        failed.finish('failed'),
+        killed.finish('started'),
+      ]);
       await Promise.all([
         isDeleted(failed.volume),
         isDeleted(killed.volume),

@@ -209,7 +209,12 @@ export async function startTekton(
       ownerReferences: [{ ...ownerReferences[0], kind: 'TaskRun', name: metadata.name, uid: taskRun.metadata.uid }],
       finalizers: annotations?.[LINGER] && [LINGER],
     };
-    const spec = { restartPolicy: 'Never', containers: [{ name: 'step', image: 'tools.invalid/step' }], volumes };
+    const spec = {
+      restartPolicy: 'Never',
+      terminationGracePeriodSeconds: 1,
+      containers: [{ name: 'step', image: 'tools.invalid/step' }],
+      volumes,
+    };
     await cluster.create({ kind: 'Pod', metadata: podMetadata, spec }, AS_TEKTON).catch(unless(409));
     const pod = Object.assign(pods[task], { created: true });
     const lifetime = runFor(run);
