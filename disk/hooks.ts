@@ -96,7 +96,7 @@ export async function jobCompleted(runner: Runner, root: string, otherHooksPasse
   report(runner, otherHooksPassed ? result : 'failed');
 }
 
-function grantOf({ jobFolder }: Runner): Grant {
+export function grantOf({ jobFolder }: Runner): Grant {
   return readGrant(parseJson(readNote(join(jobFolder, GRANT)))) ?? NO_SCOPE;
 }
 

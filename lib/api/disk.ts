@@ -76,3 +76,21 @@ export function folderAt(subPath = ''): string {
   const [folder = ''] = (subPath.startsWith(`${LIVE}/`) ? subPath.slice(LIVE.length + 1) : subPath).split('/');
   return folder;
 }
+
+/** In the job's containers, as JSON: the paths at which they see each kept folder. Without it no step is changed. */
+export const FOLDERS_VARIABLE = 'WARMFLEET_FOLDERS';
+
+export type KeptPaths = Readonly<Record<string, readonly string[]>>;
+
+export function parseKeptPaths(json = ''): KeptPaths {
+  const paths = parseJson(json);
+  const entries = Object.entries(isMap(paths) ? paths : {});
+  return Object.fromEntries(entries.map(([name, list]) => [name, Array.isArray(list) ? list.map(String) : []]));
+}
+
+/** A workflow sets this to `false` in the `env` of a job or a step that warmfleet is to leave as it is. */
+export const SWITCH = 'WARMFLEET_ADAPT';
+
+export function isSwitchedOff(variables: Readonly<Record<string, string | undefined>>): boolean {
+  return /^(false|off|no|0)$/i.test(variables[SWITCH]?.trim() ?? '');
+}

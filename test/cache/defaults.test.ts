@@ -76,3 +76,18 @@ test('Helm values need no options', () => {
     STOCK,
   );
 });
+
+test('steps are told where the kept folders are, unless the fleet has switched that off', () => {
+  const { pool } = poolIn();
+  const { env } = named(runnerOn(pool, [CacheFolder.DOCKER, CacheFolder.NPM]).spec.containers, 'runner');
+  assert.deepEqual(JSON.parse(named(env, 'WARMFLEET_FOLDERS').value), {
+    docker: [],
+    npm: ['/cache/npm', '/home/runner/.npm'],
+  });
+  assert.ok(!podWith({}, { adaptActions: false }).variables.includes('WARMFLEET_FOLDERS'));
+  assert.ok(!podWith({}, { adaptActions: false }).kept.includes('cypress'));
+  assert.throws(
+    () => podWith({}, { adaptActions: false, alsoKeep: [CacheFolder.GIT] }),
+    /GIT, but adaptActions is false/,
+  );
+});

@@ -210,6 +210,12 @@ export class CacheFolder {
     { BAZELISK_HOME: '/cache/bazelisk' },
   );
 
+  /**
+   * The repository's Git objects, so that `actions/checkout` fetches only what is new. Any job in the scope can read
+   * them, with no token.
+   */
+  static readonly GIT = new CacheFolder('GIT', { git: '/cache/git' });
+
   /** Any other folder, by its absolute path in the runner's container or in a sidecar. */
   static at(path: string, options: CacheFolderOptions = {}): CacheFolder {
     checkValue('CacheFolder.at()', 'the path', path, PLAIN_TEXT);

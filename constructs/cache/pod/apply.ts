@@ -6,6 +6,7 @@ import { show } from '../../../lib/manifest/field';
 import { FLAG, type KnownProps, LIST, optional, propError } from '../../core/props';
 import { fromTokens } from '../../core/tokens';
 import { CacheFolder } from '../folders/cache-folder';
+import { actions } from './actions';
 import { ownContainers } from './containers';
 import { daemons } from './daemons';
 import { withDefaults } from './defaults';
@@ -14,11 +15,12 @@ import { KeptFolders } from './kept-folders';
 import { mounts } from './mounts';
 import type { CachePlan, ContainerPart, Feature, FleetFacts, KeepOptions, PoolFacts } from './plan';
 
-const FEATURES: readonly Feature[] = [ownContainers, mounts, hooks, daemons];
+const FEATURES: readonly Feature[] = [ownContainers, mounts, hooks, actions, daemons];
 
 export const KEEP_OPTIONS: KnownProps<KeepOptions> = {
   keep: optional(LIST),
   alsoKeep: optional(LIST),
+  adaptActions: optional(FLAG),
   dockerForForks: optional(FLAG),
 };
 
@@ -62,6 +64,7 @@ export function withCache(
 function planOf(owner: Construct, pod: PodSpec, pool: PoolFacts, options: KeepOptions, fleet: FleetFacts): CachePlan {
   checkKeep(owner, options);
   const { dockerd } = fleet;
+  const { adaptActions: adaptsActions = true } = options;
   if (options.dockerForForks !== undefined && !dockerd) {
     throw propError(owner, 'dockerForForks is set, but the pod has no dockerd, so it would be ignored. Leave it out.');
   }
@@ -69,7 +72,7 @@ function planOf(owner: Construct, pod: PodSpec, pool: PoolFacts, options: KeepOp
   const named = fromTokens(owner, (read) => given.map((folder) => folder.resolved(read)));
   const nonRootPool = pool.nonRoot ? pool.construct.node.path : undefined;
   const lay = (keep: readonly CacheFolder[]) => new KeptFolders(owner, { keep, nonRootPool, dockerd }, pod);
-  const folders = options.keep ? lay(named) : withDefaults(owner, lay(named), lay);
+  const folders = options.keep ? lay(named) : withDefaults(owner, lay(named), lay, adaptsActions);
   const planned = folders.planned();
   const { limit, shared, discards } = pool;
   const { dockerForForks = discards } = options;
@@ -82,7 +85,7 @@ function planOf(owner: Construct, pod: PodSpec, pool: PoolFacts, options: KeepOp
     dockerForForks,
     folders: planned,
   };
-  return { owner, pool, fleet, pod, folders, program };
+  return { owner, pool, fleet, pod, folders, adaptsActions, program };
 }
 
 function checkKeep(owner: Construct, { keep, alsoKeep }: KeepOptions): void {

@@ -26,19 +26,23 @@ export function withDefaults(
   owner: Construct,
   named: KeptFolders,
   lay: (keep: readonly CacheFolder[]) => KeptFolders,
+  adaptsActions: boolean,
 ): KeptFolders {
   const isStock = fromTokens(owner, (read) => isStockImage(read(named.runner.image ?? '')));
   const presets = [...WITH_ANY_IMAGE, ...(isStock ? WITH_STOCK_IMAGES : [])];
-  return presets.reduce((folders, whole) => {
-    const preset = whole.reduced({ without: INTRUSIVE_VARIABLES, isAliased: isStock });
-    try {
-      const wider = lay([...folders.keep, preset]);
-      variablesOf(owner, wider.keep);
-      return clashes(preset, wider) ? folders : wider;
-    } catch {
-      return folders;
-    }
-  }, named);
+  // Left as it is, actions/cache would report a hit on ~/.cache/Cypress while Cypress looks elsewhere.
+  return presets
+    .filter((preset) => adaptsActions || preset !== CYPRESS)
+    .reduce((folders, whole) => {
+      const preset = whole.reduced({ without: INTRUSIVE_VARIABLES, isAliased: isStock });
+      try {
+        const wider = lay([...folders.keep, preset]);
+        variablesOf(owner, wider.keep);
+        return clashes(preset, wider) ? folders : wider;
+      } catch {
+        return folders;
+      }
+    }, named);
 }
 
 /** Whether the user has a variable or a mount of their own for this preset's tool. */

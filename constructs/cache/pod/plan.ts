@@ -29,6 +29,14 @@ export interface KeepOptions {
   readonly alsoKeep?: readonly CacheFolder[];
 
   /**
+   * Whether the actions that warmfleet knows are adapted to the disk. `actions/setup-go`, for one, then downloads no
+   * archive of a folder that is warm. A workflow can opt out with the variable `WARMFLEET_ADAPT: false`.
+   *
+   * @default true
+   */
+  readonly adaptActions?: boolean;
+
+  /**
    * Whether a fork's pull request gets the pod's dockerd. That is privileged, so with it the job can reach every scope
    * on its disk, and change what later jobs run.
    *
@@ -66,6 +74,7 @@ export interface CachePlan {
   /** The pod without its cache. */
   readonly pod: PodSpec;
   readonly folders: KeptFolders;
+  readonly adaptsActions: boolean;
   /** What the program in the pod is told. */
   readonly program: Plan;
 }

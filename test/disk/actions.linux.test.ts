@@ -1,0 +1,212 @@
+// Stand-in actions under the real launcher and the built program. test/real/workflows.ts runs the real actions.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { eventually } from '../support/eventually';
+import { inputsOf, TestJob } from './test-job';
+import { write } from './test-disk';
+
+const NOTHING = {};
+const HIT = { 'cache-hit': 'false' };
+
+/** The action, its inputs, the folder that it would restore, and what changes when that is warm. */
+const SETUP_ACTIONS: [string, object, string, object][] = [
+  ['actions/setup-go', { cache: 'true' }, 'go', { cache: 'false' }],
+  [
+    'actions/setup-node',
+    { cache: 'npm', 'package-manager-cache': 'true' },
+    'npm',
+    { cache: '', 'package-manager-cache': 'false' },
+  ],
+  ['actions/setup-node', { cache: 'pnpm' }, 'pnpm', { cache: '' }],
+  ['actions/setup-python', { cache: 'pip' }, 'pip', { cache: '' }],
+  ['actions/setup-java', { cache: 'maven', 'cache-jdk': '' }, 'maven', { cache: '', 'cache-jdk': 'true' }],
+  ['actions/setup-java', { cache: 'gradle' }, 'gradle-caches', { cache: '' }],
+  ['actions/setup-dotnet', { cache: 'true' }, 'nuget', { cache: 'false' }],
+  ['astral-sh/setup-uv', { 'enable-cache': 'true' }, 'uv', { 'enable-cache': 'false' }],
+  ['pnpm/action-setup', { cache: 'true' }, 'pnpm', { cache: 'false' }],
+  ['gradle/actions/setup-gradle', { 'cache-disabled': 'false' }, 'gradle-caches', { 'cache-disabled': 'true' }],
+];
+
+for (const [action, inputs, folder, changed] of SETUP_ACTIONS) {
+  test(`${action} has its cache off in both stages when ${folder} is warm, and on when only others are`, async () => {
+    const warm = await new TestJob([folder]).step(action, inputs);
+    assert.deepEqual([warm.main, warm.post, warm.outputs], [changed, changed, HIT]);
+    assert.equal(warm.lines.length, 1);
+    assert.match(warm.lines[0], /is warm on the disk.* set WARMFLEET_ADAPT: false/);
+    const blank = await new TestJob(['playwright']).step(action, inputs);
+    assert.deepEqual([blank.main, blank.post, blank.outputs, blank.lines], [NOTHING, NOTHING, {}, []]);
+  });
+}
+
+test('a step stays as it is if it is switched off, has moved its folder, or caches what is not kept', async () => {
+  const job = new TestJob(['go', 'npm', 'pip', 'maven']);
+  for (const [action, inputs, env] of [
+    ['actions/setup-go', { cache: 'true' }, { WARMFLEET_ADAPT: 'False' }],
+    ['actions/setup-go', { cache: 'true' }, { GOCACHE: '/tmp/go' }],
+    ['actions/setup-go', { 'go-version': '1.16' }],
+    ['actions/setup-node', { cache: 'npm' }, { NPM_CONFIG_CACHE: '/tmp/npm' }],
+    ['actions/setup-node', { cache: 'yarn' }],
+    ['actions/setup-node', { cache: '', 'package-manager-cache': 'true' }],
+    ['actions/setup-python', { cache: 'poetry' }],
+    ['actions/setup-java', { cache: 'sbt' }],
+    ['gradle/actions/setup-gradle', { 'an-old-input': '' }],
+  ] as const) {
+    const { main, post, lines } = await job.step(action, inputs, env);
+    assert.deepEqual([main, post, lines], [NOTHING, NOTHING, []], JSON.stringify([action, inputs, env]));
+  }
+});
+
+test('a package.json that names npm, or a lockfile beside Cypress, counts as a cache of npm', async () => {
+  const job = new TestJob(['npm']);
+  write(join(job.workspace, 'package.json'), '{ "devEngines": { "packageManager": { "name": "npm" } } }');
+  write(join(job.workspace, 'package-lock.json'));
+  for (const action of ['actions/setup-node', 'cypress-io/github-action']) {
+    assert.deepEqual((await job.step(action, { 'package-manager-cache': 'true' })).main, {
+      'package-manager-cache': 'false',
+    });
+  }
+});
+
+test('no action prunes a kept folder', async () => {
+  const job = new TestJob(['cargo-registry']);
+  const pnpm = await job.step('pnpm/action-setup', { run_install: 'true' });
+  assert.deepEqual([pnpm.main, pnpm.post], [NOTHING, { run_install: 'null' }]);
+  const uv = await job.step('astral-sh/setup-uv', { 'enable-cache': 'true', 'prune-cache': 'true' });
+  assert.deepEqual(uv.post, { 'enable-cache': 'false' });
+
+  const [crate, jar] = ['.cargo/registry/cache/a.crate', '.gradle/caches/a.jar'].map((path) => join(job.home, path));
+  write(crate);
+  await job.step('swatinem/rust-cache', {}, { STATE_RUST_CACHE_CONFIG: '{}' }, { post: `rm ${crate}` });
+  const inputs = { 'cache-overwrite-existing': 'false' };
+  const gradle = await job.step('gradle/actions/setup-gradle', inputs, {}, { main: `touch ${jar}`, post: `rm ${jar}` });
+  assert.deepEqual(gradle.main, { 'cache-overwrite-existing': 'true' });
+  assert.deepEqual([crate, jar].map(fs.existsSync), [true, true]);
+});
+
+test("a job's builders get names of their own, and only the plain ones are kept", async () => {
+  const job = new TestJob([]);
+  const plain = { name: '', endpoint: '', append: '', driver: 'docker-container', 'keep-state': 'false' };
+  const changed = async (inputs: object) => (await job.step('docker/setup-buildx-action', inputs)).main;
+  assert.deepEqual(await changed(plain), { name: 'warmfleet-1', 'keep-state': 'true' });
+  assert.equal((await changed(plain)).name, 'warmfleet-2');
+  assert.match((await changed({ ...plain, 'driver-opts': 'image=moby/buildkit:v0.20' })).name, /^warmfleet-1-\w{8}$/);
+  for (const other of [{ driver: 'docker' }, { name: 'mine' }, { endpoint: 'tcp://a' }, { name: undefined }]) {
+    assert.deepEqual(await changed({ ...plain, ...other }), NOTHING);
+  }
+});
+
+test('actions/cache is skipped only if every path is warm and the entry carries no results', async () => {
+  const job = new TestJob(['npm', 'go', 'maven']);
+  write(join(job.home, '.m2/repository/com/a.jar'));
+  const step = (inputs: object, action = 'actions/cache') =>
+    job.step(action, { path: '~/.npm', key: 'npm-1a2b', 'lookup-only': 'false', ...inputs });
+  for (const path of [
+    '~/.npm',
+    '~/.npm/**\n!~/.npm/_logs\n',
+    '~/go/pkg/mod\r\n~/.cache/go-build/',
+    '~/.m2/repository',
+  ]) {
+    const { main, post, outputs } = await step({ path });
+    assert.deepEqual([main, post, outputs], [undefined, undefined, HIT], path);
+  }
+  for (const inputs of [
+    ...[
+      '~/.npm\nnode_modules',
+      '~/.npm*',
+      '~/.npm/../x',
+      '~/.cache/ms-playwright',
+      '~/.m2',
+      '~/.m2/repository/com',
+      '',
+    ].map((path) => ({ path })),
+    ...['abcdef0', 'run-4242', 'build-17-linux', '0123456789'].map((key) => ({ key })),
+    { 'lookup-only': 'true' },
+    { 'fail-on-cache-miss': 'true' },
+    { 'a-later-input': 'x' },
+  ]) {
+    assert.deepEqual((await step(inputs)).main, NOTHING, JSON.stringify(inputs));
+  }
+  for (const part of ['restore', 'save']) assert.deepEqual((await step({}, `actions/cache/${part}`)).main, NOTHING);
+});
+
+test("an entry for a tool's usual path is restored to where the tool looks, and saved from there", async () => {
+  const job = new TestJob([]);
+  const scripts = {
+    main: `mkdir -p ~/.cache/Cypress/1; touch ~/.cache/Cypress/1/binary`,
+    between: 'test -f $CYPRESS_CACHE_FOLDER/1/binary; touch $CYPRESS_CACHE_FOLDER/2',
+    post: 'test -f ~/.cache/Cypress/2',
+  };
+  const { statuses } = await job.step('actions/cache', { path: '~/.cache/Cypress', key: 'a' }, {}, scripts);
+  assert.deepEqual(statuses, [0, 0]);
+});
+
+test('a hit whose files could not be put in place is reported as a miss', async () => {
+  const main =
+    'mkdir -p ~/.cache/Cypress; rmdir $CYPRESS_CACHE_FOLDER; touch $CYPRESS_CACHE_FOLDER; echo cache-hit=true >>$GITHUB_OUTPUT';
+  const { statuses, outputs } = await new TestJob([]).step(
+    'actions/cache/restore',
+    { path: '~/.cache/Cypress' },
+    {},
+    { main },
+  );
+  assert.deepEqual([statuses[0], outputs], [0, HIT]);
+});
+
+test('a repointed action gets the verdict, and is still the main module', () => {
+  const job = new TestJob(['go']);
+  const folders = ['Actions/Setup-Go/v7', 'actions/setup-go/releases/v5'].map((path) => job.download(path));
+  write(join(folders[0], 'package.json'), '{"type":"module"}');
+  write(
+    join(folders[0], 'dist/index.js'),
+    'console.log(process.env.INPUT_CACHE, import.meta.url.endsWith(process.argv[1]))',
+  );
+  job.repoint();
+  job.repoint();
+  for (const folder of folders) {
+    assert.match(
+      job.launch(folder, { ...inputsOf({ cache: 'true' }), NODE_OPTIONS: '--max-old-space-size=99' }),
+      /^warmfleet: Go.*\nfalse true\n$/,
+    );
+  }
+});
+
+test('an action runs as it is when our program is missing or fails', () => {
+  const job = new TestJob(['go']);
+  const folder = job.download('actions/setup-go/v7');
+  job.repoint();
+  const env = inputsOf({ cache: 'true' });
+  assert.match(job.launch(folder, { ...env, GITHUB_STATE: '/nowhere/state' }), /^true true$/m);
+  write(job.program, 'process.exit(3)');
+  assert.equal(job.launch(folder, env), 'true true\n');
+  fs.rmSync(job.program);
+  assert.equal(job.launch(folder, env), 'true true\n');
+});
+
+test('an unknown action, a shared copy and a manifest of another kind are not touched', () => {
+  const job = new TestJob(['go']);
+  const folders = [
+    job.download('someone/setup-go/v1'),
+    job.download('../shared'),
+    job.download('actions/setup-go/v9', 'runs:\n  using: composite\n  main: dist/index.js\n'),
+    job.download(
+      'actions/setup-go/v8',
+      'runs:\n  using: node24\n  main: dist/index.js\n  post: >-\n    dist/index.js\n',
+    ),
+  ];
+  fs.symlinkSync(folders[1], join(folders[2], '../v7'));
+  job.repoint();
+  for (const folder of folders) assert.deepEqual(fs.readdirSync(folder), ['action.yml', 'dist']);
+});
+
+test('an action that is downloaded during the job is repointed once it is whole', async () => {
+  const job = new TestJob(['go']);
+  job.download('someone/else/v1');
+  const watching = job.watch();
+  const folder = job.download('actions/setup-go/v7');
+  write(`${folder}.completed`);
+  await eventually(() => assert.match(fs.readFileSync(join(folder, 'action.yml'), 'utf8'), /main: warmfleet-main.cjs/));
+  fs.rmSync(join(folder, '../../..'), { recursive: true });
+  await watching;
+});
