@@ -9,6 +9,35 @@ export function isEbs(driver: string | undefined): boolean {
   return driver === 'ebs.csi.aws.com' || driver === 'ebs.csi.eks.amazonaws.com';
 }
 
+/** How to get each driver that has a preset. All of them come with a CSIDriver object. */
+const INSTALLS: readonly (readonly [RegExp, string])[] = [
+  [/^ebs\.csi\.aws\.com$/, 'Install the EKS add-on aws-ebs-csi-driver, with its IAM role.'],
+  [/^ebs\.csi\.eks\.amazonaws\.com$/, "Switch on EKS Auto Mode's block storage."],
+  [/^pd\.csi\.storage\.gke\.io$/, "Switch on GKE's add-on GcePersistentDiskCsiDriver."],
+  [/^disk\.csi\.azure\.com$/, 'Switch it on with: az aks update --enable-disk-driver.'],
+  [/^driver\.longhorn\.io$/, 'Install Longhorn.'],
+  [/\.rbd\.csi\.ceph\.com$/, "Install Rook, or set operatorNamespace to its operator's namespace."],
+  [/^local\.csi\.openebs\.io$/, "Install OpenEBS's LVM engine."],
+];
+
+const installOf = (driver: string) => INSTALLS.find(([name]) => name.test(driver))?.[1];
+
+export const hasPreset = (driver: string) => installOf(driver) !== undefined;
+
+/** Whether a provisioner's name shows it to be a CSI driver. No object tells whether any other kind is installed. */
+export function isCsi(provisioner: string): boolean {
+  return hasPreset(provisioner) || (/\bcsi\b/.test(provisioner) && !provisioner.includes('/'));
+}
+
+/** The cause and its remedy, for a cluster that has only the `installed` drivers. */
+export function missingDriverMessage(driver: string, installed: readonly string[]): string {
+  const other = isEbs(driver) ? installed.find(isEbs) : undefined;
+  const remedy = other
+    ? `It has ${other}: use DiskType.ebs({ autoMode: ${other.includes('.eks.')} }).`
+    : (installOf(driver) ?? "Install it, or correct the provisioner's name.");
+  return `The cluster has no CSI driver ${driver}, so no job can get a disk. ${remedy}`;
+}
+
 /** EC2 refuses this for a blank volume, and the driver sends it for every volume of its StorageClass. */
 export const EBS_RATE = 'volumeInitializationRate';
 

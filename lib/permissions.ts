@@ -121,7 +121,7 @@ export const VOLUME_PERMISSIONS: readonly Permission[] = [
     group: 'storage.k8s.io',
     resource: 'csidrivers',
     verbs: ['list', 'watch'],
-    why: 'Know which drivers never attach, so that nothing need be waited for.',
+    why: 'Report a driver that is missing, and know which ones never attach.',
     risk: 'See which drivers are installed.',
   },
   {

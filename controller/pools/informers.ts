@@ -7,7 +7,7 @@ import type { SharedInformers } from '../informers';
 import { type Claim, CLAIMS, toClaim } from './model/claim';
 import { type Pod, toPod } from './model/pod';
 import { STORAGE_CLASSES, type Pool, POOLS, toStorageClass, toPool } from './model/pool';
-import { pinnedNodeOf, namesOf, NODES, toNode } from './model/node';
+import { pinnedNodeOf, namesOf, type Node, NODES, toNode } from './model/node';
 import { type Snapshot, SNAPSHOTS, toSnapshot } from './model/snapshot';
 import { toVolume, type Volume, VOLUMES } from './model/volume';
 
@@ -98,12 +98,15 @@ export function createPoolInformers(runtime: Runtime, { runs }: SharedInformers)
       transform: toAttachment,
       indexes: { volume: (attachment: Attachment) => [attachment.volume] },
     }),
-    /** The drivers that never attach. */
-    directDrivers: runtime.informer({
+    drivers: runtime.informer({
       resource: DRIVERS,
-      transform: (raw) => (raw.spec.attachRequired === false ? identityOf(raw) : undefined),
+      transform: (raw) => ({ ...identityOf(raw), attaches: raw.spec.attachRequired !== false }),
     }),
-    nodes: runtime.informer({ resource: NODES, transform: toNode, indexes: { name: namesOf } }),
+    nodes: runtime.informer({
+      resource: NODES,
+      transform: toNode,
+      indexes: { name: namesOf, driver: (node: Node) => node.drivers },
+    }),
     runnerStatefulSets: runtime.informer({
       resource: STATEFUL_SETS,
       transform: toStatefulSet,

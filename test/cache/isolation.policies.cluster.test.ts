@@ -198,6 +198,7 @@ describe("a pool's policies", { concurrency: true }, () => {
   test('new disk parameters need the class recreated, through which its disks stay warm and private', async () => {
     await install('tuned');
     await useOnce('tuned', 'ci/before');
+    await cluster.apply([{ kind: 'CSIDriver', metadata: { name: 'ebs.csi.aws.com' }, spec: {} }]);
     const [faster] = objectsOf('tuned', { disk: DiskType.ebs({ iops: 9000 }) });
     await assert.rejects(cluster.apply([faster]), { code: 422 });
 

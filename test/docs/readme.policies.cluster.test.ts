@@ -50,6 +50,8 @@ test("the README's kubectl commands install the example on an empty cluster, and
   // No kubelet starts them here, but they have passed the namespace's Pod Security level.
   await eventually(async () => (await cluster.list('Pod', 'warmfleet')).length === 2);
   controller = await startController(cluster);
+  await eventually(async () => assert.match(await cluster.kubectl(['describe', 'cachepools']), /DriverMissing/));
+  await cluster.create({ kind: 'CSIDriver', metadata: { name: 'ebs.csi.aws.com' }, spec: {} });
   await eventually(async () => assert.match(await cluster.kubectl(['get', 'cachepools']), /^ci-builds +True +0 +0 /m));
   await eventually(async () =>
     assert.match(await cluster.kubectl(['get', 'cc', '-n', 'ci']), /^per-branch +Cancel +1 +0 +0 +True/m),

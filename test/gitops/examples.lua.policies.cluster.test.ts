@@ -27,7 +27,10 @@ before(async () => {
     'PodMonitor',
     'PrometheusRule',
   ]);
-  await cluster.apply([{ kind: 'Namespace', metadata: { name: 'argocd' } }]);
+  await cluster.apply([
+    { kind: 'Namespace', metadata: { name: 'argocd' } },
+    { kind: 'CSIDriver', metadata: { name: 'ebs.csi.aws.com' }, spec: {} },
+  ]);
   stopFinalizing = finalizeDeleted(cluster);
   empty = await inventoryOf(cluster);
 });

@@ -48,7 +48,7 @@ const claimedBy = (uid: string, phase: string, spec = {}) =>
 function proofAfter(happen, { origin = { kind: 'Pod', uid: 'pod' }, spec = {} } = {}) {
   const volumes = new Feed(Object({ claim: ({ claim }) => (claim ? [claim.key] : []) }));
   const pods = new Feed(Object({ mount: ({ mounts }) => mounts.map(({ claim }) => claim) }));
-  const caches = { volumes, pods, claims: new Feed(), directDrivers: new Feed() };
+  const caches = { volumes, pods, claims: new Feed(), drivers: new Feed() };
   const tracker = new ReleaseTracker(Object(caches), new ModelClock());
   const released = claimedBy('claim', 'Released', spec);
   pods.shows(jobPod({ nodeName: '', phase: 'Pending' }));

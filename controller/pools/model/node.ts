@@ -8,6 +8,9 @@ export const NODES: Resource<Wire<V1Node>> = { apiVersion: 'v1', kind: 'Node', p
 /** Labels that name one node: kubernetes.io/hostname, openebs.io/nodename, topology.topolvm.io/node and the like. */
 const NODE_LABEL = /\/(?:hostname|nodename|node)$/;
 
+/** The kubelet's map from each CSI driver that has registered with it to the node's id there, as JSON. */
+const DRIVERS_ANNOTATION = 'csi.volume.kubernetes.io/nodeid';
+
 export type NodeSelectorTerms = readonly V1NodeSelectorTerm[];
 
 export interface Node extends Identity {
@@ -16,6 +19,8 @@ export interface Node extends Identity {
   readonly allocatable: Resources;
   /** Those that keep new pods away. */
   readonly taints: readonly Wire<V1Taint>[];
+  /** The CSI drivers that run on it. */
+  readonly drivers: readonly string[];
 }
 
 /** Where a pod may go, as far as that does not depend on other pods. */
@@ -28,9 +33,10 @@ export interface NodeConstraints {
 export function toNode(raw: Wire<V1Node>): Node {
   const taints = (raw.spec?.taints ?? []).filter(({ effect }) => effect !== 'PreferNoSchedule');
   if (raw.spec?.unschedulable) taints.push({ key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' });
-  const { creationTimestamp = '', labels = {} } = raw.metadata ?? {};
+  const { creationTimestamp = '', labels = {}, annotations = {} } = raw.metadata ?? {};
   const allocatable = toResources(raw.status?.allocatable);
-  return { ...identityOf(raw), created: Date.parse(creationTimestamp), labels, allocatable, taints };
+  const drivers = annotations[DRIVERS_ANNOTATION]?.match(/(?<=[{,]")[^"]+(?=":)/g) ?? [];
+  return { ...identityOf(raw), created: Date.parse(creationTimestamp), labels, allocatable, taints, drivers };
 }
 
 export function constraintsOf({ spec }: Wire<V1Pod>): NodeConstraints {

@@ -34,6 +34,8 @@ export interface Snapshot extends Identity {
   /** The epoch of the disk that it was taken of. */
   readonly epoch: string | undefined;
   readonly created: number;
+  /** The snapshot controller has given it a status, which takes seconds however long the snapshot does. */
+  readonly answered: boolean;
   readonly ready: boolean;
   /** The driver has taken it, and may still be uploading it. */
   readonly cut: boolean;
@@ -61,6 +63,7 @@ export function toSnapshot(raw: RawSnapshot): Snapshot | undefined {
     pool,
     epoch: metadata.annotations?.[EPOCH_ANNOTATION],
     created: Date.parse(metadata.creationTimestamp ?? ''),
+    answered: Object.keys(status).length > 0,
     ready: status.readyToUse === true,
     cut: Boolean(status.creationTime),
     error: status.error?.message,

@@ -10,6 +10,7 @@ import { isDraining, type Pool, POOLS } from '../model/pool';
 import { toVolume, VOLUMES } from '../model/volume';
 import { classProblem, type NotReady, ownerOf, whyNotOurs } from '../state/ownership';
 import { cloneSourceOf, snapshotExists, snapshotProblem } from '../state/snapshots';
+import { driverProblem, snapshotControllerProblem } from './add-ons';
 import { troublesOf } from './conditions';
 import { decidePool, PROVISIONING_WAIT } from './decide';
 import { poolStatusOf } from './status';
@@ -26,7 +27,7 @@ const DELETING = {
 export function poolReconciler(deps: PoolDeps): PoolReconciler {
   const { runtime, informers, index, access, leads } = deps;
   const { clock, namespace: ownNamespace } = runtime;
-  const { pools, classes, claims, snapshots } = informers;
+  const { pools, classes, claims, snapshots, drivers } = informers;
   const statuses = new StatusWriter<Pool>(pools, clock, STATUS_INTERVAL);
   const queue = runtime.queue('pools', reconcile, () => pools.all().map(({ name }) => name));
   const revisit = (className: string) => {
@@ -44,6 +45,7 @@ export function poolReconciler(deps: PoolDeps): PoolReconciler {
     else for (const pool of pools.find('class', claim.className)) noteProvisioning(claim, pool);
   });
   pools.onChange(({ name }, { after }) => after && queue.add(name));
+  drivers.onChange(() => pools.all().forEach(soon));
   access.onInvalidate((namespace) => {
     for (const { name, namespaces } of pools.all())
       if (namespace === ownNamespace || namespaces.includes(namespace)) queue.add(name);
@@ -99,17 +101,17 @@ export function poolReconciler(deps: PoolDeps): PoolReconciler {
         const checked = problem ? { problem } : await access.check(pool);
         const { refusal } = input.state;
         const refused = refusal === undefined ? undefined : { reason: 'VolumesRefused', message: refusal };
-        const { until } = await report(
-          pool,
-          checked.problem ?? refused ?? snapshotProblem(informers, pool, ownNamespace),
-        );
-        // No event tells of a refused write, that the snapshot CRDs have come or gone, or that something is late.
+        const noDriver = driverProblem(informers, pool);
+        const noSnapshots =
+          snapshotProblem(informers, pool, ownNamespace) ?? snapshotControllerProblem(own, clock.now());
+        const { until } = await report(pool, checked.problem ?? noDriver ?? refused ?? noSnapshots);
+        // No listener tells of a refused write, a node's new driver, the snapshot CRDs, or that something is late.
         const { disks, failedStarts } = input.state;
         const active = disks.busy + failedStarts.length + input.helpers.length > 0;
         return wait(
           until,
           checked.again ?? Infinity,
-          pool.cloneFrom || active ? clock.now() + STATUS_INTERVAL : Infinity,
+          pool.cloneFrom || active || noDriver ? clock.now() + STATUS_INTERVAL : Infinity,
         );
       }
     }

@@ -60,6 +60,7 @@ export interface SeenSnapshot {
   readonly snapshot: Snapshot;
   readonly unwantedSince: number | undefined;
   readonly failingSince: number | undefined;
+  readonly answeredSince: number | undefined;
   /** A helper claim is a clone of it, or is about to be. */
   readonly restoring: boolean;
 }
@@ -134,8 +135,8 @@ function decideParked(
 }
 
 function decideSnapshot(seen: SeenSnapshot, pool: Pool, now: number): SnapshotDecision {
-  const { snapshot, unwantedSince = Infinity, failingSince = Infinity, restoring } = seen;
-  const { deleted, owner, ready, created, error } = snapshot;
+  const { snapshot, unwantedSince = Infinity, failingSince = Infinity, answeredSince, restoring } = seen;
+  const { deleted, owner, ready, error } = snapshot;
   if (deleted) return wait();
   if (owner !== (pool.deletesDisks ? pool.uid : undefined) && !isDraining(pool))
     return { action: 'set-owner', snapshot };
@@ -143,8 +144,9 @@ function decideSnapshot(seen: SeenSnapshot, pool: Pool, now: number): SnapshotDe
   if (restoring) return wait();
   const pruned = unwantedSince + PRUNE_DELAY;
   if (now >= pruned) return { action: 'delete', snapshot };
-  if (ready) return wait(pruned);
-  const deadline = Math.min(created + SNAPSHOT_TIMEOUT, failingSince + FAILURE_TIMEOUT);
+  // With no snapshot controller, each further try would only cost another disk.
+  if (ready || answeredSince === undefined) return wait(pruned);
+  const deadline = Math.min(answeredSince + SNAPSHOT_TIMEOUT, failingSince + FAILURE_TIMEOUT);
   if (now < deadline) return wait(deadline, pruned);
   return { action: 'delete', snapshot, failure: error ?? 'it was not ready in time' };
 }

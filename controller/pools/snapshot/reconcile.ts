@@ -23,10 +23,11 @@ export function snapshotReconciler(deps: PoolDeps): PoolReconciler {
     const source = snapshots.get(keyOf({ namespace, name: helper.clone?.snapshot ?? '' }))?.pool;
     if (source) queue.add(source);
   });
-  /** By uid: when we first saw each snapshot be unwanted, or fail. A restart only makes a time limit longer. */
+  /** By uid: when we first saw each snapshot be unwanted, fail, or have a status. A restart only makes a time limit longer. */
   const [unwantedSince, failingSince] = [new Map<string, number>(), new Map<string, number>()];
+  const answeredSince = new Map<string, number>();
   snapshots.onChange(({ uid, pool }, { after }) => {
-    if (!after) for (const times of [unwantedSince, failingSince]) times.delete(uid);
+    if (!after) for (const times of [unwantedSince, failingSince, answeredSince]) times.delete(uid);
     queue.add(pool);
   });
 
@@ -69,6 +70,7 @@ export function snapshotReconciler(deps: PoolDeps): PoolReconciler {
       unwantedSince: since(unwantedSince, snapshot, unwanted.includes(snapshot)),
       // An error stays in the status of a snapshot that has since been cut, and is only being uploaded.
       failingSince: since(failingSince, snapshot, snapshot.error !== undefined && !snapshot.cut),
+      answeredSince: since(answeredSince, snapshot, snapshot.answered),
       restoring: claims.find('restores', snapshot.name).length > 0,
     }));
     return {

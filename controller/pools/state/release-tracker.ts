@@ -75,7 +75,7 @@ export class ReleaseTracker {
       claimGone: Boolean(claim),
       podsGone,
       exited: podsGone && oneNode ? exited : undefined,
-      neverAttaches: volume.mountedDirectly || Boolean(this.informers.directDrivers.get(volume.driver ?? '')),
+      neverAttaches: volume.mountedDirectly || this.informers.drivers.get(volume.driver ?? '')?.attaches === false,
     };
   }
 

@@ -299,6 +299,7 @@ export class ModelKubernetes {
     const volume = api.get(VOLUMES, api.get(CLAIMS, `${namespace}/${name}`)?.spec.volumeName);
     const report = (status) => api.get(SNAPSHOTS, keyOf(snapshot)) && api.patch(SNAPSHOTS, keyOf(snapshot), { status });
     if (!volume) return;
+    if (snapshot.status.readyToUse === undefined) report({ readyToUse: false });
     this.once(uid, driver.snapshot, () => {
       if (driver.error) return void report({ error: { message: driver.error } });
       if (report({ readyToUse: true, restoreSize: volume.spec.capacity.storage }))
