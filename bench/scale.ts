@@ -1,9 +1,15 @@
-// The controller's memory, CPU and start-up as a pool grows tenfold. Every volume has a claim and a pod. Linux only.
+// The controller's memory, CPU and start-up as a pool grows tenfold. Every volume has its records, a claim and a pod. Linux only.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { jobAnnotationOf } from '../lib/api/job-record';
+import { formatReport } from '../lib/api/job-report';
+import { DISK_ANNOTATION } from '../lib/api/labels';
 import { startController } from '../test/support/controller';
 import { eventually } from '../test/support/eventually';
-import { peakMebibytes, report, sizeOf } from './report';
+import { median, peakMebibytes, report, sizeOf } from './report';
 import { addClass, addVolume, inParallel, onCluster, podOn, watchPhases } from './support/volumes';
 
 const LARGE = sizeOf('VOLUMES', 10_000);
@@ -12,6 +18,66 @@ const REUSES = sizeOf('REUSES', 500);
 const SLOTS = 8;
 const FLAT_OUT = 0;
 const pool = 'builds';
+
+const repositories = Array.from({ length: 40 }, (_, id) => ({
+  id,
+  name: `example-org/service-${id}`,
+  bytes: 2e9,
+  lastUsed: 1_800_000_000,
+  hasDefault: true,
+}));
+const job = {
+  result: 'passed',
+  warm: true,
+  scope: 'branches',
+  run: 20_000_000_000,
+  attempt: 1,
+  job: 'build',
+  seconds: 360,
+  bytesBefore: 2e9,
+  bytes: 2e9,
+  pod: 'builder-x7k2p-runner-9fq4w',
+  ended: 1_800_000_000,
+  waited: 6,
+};
+
+/** As much as a volume ever holds: a full report, and ten jobs. */
+const RECORDS = {
+  [DISK_ANNOTATION]: formatReport({
+    disk: { usedBytes: 8e10, freeBytes: 2e10, scopes: 80, keptBytes: 8e10 },
+    repositories,
+  }),
+  ...Object.fromEntries(
+    repositories
+      .slice(0, 10)
+      .map(({ id, name }) => [jobAnnotationOf(id), JSON.stringify({ ...job, repository: name })]),
+  ),
+};
+
+async function secondsOf(program: string, args: string[]) {
+  const began = performance.now();
+  const [status] = await once(spawn(program, args, { stdio: ['ignore', 'ignore', 'inherit'] }), 'close');
+  assert.equal(status, 0);
+  return (performance.now() - began) / 1000;
+}
+
+async function measureStatus({ kubeconfig }) {
+  const flag = `--kubeconfig=${kubeconfig}`;
+  const samples = { ours: [], bare: [] };
+  for (let round = 0; round < 3; round++) {
+    samples.bare.push(await secondsOf('kubectl', [flag, 'get', '--raw', '/api/v1/persistentvolumes']));
+    samples.ours.push(await secondsOf(process.execPath, ['dist/bin/warmfleet.js', 'status', flag]));
+  }
+  const [ours, bare] = [median(samples.ours), median(samples.bare)];
+  report({
+    measure: `\`warmfleet status\` with ${LARGE} volumes and their records`,
+    ours: `${ours.toFixed(1)} s`,
+    baseline: `${bare.toFixed(1)} s for a bare list`,
+    ratio: ours / bare,
+    target: 'under 5 times',
+    met: ours < 5 * bare,
+  });
+}
 
 const cpuMilliseconds = (pid: number) => {
   const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(' ').slice(13);
@@ -26,7 +92,7 @@ const measure = (volumes: number, paces: number[]) =>
     await inParallel(SLOTS, SLOTS, (slot) => addVolume(cluster, pool, `slot-${slot}`));
     const names = Array.from({ length: volumes }, () => `pvc-${crypto.randomUUID()}`);
     // In two passes: a claim that overtakes its volume has to wait for the binder's resync.
-    await inParallel(volumes, 16, (index) => addVolume(cluster, pool, names[index]));
+    await inParallel(volumes, 16, (index) => addVolume(cluster, pool, names[index], undefined, RECORDS));
     await Promise.all(names.map((name) => reached(name, 'Available')));
     await inParallel(volumes, 16, (index) => cluster.create(podOn(pool, names[index])));
     await Promise.all(names.map((name) => reached(name, 'Bound')));
@@ -55,6 +121,7 @@ const measure = (volumes: number, paces: number[]) =>
       await controller.stop();
     }
     stop();
+    if (volumes === LARGE) await measureStatus(cluster);
     return results;
   });
 

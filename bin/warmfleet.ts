@@ -29,6 +29,16 @@ const COMMANDS: Readonly<Record<string, Command>> = {
     summary: 'say what a change of manifests will do to jobs and caches',
     run: async (args) => (await import('./diff.js')).runDiff(args),
   },
+  status: {
+    arguments: '[POOL]',
+    summary: "show which repositories fill a pool's disks, and how warm their jobs are",
+    run: async (args) => (await import('./status.js')).runStatus(args),
+  },
+  purge: {
+    arguments: '--repo R|--all',
+    summary: 'throw caches away, so that no later job gets those files',
+    run: async (args) => (await import('./purge.js')).runPurge(args),
+  },
   controller: {
     arguments: '',
     summary: 'run the controller against the current kubeconfig',

@@ -1,7 +1,7 @@
 // What warmfleet does before and after a job, in the runner's container and as the runner's user.
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { appendFileSync, readdirSync, rmSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -9,11 +9,12 @@ import { setTimeout } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { SCOPE_COLD_REASONS } from '../lib/api/cold-reasons';
 import { parsePlan, UNSYNCED } from '../lib/api/disk';
-import { type JobReport, parseJson } from '../lib/api/job-report';
+import { type JobReport, parseJson, readJob } from '../lib/api/job-report';
 import { resultIn } from './decide/result';
 import { eventOf, scopeOf, withholdsDocker } from './decide/scope';
+import { summaryOf } from './decide/warmth';
 import { statOf } from './files/folder';
-import { readNote, syncFolder, writeNote } from './files/notes';
+import { readNote, readText, syncFolder, writeNote } from './files/notes';
 import { GRANT, type Grant, PLAN, readGrant, SOCKET, TICKET } from './protocol';
 
 /** The kubelet starts serve-cache just after the runner. */
@@ -94,6 +95,8 @@ export async function jobCompleted(runner: Runner, root: string, otherHooksPasse
     syncFolder(notes);
   }
   report(runner, otherHooksPassed ? result : 'failed');
+  if (runner.variables.GITHUB_STEP_SUMMARY)
+    appendFileSync(runner.variables.GITHUB_STEP_SUMMARY, summaryOf(grantOf(runner)));
 }
 
 export function grantOf({ jobFolder }: Runner): Grant {
@@ -101,16 +104,12 @@ export function grantOf({ jobFolder }: Runner): Grant {
 }
 
 function report(runner: Runner, result: JobReport['result']): void {
-  const { warm, why, repository, scope, folders } = grantOf(runner);
-  runner.report({ result, warm, why, repository, scope, folders: folders?.slice(0, 20) });
-}
-
-function readText(path = ''): string {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    return '';
-  }
+  const { GITHUB_RUN_ID, GITHUB_RUN_ATTEMPT, GITHUB_JOB: job } = runner.variables;
+  const { folders, ...grant } = grantOf(runner);
+  const began = result === 'started' ? undefined : statOf(join(runner.notes, FIRST_JOB))?.mtimeMs;
+  const seconds = began && Math.round((Date.now() - began) / 1000);
+  const own = { result, run: Number(GITHUB_RUN_ID), attempt: Number(GITHUB_RUN_ATTEMPT), job, seconds };
+  runner.report(readJob({ ...grant, ...own, folders: folders?.slice(0, 20) }) ?? { result });
 }
 
 /** Resolves to serve-cache's answer, which is also `refused` if it was not reached. */

@@ -27,7 +27,7 @@ export const highWater = ({ limit }: Plan) => (limit + 100) / 2;
 
 /** One job's scope, from its way into the live area to the end of the job. */
 export class LiveScope {
-  private record: ScopeRecord;
+  record: ScopeRecord;
   private readonly before: Amount;
   /** The daemons that run on this scope's stores. */
   private readonly running = new Set<string>();
@@ -52,6 +52,7 @@ export class LiveScope {
       ...earlier,
       repository: own,
       lastUsed: Date.now(),
+      purge: Math.max(earlier?.purge ?? 0, disk.history.purge ?? 0),
     };
     this.before = this.written();
   }

@@ -1,6 +1,6 @@
 // How the job hooks talk to serve-cache: one line of JSON each way, over a socket in a folder that the job cannot write.
 import { isKeyOf, SCOPE_COLD_REASONS } from '../lib/api/cold-reasons';
-import { asName, asRepository, type JobReport } from '../lib/api/job-report';
+import { asCount, asName, asRepository, type JobReport } from '../lib/api/job-report';
 import { isMap } from '../lib/manifest/field';
 
 export const SOCKET = 'serve.sock';
@@ -34,6 +34,8 @@ export function readGrant(value: unknown): Grant | undefined {
     why: isKeyOf(SCOPE_COLD_REASONS, value.why) ? value.why : undefined,
     repository: asRepository(value.repository),
     scope: asName(value.scope),
+    bytesBefore: asCount(value.bytesBefore),
+    bytes: asCount(value.bytes),
     folders: value.folders.map(String),
     isKept: value.isKept === true,
     lines: value.lines.map(String),

@@ -8,8 +8,10 @@ import { setTimeout } from 'node:timers/promises';
 import { LIVE, NOTES, type Plan } from '../lib/api/disk';
 import { parseJson, type Report } from '../lib/api/job-report';
 import { isMap } from '../lib/manifest/field';
+import { appliedLine } from '../lib/api/purges';
 import { daemonsIn } from './daemons';
 import { evictionOrder, percentUsed } from './decide/evict';
+import { isPurged } from './decide/purge';
 import type { ScopeRecord } from './decide/records';
 import { eventOf, isForkScope, type JobEvent, scopeOf, withholdsDocker } from './decide/scope';
 import { lineOf, NO_DOCKER_LINE } from './decide/warmth';
@@ -19,6 +21,7 @@ import { readNote, writeNote } from './files/notes';
 import { readAhead } from './files/tidy';
 import { highWater, LiveScope } from './live-scope';
 import { GRANT, type Grant, MOST_REQUEST_BYTES, SOCKET, TICKET } from './protocol';
+import { applyOrders, type Orders } from './purging';
 import { lateTidier } from './tidying';
 
 const LONGEST_WAIT_FOR_ROOM = 60_000;
@@ -28,6 +31,8 @@ export interface Pod {
   readonly folder: string;
   /** When the snapshot was taken that the disk is a clone of. */
   readonly clonedFrom: number | undefined;
+  /** They can change while the pod runs. */
+  readonly orders: () => Orders;
   readonly report: (report: Report) => void;
   /** The pod is being stopped. */
   readonly signal: AbortSignal;
@@ -52,6 +57,20 @@ export async function serve(disk: Disk, plan: Plan, pod: Pod): Promise<void> {
   let entering: Promise<LiveScope> | undefined;
   let onlyForks = false;
   let left: ScopeRecord | undefined;
+  let grant: Grant | undefined;
+  let live: LiveScope | undefined;
+  let applied = 0;
+
+  function purge(): void {
+    const last = applyOrders(disk, pod.orders());
+    // A job that is on its way in may already have the files.
+    if (last > applied && wanted.length === 0) disk.say(appliedLine((applied = last)));
+  }
+
+  function tell(what: Grant): void {
+    grant = what;
+    writeNote(join(jobFolder, GRANT), JSON.stringify(what));
+  }
 
   async function enter(event: JobEvent): Promise<LiveScope> {
     const scope = scopeOf(event, plan);
@@ -62,14 +81,15 @@ export async function serve(disk: Disk, plan: Plan, pod: Pod): Promise<void> {
     const isTight = () => percentUsed(disk.usage()) > highWater(plan) && !disk.trash.isEmpty;
     while (isTight() && performance.now() < deadline) await setTimeout(20);
 
-    const live = new LiveScope(disk, plan, scope, event.repository, daemonsIn(jobFolder, disk.at(NOTES)));
+    purge();
+    live = new LiveScope(disk, plan, scope, event.repository, daemonsIn(jobFolder, disk.at(NOTES)));
+    const bytesBefore = live.record.bytes;
     const visit = await live.enter();
     wanted = [];
     const { warm, why, repository, folders } = visit;
     const cloneAge = pod.clonedFrom === undefined ? undefined : Date.now() - pod.clonedFrom;
     const lines = [lineOf({ ...visit, cloneAge }), ...(withholdsDocker(scope, plan) ? [NO_DOCKER_LINE] : [])];
-    const grant: Grant = { warm, why, repository, scope: scope.level, folders, isKept: scope.isKept, lines };
-    writeNote(join(jobFolder, GRANT), JSON.stringify(grant));
+    tell({ warm, why, repository, scope: scope.level, bytesBefore, folders, isKept: scope.isKept, lines });
     for (const line of lines) disk.say(line);
     if (scope.isKept)
       void perform(readAhead(plan.folders.flatMap(({ name, daemon }) => (daemon ? [] : disk.at(LIVE, name)))), isOver);
@@ -81,6 +101,7 @@ export async function serve(disk: Disk, plan: Plan, pod: Pod): Promise<void> {
     if (request.leave && entering) {
       try {
         left = await (await entering).leave();
+        if (grant) tell({ ...grant, bytes: left?.bytes });
       } finally {
         over.abort();
       }
@@ -119,12 +140,16 @@ export async function serve(disk: Disk, plan: Plan, pod: Pod): Promise<void> {
   for (const id of disk.scopes.keys())
     tidied(id).catch((error: unknown) => disk.say(`${id} was not tidied: ${String(error)}`));
   while (!isOver()) {
-    await perform(disk.trash.empty(), isOver);
+    if (ticket !== '') purge();
+    const pause = performance.now() + 500;
+    await perform(disk.trash.empty(), () => isOver() || performance.now() > pause);
+    if (!disk.trash.isEmpty) continue;
     const hasEvicted = ticket !== '' && !isOver() && evict();
     if (!hasEvicted) await setTimeout(500, 0, { signal: over.signal }).catch(() => {});
   }
   await Promise.all(replies);
-  pod.report(disk.report(left));
+  const isClean = disk.trash.isEmpty && !disk.trash.isStuck && !(live && isPurged(live.record, pod.orders().purges));
+  pod.report(disk.report(left, isClean ? applied : 0));
 }
 
 function onLine(socket: Socket, handle: (line: string) => void): void {

@@ -13,6 +13,7 @@ import { isFolder, perform, statOf } from './files/folder';
 import { readNote, writeNote } from './files/notes';
 import { LiveScope } from './live-scope';
 import { prepare } from './prepare';
+import { applyOrders, type Orders } from './purging';
 import { lateTidier } from './tidying';
 
 /** A note of how much of the disk was not the live scope's when its run began. */
@@ -24,9 +25,11 @@ export async function prepareWorkspace(
   plan: Plan,
   source: RunSource,
   say: (line: string) => void,
+  orders: Orders = { purges: {}, epochs: [] },
 ): Promise<void> {
   await clearUp(new Disk(path, say), plan);
   const disk = await prepare(path, plan, say);
+  applyOrders(disk, orders);
   const scope = scopeOfRun(source, plan);
   await Promise.all([scope.id, scope.base].map(lateTidier(disk)));
   await perform(disk.trash.empty());

@@ -40,10 +40,14 @@ export function addClass(cluster: Cluster, name: string, { managed = true, spec 
 }
 
 /** A stamped volume as a CSI driver would have made it. */
-export const addVolume = (cluster: Cluster, pool: string, name: string, claimRef = undefined) =>
+export const addVolume = (cluster: Cluster, pool: string, name: string, claimRef = undefined, annotations = {}) =>
   cluster.create({
     kind: 'PersistentVolume',
-    metadata: { name, labels: { [POOL_LABEL]: pool }, annotations: { 'pv.kubernetes.io/provisioned-by': DRIVER } },
+    metadata: {
+      name,
+      labels: { [POOL_LABEL]: pool },
+      annotations: { 'pv.kubernetes.io/provisioned-by': DRIVER, ...annotations },
+    },
     spec: {
       storageClassName: pool,
       accessModes: ['ReadWriteOnce'],

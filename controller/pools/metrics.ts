@@ -11,10 +11,13 @@ import { DISK_GROUPS } from './state/disk-state';
 import type { PoolIndex } from './state/pool-index';
 import { cloneSourceOf } from './state/snapshots';
 import { STUCK_AFTER } from './volume/decide';
+import { isUnpurged } from './volume/retirement';
 
 export type PoolMetrics = ReturnType<typeof measurePools>;
 
 type Sample = [labels: string[], value: number];
+
+const MOST_REPOSITORIES = 100;
 
 const WAIT_BUCKETS = [0.1, 1, 5, 15, 30, 60, 120, 360];
 
@@ -40,6 +43,22 @@ export function measurePools(runtime: Runtime, informers: PoolInformers, index: 
   const ofSnapshots = (pool: Pool, measure: (own: readonly Snapshot[]) => Sample[]) =>
     pool.snapshots ? measure(informers.snapshots.find('pool', pool.name)) : [];
 
+  const labelled = new Map<string, Set<string>>();
+  /** A job names its own repository, so only so many names of a pool become labels. */
+  function labelOf({ name }: Pool, repository: string): string {
+    const names = labelled.get(name) ?? new Set();
+    if (names.size < MOST_REPOSITORIES) labelled.set(name, names.add(repository));
+    return names.has(repository) ? repository : 'other';
+  }
+  const repositoryJobs = counter(
+    'warmfleet_repository_jobs_total',
+    'Warm and cold jobs by repository.',
+    'repository',
+    'start',
+  );
+  const countJob = (pool: Pool, repository: string, start: 'warm' | 'cold') =>
+    repositoryJobs.labels(pool.name, labelOf(pool, repository), start).inc();
+
   gauge('warmfleet_pool_ready', 'Whether the pool is Ready.', [], (_, { status }) => [
     [[], Number(readyIn(status)?.status === 'True')],
   ]);
@@ -49,6 +68,31 @@ export function measurePools(runtime: Runtime, informers: PoolInformers, index: 
   gauge('warmfleet_disk_bytes', 'The capacity of disks by state.', ['state'], (disks) =>
     DISK_GROUPS.map((state) => [[state], bytesOf(disks.all(state))]),
   );
+  gauge(
+    'warmfleet_disk_used_bytes',
+    'The bytes in use on disks by state, as their last pods reported.',
+    ['state'],
+    (disks) =>
+      DISK_GROUPS.map((state) => [[state], disks.all(state).reduce((sum, { notes }) => sum + notes.usedBytes, 0)]),
+  );
+  gauge(
+    'warmfleet_repository_bytes',
+    "About how much of the pool's disks each repository fills.",
+    ['repository'],
+    (disks, pool) => {
+      const sums = new Map<string, number>();
+      for (const { repositories, sizes } of disks.all(...DISK_GROUPS).map(({ notes }) => notes)) {
+        for (const [index, name] of repositories.entries()) {
+          const label = labelOf(pool, name || 'shared');
+          sums.set(label, (sums.get(label) ?? 0) + (sizes[index] ?? 0));
+        }
+      }
+      return [...sums].map(([label, bytes]) => [[label], bytes]);
+    },
+  );
+  gauge('warmfleet_purge_pending', 'Disks that may still hold purged files, which no job gets.', [], (disks, pool) => [
+    [[], disks.all(...DISK_GROUPS).filter((disk) => isUnpurged(disk, pool)).length],
+  ]);
   gauge('warmfleet_disks_stuck', 'Disks that are neither offered nor deleted 6 minutes after release.', [], (disks) => [
     [[], disks.all('returning', 'retiring').filter((disk) => isStuck(disk, clock.now())).length],
   ]);
@@ -113,7 +157,7 @@ export function measurePools(runtime: Runtime, informers: PoolInformers, index: 
     if (snapshots) metrics.snapshotFailures.labels(name).inc(0);
   }
 
-  return { ...metrics, startAtZero };
+  return { ...metrics, countJob, startAtZero };
 }
 
 function bytesOf(items: readonly { readonly bytes: number }[]): number {

@@ -104,6 +104,7 @@ export function setUpPools(runtime: Runtime, shared: SharedInformers): void {
       watchSnapshotsIfUsed();
       recheck(pool);
       pools.find('cloneFrom', name).forEach(revisit);
-    } else if (before?.epochChanged !== after?.epochChanged) revisit(pool);
+    } else if (before?.epochChanged !== after?.epochChanged || before?.purge?.number !== after?.purge?.number)
+      revisit(pool);
   });
 }

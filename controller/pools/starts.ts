@@ -1,6 +1,7 @@
 // Counts each job as warm or cold, tells its pod which it is and why, and passes on what else the pod reports.
 import { COLD_REASONS, type ColdReason, DROP_REASONS } from '../../lib/api/cold-reasons';
-import type { DropReport } from '../../lib/api/job-report';
+import type { JobRecord } from '../../lib/api/job-record';
+import { asCount, type DropReport } from '../../lib/api/job-report';
 import { keyOf, PODS } from '../kube/resource';
 import type { Runtime } from '../kube/runtime';
 import type { PoolInformers } from './informers';
@@ -35,6 +36,7 @@ interface Done {
   told?: boolean;
   counted?: boolean;
   drops: number;
+  record?: JobRecord;
 }
 
 export class Starts {
@@ -67,6 +69,11 @@ export class Starts {
     if (this.deps.informers.pods.get(keyOf(pod))?.uid === uid) this.waits.set(uid, { ...this.waits.get(uid), ...wait });
   }
 
+  /** The record of the job of a volume's present claim, once that has ended. */
+  recordOf({ name }: Volume): JobRecord | undefined {
+    return this.done.get(name)?.record;
+  }
+
   private observe(volume: Volume, pool: Pool, { pod, ran, fleet }: Job): void {
     if (!pod?.progress.started) return;
     const { runtime, index, metrics, leads } = this.deps;
@@ -91,7 +98,11 @@ export class Starts {
     }
     if (!ran || done.counted) return;
     done.counted = true;
+    done.record = recordOf(pod, cold);
     if (!leads(pool)) return;
+    if (done.record)
+      runtime.log.info('A job has ended.', { pool: pool.name, disk: volume.name, fleet, ...done.record });
+    if (job?.repository) metrics.countJob(pool, job.repository, cold ? 'cold' : 'warm');
     if (job?.result === 'unknown') this.tellUnknown(pool, pod);
     state.add(cold ? 'coldStarts' : 'warmStarts');
     metrics.starts.labels(pool.name, cold ? 'cold' : 'warm').inc();
@@ -124,6 +135,23 @@ function whyCold(volume: Volume, { progress: { prepared, report } }: Pod, { reas
   if (job?.why && !(job.why === 'NewScope' && volume.unused)) return job.why;
   if (prepared === 'emptied') return 'Emptied';
   return volume.firstClaim ? (reason ?? 'Unknown') : 'UnusedDisk';
+}
+
+function recordOf(
+  { name, created, progress: { report, runnerTimes } }: Pod,
+  why: ColdReason | undefined,
+): JobRecord | undefined {
+  if (!report.job) return undefined;
+  const { folders: _, ...job } = report.job;
+  const [started = NaN, ended = NaN] = runnerTimes ?? [];
+  return {
+    ...job,
+    warm: !why,
+    why,
+    pod: name,
+    ended: asCount(ended / 1000),
+    waited: asCount((started - created) / 1000),
+  };
 }
 
 function eventFor({ name, clone }: Volume, cold: ColdReason | undefined, { gateSeconds }: PodWait) {

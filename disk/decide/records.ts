@@ -21,6 +21,8 @@ export interface ScopeRecord extends Amount {
   readonly stores: readonly string[];
   /** The CPU architecture on which its stores were filled. */
   readonly machine?: string;
+  /** The last purge before its last job began. */
+  readonly purge?: number;
   /** What has changed since this time is still to be tidied. */
   readonly untidySince?: number;
 }
@@ -38,6 +40,9 @@ export interface History {
   /** The folders of release 0.2 have been given to a scope. Later ones come from a rollout, and are not. */
   readonly adopted: boolean;
   readonly losses: readonly Loss[];
+  /** The last purge and the epoch that a pod has applied to the disk. */
+  readonly purge?: number;
+  readonly epoch?: string;
 }
 
 const namesIn = (value: unknown) => (Array.isArray(value) ? value.flatMap((each) => asName(each) ?? []) : []);
@@ -53,15 +58,18 @@ export function readRecord(value: unknown): ScopeRecord | undefined {
     folders: namesIn(value.folders),
     stores: namesIn(value.stores),
     machine: asName(value.machine),
+    purge: asCount(value.purge),
     untidySince: asCount(value.untidySince),
   };
 }
 
 export function readHistory(value: unknown): History {
-  const { jobs, adopted, losses } = isMap(value) ? value : {};
+  const { jobs, adopted, losses, purge, epoch } = isMap(value) ? value : {};
   return {
     jobs: asCount(jobs) ?? 0,
     adopted: adopted === true,
+    purge: asCount(purge),
+    epoch: typeof epoch === 'string' ? epoch : undefined,
     losses: (Array.isArray(losses) ? losses : [])
       .filter(isMap)
       .flatMap(({ scope, folders, reason, at }) =>

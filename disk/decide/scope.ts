@@ -40,6 +40,7 @@ export const SHARED_DEFAULT = `${EVERY_REPOSITORY}.${DEFAULT}`;
 export const SCOPE_ID = /^[\w-]{1,60}\.[\w-]{1,60}$/;
 
 export const isForkScope = (id: string) => id.includes('.fork-');
+export const isSharedScope = (id: string) => id.startsWith(`${EVERY_REPOSITORY}.`);
 export const isDefaultScope = (id: string) => id.endsWith(`.${DEFAULT}`);
 
 /** The events that GitHub lets write the default branch's cache. Only someone who may push can cause them. */

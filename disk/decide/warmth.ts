@@ -1,6 +1,8 @@
 // Which of a scope's folders a job may have, whether that makes it warm, and what its log says of that.
 import { type DropReason, SCOPE_COLD_REASONS, type ScopeColdReason } from '../../lib/api/cold-reasons';
 import type { PlannedFolder } from '../../lib/api/disk';
+import type { JobReport } from '../../lib/api/job-report';
+import { readableAge, readableBytes } from '../../lib/readable';
 import type { Loss } from './records';
 import type { Scope } from './scope';
 
@@ -21,6 +23,12 @@ export function whyUnfit(
   return isOtherMachine ? 'OtherMachine' : undefined;
 }
 
+const COLD_FOR: Partial<Record<DropReason, ScopeColdReason>> = {
+  Full: 'Evicted',
+  CutShort: 'CutShort',
+  Purged: 'Purged',
+};
+
 export interface Warmth {
   readonly warm: boolean;
   readonly why?: ScopeColdReason;
@@ -40,7 +48,7 @@ export function warmthOf(
   const lost = [...new Set(losses.flatMap((loss) => loss.folders.filter(isMissed)))];
   if (folders.length > 0 && lost.length === 0) return { warm: true, folders, lost };
   const { reason } = losses.findLast((loss) => loss.folders.some(isMissed)) ?? losses.at(-1) ?? {};
-  const why = reason === 'Full' ? 'Evicted' : reason === 'CutShort' ? 'CutShort' : reason ? 'FolderLost' : 'NewScope';
+  const why = reason ? (COLD_FOR[reason] ?? 'FolderLost') : 'NewScope';
   return { warm: false, why: scope.id === undefined ? 'Throwaway' : why, folders, lost };
 }
 
@@ -69,13 +77,19 @@ export function lineOf({ warm, why, folders, lost, repository, level, copied, jo
   const list = (label: string, names: readonly string[]) =>
     names.length > 0 ? ` ${label}: ${names.map((name) => name.replace(/^path-(.*)\.\w+$/, '$1')).join(', ')}.` : '';
   const own = folders.filter((folder) => !copied.includes(folder));
-  const minutes = Math.max(0, Math.floor((cloneAge ?? 0) / 60_000));
-  const age = minutes < 120 ? `${minutes} min` : `${Math.floor(minutes / 60)} h`;
   return (
     `${warm ? 'warm' : 'cold'} cache for ${repository ?? 'this job'} (${LEVELS[kind] ?? kind})` +
     `${why ? `: ${SCOPE_COLD_REASONS[why]}` : ''}.` +
     `${list('Found', own)}${list('Copied from the default branch', copied)}${list('Lost', lost)}` +
-    ` Job ${jobs} on this disk${cloneAge === undefined ? '' : `, cloned from a snapshot that is ${age} old`}.`
+    ` Job ${jobs} on this disk${cloneAge === undefined ? '' : `, cloned from a snapshot that is ${readableAge(cloneAge)} old`}.`
+  );
+}
+
+/** The job's step summary, in Markdown. A repository's name has no backtick, so it stays text. */
+export function summaryOf({ warm, why, repository, bytes }: Omit<JobReport, 'result'>): string {
+  return (
+    `Cache: ${warm ? 'warm' : 'cold'}${repository ? ` for \`${repository}\`` : ''}${why ? `, as ${SCOPE_COLD_REASONS[why]}` : ''}. ` +
+    `${bytes === undefined ? 'Nothing that this job wrote is kept.' : `Its scope now holds about ${readableBytes(bytes)}.`}\n`
   );
 }
 

@@ -120,8 +120,11 @@ export class Disk {
     } catch {}
   }
 
-  /** @param live the record of the scope that is in the live area, if it will be kept */
-  report(live?: ScopeRecord): Report {
+  /**
+   * @param live the record of the scope that is in the live area, if it will be kept
+   * @param purge the last purge whose files are known to be gone
+   */
+  report(live?: ScopeRecord, purge = 0): Report {
     const { used, free } = this.usage();
     const warm = [...this.scopes.values(), ...(live ? [live] : [])].filter(({ folders }) => folders.length > 0);
     const keptBytes = Math.min(
@@ -141,6 +144,7 @@ export class Disk {
         scopes: warm.length,
         keptBytes,
         stuck: this.trash.isStuck || undefined,
+        purge: purge || undefined,
       },
       drops: [...drops.values()],
       repositories: byRepository(warm),

@@ -6,6 +6,7 @@ import {
   fsyncSync,
   openSync,
   type PathLike,
+  readFileSync,
   readSync,
   renameSync,
   rmSync,
@@ -24,6 +25,15 @@ export function readNote(path: PathLike): string {
     } finally {
       closeSync(file);
     }
+  } catch {
+    return '';
+  }
+}
+
+/** All of a file that no job can have replaced, or that is read as the job's own user. One that is missing reads as empty. */
+export function readText(path = ''): string {
+  try {
+    return readFileSync(path, 'utf8');
   } catch {
     return '';
   }

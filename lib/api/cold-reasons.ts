@@ -5,6 +5,7 @@ export const SCOPE_COLD_REASONS = {
   NewScope: 'no job of its scope had left files on this disk',
   Evicted: "its scope's files were dropped when this disk was full",
   CutShort: 'the last job of its scope on this disk was cut short',
+  Purged: "its scope's files were purged",
   FolderLost: 'one of its folders had to be dropped',
   Throwaway: 'its event gets an empty scope that is thrown away',
   NoScope: 'serve-cache did not give it a scope',
@@ -27,6 +28,7 @@ export const COLD_REASONS = {
 export const DROP_REASONS = {
   Full: 'the disk was full',
   CutShort: 'its last job was cut short, so its files may be incomplete',
+  Purged: 'it was purged, or is of an old epoch',
   Damaged: 'it was damaged',
   OtherUser: 'it belongs to another user, or a new fsGroup has changed its files',
   OtherMachine: 'it was filled on another CPU architecture',

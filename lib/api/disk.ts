@@ -33,6 +33,11 @@ export const JOB_PATH = '/warmfleet/job';
 export const DISK_PATH = '/warmfleet/disk';
 export const POD_PATH = '/warmfleet/pod';
 
+/** In serve-cache alone: the pool's two ConfigMaps, as the kubelet refreshes them. The first has the key below. */
+export const PROGRAM_PATH = '/warmfleet/program';
+export const PURGES_PATH = '/warmfleet/purges';
+export const EPOCHS_KEY = 'epochs.json';
+
 export interface PlannedFolder {
   readonly name: string;
   readonly uid: number;

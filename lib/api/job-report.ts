@@ -27,6 +27,15 @@ export interface JobReport {
   readonly repository?: string;
   /** Its level of trust, such as `default` or `fork-901`. */
   readonly scope?: string;
+  /** GitHub's id of its run, the run's attempt, and the job's key in its workflow. */
+  readonly run?: number;
+  readonly attempt?: number;
+  readonly job?: string;
+  /** From one hook to the other. */
+  readonly seconds?: number;
+  /** About how large its scope was, before and after. */
+  readonly bytesBefore?: number;
+  readonly bytes?: number;
   /** The folders that held an earlier job's files. */
   readonly folders?: readonly string[];
 }
@@ -40,6 +49,8 @@ export interface DiskReport {
   readonly keptBytes: number;
   /** It has files that cannot be deleted. */
   readonly stuck?: boolean;
+  /** The last purge whose files are gone from it. */
+  readonly purge?: number;
 }
 
 /** The scopes of one repository that hold a job's files. In a pool whose repositories share them, the id is 0. */
@@ -116,7 +127,7 @@ const matching = (pattern: RegExp) => (value: unknown) =>
 export const asRepository = matching(/^[\w.-]{1,39}\/[\w.-]{1,100}$/);
 export const asName = matching(/^\w[\w.-]{0,99}$/);
 
-function readJob(value: unknown): JobReport | undefined {
+export function readJob(value: unknown): JobReport | undefined {
   if (!isMap(value)) return undefined;
   const { warm, why, folders } = value;
   const result = JOB_OUTCOMES.find((each) => each === value.result);
@@ -127,6 +138,12 @@ function readJob(value: unknown): JobReport | undefined {
       why: isKeyOf(SCOPE_COLD_REASONS, why) ? why : undefined,
       repository: asRepository(value.repository),
       scope: asName(value.scope),
+      run: asCount(value.run),
+      attempt: asCount(value.attempt),
+      job: asName(value.job),
+      seconds: asCount(value.seconds),
+      bytesBefore: asCount(value.bytesBefore),
+      bytes: asCount(value.bytes),
       folders: Array.isArray(folders) ? folders.flatMap((folder) => asName(folder) ?? []) : undefined,
     }
   );
@@ -141,6 +158,7 @@ function readDisk(value: unknown): DiskReport | undefined {
     scopes: count('scopes'),
     keptBytes: count('keptBytes'),
     stuck: value.stuck === true,
+    purge: count('purge'),
   };
 }
 

@@ -41,6 +41,18 @@ export const LAST_FLEET_ANNOTATION = 'warmfleet.dev/last-fleet';
 /** Annotation on a volume: the node on which every container of its last pod exited. It may still be attached there. */
 export const LAST_NODE_ANNOTATION = 'warmfleet.dev/last-node';
 
+/** Annotation on a volume: what its last pod reported of the disk and of the repositories on it. */
+export const DISK_ANNOTATION = 'warmfleet.dev/disk';
+
+/** Annotation on a volume: how many jobs have been recorded on it. */
+export const JOB_COUNT_ANNOTATION = 'warmfleet.dev/jobs';
+
+/** With a digit, annotations on a volume: the records of its last ten jobs. */
+export const JOB_ANNOTATION_PREFIX = 'warmfleet.dev/job-';
+
+/** Annotation that `warmfleet purge` writes on a pool: its last purge. On a pod it makes the kubelet refresh the list. */
+export const PURGE_ANNOTATION = 'warmfleet.dev/purge';
+
 /** Annotation on a volume: how the job of a claim went, as `UID/RESULT`. */
 export const RESULT_ANNOTATION = 'warmfleet.dev/result';
 

@@ -5,7 +5,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, describe, test } from 'node:test';
 import { parseAllDocuments } from 'yaml';
-import { CacheFolder, CacheScope } from '../../constructs';
+import { App, Chart } from 'cdk8s';
+import { runPurge } from '../../bin/purge';
+import { CacheFolder, CacheScope, WarmfleetController } from '../../constructs';
 import { API, FORK, pullRequest, push, WEB } from '../support/job-events';
 import {
   cluster,
@@ -38,6 +40,12 @@ for (const [name, script] of Object.entries({
   '.env': 'OWN=kept\nACTIONS_RUNNER_HOOK_JOB_STARTED=/hooks/calls-ours.sh\r\n',
 })) {
   writeFileSync(join(userHooks, name), script);
+}
+
+function installCachePools() {
+  const chart = new Chart(new App(), 'warmfleet');
+  new WarmfleetController(chart, 'controller', { concurrency: false });
+  return cluster.apply(chart.toJson().filter(({ kind }) => kind === 'CustomResourceDefinition'));
 }
 
 after(() => cluster.agent.destroy());
@@ -174,6 +182,42 @@ describe('a disk in real pods', { concurrency: true }, () => {
     const bare = await job(localRunner(pool, [NPM, CARGO], { image: NO_NODE_IMAGE }), step, { event: push(WEB) });
     assert.match(bare.line, /^warmfleet: the runner's image has no Node.js/);
     assert.deepEqual([bare.output, bare.job.warm, (await job(runner, LIST)).output], ['', false, '']);
+  });
+
+  test('with no controller, a purge reaches an idle runner, a busy disk and a copy of a disk, and spares other repositories', async () => {
+    const { disk, pool, job, duringPause } = await diskIn('purge');
+    await installCachePools();
+    await cluster.apply([pool.apiObject.toJson()]);
+    const runner = localRunner(pool, [NPM]);
+    const purge = async () => {
+      const said = [];
+      const output = { log: (line) => said.push(line), error: (line) => said.push(line) };
+      assert.equal(
+        await runPurge(['--repo=Example-Org/API', '--pool=purge-builds', '--force', '--yes'], output),
+        0,
+        said.join(),
+      );
+    };
+    const leak = `${LIST}; touch $npm_config_cache/token`;
+    await job(runner, 'touch $npm_config_cache/own', { event: push(WEB) });
+    await job(runner, leak);
+    const copy = nodeFolder('purge-copy');
+    disk.run(`cp -a .warmfleet ${copy}`);
+
+    const [idleRunner] = await Promise.all([job(runner, leak, { before: PAUSE }), duringPause(purge)]);
+    await Promise.all([job(runner, PAUSE), duringPause(purge)]);
+    const afterBusy = await job(runner, LIST);
+    assert.deepEqual(
+      [idleRunner.output, idleRunner.job.why, afterBusy.output, afterBusy.job.why],
+      ['', 'Purged', '', 'Purged'],
+    );
+
+    disk.run(`rm -r .warmfleet; cp -a ${copy}/.warmfleet .`);
+    const web = await job(runner, `${LIST}; sleep 1`, { event: push(WEB) });
+    assert.deepEqual(
+      [web.output, web.reports['serve-cache'].disk.purge, disk.run('find . -name token')],
+      ['own', 2, ''],
+    );
   });
 
   test('pods of release 0.2 finish without their ConfigMap, and take turns with ours on the folders that they filled', async () => {

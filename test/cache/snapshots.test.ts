@@ -20,6 +20,15 @@ function pair(ofPulls = {}) {
   return { main, trusted, pulls, clones };
 }
 
+test("a pool that clones another goes with that one's epoch too", () => {
+  const epochsWith = (epoch) => {
+    const { chart, pool } = poolIn('ci', { snapshots: {}, epoch });
+    const props = { controller: WarmfleetController.existing(), disk: DiskType.ebs(), size: Size.gibibytes(100) };
+    return new CachePool(chart, 'pulls', { ...props, cloneFrom: pool }).apiObject.toJson().spec.epoch;
+  };
+  assert.deepEqual([undefined, '2'].map(epochsWith), ['1', '1+2']);
+});
+
 test('cloneFrom writes the consent into the pool that is cloned, and only that pool takes snapshots', () => {
   const { main, pulls } = pair();
   const snapshots = { className: 'main-builds', every: '1h', keep: 2, allowedPools: ['pulls-builds'] };

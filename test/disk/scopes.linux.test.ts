@@ -27,7 +27,7 @@ test("the job's line and the pod's reports say what the job found, and what the 
   const disk = new TestDisk();
   const first = await disk.job(push(), fill('go/a', 400));
   await disk.job(push(WEB), fill('npm/a', 800));
-  const { lines, job, before, after } = await disk.job(push());
+  const { lines, job, before, after, summary } = await disk.job(push());
 
   assert.deepEqual(
     [...first.lines, ...lines],
@@ -36,14 +36,21 @@ test("the job's line and the pod's reports say what the job found, and what the 
       'warm cache for example-org/api (default branch). Found: go. Job 3 on this disk.',
     ],
   );
-  assert.deepEqual(job, {
+  const { seconds, bytesBefore, bytes, ...rest } = job;
+  assert.deepEqual(JSON.parse(JSON.stringify(rest)), {
     result: 'passed',
     warm: true,
-    why: undefined,
     repository: 'example-org/api',
     scope: 'default',
+    run: 3,
+    job: 'build',
     folders: ['go'],
   });
+  assert.deepEqual(
+    [seconds < 60, first.job.bytesBefore, Math.round(bytesBefore / 102_400), Math.round(bytes / 102_400)],
+    [true, 0, 4, 4],
+  );
+  assert.match(summary(), /^Cache: warm for `example-org\/api`\. Its scope now holds about 4\d\d KiB\.\n$/);
   assert.deepEqual([first.before.disk.scopes, first.after.disk.scopes, before.disk.scopes], [0, 1, 2]);
   assert.deepEqual(
     after.repositories.map(({ id, name, bytes, hasDefault }) => [id, name, Math.round(bytes / 102_400), hasDefault]),

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { Disk } from '../../disk/files/disk';
 import { jobCompleted, jobStarted } from '../../disk/hooks';
 import { prepare } from '../../disk/prepare';
+import type { Orders } from '../../disk/purging';
 import { issueTicket, serve } from '../../disk/serve';
 import { LIVE, NOTES, type Plan } from '../../lib/api/disk';
 import type { JobReport, Report } from '../../lib/api/job-report';
@@ -77,6 +78,7 @@ export const PASSED = "[2030-01-01 00:00:00Z INFO StepsRunner] Current state: jo
 export class TestDisk {
   readonly path = fs.mkdtempSync(join(top, 'disk-'));
   readonly live = join(this.path, LIVE);
+  orders: Orders = { purges: {}, epochs: ['ci-builds/1'] };
   private runs = 0;
 
   constructor(
@@ -102,6 +104,7 @@ export class TestDisk {
     const served = serve(new Disk(this.path, say), this.plan, {
       folder,
       clonedFrom: undefined,
+      orders: () => this.orders,
       report,
       signal: stop.signal,
     });
@@ -110,7 +113,13 @@ export class TestDisk {
     const runner = (variables = {}) => ({
       notes,
       jobFolder,
-      variables: { GITHUB_RUN_ID, GITHUB_EVENT_PATH: join(folder, 'event.json'), ...variables },
+      variables: {
+        GITHUB_RUN_ID,
+        GITHUB_JOB: 'build',
+        GITHUB_STEP_SUMMARY: join(folder, 'summary'),
+        GITHUB_EVENT_PATH: join(folder, 'event.json'),
+        ...variables,
+      },
       report: (job: JobReport) => (seen.job = job),
       say: (line: string) => seen.lines.push(line),
     });
@@ -118,6 +127,7 @@ export class TestDisk {
       seen,
       jobFolder,
       notes,
+      summary: () => fs.readFileSync(join(folder, 'summary'), 'utf8'),
       before: prepared.report(),
       started({ variables, payload }: { variables: object; payload: unknown }) {
         write(join(folder, 'event.json'), typeof payload === 'string' ? payload : JSON.stringify(payload));
@@ -148,7 +158,7 @@ export class TestDisk {
       if (sidecarLost) await pod.end();
       if (!cutShort) await pod.completed();
       await pod.end();
-      return { ...pod.seen, mayRun, found, before: pod.before };
+      return { ...pod.seen, mayRun, found, before: pod.before, summary: pod.summary };
     } finally {
       await pod.end();
     }

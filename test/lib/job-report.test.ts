@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { progressOf } from '../../controller/pools/model/progress';
 import { formatReport, parseReport, type Report } from '../../lib/api/job-report';
 
-const disk = { usedBytes: 9e10, freeBytes: 1e10, scopes: 80, keptBytes: 89e9, stuck: false };
+const disk = { usedBytes: 9e10, freeBytes: 1e10, scopes: 80, keptBytes: 89e9, stuck: false, purge: 7 };
 const repositories = Array.from({ length: 80 }, (_, index) => ({
   id: 700_000_000 + index,
   name: `example-org/service-${index}`,

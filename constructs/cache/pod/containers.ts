@@ -1,13 +1,14 @@
 // The two containers that have the whole disk. They run the runner's image, which the node pulls anyway.
 import type { Container, ResourceRequirements, SecurityContext, VolumeMount } from 'kubernetes-types/core/v1';
-import { DISK_PATH, POD_PATH, SCRIPTS_PATH } from '../../../lib/api/disk';
+import { DISK_PATH, POD_PATH, PROGRAM_PATH, PURGES_PATH, SCRIPTS_PATH } from '../../../lib/api/disk';
 import { PREPARE_CONTAINER, SERVE_CONTAINER } from '../../../lib/api/job-report';
 import { CLONED_FROM_ANNOTATION } from '../../../lib/api/labels';
+import { purgesNameOf } from '../../../lib/api/purges';
 import { parseQuantity } from '../../../lib/quantity';
 import { ownEnvFile } from './hooks';
 import type { FileOwner } from './kept-folders';
 import type { CachePlan, PodPart } from './plan';
-import { DISK_VOLUME, literal, POD_VOLUME, PROGRAM_VOLUME, SCRIPTS_MOUNT } from './volumes';
+import { DISK_VOLUME, literal, POD_VOLUME, PROGRAM_VOLUME, PURGES_VOLUME, SCRIPTS_MOUNT } from './volumes';
 
 const LAUNCH = ['sh', `${SCRIPTS_PATH}/launch.sh`];
 
@@ -43,7 +44,12 @@ export function ownContainers(plan: CachePlan): PodPart {
     command: [...LAUNCH, 'serve'],
     env: [{ name: 'WARMFLEET_CLONED_FROM', valueFrom: clonedFrom }],
     securityContext,
-    volumeMounts: [...WHOLE, SCRIPTS_MOUNT],
+    volumeMounts: [
+      ...WHOLE,
+      SCRIPTS_MOUNT,
+      { name: PROGRAM_VOLUME, mountPath: PROGRAM_PATH, readOnly: true },
+      { name: PURGES_VOLUME, mountPath: PURGES_PATH, readOnly: true },
+    ],
   };
   return {
     initContainers: [prepare],
@@ -52,6 +58,7 @@ export function ownContainers(plan: CachePlan): PodPart {
       { name: DISK_VOLUME, ephemeral: { volumeClaimTemplate: pool.claim } },
       { name: POD_VOLUME, emptyDir: {} },
       { name: PROGRAM_VOLUME, configMap: { name: pool.programIn(fleet.namespace) } },
+      { name: PURGES_VOLUME, configMap: { name: purgesNameOf(pool.name), optional: true } },
     ],
   };
 }

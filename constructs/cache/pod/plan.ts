@@ -49,6 +49,7 @@ export interface KeepOptions {
 export interface PoolFacts extends Pick<Plan, 'limit' | 'shared' | 'discards'> {
   /** The construct, for errors. */
   readonly construct: Construct;
+  readonly name: string;
   readonly namespaces: readonly string[];
   readonly nonRoot: boolean;
   /** Its pods wait until the controller has reserved a disk. */

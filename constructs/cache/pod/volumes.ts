@@ -1,9 +1,10 @@
-// The pod's three volumes, and the mounts of them that several features need.
+// The pod's volumes, and the mounts of them that several features need.
 import type { VolumeMount } from 'kubernetes-types/core/v1';
 import { JOB_PATH, NOTES, SCRIPTS_PATH, STATE_PATH } from '../../../lib/api/disk';
 
 export const DISK_VOLUME = 'cache';
 export const PROGRAM_VOLUME = 'cache-program';
+export const PURGES_VOLUME = 'cache-purges';
 
 /** An emptyDir that prepare-cache fills. */
 export const POD_VOLUME = 'cache-pod';

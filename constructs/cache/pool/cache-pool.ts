@@ -50,6 +50,8 @@ export class CachePool extends Construct {
 
   /** @internal */
   readonly facts: PoolFacts;
+  /** @internal */
+  readonly epoch: string | undefined;
 
   private readonly controller: IWarmfleetController;
   private readonly size: string;
@@ -75,12 +77,14 @@ export class CachePool extends Construct {
     }
     const spec = specOf(this, name, props);
     this.name = name;
+    this.epoch = spec.epoch;
     this.namespaces = spec.namespaces;
     this.controller = controller;
     this.size = spec.size;
     this.waitsForClones = Boolean(parseDuration(spec.cloneTimeout ?? ''));
     this.facts = {
       construct: this,
+      name,
       namespaces: this.namespaces,
       limit: emptyAbovePercent,
       shared: scopeOf(this, props) === CacheScope.POOL,
@@ -89,7 +93,13 @@ export class CachePool extends Construct {
       nonRoot,
       gated: placement === Placement.WARMEST_FIRST,
       claim: this.claim(),
-      programIn: (namespace) => programIn(this, name, namespace),
+      programIn: (namespace) =>
+        programIn(
+          this,
+          name,
+          namespace,
+          [this, ...(props.cloneFrom ? [props.cloneFrom] : [])].map((pool) => `${pool.name}/${pool.epoch}`),
+        ),
     };
 
     this.storageClass = addStorageClasses(this, name, props);

@@ -1,7 +1,8 @@
 import type { Construct } from 'constructs';
 import { readFileSync } from 'node:fs';
+import { EPOCHS_KEY } from '../../../lib/api/disk';
 import { Manifest } from '../../core/manifest';
-import { fromTokens } from '../../core/tokens';
+import { atSynthesis, fromTokens, resolveValue } from '../../core/tokens';
 
 /** The file behind each key of the ConfigMap. Pod templates name the keys, so those never change. */
 const FILES = {
@@ -13,13 +14,13 @@ const FILES = {
   'docker.sh': '#disk-shell/docker.sh',
 };
 
-let data: Record<string, string> | undefined;
+let files: Record<string, string> | undefined;
 
 /**
- * Gives the pool a ConfigMap with the program in this namespace, and returns its name. The name does not follow the
+ * Gives the pool a ConfigMap with the program and its epochs in this namespace, and returns its name. The name does not follow the
  * content, so a release that mends the program changes no pod template, which would cancel a RunnerSet's running jobs.
  */
-export function programIn(pool: Construct, poolName: string, namespace: string): string {
+export function programIn(pool: Construct, poolName: string, namespace: string, epochs: readonly string[]): string {
   const [id, name] = [`program-in-${namespace}`, `warmfleet-program-${poolName}`];
   if (pool.node.tryFindChild(id)) return name;
   // One fleet may give its namespace as a token, and another as text.
@@ -29,9 +30,11 @@ export function programIn(pool: Construct, poolName: string, namespace: string):
   if (fromTokens(pool, (read) => served.map(read).includes(read(namespace)))) return name;
   // Flux would otherwise take the program's variables for its own.
   const annotations = { 'kustomize.toolkit.fluxcd.io/substitute': 'disabled' };
-  data ??= Object.fromEntries(
+  files ??= Object.fromEntries(
     Object.entries(FILES).map(([key, file]) => [key, readFileSync(require.resolve(file), 'utf8')]),
   );
+  // A token is filled in first, so that its value is quoted too.
+  const data = { ...files, [EPOCHS_KEY]: atSynthesis(() => JSON.stringify(resolveValue(pool, epochs))) };
   new Manifest(pool, id, { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, namespace, annotations }, data });
   return name;
 }

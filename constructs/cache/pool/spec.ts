@@ -11,9 +11,11 @@ import { millisecondsOf } from '../../core/values';
 import { AfterJob, Placement } from './enums';
 import type { CachePoolProps } from './props';
 
+const FIRST_EPOCH = '1';
+
 /** The CachePool's spec, with every default that applies written out. An absent limit there would mean none. */
 export function specOf(pool: Construct, name: string, props: CachePoolProps): CachePoolSpec & { size: string } {
-  const { placement = Placement.SCHEDULER, maxIdle, epoch = '1', whenDeleted = 'Delete' } = props;
+  const { placement = Placement.SCHEDULER, maxIdle, epoch = FIRST_EPOCH, whenDeleted = 'Delete' } = props;
   const { afterJob, snapshots, cloneFrom, spares, cloneTimeout } = props;
   return {
     storageClassName: name,
@@ -24,7 +26,8 @@ export function specOf(pool: Construct, name: string, props: CachePoolProps): Ca
     maxIdle,
     idleTimeout: goDuration(props.idleTimeout ?? Duration.days(4)),
     maxAge: goDuration(props.maxAge ?? Duration.days(30)),
-    epoch,
+    // Its disks hold copies of the source's files, so they go with the source's epoch too.
+    epoch: cloneFrom && cloneFrom.epoch !== FIRST_EPOCH ? `${epoch}+${cloneFrom.epoch}` : epoch,
     whenDeleted,
     afterJob,
     snapshots: snapshots && {

@@ -1,7 +1,8 @@
 import type { EnvVar, SecurityContext } from 'kubernetes-types/core/v1';
-import { OLD_NOTES, type Plan } from '../../../lib/api/disk';
+import { EPOCHS_KEY, OLD_NOTES, type Plan } from '../../../lib/api/disk';
 import { asName, PREPARE_CONTAINER } from '../../../lib/api/job-report';
 import { sourceVariables } from '../../../lib/api/run-source';
+import { PURGES_KEY, purgesNameOf } from '../../../lib/api/purges';
 import { NODE_IMAGE } from '../../controller/program';
 import { checkProps, type KnownProps, NUMBER, optional, propError, required, TEXT, TEXT_LIST } from '../../core/props';
 import { checkText } from '../../core/tokens';
@@ -159,6 +160,11 @@ export function prepareStepFor(facts: PoolFacts, options: PrepareStepOptions): P
       ...sourceVariables({ repository, branch, defaultBranch }),
       // A step cannot bring a volume, and Flux would rewrite the program's text if it were in the Task.
       { name: 'WARMFLEET_PROGRAM', valueFrom: { configMapKeyRef: { name, key: 'disk.cjs' } } },
+      { name: 'WARMFLEET_EPOCHS', valueFrom: { configMapKeyRef: { name, key: EPOCHS_KEY } } },
+      {
+        name: 'WARMFLEET_PURGES',
+        valueFrom: { configMapKeyRef: { name: purgesNameOf(facts.name), key: PURGES_KEY, optional: true } },
+      },
     ],
     securityContext: diskSecurityContext(nonRoot, { uid, gid }),
   };

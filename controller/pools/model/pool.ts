@@ -1,8 +1,9 @@
 import type { V1StorageClass } from '@kubernetes/client-node';
 import type { CachePoolSpec, CachePoolStatus } from '../../../lib/api/cache-pool';
 import { CACHE_POOL } from '../../../lib/api/kinds';
-import { POOL_LABEL } from '../../../lib/api/labels';
+import { POOL_LABEL, PURGE_ANNOTATION } from '../../../lib/api/labels';
 import { POOL_DEFAULTS, WORK_CLASS_SUFFIX } from '../../../lib/api/pool-defaults';
+import { parsePoolPurge, type PoolPurge } from '../../../lib/api/purges';
 import { parseDuration } from '../../../lib/duration';
 import { parseQuantity } from '../../../lib/quantity';
 import { type ApiObject, type Identity, identityOf, type Resource, type Wire } from '../../kube/resource';
@@ -40,6 +41,7 @@ export interface Pool extends Identity {
   readonly epoch: string;
   /** Disks made up to this time are of an earlier epoch. It is infinite until the status has noted the change. */
   readonly epochChanged: number | undefined;
+  readonly purge: PoolPurge | undefined;
   readonly afterJob: NonNullable<CachePoolSpec['afterJob']>;
   readonly snapshots:
     | {
@@ -82,6 +84,7 @@ export function toPool(raw: RawPool): Pool | undefined {
     maxAge: parseDuration(spec.maxAge ?? '') ?? Infinity,
     epoch,
     epochChanged: changed ? Infinity : Date.parse(status.epochChanged ?? '') || undefined,
+    purge: parsePoolPurge(metadata.annotations?.[PURGE_ANNOTATION]),
     afterJob: spec.afterJob ?? 'Reuse',
     snapshots: snapshots && {
       className: snapshots.className,

@@ -27,6 +27,8 @@ export interface Progress {
   /** `started` is a job that was cut short, and `none` a runner with hooks that exited without a job. */
   readonly job: JobReport['result'] | 'none' | undefined;
   readonly runnerExited: boolean;
+  /** When the runner's container started and ended, once it has ended. */
+  readonly runnerTimes: readonly number[] | undefined;
   /** The job's record, the newest record of the disk, and all drops so far. A pod of release 0.2 has no `disk`. */
   readonly report: Report;
 }
@@ -58,6 +60,7 @@ export function progressOf({ status = {} }: Wire<V1Pod>): Progress {
     // A container that was restarted may have run a job before, of which its last message says nothing.
     job: runner?.restartCount ? 'started' : (job?.result ?? (hooks && runnerExited ? 'none' : undefined)),
     runnerExited,
+    runnerTimes: job && [exitOf(runner)?.startedAt, exitOf(runner)?.finishedAt].map((time) => Date.parse(time ?? '')),
     report: { job, disk, repositories, drops: [...(before.drops ?? []), ...(after.drops ?? [])] },
   };
 }

@@ -20,6 +20,7 @@ import {
 } from '../../../lib/api/labels';
 import { parseQuantity } from '../../../lib/quantity';
 import { type Identity, identityOf, keyOf, type Resource, type Wire } from '../../kube/resource';
+import { type DiskNotes, notesIn } from './notes';
 
 export const VOLUMES: Resource<Wire<V1PersistentVolume>> = {
   apiVersion: 'v1',
@@ -90,6 +91,7 @@ export interface Volume extends Identity, VolumeTraits {
   /** When pods could not start on it since its last job, oldest first. */
   readonly failedStarts: readonly number[];
   readonly snapshotRequested: boolean;
+  readonly notes: DiskNotes;
   /** Only while it is parked: what its snapshot is to be annotated with. */
   readonly contents: string | undefined;
   /** When we learned of this state, by the monotonic clock. */
@@ -153,6 +155,7 @@ export function toVolume(raw: Wire<V1PersistentVolume>, seen: number): Volume | 
     result: JOB_RESULTS.find((result) => annotations[RESULT_ANNOTATION] === `${claimUid}/${result}`),
     failedStarts: annotations[FAILED_STARTS_ANNOTATION]?.split(',').map(Date.parse).filter(Boolean).slice(-2) ?? NONE,
     snapshotRequested: annotations[SNAPSHOT_ANNOTATION] === 'true',
+    notes: notesIn(annotations),
     contents: annotations[CONTENTS_ANNOTATION],
     seen,
     claim: claimRef && { namespace, name: claimName, key: keyOf({ namespace, name: claimName }), uid: claimUid },

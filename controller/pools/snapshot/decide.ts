@@ -9,6 +9,7 @@ import type { Snapshot } from '../model/snapshot';
 import type { Volume } from '../model/volume';
 import type { PoolState } from '../state/pool-state';
 import { newestFirst } from '../state/snapshots';
+import { isUnpurged } from '../volume/retirement';
 
 /** A first snapshot on EBS can take hours. */
 const SNAPSHOT_TIMEOUT = 6 * 3_600_000;
@@ -98,7 +99,7 @@ export type SnapshotDecision =
 export function decideSnapshots(pool: Pool, input: SnapshotInput, now: number): SnapshotDecision {
   const { parked, strays, snapshots = [] } = input;
   const decisions = [
-    ...parked.map((disk) => decideParked(disk, input, now)),
+    ...parked.map((disk) => decideParked(disk, pool, input, now)),
     ...strays.map((claim): SnapshotDecision => (claim.heldBy ? wait() : { action: 'delete-claim', claim })),
     ...snapshots.map((each) => decideSnapshot(each, pool, now)),
   ];
@@ -108,13 +109,15 @@ export function decideSnapshots(pool: Pool, input: SnapshotInput, now: number): 
 
 function decideParked(
   { volume, since, claim }: ParkedDisk,
+  pool: Pool,
   { snapshots, willing, able }: SnapshotInput,
   now: number,
 ): SnapshotDecision {
   const deadline = since + FAILURE_TIMEOUT;
+  const isCondemned = volume.discarded || isUnpurged(volume, pool);
   if (volume.retained) {
     const abandoned = volume.claim?.uid && volume.phase === 'Released' && claim?.uid !== volume.claim.uid;
-    if (!willing || abandoned || volume.discarded) return { action: 'unpark', volume };
+    if (!willing || abandoned || isCondemned) return { action: 'unpark', volume };
     if (now >= deadline) return { action: 'unpark', volume, failure: 'its helper claim was not bound in time' };
     if (!able) return wait(deadline);
     if (!claim) return volume.claim?.uid ? wait(deadline) : { action: 'create-claim', volume };
@@ -122,10 +125,10 @@ function decideParked(
     return bound && snapshots ? { action: 'delete-with-claim', volume } : wait(deadline);
   }
   const snapshot = snapshots?.find((each) => each.snapshot.name === volume.claim?.name)?.snapshot;
-  if (snapshot && volume.discarded && !snapshot.discarded) return { action: 'discard', snapshot };
+  if (snapshot && isCondemned && !snapshot.discarded) return { action: 'discard', snapshot };
   if (!claim || claim.heldBy || claim.helper?.ownedBySnapshot || !snapshots) return wait();
   if (snapshot) return { action: 'own-claim', claim, snapshot };
-  if (!willing || volume.discarded) return { action: 'delete-claim', claim };
+  if (!willing || isCondemned) return { action: 'delete-claim', claim };
   if (now < deadline) return able ? { action: 'take', volume } : wait(deadline);
   return {
     action: 'delete-claim',
@@ -140,6 +143,8 @@ function decideSnapshot(seen: SeenSnapshot, pool: Pool, now: number): SnapshotDe
   if (deleted) return wait();
   if (owner !== (pool.deletesDisks ? pool.uid : undefined) && !isDraining(pool))
     return { action: 'set-owner', snapshot };
+  // A change of epoch can be undone before the snapshot is deleted.
+  if (snapshot.epoch !== pool.epoch && !snapshot.discarded) return { action: 'discard', snapshot };
   // The provisioner refuses a snapshot that is being deleted, and the snapshotter waits for the claim: a deadlock.
   if (restoring) return wait();
   const pruned = unwantedSince + PRUNE_DELAY;

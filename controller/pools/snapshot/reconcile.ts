@@ -133,7 +133,7 @@ export function snapshotReconciler(deps: PoolDeps): PoolReconciler {
       case 'discard': {
         const { snapshot } = decision;
         await snapshots.patch(snapshot, { metadata: { annotations: { [DISCARD_ANNOTATION]: 'true' } } });
-        const message = `Pool ${pool.name} deletes snapshot ${snapshot.name} and its unused clones: someone discarded its disk.`;
+        const message = `Pool ${pool.name} deletes snapshot ${snapshot.name} and its unused clones: someone discarded or purged its disk, or changed the epoch.`;
         return runtime.events.record(POOLS, pool, { type: 'Normal', reason: 'SnapshotDiscarded', message });
       }
       case 'delete':

@@ -6,7 +6,7 @@ import type { JobResult, Volume } from '../model/volume';
 import { diskStateOf, type VolumeUsers } from '../state/disk-state';
 import type { Job } from '../state/job-tracker';
 import type { ClassOwner } from '../state/ownership';
-import { expiryOf, type Retirement, whyNotReuse, whyReplace, whyRetire } from './retirement';
+import { expiryOf, isOfOldEpoch, isUnpurged, type Retirement, whyNotReuse, whyReplace, whyRetire } from './retirement';
 
 /** Kubernetes waits this long for a node to unmount a disk, so a disk that takes longer is stuck. */
 export const STUCK_AFTER = 6 * 60_000;
@@ -90,6 +90,8 @@ function whileClaimed(volume: Volume, pool: Pool, input: VolumeInput, now: numbe
   if (volume.poolLabel !== pool.name) return { action: 'label' };
   // ARC added pending-cleanup for a previous claim. Remove it, or ARC clears claimRef before the disk detaches.
   if (volume.markedByArc && input.pod && input.claim?.origin?.kind === 'Pod') return { action: 'label' };
+  // A change of epoch can be undone, as by Argo CD's self-heal, and the disk must go all the same.
+  if (isOfOldEpoch(volume, pool) && !volume.discarded) return { action: 'label' };
   // We may not be able to delete a claim that outlives its pods here. With policy Delete the disk goes when it does.
   const reason = whyRetire(volume, pool, now);
   const leaving = (reason === 'PoolDeleted' || reason === 'NamespaceRemoved') && !input.pod && !input.node;
@@ -121,7 +123,8 @@ function afterJob(volume: Volume, pool: Pool, input: VolumeInput, now: number): 
   if (job.pod?.progress.report.disk?.stuck) return { action: 'retire', reason: 'CannotBeEmptied' };
   // Tekton may delete a workspace's claim just before it writes the run's result.
   if (job.running && needsResults(pool) && now < volume.since + STUCK_AFTER) return wait(now + REQUEUE_AFTER);
-  if (input.chosen || (volume.snapshotRequested && nextSnapshot)) return { action: 'park' };
+  const isWanted = input.chosen || (volume.snapshotRequested && nextSnapshot);
+  if (isWanted && !isUnpurged(volume, pool, job.pod?.progress.report.disk)) return { action: 'park' };
   return (
     retire(whyNotReuse(volume, pool)) ??
     retire(job.ran === false && volume.clone && snapshots ? whyReplace(volume, snapshots) : undefined) ??
@@ -152,7 +155,7 @@ function whileIdle(volume: Volume, pool: Pool, input: VolumeInput, now: number):
   const reason =
     whyRetire(volume, pool, now) ?? whyNodeGone(input, now) ?? (snapshots && whyReplace(volume, snapshots));
   if (reason) return { action: 'retire', reason };
-  if (volume.snapshotRequested && nextSnapshot) return { action: 'park' };
+  if (volume.snapshotRequested && nextSnapshot && !isUnpurged(volume, pool)) return { action: 'park' };
   if (volume.snapshotRequested && !pool.snapshots) {
     return {
       action: 'report',

@@ -4,8 +4,11 @@ import {
   CLONED_FROM_ANNOTATION,
   CONTENTS_ANNOTATION,
   CUT_SHORT_ANNOTATION,
+  DISCARD_ANNOTATION,
+  DISK_ANNOTATION,
   EPOCH_ANNOTATION,
   FAILED_STARTS_ANNOTATION,
+  JOB_COUNT_ANNOTATION,
   LAST_FLEET_ANNOTATION,
   LAST_NODE_ANNOTATION,
   LAST_USED_ANNOTATION,
@@ -18,6 +21,8 @@ import {
   SOURCE_SNAPSHOT_ANNOTATION,
   UNUSED_ANNOTATION,
 } from '../../../lib/api/labels';
+import { jobAnnotationOf, type JobRecord } from '../../../lib/api/job-record';
+import { formatReport } from '../../../lib/api/job-report';
 import type { Patch } from '../../kube/client';
 import { type Ref, TIMESTAMP_STEP } from '../../kube/resource';
 import type { Claim } from '../model/claim';
@@ -49,14 +54,29 @@ export function resultPatch(volume: Volume, pool: Pool, result: JobResult, now: 
   return change(volume, pool, annotations, {});
 }
 
+/** The write that frees or parks a disk also leaves its pod's reports on it, for `warmfleet status`. */
+function recordsOf({ notes }: Volume, { pod }: Job, record: JobRecord | undefined) {
+  const { disk, repositories } = pod?.progress.report ?? {};
+  const purge = Math.max(disk?.purge ?? 0, notes.purge ?? 0);
+  return {
+    ...(disk && { [DISK_ANNOTATION]: formatReport({ disk: { ...disk, purge }, repositories }) }),
+    ...(record && {
+      [JOB_COUNT_ANNOTATION]: `${notes.jobs + 1}`,
+      [jobAnnotationOf(notes.jobs)]: JSON.stringify(record),
+    }),
+  };
+}
+
 /** A job that we know nothing about counts as having run. */
 export function makeAvailablePatch(
   volume: Volume,
   pool: Pool,
-  { ran, cutShort, fleet, pod }: Job,
+  job: Job,
   now: number,
   lastNode?: string,
+  record?: JobRecord,
 ): Patch {
+  const { ran, cutShort, fleet, pod } = job;
   // The volume gives the second of its release, and our clock orders the jobs that ended within it.
   const ended = Math.min(now, volume.since + TIMESTAMP_STEP - 1);
   const prepared = pod?.progress.prepared;
@@ -74,6 +94,7 @@ export function makeAvailablePatch(
   };
   const annotations = {
     ...(ran === false || !volume.claim?.uid ? afterNoJob : afterJob),
+    ...recordsOf(volume, job, record),
     [LAST_NODE_ANNOTATION]: lastNode ?? null,
     ...removed(BOUND_BY_CONTROLLER_ANNOTATION, RESERVED_FOR_ANNOTATION, RETIRED_ANNOTATION, RESULT_ANNOTATION),
   };
@@ -103,8 +124,16 @@ export function retirePatch(volume: Volume, pool: Pool, reason: Retirement): Pat
  * Moves a disk out of the jobs' reach, and sets it aside for the claim that its snapshot will be taken of. The policy
  * stays Retain until that claim is bound: the driver deletes whatever is Released with Delete, whichever claim it names.
  */
-export function parkPatch(volume: Volume, pool: Pool, claim: Ref, contents: Contents): Patch {
+export function parkPatch(
+  volume: Volume,
+  pool: Pool,
+  claim: Ref,
+  contents: Contents,
+  job: Job = {},
+  record?: JobRecord,
+): Patch {
   const annotations = {
+    ...recordsOf(volume, job, record),
     [CONTENTS_ANNOTATION]: formatContents(contents) || null,
     ...removed(SNAPSHOT_ANNOTATION, BOUND_BY_CONTROLLER_ANNOTATION, RESERVED_FOR_ANNOTATION, RESULT_ANNOTATION),
   };
@@ -136,7 +165,7 @@ export function handOverPatch(volume: Volume, pool: Pool, helper: Helper | undef
 
 function change(volume: Volume, pool: Pool, annotations: object, spec: object): Patch {
   const labels = { [POOL_LABEL]: pool.name, [PENDING_CLEANUP_LABEL]: null };
-  const epoch = isOfOldEpoch(volume, pool) ? {} : { [EPOCH_ANNOTATION]: pool.epoch };
+  const epoch = isOfOldEpoch(volume, pool) ? { [DISCARD_ANNOTATION]: 'true' } : { [EPOCH_ANNOTATION]: pool.epoch };
   return { metadata: { labels, annotations: { ...epoch, ...annotations } }, spec };
 }
 

@@ -143,7 +143,10 @@ export function volumeReconciler(deps: PoolDeps): PoolReconciler {
 
   async function makeAvailable(volume: Volume, pool: Pool, { job, exitedOn }: VolumeInput): Promise<void> {
     const since = released.get(volume.name);
-    await volumes.patch(volume, makeAvailablePatch(volume, pool, job, clock.now(), exitedOn));
+    await volumes.patch(
+      volume,
+      makeAvailablePatch(volume, pool, job, clock.now(), exitedOn, deps.starts.recordOf(volume)),
+    );
     if (volume.phase !== 'Released' || volume.spare) return;
     const took = since === undefined ? clock.now() - volume.since : clock.monotonic() - since;
     metrics.recycleSeconds.labels(pool.name).observe(took / 1000);
@@ -154,10 +157,15 @@ export function volumeReconciler(deps: PoolDeps): PoolReconciler {
     const before = state.parkedAt;
     state.parkedAt = clock.now();
     const claim = { namespace: runtime.namespace, name: helperName('snapshot', pool, volume.resourceVersion) };
-    await volumes.patch(volume, parkPatch(volume, pool, claim, choice.contentsOf(volume))).catch((error: unknown) => {
-      state.parkedAt = before;
-      throw error;
-    });
+    await volumes
+      .patch(
+        volume,
+        parkPatch(volume, pool, claim, choice.contentsOf(volume), jobs.observe(volume), deps.starts.recordOf(volume)),
+      )
+      .catch((error: unknown) => {
+        state.parkedAt = before;
+        throw error;
+      });
   }
 
   return { revisit: (className) => index.reindexClass(className) };

@@ -1,3 +1,5 @@
+import type { DiskReport } from '../../../lib/api/job-report';
+import { lagsBehind } from '../../../lib/api/purges';
 import { isDraining, type Pool } from '../model/pool';
 import type { Volume } from '../model/volume';
 
@@ -7,6 +9,7 @@ export const RETIREMENTS = {
   NamespaceRemoved: 'its last claim was in a namespace that the pool does not name',
   Discarded: 'someone discarded it',
   OldEpoch: "the pool's epoch has changed",
+  Unpurged: 'it may hold purged files, and the pool has since gained a namespace whose pods do not know that',
   TooSmall: "it is smaller than the pool's size",
   TooOld: 'it is older than maxAge',
   NodeGone: 'its node has been gone for 10 minutes',
@@ -28,8 +31,10 @@ export type Retirement = keyof typeof RETIREMENTS;
 export function whyRetire(volume: Volume, pool: Pool, now: number): Retirement | undefined {
   if (isDraining(pool)) return 'PoolDeleted';
   if (volume.claim && !pool.namespaces.includes(volume.claim.namespace)) return 'NamespaceRemoved';
-  if (volume.discarded) return pool.afterJob === 'Discard' ? 'SingleUse' : 'Discarded';
   if (isOfOldEpoch(volume, pool)) return 'OldEpoch';
+  if (volume.discarded) return pool.afterJob === 'Discard' ? 'SingleUse' : 'Discarded';
+  if (isUnpurged(volume, pool) && pool.namespaces.some((each) => !pool.purge?.namespaces.includes(each)))
+    return 'Unpurged';
   if (volume.bytes < pool.bytes) return 'TooSmall';
   if (now >= volume.created + pool.maxAge) return 'TooOld';
   return now >= volume.lastUsed + pool.idleTimeout ? 'Unneeded' : undefined;
@@ -64,4 +69,9 @@ export function isOfOldEpoch({ epoch, created }: Volume, pool: Pool): boolean {
   if (pool.epochChanged !== undefined) return created <= pool.epochChanged;
   // An earlier pool of this name wrote the annotation.
   return epoch !== undefined && created < pool.created;
+}
+
+/** Whether a disk may still hold files of the pool's last purge. `report` is that of the pod which has just had it. */
+export function isUnpurged({ notes, created }: Volume, { purge }: Pool, report?: DiskReport): boolean {
+  return lagsBehind(purge, { applied: report ? Math.max(report.purge ?? 0, notes.purge ?? 0) : notes.purge, created });
 }
