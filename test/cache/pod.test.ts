@@ -77,7 +77,7 @@ test("our hooks go over those of ARC's legacy images and over the user's own mou
 
 test('the sidecar has a limit wherever the runner has one, and a Guaranteed pod stays so', () => {
   const of = (resources) => named(podWith({ resources }).containers, 'serve-cache').resources;
-  const requests = { cpu: '10m', memory: '64Mi' };
+  const requests = { cpu: '0', memory: '64Mi' };
   assert.deepEqual(of(undefined), { requests });
   assert.deepEqual(of({ requests: { cpu: '1' }, limits: { memory: '8Gi' } }), {
     requests,

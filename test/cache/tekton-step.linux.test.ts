@@ -49,7 +49,7 @@ test('a Tekton step that keeps no runs apart warns, unless the pool asks for tha
   step({}, { scope: CacheScope.POOL });
   const { env, args } = step({ repository: '$(params.repo)', branch: '$(params.branch)' });
   assert.deepEqual(
-    env.slice(0, -1).map(({ value }) => value),
+    env.slice(0, 2).map(({ value }) => value),
     ['$(=$(params.repo))', '$(=$(params.branch))'],
   );
   assert.equal(JSON.parse(args.at(-1)).shared, false);

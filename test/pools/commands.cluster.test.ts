@@ -37,7 +37,7 @@ function run(command, ...args: string[]) {
 
 /** Runs a job whose containers report as real ones do, and resolves to its volume once that is idle. */
 async function job(pool: string, name: string, record, purge = 0) {
-  const { key, volume, force } = await startJob(cluster, pool);
+  const { key, volume, force } = await startJob(cluster, pool, { runs: false, gated: true });
   const disk = { usedBytes: GIB / 2, freeBytes: GIB / 2, scopes: 1, keptBytes: GIB / 2, purge };
   const repositories = [{ id: 101, name, bytes: GIB / 2, lastUsed: Math.floor(Date.now() / 1000), hasDefault: true }];
   const status = podStatus({ prepare: 'warm', job: 'passed' });
@@ -70,7 +70,7 @@ describe('the commands', { concurrency: true }, () => {
   scenario(
     "each job is in the controller's log and metrics, and the last ten on its volume, where status finds them",
     async (pool) => {
-      await readyPool(pool);
+      await readyPool(pool, { placement: 'WarmestFirst' });
       const name = 'example-org/api';
       const volume = await job(pool, name, { run: 1, warm: false, why: 'NewScope' });
       for (let id = 2; id < 11; id++) await job(pool, name, { run: id, warm: true });
@@ -105,7 +105,7 @@ describe('the commands', { concurrency: true }, () => {
   scenario(
     'a purge changes nothing until it is confirmed, and --wait ends when a pod has reported the files gone',
     async (pool) => {
-      await readyPool(pool);
+      await readyPool(pool, { placement: 'WarmestFirst' });
       const name = 'example-org/leaky';
       const volume = await job(pool, name, {});
       const list = () => cluster.get('ConfigMap', `${pool}/warmfleet-purges-${pool}`);
@@ -113,7 +113,7 @@ describe('the commands', { concurrency: true }, () => {
       assert.match((await purge(`--repo=${name}`, '--dry-run')).text, /1 idle disk: cleaned by the next pod/);
       assert.deepEqual(
         [(await purge('--repo=example-org/typo', '--yes')).code, (await purge('--yes')).code, await list()],
-        [1, 2, undefined],
+        [1, 2, null],
       );
 
       const waiting = purge(`--repo=${name}`, '--yes', '--wait=3m');
@@ -132,9 +132,9 @@ describe('the commands', { concurrency: true }, () => {
   scenario(
     'a pod that cannot apply a purge is named, and a disk that has not applied it goes before a new namespace can have it',
     async (pool) => {
-      await readyPool(pool);
+      await readyPool(pool, { placement: 'WarmestFirst' });
       const volume = await job(pool, 'example-org/api', {});
-      const busy = await startJob(cluster, pool);
+      const busy = await startJob(cluster, pool, { gated: true });
       const { code, text } = await run(runPurge, `--pool=${pool}`, '--repo=example-org/api', '--yes');
       assert.deepEqual([code, text.includes(busy.key)], [1, true]);
       await busy.end();

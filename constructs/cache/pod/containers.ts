@@ -63,9 +63,9 @@ export function ownContainers(plan: CachePlan): PodPart {
   };
 }
 
-/** Its limits leave room for the kernel's cache of the folders that it reads. */
+/** It asks for no CPU, so that a runner which fills its node still fits. Its limits leave room for the kernel's cache of the folders that it reads. */
 const SIDECAR = {
-  cpu: { request: '10m', limit: '1', guaranteed: '250m' },
+  cpu: { request: '0', limit: '1', guaranteed: '250m' },
   memory: { request: '64Mi', limit: '256Mi', guaranteed: '128Mi' },
 };
 
