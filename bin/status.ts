@@ -1,7 +1,6 @@
 import { Kubectl } from '../cluster/kubectl';
 import { NotFound, poolsNamed, readPools } from '../cluster/pools';
 import { type PoolStatus, statusOf } from '../cluster/status';
-import { formatDuration } from '../lib/duration';
 import { counted, readableAge, readableBytes } from '../lib/readable';
 import { CLUSTER_FLAGS, CLUSTER_USAGE, type Output, printable, readCommandLine } from './command';
 
@@ -57,7 +56,8 @@ function linesOf(
 ): string[] {
   const ago = (seconds = 0) => readableAge(now - seconds * 1000);
   const size = (amount: number | undefined) => (amount === undefined ? '?' : readableBytes(amount));
-  const time = (seconds: number | undefined) => (seconds === undefined ? '?' : formatDuration(seconds * 1000));
+  const time = (seconds: number | undefined) =>
+    seconds === undefined ? '?' : seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${seconds % 60}s`;
   const states = Object.entries(disks).map(([state, count]) => `${count} ${state}`);
   const summary = [
     `${name}: ${ready.status === 'True' ? 'Ready.' : `Not ready. ${ready.message ?? 'The controller has not seen it.'}`}`,
