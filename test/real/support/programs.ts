@@ -41,6 +41,7 @@ const PROGRAMS = {
 const SOURCES = {
   'actions-runner-controller': 'actions/actions-runner-controller',
   runner: 'actions/runner',
+  actions: 'a checkout at OWNER/REPOSITORY, with its dist/, of each action that test/real/workflows uses',
   karpenter: 'kubernetes-sigs/karpenter',
   pipeline: 'tektoncd/pipeline',
   'argo-cd': 'argoproj/argo-cd',

@@ -3,7 +3,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { chownSync, existsSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { CacheFolder, ContainerMode } from '../../../constructs';
+import { CacheFolder, type CachePoolProps, ContainerMode, type KeepOptions } from '../../../constructs';
 import { parseReport } from '../../../lib/api/job-report';
 import { poolIn, runnerOn } from '../../cache/fleet';
 import { exportsOf, type JobEvent, push } from '../../support/job-events';
@@ -115,12 +115,15 @@ export class SandboxDisk {
   private readonly program = ownedFolder();
 
   constructor(
-    keep: CacheFolder[],
+    kept: CacheFolder[] | KeepOptions,
     readonly path = scratchFolder(),
+    poolProps: Partial<CachePoolProps> = {},
   ) {
-    const { chart, pool } = poolIn('ci', { emptyAbovePercent: 99 });
+    const { chart, pool } = poolIn('ci', { emptyAbovePercent: 99, ...poolProps });
+    const cache = { pool, ...(Array.isArray(kept) ? { keep: kept } : kept) };
+    const keep = cache.keep ?? cache.alsoKeep ?? [];
     const containerMode = keep.includes(CacheFolder.DOCKER) ? ContainerMode.dockerInRunner() : ContainerMode.none();
-    this.pod = runnerOn(pool, keep, { containerMode }).spec;
+    this.pod = runnerOn(pool, keep, { containerMode, cache }).spec;
     const { data } = chart.toJson().find(({ kind }) => kind === 'ConfigMap');
     for (const [file, text] of Object.entries<string>(data)) writeFileSync(join(this.program, file), text);
   }
