@@ -1,75 +1,92 @@
-// The time of a real build in four ways: cold; with a zstd tarball restored and saved, which is a model of actions/cache
-// without its network; on a pool's disk, with prepare-cache and the hooks; and in a home folder that was simply kept, which
-// is the limit. It needs root, bubblewrap, zstd, Go, the package registries, and WARMFLEET_REAL_BIN as test:real does.
+// Unedited workflows with the real actions, on four machines: a runner with no disk, a blank disk, a warm disk, and a
+// machine that kept its files and has the actions' caches off, which is the limit. The cache service has an entry from
+// an earlier job. It needs what the workflows scenario of test:real needs.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { newFilesystem, ownedFolder, runInSandbox, SandboxDisk } from '../test/real/support/sandbox';
+import { newFilesystem, ownedFolder, SandboxDisk } from '../test/real/support/sandbox';
+import { go, node, rust } from '../test/real/support/workflow/projects';
+import { type Machine, type Project, Repository } from '../test/real/support/workflow/repository';
 import { median, report, sizeOf } from './report';
-import { type Build, BUILDS } from './support/builds';
 
 const ROUNDS = sizeOf('ROUNDS', 3);
 
-/** Every way has its caches here and its workspace elsewhere, as in a pod, where our hook flushes only the cache disk. */
+/** `cold` is what a job prints as it downloads or builds a dependency. */
+const WORKFLOWS: Record<string, { project: () => Project; cold: RegExp }> = {
+  Go: { project: go, cold: /^go: downloading|^go.uber.org\/zap$/m },
+  Node: { project: node, cold: /\.tgz .*\(cache miss\)|^Downloading Chrom/m },
+  Rust: { project: rust, cold: /Downloaded.* regex v|Compiling.* regex v/ },
+};
+
+/** The kept files are here, and a pod's other files elsewhere, since our hook flushes only the cache disk. */
 const filesystem = newFilesystem();
 
-/** Each way returns what its job printed. A cold job's home folder is the one that is kept. */
-function waysOf({ keep, options, repository, steps, caches, daemon }: Build) {
-  const [checkout, tarballs] = [ownedFolder(), ownedFolder()];
-  const folders = { ...options.folders, '/repository': checkout, '/tarballs': tarballs };
-  runInSandbox(repository, { ...options, folders: { ...folders, '/workspace': checkout } });
-  const run = (script: string, home: string) =>
-    runInSandbox(script, { ...options, folders: { ...folders, '/home/runner': home } });
-  const build = `cp -r /repository/. .\n${steps}`;
-  const plain = [daemon?.plain, build, daemon?.stop].join('\n');
-  const restore = 'tar -C ~ -I "zstd --long=30" -xf /tarballs/cache';
-  const save = `tar -C ~ -I 'zstd -T0 --long=30' -cf /tarballs/cache ${caches}`;
-  const disk = new SandboxDisk(keep, ownedFolder(filesystem));
-  let keptHome: string;
+/** The job as its owner would edit it for a machine that keeps its files, the workspace's too. */
+function withoutCaches({ steps }) {
+  const edits = {
+    'actions/checkout': { clean: false },
+    'actions/setup-go': { cache: false },
+    'actions/setup-node': { cache: '', 'package-manager-cache': false },
+  };
   return {
-    cold: () => run(plain, (keptHome = ownedFolder(filesystem))),
-    firstTarball: () => run(save, keptHome),
-    tarball: () => run([restore, plain, save].join('\n'), ownedFolder(filesystem)),
-    ours: () => disk.job(build, { ...options, folders, before: daemon?.guarded, after: daemon?.stop }).output,
-    limit: () => run(plain, keptHome),
+    steps: steps
+      .filter(({ uses = '' }) => !/^(actions\/cache|Swatinem\/rust-cache)@/.test(uses))
+      .map((step) => ({ ...step, with: { ...step.with, ...edits[step.uses?.split('@')[0]] } })),
   };
 }
 
-/** The median seconds of each way. It throws if a cold job did not download and compile, or a warm one did. */
-function measure(name: string, build: Build) {
-  const ways = waysOf(build);
-  const samples = { cold: [], tarball: [], ours: [], limit: [] };
-  function time(way: keyof typeof samples, isCold = way === 'cold') {
-    execFileSync('sync', ['-f', filesystem]);
+/** The median seconds and bytes on each machine. It throws if a job that should have had a cache was cold. */
+function measure(name: string) {
+  const { project, cold } = WORKFLOWS[name];
+  const repository = new Repository(project());
+  const { test } = repository.jobs;
+  const newDisk = () => new SandboxDisk({}, ownedFolder(filesystem));
+  const [warmDisk, keptHome] = [newDisk(), ownedFolder(filesystem)];
+  const ways: Record<string, () => [object, Machine]> = {
+    noDisk: () => [test, ownedFolder(filesystem)],
+    blank: () => [test, newDisk()],
+    warm: () => [test, warmDisk],
+    kept: () => [withoutCaches(test), keptHome],
+  };
+
+  function time(way: string) {
+    repository.commit();
+    const [job, machine] = ways[way]();
+    execFileSync('sync');
     const start = performance.now();
-    const output = ways[way]();
-    const seconds = (performance.now() - start) / 1000;
-    for (const sign of build.coldSigns) {
-      assert.equal(sign.test(output), isCold, `${name}, ${way}: ${sign} ${isCold ? 'is not' : 'is'} in\n${output}`);
-    }
-    if (process.env.WARMFLEET_TEST_LOGS) console.error(`${name}, ${way}: ${seconds.toFixed(1)} s`);
-    return seconds;
+    const { output, restored, saved } = repository.run(job, machine);
+    return { way, output, seconds: (performance.now() - start) / 1000, bytes: restored + saved };
   }
 
-  time('ours', true);
-  for (let round = 0; round < ROUNDS; round++) {
-    samples.cold.push(time('cold'));
-    if (round === 0) ways.firstTarball();
-    for (const way of ['tarball', 'ours', 'limit'] as const) samples[way].push(time(way));
-  }
-  return Object.values(samples).map(median);
+  assert.match(time('noDisk').output, cold);
+  for (const way of ['warm', 'kept']) time(way);
+  const runs = Array.from({ length: ROUNDS }, () => Object.keys(ways).map(time)).flat();
+  for (const { way, output } of runs) assert.doesNotMatch(output, cold, `${name}, ${way}:\n${output}`);
+  return Object.keys(ways).map((way) => {
+    const own = runs.filter((run) => run.way === way);
+    return { seconds: median(own.map(({ seconds }) => seconds)), bytes: median(own.map(({ bytes }) => bytes)) };
+  });
 }
 
-for (const name of process.env.BUILDS?.split(',') ?? Object.keys(BUILDS)) {
-  assert.ok(Object.hasOwn(BUILDS, name), `There is no build "${name}". Choose from ${Object.keys(BUILDS).join(', ')}.`);
-  const [cold, tarball, ours, limit] = measure(name, BUILDS[name]());
-  const against = (what: string, baseline: number) => ({
-    measure: `${name} job, against ${what}`,
-    ours: `${ours.toFixed(1)} s`,
-    baseline: `${baseline.toFixed(1)} s`,
-    ratio: ours / baseline,
-  });
-  report(against('a cold one', cold));
-  report(against('a model of actions/cache', tarball));
-  const met = ours <= Math.max(1.1 * limit, limit + 2);
-  report({ ...against('a kept home folder', limit), target: 'within 10% or 2 s', met });
+type Result = ReturnType<typeof measure>[number];
+
+const shown = ({ seconds, bytes }: Result) => `${seconds.toFixed(1)} s, ${(bytes / 1e6).toFixed(1)} MB`;
+
+for (const name of process.env.BUILDS?.split(',') ?? Object.keys(WORKFLOWS)) {
+  assert.ok(
+    Object.hasOwn(WORKFLOWS, name),
+    `There is no build "${name}". Choose from ${Object.keys(WORKFLOWS).join(', ')}.`,
+  );
+  const [noDisk, blank, warm, kept] = measure(name);
+  const compare = (what: string, ours: Result, baseline: Result, percent?: number) =>
+    report({
+      measure: `${name} workflow, ${what}`,
+      ours: shown(ours),
+      baseline: shown(baseline),
+      ratio: ours.seconds / baseline.seconds,
+      target: percent ? `within ${percent}% or 2 s` : 'faster',
+      met: ours.seconds - baseline.seconds < (percent ? Math.max(2, (baseline.seconds * percent) / 100) : 0),
+    });
+  compare("a warm disk against the actions' caches", warm, noDisk);
+  compare('a warm disk against a kept machine', warm, kept, 10);
+  compare('a blank disk against no disk', blank, noDisk, 5);
 }

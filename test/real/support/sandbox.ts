@@ -134,7 +134,8 @@ export class SandboxDisk {
     { event = push(), before = '', after = '', besideSidecar = '', ...options }: DiskJobOptions = {},
   ) {
     const [[prepare], [runner, serve]] = [this.pod.initContainers, this.pod.containers];
-    const volumes = { cache: this.path, 'cache-program': this.program, 'cache-pod': ownedFolder() };
+    const empty = Object.fromEntries(this.pod.volumes.map(({ name }) => [name, ownedFolder()]));
+    const volumes = { ...empty, cache: this.path, 'cache-program': this.program };
     const measures = ownedFolder();
     const foldersOf = ({ name, volumeMounts }) => {
       const mounts = volumeMounts.filter(({ mountPath }) => !mountPath.startsWith('/etc/'));
