@@ -1,6 +1,6 @@
 // A text prop may hold a token, such as AWS CDK's `${Token[123]}`, that one of the App's resolvers fills in at synthesis.
 import { isDeepStrictEqual } from 'node:util';
-import { ApiObject, App, resolve } from 'cdk8s';
+import { ApiObject, App, type IResolver, resolve } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isLazy, propError } from './props';
 
@@ -9,6 +9,32 @@ const BUILT_IN = new Set(['LazyResolver', 'ImplicitTokenResolver', 'NumberString
 
 function hasResolvers(construct: Construct): boolean {
   return App.of(construct).resolvers.some((resolver) => !BUILT_IN.has(resolver.constructor.name));
+}
+
+type TextCheck = (text: string) => string | undefined;
+
+/** A resolver whose tokens get their values only after synthesis, as Pulumi's Outputs do. */
+export interface LateResolver extends IResolver {
+  holdsToken(text: string): boolean;
+  /** Has the text checked once it is known, before anything that holds it is applied. */
+  checkLater(text: string, problemOf: TextCheck): void;
+  /** For text whose tokens stand between double quotes: their values will be escaped as in JSON. */
+  escapeLater(text: string): string;
+}
+
+const isLateResolver = (resolver: IResolver): resolver is LateResolver => 'checkLater' in resolver;
+
+/** The resolver of a value that is not known at synthesis. */
+export function lateResolverOf(construct: Construct, value: unknown): LateResolver | undefined {
+  return App.of(construct)
+    .resolvers.filter(isLateResolver)
+    .find((resolver) => typeof value === 'string' && resolver.holdsToken(value));
+}
+
+/** For text that decides what is generated, and so cannot wait for a value that comes after synthesis. */
+export function refuseLate(construct: Construct, prop: string, text: string): void {
+  if (lateResolverOf(construct, text))
+    throw propError(construct, `${prop} is ${JSON.stringify(text)}, and it decides what is generated.`);
 }
 
 /** What a value will be in the manifests. A resolver need not know that before synthesis. */
@@ -68,9 +94,16 @@ export function fromTokens<Result>(construct: Construct, compute: (read: (text: 
  *
  * @param problemOf gives the error's message, or nothing for good text
  */
-export function checkText(construct: Construct, text: string, problemOf: (text: string) => string | undefined): void {
+export function checkText(construct: Construct, text: string, problemOf: TextCheck): void {
   if (isLazy(text)) {
     throw propError(construct, 'a Lazy value cannot be part of a name or an address. Give text, or a token in text.');
+  }
+  const late = lateResolverOf(construct, text);
+  if (late) {
+    return late.checkLater(text, (known) => {
+      const problem = problemOf(known);
+      return problem && propError(construct, problem).message;
+    });
   }
   const problem = problemOf(text);
   if (problem === undefined) return;

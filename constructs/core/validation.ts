@@ -9,7 +9,7 @@ import { isArcVersion } from '../../lib/arc/version';
 import { setupOf } from '../../lib/input/load';
 import { check, explain, type Finding } from '../../lib/rules';
 import { overwrittenFiles } from './output-files';
-import { resolveText } from './tokens';
+import { lateResolverOf, resolveText } from './tokens';
 
 /** `instanceof` would miss an App from another copy of cdk8s, which is what a linked package sees. */
 function isApp(construct: IConstruct): construct is App {
@@ -23,6 +23,9 @@ export interface OutsideRelease {
   readonly findings: readonly Finding[];
   readonly ignoreRules: readonly string[];
 }
+
+/** The rules that judge a field's own text, which they cannot where that comes after synthesis. */
+const JUDGE_TEXT = new Set(['invalid-value', 'scale-set-url']);
 
 /** An app's one run of the rules, over every object in it: ours, and the user's own. */
 class RuleValidation implements IValidation {
@@ -77,6 +80,7 @@ class RuleValidation implements IValidation {
     );
     for (const finding of check(setup).findings) {
       const object = setup.all[finding.object.index];
+      if (JUDGE_TEXT.has(finding.rule) && lateResolverOf(root, object?.get(...finding.path).value)) continue;
       const [owner] =
         object instanceof ChartObject
           ? (outside.find(([, { release }]) => release === object.rendered.release) ?? [])

@@ -1,8 +1,12 @@
 import * as pulumi from '@pulumi/pulumi';
-import type { IResolver } from 'cdk8s';
+import type { ResolutionContext } from 'cdk8s';
 import type { Field } from '../../lib/manifest/field';
+import type { LateResolver } from '../core/tokens';
 
 const PLACEHOLDER = /(warmfleet-output-\d+-end)/;
+
+/** After a placeholder that stands between double quotes. */
+const ESCAPED = '-warmfleet-escaped';
 
 /** What Pulumi gives for an Output in a template literal, or in a JSON patch. */
 const STRINGIFIED = /Calling \[to(String|JSON)\] on an \[Output<T>\] is not supported/;
@@ -34,17 +38,29 @@ export function fromOutput(value: pulumi.Input<string>): string {
   return current.placeholderFor(value);
 }
 
-/** For an App. By itself, cdk8s would only say that it "can't render non-simple object". */
-export const REFUSE_UNWRAPPED: IResolver = {
-  resolve({ key, value }) {
-    if (pulumi.Output.isInstance(value)) throw new Error(`${key.join('.')} ${UNWRAPPED}`);
-  },
-};
-
 /** cdk8s takes only plain values, so Outputs cross it as placeholders and are put back in the finished manifests. */
-export class Outputs {
+export class Outputs implements LateResolver {
   private readonly values = new Map<string, pulumi.Input<string>>();
   private readonly used = new Set<string>();
+
+  private readonly checks: { text: string; problemOf: (text: string) => string | undefined }[] = [];
+
+  /** By itself, cdk8s would only say that it "can't render non-simple object". */
+  resolve({ key, value }: ResolutionContext): void {
+    if (pulumi.Output.isInstance(value)) throw new Error(`${key.join('.')} ${UNWRAPPED}`);
+  }
+
+  holdsToken(text: string): boolean {
+    return PLACEHOLDER.test(text);
+  }
+
+  checkLater(text: string, problemOf: (text: string) => string | undefined): void {
+    this.checks.push({ text, problemOf });
+  }
+
+  escapeLater(text: string): string {
+    return text.replaceAll(new RegExp(PLACEHOLDER, 'g'), `$1${ESCAPED}`);
+  }
 
   /** Runs `work` with `fromOutput` open to it, and explains any placeholder that shows in an error of its. */
   during<Result>(work: () => Result): Result {
@@ -86,15 +102,30 @@ export class Outputs {
     if (/^(apiVersion|kind|metadata\.name(space)?)$/.test(field.place)) {
       throw refuse(`is "${value}", but the resource is named after it.`);
     }
-    // With a capture group, split puts the placeholders at the odd positions.
-    const parts = value.split(PLACEHOLDER).map((part, position) => {
-      if (position % 2 === 0) return part;
-      const output = this.values.get(part);
-      if (!output) throw refuse('holds a placeholder of another Warmfleet. Call fromOutput() again in this one.');
-      this.used.add(part);
-      return output;
-    });
-    return pulumi.concat(...parts);
+    const join = (text: string) => {
+      // With a capture group, split puts the placeholders at the odd positions.
+      const parts = text.split(PLACEHOLDER).map((part, position, all) => {
+        if (position % 2 === 0) return part.startsWith(ESCAPED) ? part.slice(ESCAPED.length) : part;
+        const output = this.values.get(part);
+        if (!output) throw refuse('holds a placeholder of another Warmfleet. Call fromOutput() again in this one.');
+        if (!all[position + 1]?.startsWith(ESCAPED)) return output;
+        return pulumi.concat(output).apply((known) => JSON.stringify(known).slice(1, -1));
+      });
+      return pulumi.concat(...parts);
+    };
+    const held = placeholdersIn(value);
+    for (const placeholder of held) this.used.add(placeholder);
+    const checked = this.checks
+      .filter(({ text }) => placeholdersIn(text).every((placeholder) => held.includes(placeholder)))
+      .map(({ text, problemOf }) =>
+        join(text).apply((known) => {
+          // The value may be a secret.
+          const problem = problemOf(known)?.replaceAll(JSON.stringify(known), '<Output>');
+          if (problem) throw new Error(problem);
+          return '';
+        }),
+      );
+    return pulumi.concat(join(value), ...checked);
   }
 
   /** A placeholder that was encoded, cut or hashed on its way would otherwise reach the cluster as nonsense. */
@@ -107,6 +138,8 @@ export class Outputs {
     );
   }
 }
+
+const placeholdersIn = (text: string) => text.split(PLACEHOLDER).filter((_, position) => position % 2 === 1);
 
 function swap(outputs: Outputs | undefined): Outputs | undefined {
   const previous = current;

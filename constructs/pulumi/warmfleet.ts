@@ -5,7 +5,7 @@ import { declareOrderedDeletion } from '../core/deletion-order';
 import { asOneSynthesis, enableRules } from '../core/validation';
 import { Member } from './member';
 import { orderOf } from './order';
-import { Outputs, REFUSE_UNWRAPPED } from './outputs';
+import { Outputs } from './outputs';
 import { type KubernetesResource, register } from './resource';
 
 /** A cdk8s app as a Pulumi component, with one child resource for each of its objects. */
@@ -59,7 +59,7 @@ export class Warmfleet extends pulumi.ComponentResource {
 function synthesize(name: string, build: (app: App) => unknown) {
   const outputs = new Outputs();
   return outputs.during(() => {
-    const app = new App({ resolvers: [REFUSE_UNWRAPPED] });
+    const app = new App({ resolvers: [outputs] });
     app.synth = () => {
       throw new Error(`${name}: app.synth() would write files that Pulumi does not read. Remove the call.`);
     };

@@ -19,8 +19,7 @@ import {
 } from '../../constructs';
 
 /** An app with the text props of every construct, each passed through `t`. */
-export function appWith(t: (value: string) => string, resolvers = []) {
-  const app = new App({ resolvers });
+export function appWith(t: (value: string) => string, app = new App()) {
   const controller = new WarmfleetController(new Chart(app, 'system'), 'controller', {
     name: t('manager'),
     namespace: t('system'),
@@ -179,5 +178,5 @@ export function appWithTokens(isToken: (position: number) => boolean, fillIn = (
     const position = values.push(value) - 1;
     return isToken(position) ? `\${Token[TOKEN.${position}]}` : value;
   };
-  return appWith(text, [resolver]);
+  return appWith(text, new App({ resolvers: [resolver] }));
 }

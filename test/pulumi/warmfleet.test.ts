@@ -3,6 +3,8 @@ import * as pulumi from '@pulumi/pulumi';
 import { ApiObject, type App, Chart, JsonPatch, Size } from 'cdk8s';
 import { ConfigMap, Namespace, Secret } from 'cdk8s-plus-27';
 import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import {
   ArcController,
@@ -18,6 +20,7 @@ import {
 } from '../../constructs';
 import { declareOrderedDeletion } from '../../constructs/core/deletion-order';
 import { fromOutput, Warmfleet } from '../../constructs/pulumi';
+import { appWith } from '../core/every-text';
 import { buildExample, EXAMPLES, manifestsOf } from '../gitops/examples';
 import { childrenOf, registered } from './mocks';
 
@@ -291,6 +294,31 @@ describe('Outputs', () => {
     const { spec } = children.get('RunnerSet/ci/a').inputs;
     assert.deepEqual([spec.template.spec.containers[0].image, spec.workDir], ['registry.example/runner:$&', '/work']);
   });
+
+  test('a whole Output gives the manifests that its value would, wherever that is only handed on', async (t) => {
+    t.mock.method(console, 'warn', () => {});
+    const HANDED_ON = [
+      ...'https://mirror.example https://git.example https://git.example/ci proxy.example acme acme/api'.split(' '),
+      ...'500m 1Gi manifests docker:28-dind key arn:aws:iam::111122223333:role/ci eu-west-1a fast'.split(' '),
+      'say "c"',
+    ];
+    const inputsWith = async (text) =>
+      [...(await childrenOf((app) => void appWith(text, app)))]
+        .map(([id, { inputs }]) => `${id} ${JSON.stringify(inputs).replace(/sha256:\w+/, '')}`)
+        .sort(byName);
+    assert.deepEqual(
+      await inputsWith((value) => (HANDED_ON.includes(value) ? fromOutput(pulumi.output(value)) : value)),
+      await inputsWith((value) => value),
+    );
+  });
+
+  // In a process of its own, since Pulumi leaves a failed Output's promises unhandled.
+  test('a wrong value stops the program once it is known, and the error does not show it', () => {
+    const { status, stderr } = spawnSync(process.execPath, ['--import=tsx', join(__dirname, 'wrong-output.ts')]);
+    assert.equal(status, 1);
+    assert.match(String(stderr), /ci\/a: proxy.url is <Output>, so it would not be reached/);
+    assert.doesNotMatch(String(stderr), /hidden/);
+  });
 });
 
 describe('a mistake fails the preview, and nothing is registered', () => {
@@ -315,6 +343,17 @@ describe('a mistake fails the preview, and nothing is registered', () => {
     'an Output that a construct has to read': [
       () => new ArcController({ version: fromOutput(output()) }),
       /version is "<Output>".*Use a plain string/s,
+    ],
+    'an Output that a login has to be put into': [
+      (ci) => {
+        const proxy = { url: fromOutput(output()), credentials: Secret.fromSecretName(ci, 'login', 'login') };
+        return new RunnerSet(ci, 'a', { github: GitHub.organization('acme', { proxy }) });
+      },
+      /proxy\.url, beside credentials, is "<Output>".*Use a plain string/s,
+    ],
+    'an Output that decides what the pod is': [
+      (ci) => new RunnerSet(ci, 'a', { github, nodeSelector: { 'kubernetes.io/os': fromOutput(output()) } }),
+      /nodeSelector's OS is "<Output>".*Use a plain string/s,
     ],
     'an Output as a key': [(ci) => data(ci, { [fromOutput(output())]: 'a' }), /has an Output in its key/],
     'an Output that was encoded': [

@@ -1,6 +1,6 @@
 import type { ConfigMapKeySelector, EnvVar } from 'kubernetes-types/core/v1';
 import { checkValue, LIST, PLAIN_TEXT } from '../../core/props';
-import { checkText, fromTokens } from '../../core/tokens';
+import { checkText, fromTokens, refuseLate } from '../../core/tokens';
 import { localName, type RunnerBase } from '../base';
 import type { CaCertificate, GitHub, HttpProxy } from '../options/github';
 import type { PodPart } from './parts';
@@ -70,6 +70,7 @@ export function proxyEnv(fleet: RunnerBase, { url, noProxy = [], credentials }: 
     valueFrom: { secretKeyRef: { name: secret, key } },
   }));
   // The login goes after the scheme, which may be inside a token.
+  if (secret && !origin.includes('://')) refuseLate(fleet, 'proxy.url, beside credentials,', origin);
   const withScheme = () => (origin.includes('://') ? origin : fromTokens(fleet, (read) => read(origin)));
   const value = secret ? withScheme().replace('://', '://$(PROXY_USERNAME):$(PROXY_PASSWORD)@') : origin;
   return [

@@ -2,7 +2,7 @@
 import { stringify } from 'yaml';
 import { Manifest } from '../../core/manifest';
 import { propError } from '../../core/props';
-import { atSynthesis, resolveValue } from '../../core/tokens';
+import { atSynthesis, lateResolverOf, resolveValue } from '../../core/tokens';
 import type { RunnerBase } from '../base';
 import type { ContainerMode } from '../options/container-mode';
 import type { RunnerProps } from '../props';
@@ -39,14 +39,15 @@ export function jobPodTemplatePart(fleet: RunnerBase, props: RunnerProps, mode: 
   // The hooks read spec.containers, so a spec is there even when it is empty.
   const template = { metadata: { ...given?.metadata, annotations }, spec: given?.spec ?? {} };
   // Tokens are filled in first, so that their values are quoted too.
-  const text = atSynthesis(() =>
-    stringify(resolveValue(fleet, template), {
+  const text = atSynthesis(() => {
+    const yaml = stringify(resolveValue(fleet, template), {
       aliasDuplicateObjects: false,
       defaultKeyType: 'PLAIN',
       defaultStringType: 'QUOTE_DOUBLE',
       lineWidth: 0,
-    }),
-  );
+    });
+    return lateResolverOf(fleet, yaml)?.escapeLater(yaml) ?? yaml;
+  });
   const metadata = { name: `${fleet.name}-job-pod`, namespace: fleet.namespace };
   const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { [FILE]: text } };
   new Manifest(fleet, VOLUME, body, { ignoreRules: props.ignoreRules });

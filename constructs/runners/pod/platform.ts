@@ -1,5 +1,5 @@
 import { propError } from '../../core/props';
-import { fromTokens } from '../../core/tokens';
+import { fromTokens, refuseLate } from '../../core/tokens';
 import type { RunnerBase } from '../base';
 import { ContainerMode } from '../options/container-mode';
 import type { RunnerProps } from '../props';
@@ -12,6 +12,7 @@ const ARCHITECTURES = ['x64', 'arm64', 'arm'];
 export function platformOf(fleet: RunnerBase, props: RunnerProps): { os: string; architecture: string } {
   const { labels = [] } = props;
   const { [OS_LABEL]: os = 'linux', 'kubernetes.io/arch': architecture = 'amd64' } = nodeSelectorOf(props);
+  refuseLate(fleet, "nodeSelector's architecture", architecture);
   return fromTokens(fleet, (read) => {
     const named = (choices: readonly string[]) =>
       labels.map(read).find((label) => choices.includes(label.toLowerCase()));
@@ -30,6 +31,7 @@ export function nodeSelectorOf({ os, nodeSelector }: RunnerProps): Record<string
 /** A runner label does not count: a Linux pod may answer to `windows` and start a virtual machine. */
 export function runsOnWindows(fleet: RunnerBase, props: RunnerProps): boolean {
   const { [OS_LABEL]: os = 'linux' } = nodeSelectorOf(props);
+  refuseLate(fleet, "nodeSelector's OS", os);
   return fromTokens(fleet, (read) => read(os) === 'windows');
 }
 
