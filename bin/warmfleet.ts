@@ -29,6 +29,11 @@ const COMMANDS: Readonly<Record<string, Command>> = {
     summary: 'say what a change of manifests will do to jobs and caches',
     run: async (args) => (await import('./diff.js')).runDiff(args),
   },
+  doctor: {
+    arguments: '[FILE|DIR ...]',
+    summary: 'say whether the manifests, or what is installed, will work on a cluster',
+    run: async (args) => (await import('./doctor.js')).runDoctor(args),
+  },
   status: {
     arguments: '[POOL]',
     summary: "show which repositories fill a pool's disks, and how warm their jobs are",

@@ -16,7 +16,8 @@ export class KubectlError extends Error {
   readonly reason: string | undefined;
 
   constructor(output: string) {
-    const last = output.trim().split('\n').at(-1) ?? '';
+    // Warnings come first, and a policy's refusal may take several lines.
+    const last = /^Error from server.*/ms.exec(output)?.[0].trim() ?? output.trim().split('\n').at(-1) ?? '';
     super(last.replace(/^(error: |Error from server \(\w+\): )/, ''));
     this.reason = /^Error from server \((\w+)\)/.exec(last)?.[1];
   }

@@ -38,6 +38,12 @@ export function missingDriverMessage(driver: string, installed: readonly string[
   return `The cluster has no CSI driver ${driver}, so no job can get a disk. ${remedy}`;
 }
 
+/** A snapshot controller gives a VolumeSnapshot a status within this time, even if it has to restart and win its Lease. */
+export const SNAPSHOT_ANSWER_TIMEOUT = 45_000;
+
+export const SNAPSHOT_CONTROLLER_REMEDY =
+  'Install or restart the CSI snapshot controller. On EKS it is the add-on snapshot-controller.';
+
 /** EC2 refuses this for a blank volume, and the driver sends it for every volume of its StorageClass. */
 export const EBS_RATE = 'volumeInitializationRate';
 

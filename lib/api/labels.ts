@@ -8,6 +8,9 @@
  */
 export const POOL_LABEL = 'warmfleet.dev/pool';
 
+/** Label on whatever `warmfleet doctor --probe` makes, whose value names that probe. */
+export const PROBE_LABEL = 'warmfleet.dev/probe';
+
 /** Scheduling gate that holds a pod until the controller has reserved a warm disk for it. */
 export const CACHE_GATE = 'warmfleet.dev/cache';
 

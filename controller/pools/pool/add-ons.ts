@@ -1,12 +1,15 @@
 // What a pool needs others to have installed. The controller acts the same without it, so only the status tells.
-import { hasPreset, isCsi, missingDriverMessage } from '../../../lib/drivers';
+import {
+  hasPreset,
+  isCsi,
+  missingDriverMessage,
+  SNAPSHOT_ANSWER_TIMEOUT,
+  SNAPSHOT_CONTROLLER_REMEDY,
+} from '../../../lib/drivers';
 import type { PoolInformers } from '../informers';
 import type { Pool } from '../model/pool';
 import type { Snapshot } from '../model/snapshot';
 import type { NotReady } from '../state/ownership';
-
-/** Enough for a snapshot controller to restart and win its Lease. */
-const ANSWER_TIMEOUT = 45_000;
 
 /**
  * A CSIDriver is enough, since the cluster may have scaled to zero nodes. That object is optional, so a driver that has
@@ -24,12 +27,12 @@ export function driverProblem({ classes, drivers, nodes, volumes }: PoolInformer
 /** A managed cluster hides its snapshot controller, so only a VolumeSnapshot can show that there is none. */
 export function snapshotControllerProblem(own: readonly Snapshot[], now: number): NotReady | undefined {
   const ignored = own.find(
-    ({ answered, deleted, created }) => !answered && !deleted && now >= created + ANSWER_TIMEOUT,
+    ({ answered, deleted, created }) => !answered && !deleted && now >= created + SNAPSHOT_ANSWER_TIMEOUT,
   );
   return (
     ignored && {
       reason: 'SnapshotControllerMissing',
-      message: `No snapshot controller has answered VolumeSnapshot ${ignored.namespace}/${ignored.name}, so no snapshot is taken and its disk stays parked. Install or restart the CSI snapshot controller. On EKS it is the add-on snapshot-controller.`,
+      message: `No snapshot controller has answered VolumeSnapshot ${ignored.namespace}/${ignored.name}, so no snapshot is taken and its disk stays parked. ${SNAPSHOT_CONTROLLER_REMEDY}`,
     }
   );
 }

@@ -21,20 +21,22 @@ export async function startCsiDriver({ name = HOSTPATH_DRIVER, snapshots = false
   await cluster.apply([{ kind: 'CSIDriver', metadata: { name }, spec }, ...(snapshots ? snapshotCrds() : [])]);
 
   const driver = [`--drivername=${name}`, `--endpoint=unix://${socket}`, '--nodeid=node-1', `--statedir=${folder}`];
-  startOnNode(program('hostpathplugin'), [...driver, '--enable-attach', '--check-volume-lifecycle'], env);
   const [address, kubeconfig] = [`--csi-address=${socket}`, `--kubeconfig=${cluster.kubeconfig}`];
-  startOnNode(program('csi-node-driver-registrar'), [
-    address,
-    `--kubelet-registration-path=${socket}`,
-    `--plugin-registration-path=${inClusterDir('kubelet/plugins_registry')}`,
-  ]);
-  const startProvisioner = () => startOnNode(program('csi-provisioner'), [address, kubeconfig]);
-  let provisioner = startProvisioner();
-  startOnNode(program('csi-attacher'), [address, kubeconfig]);
-  if (snapshots) {
-    startOnNode(program('csi-snapshotter'), [address, kubeconfig]);
-    startOnNode(program('snapshot-controller'), [kubeconfig]);
-  }
+  const parts = {
+    hostpathplugin: [...driver, '--enable-attach', '--check-volume-lifecycle'],
+    'csi-node-driver-registrar': [
+      address,
+      `--kubelet-registration-path=${socket}`,
+      `--plugin-registration-path=${inClusterDir('kubelet/plugins_registry')}`,
+    ],
+    'csi-provisioner': [address, kubeconfig],
+    'csi-attacher': [address, kubeconfig],
+    ...(snapshots && { 'csi-snapshotter': [address, kubeconfig], 'snapshot-controller': [kubeconfig] }),
+  };
+  const running = new Map();
+  const start = (part) => void running.set(part, startOnNode(program(part), parts[part], env));
+  const stop = (part, signal?) => end(running.get(part), signal);
+  Object.keys(parts).forEach(start);
   await eventually(async () =>
     (await cluster.get('CSINode', 'node-1')).spec.drivers.some((each) => each.name === name),
   );
@@ -45,9 +47,14 @@ export async function startCsiDriver({ name = HOSTPATH_DRIVER, snapshots = false
     state: () => JSON.parse(readFileSync(join(folder, 'state.json'), 'utf8')),
     /** It forgets the disks that it had begun. */
     async restartProvisioner() {
-      await end(provisioner);
-      provisioner = startProvisioner();
+      await stop('csi-provisioner');
+      start('csi-provisioner');
     },
+    /** Each takes the name of one of its programs. */
+    start,
+    stop,
+    /** A program that is sent SIGSTOP hangs with its socket open, until SIGCONT. */
+    signal: (part, signal) => running.get(part).kill(signal),
     /** Where a PersistentVolume's files are on the node. */
     folderOf: (volume) => join(folder, volume.spec.csi.volumeHandle),
   };
