@@ -77,14 +77,7 @@ export async function jobStarted(runner: Runner): Promise<boolean> {
 /** @param root the runner's folder, which has its log */
 export async function jobCompleted(runner: Runner, root: string, otherHooksPassed: boolean): Promise<void> {
   const { notes } = runner;
-  const logs = join(root, '_diag');
-  const names = statOf(logs)?.isDirectory() ? readdirSync(logs).filter((name) => /^Worker_.*\.log$/.test(name)) : [];
-  const result = resultIn(
-    names
-      .sort()
-      .map((name) => readText(join(logs, name)))
-      .join('\n'),
-  );
+  const result = resultIn(workerLog(root));
   // Node has no syncfs. The first call does most of the writing, while serve-cache tidies.
   const sync = () => promisify(execFile)('sync', ['-f', notes], { timeout: 300_000 });
   const { isKept } = grantOf(runner);
@@ -97,6 +90,16 @@ export async function jobCompleted(runner: Runner, root: string, otherHooksPasse
   report(runner, otherHooksPassed ? result : 'failed');
   if (runner.variables.GITHUB_STEP_SUMMARY)
     appendFileSync(runner.variables.GITHUB_STEP_SUMMARY, summaryOf(grantOf(runner)));
+}
+
+/** What the runner in this folder has logged of its job. */
+export function workerLog(root: string): string {
+  const logs = join(root, '_diag');
+  const names = statOf(logs)?.isDirectory() ? readdirSync(logs).filter((name) => /^Worker_.*\.log$/.test(name)) : [];
+  return names
+    .sort()
+    .map((name) => readText(join(logs, name)))
+    .join('\n');
 }
 
 export function grantOf({ jobFolder }: Runner): Grant {

@@ -35,7 +35,8 @@ export function addServiceAccount(
     throw propError(
       fleet,
       `identity is set, but with ContainerMode.${mode.mode}() steps run in other pods, which would not have it. ` +
-        "Use another container mode, or have the workflow log in with GitHub's OIDC token.",
+        "Name a ServiceAccount that the cloud trusts in containerMode's jobPodTemplate.spec.serviceAccountName, or have " +
+        "the workflow log in with GitHub's OIDC token.",
     );
   }
   if (identity?.accountAnnotations && serviceAccount) {

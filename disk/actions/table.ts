@@ -111,6 +111,19 @@ const rustCache: Rule = (step) => {
   return saves && step.grant.isKept && warm.length > 0 && { says, around: sparing(step, warm) };
 };
 
+// By itself BuildKit takes up to 80% of the disk. And it would keep 20% free by emptying this builder, while scopes
+// that nobody uses stay. A version that does not know these keys ignores them.
+const BUILDER_LIMITS = '[worker.oci]\nreservedSpace = "10%"\nmaxUsedSpace = "30%"\nminFreeSpace = "10%"';
+
+function configuresBuildKit(step: Step): boolean {
+  const { DOCKER_CONFIG = join(step.home, '.docker'), BUILDX_CONFIG = join(DOCKER_CONFIG, 'buildx') } = step.env;
+  return (
+    ['buildkitd-config', 'buildkitd-config-inline', 'config', 'config-inline'].some((name) => step.input(name)) ||
+    /--config\b|-gc\b/.test(step.input('buildkitd-flags') ?? '') ||
+    existsSync(join(BUILDX_CONFIG, 'buildkitd.default.toml'))
+  );
+}
+
 const setupBuildx: Rule = (step) => {
   const isKept = step.pathsOf('docker') ?? step.pathsOf('docker-rootless');
   const isPlain = ['name', 'endpoint', 'append'].every((name) => step.input(name) === '');
@@ -122,10 +135,11 @@ const setupBuildx: Rule = (step) => {
   let number = 1;
   while (mkdirSync(join(taken, `${number}${suffix}`), { recursive: true }) === undefined) number++;
   const name = `warmfleet-${number}${suffix}`;
-  return {
-    says: `the builder is named ${name}, and its state stays on the disk`,
-    inputs: { name, 'keep-state': 'true' },
-  };
+  const says = `the builder is named ${name}, and its state stays on the disk`;
+  const inputs = { name, 'keep-state': 'true' };
+  // A version without keep-state would take the limits alone.
+  if (configuresBuildKit(step) || step.input('keep-state') === undefined) return { says, inputs };
+  return { says: `${says}, up to 30% of it`, inputs: { ...inputs, 'buildkitd-config-inline': BUILDER_LIMITS } };
 };
 
 /** By the action's name in lower case, with its folder if it has one. */

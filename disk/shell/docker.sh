@@ -2,7 +2,7 @@
 # What daemon.sh asks of the dockerd at $socket.
 
 # Each image keeps its layers under this name, with the time of its last use in the tag.
-kept=warmfleet-kept most_images=30 most_seconds=$((7 * 86400))
+kept=warmfleet-kept most_images=30 most_builders=4 most_seconds=$((7 * 86400))
 
 docker_at() { timeout "${seconds:-60}" docker --host "$socket" "$@"; }
 
@@ -37,6 +37,15 @@ remove_leftovers() {
       *) echo "$volume" ;;
     esac
   done | each_to volume rm --force
+  stale_builders | each_to volume rm --force
+}
+
+# BuildKit trims its state only while it runs, so a builder that no job starts any more is removed whole.
+stale_builders() {
+  # shellcheck disable=SC2016
+  ${as:-env} sh -c 'cd "$1" && stat -c "%Y/%n" buildx_buildkit_*_state/_data buildx_buildkit_*_state/_data/*' sh "$store/volumes" |
+    sort -rn | awk -F / -v oldest=$(($(date +%s) - most_seconds)) -v most=$most_builders \
+    '!seen[$2]++ && ($1 < oldest || ++count > most) { print $2 }'
 }
 
 # Without its name an image is asked for again, so a tag that has moved is followed, and the registry checks the login.

@@ -2,7 +2,7 @@
 # Starts disk.cjs on the newest Node that the runner's image carries, and does the least that a job needs without one.
 #
 #   launch.sh prepare PLAN UID:GID [PARENT...]
-#   launch.sh serve | job-started | job-completed ...
+#   launch.sh serve | job-started | job-completed | container-flags ...
 scripts=/warmfleet/scripts pod=/warmfleet/pod disk=/warmfleet/disk
 
 # save_hook STAGE SUFFIX VALUE_OF_THE_VARIABLE
@@ -22,6 +22,12 @@ fill_pod_folder() {
   # The runner lays this file over the pod's variables, so a hook that it names would displace ours.
   sed '/^ACTIONS_RUNNER_HOOK_JOB_/d' /home/runner/.env /runnertmp/.env >$pod/env 2>/dev/null
   chown "$owner" $pod/env
+  [ -x /bin/bash ] || sed '1s,.*,#!/bin/sh,' $scripts/docker-wrapper.sh >$pod/scripts/docker-wrapper.sh
+  chmod 755 $pod/scripts/docker-wrapper.sh
+  # A job's pod cannot be made without its template, so there is one even if the job-started hook never writes ours.
+  rm -rf $pod/job-pod && mkdir -p $pod/job-pod $pod/job-tools && echo '{}' >$pod/job-pod/template.json || return
+  [ -z "${WARMFLEET_JOB_POD_TEMPLATE:-}" ] || ln -sf "$WARMFLEET_JOB_POD_TEMPLATE" $pod/job-pod/template.json
+  chown "$owner" $pod/job-pod $pod/job-tools
   # The container runtime would create each folder above a mount as root's.
   for parent; do
     if [ ! -d "$pod$parent" ]; then
@@ -46,6 +52,7 @@ if [ -n "$node" ] && [ ! -e /warmfleet/job/no-node ] && [ ! -e $pod/job/no-node 
   UV_THREADPOOL_SIZE=8 exec "$node" --max-semi-space-size=1 $scripts/disk.cjs "$@"
 fi
 
+[ "$1" != container-flags ] || exit 0
 [ "$1" = job-completed ] ||
   echo "warmfleet: the runner's image has no Node.js 20 or later in externals/, so this job is cold and keeps nothing."
 case $1 in

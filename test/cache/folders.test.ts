@@ -86,7 +86,9 @@ test('each tool is pointed at its folder', () => {
     'runner',
   );
   assert.deepEqual(
-    Object.fromEntries(env.filter(({ name }) => name !== 'WARMFLEET_FOLDERS').map(({ name, value }) => [name, value])),
+    Object.fromEntries(
+      env.filter(({ name }) => !name.startsWith('WARMFLEET_')).map(({ name, value }) => [name, value]),
+    ),
     {
       RUNNER_TOOL_CACHE: '/opt/hostedtoolcache',
       npm_config_cache: '/cache/npm',
@@ -186,19 +188,22 @@ test("a folder of the runner's own in the work volume gets no second volume abov
   assert.deepEqual(pod.initContainers[0].args.slice(1), ['1001:1001']);
 });
 
-test('in Kubernetes mode a scale set can have a cache only if steps may run in the runner', () => {
-  const synthesize = (requireJobContainer: boolean) => () => {
-    const { chart, pool } = poolIn();
-    new RunnerScaleSet(chart, 'set', {
-      arc: new ArcController({ version: '0.14.2' }),
-      github: GitHub.organization('example-org', { credentials: Secret.fromSecretName(chart, 'secret', 'github') }),
-      containerMode: ContainerMode.kubernetesNoVolume({ requireJobContainer }),
-      cache: { pool, keep: [NPM] },
-    });
-    assertClean(chart.toJson());
-  };
+test('in Kubernetes mode a scale set can have a cache that job pods do not get only if steps may run in the runner', () => {
+  const synthesize =
+    (requireJobContainer: boolean, adaptActions = false) =>
+    () => {
+      const { chart, pool } = poolIn();
+      new RunnerScaleSet(chart, 'set', {
+        arc: new ArcController({ version: '0.14.2' }),
+        github: GitHub.organization('example-org', { credentials: Secret.fromSecretName(chart, 'secret', 'github') }),
+        containerMode: ContainerMode.kubernetesNoVolume({ requireJobContainer }),
+        cache: { pool, keep: [NPM], adaptActions },
+      });
+      assertClean(chart.toJson());
+    };
   assert.throws(synthesize(true), /cache-unseen-by-job-pods/);
   assert.doesNotThrow(synthesize(false));
+  assert.doesNotThrow(synthesize(true, true));
 });
 
 test('a runner that keeps everything raises no finding', () => {

@@ -57,7 +57,7 @@ test("none of the job's containers mounts more of the disk than the live area, o
   assert.ok(mounts.length > 50);
   for (const { name, subPath, readOnly } of mounts) {
     if (name === 'cache') assert.match(subPath, /^\.warmfleet\/live\/[^/]+$/);
-    else assert.match(subPath, readOnly ? /^(job|scripts(\/.*)?)$/ : /^(env|home\/runner\/.+)$/);
+    else assert.match(subPath, readOnly ? /^(job|scripts(\/.*)?)$/ : /^(env|job-tools|home\/runner\/.+)$/);
   }
 });
 

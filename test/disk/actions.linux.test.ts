@@ -97,6 +97,19 @@ test("a job's builders get names of their own, and only the plain ones are kept"
   }
 });
 
+test("a kept builder's size is limited, unless the workflow configures BuildKit itself", async () => {
+  const job = new TestJob([]);
+  const plain = { name: '', endpoint: '', append: '', 'keep-state': 'false', 'buildkitd-config-inline': '' };
+  const config = async (inputs = {}) =>
+    (await job.step('docker/setup-buildx-action', { ...plain, ...inputs })).main['buildkitd-config-inline'];
+  assert.match(await config(), /maxUsedSpace = "30%"/);
+  for (const input of ['buildkitd-config', 'buildkitd-config-inline', 'buildkitd-flags']) {
+    assert.equal(await config({ [input]: '--oci-worker-gc=false' }), undefined);
+  }
+  write(join(job.home, '.docker/buildx/buildkitd.default.toml'));
+  assert.equal(await config(), undefined);
+});
+
 test('actions/cache is skipped only if every path is warm and the entry carries no results', async () => {
   const job = new TestJob(['npm', 'go', 'maven']);
   write(join(job.home, '.m2/repository/com/a.jar'));

@@ -70,13 +70,18 @@ test('values that cannot take a cache are refused', () => {
   assert.throws(() => wired(BASE, {}, { namespaces: ['ci', 'web'] }), /Set namespace/);
   const claim = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
   assert.throws(
-    wired({ ...BASE, containerMode: { type: 'kubernetes', kubernetesModeWorkVolumeClaim: claim } }).synth,
+    wired(
+      { ...BASE, containerMode: { type: 'kubernetes', kubernetesModeWorkVolumeClaim: claim } },
+      { adaptActions: false },
+    ).synth,
     /cache-unseen-by-job-pods/,
   );
 });
 
 test('an error is raised also where --set gives the URL and the Secret', () => {
-  assert.throws(wired({ containerMode: { type: 'kubernetes-novolume' } }).synth, /cache-unseen-by-job-pods/);
+  const values = { containerMode: { type: 'kubernetes-novolume' } };
+  assert.throws(wired(values, { adaptActions: false }).synth, /cache-unseen-by-job-pods/);
+  assert.doesNotThrow(wired(values).synth);
 });
 
 test("an umbrella chart's values get the cache under the dependency's key, if there is only one", (t) => {

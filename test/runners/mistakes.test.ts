@@ -20,6 +20,9 @@ const [start, end] = [new Date('2027-01-04T08:00Z'), new Date('2027-01-04T18:00Z
 const cached =
   (props, keep = [CacheFolder.NPM]) =>
   ({ pool }) => ({ ...props, cache: { pool: pool(), keep } });
+const unadapted =
+  (containerMode) =>
+  ({ pool }) => ({ containerMode, cache: { pool: pool(), adaptActions: false } });
 const reaching = (options) => (tools) => ({ github: tools.github(options) });
 const docker = (options) => ({ containerMode: ContainerMode.dockerSidecar(options) });
 const scheduled = (window) => ({
@@ -30,7 +33,7 @@ const scheduled = (window) => ({
 type Mistake = [string, object, RegExp];
 
 const ON_EVERY_KIND: Mistake[] = [
-  ['a cache in Kubernetes mode', cached({ containerMode: kubernetes }), /job pods, which cannot see/],
+  ['a cache that Kubernetes mode would not use', unadapted(kubernetes), /job pods, which then do not get/],
   [
     'Docker layers without Docker',
     cached({ containerMode: ContainerMode.none() }, [CacheFolder.DOCKER]),
@@ -85,7 +88,7 @@ const ON_SCALE_SETS: Mistake[] = [
   ["the legacy kinds' scaling", { scaling: Scaling.onWebhook({ max: 2 }) }, /Scaling.onWebhook\(\).*onAssignedJobs/],
   ['Docker inside the runner', { containerMode: ContainerMode.dockerInRunner() }, /ContainerMode.dockerInRunner\(\)/],
   ['a server address with a path', reaching({ url: 'https://git.corp.example/api/v3' }), /with no path/],
-  ['a cache with job pods', cached({ containerMode: ContainerMode.kubernetesNoVolume() }), /job pods/],
+  ['a cache that job pods do not get', unadapted(ContainerMode.kubernetesNoVolume()), /job pods/],
   [
     'a proxy variable that ARC would overwrite',
     ({ github }) => ({ github: github({ proxy: { url: 'http://proxy' } }), env: { https_proxy: 'other' } }),
@@ -131,7 +134,7 @@ test('an ArcController refuses a version or a name that no controller has', () =
 });
 
 for (const [rule, props] of Object.entries({
-  'cache-unseen-by-job-pods': cached({ containerMode: kubernetes }),
+  'cache-unseen-by-job-pods': unadapted(kubernetes),
   'invalid-name': () => ({ namespace: 'CI' }),
   'invalid-value': () => ({ resources: { limits: { memory: '4GB' } } }),
   'reference-in-other-namespace': ({ chart, github }) => ({

@@ -19,6 +19,17 @@ function jobPodTemplateOf({ runner, pod, find }) {
   return parse(find('ConfigMap', configMap.name).data[file]);
 }
 
+test("without a work volume, a job's pod goes to the runners' nodes unless its template chooses others", () => {
+  const placed = { nodeSelector: { workload: 'ci' }, tolerations: [{ key: 'workload', operator: 'Exists' }] };
+  const specWith = (jobPodTemplate?: object) =>
+    jobPodTemplateOf(
+      build(RunnerScaleSet, { ...placed, containerMode: ContainerMode.kubernetesNoVolume({ jobPodTemplate }) }),
+    ).spec;
+  assert.deepEqual(specWith(), placed);
+  const spec = { nodeSelector: { workload: 'gpu' }, tolerations: [] };
+  assert.deepEqual(specWith({ spec }), spec);
+});
+
 for (const Kind of KINDS) {
   test(`${Kind.name}: command and args start the runner`, () => {
     const { runner } = build(Kind, { command: ['/opt/run.sh'], args: ['--once'] });

@@ -11,11 +11,12 @@ import { ownContainers } from './containers';
 import { daemons } from './daemons';
 import { withDefaults } from './defaults';
 import { hooks } from './hooks';
+import { jobContainers } from './job-containers';
 import { KeptFolders } from './kept-folders';
 import { mounts } from './mounts';
 import type { CachePlan, ContainerPart, Feature, FleetFacts, KeepOptions, PoolFacts } from './plan';
 
-const FEATURES: readonly Feature[] = [ownContainers, mounts, hooks, actions, daemons];
+const FEATURES: readonly Feature[] = [ownContainers, mounts, hooks, actions, jobContainers, daemons];
 
 export const KEEP_OPTIONS: KnownProps<KeepOptions> = {
   keep: optional(LIST),
@@ -85,7 +86,7 @@ function planOf(owner: Construct, pod: PodSpec, pool: PoolFacts, options: KeepOp
     dockerForForks,
     folders: planned,
   };
-  return { owner, pool, fleet, pod, folders, adaptsActions, program };
+  return { owner, pool, fleet, pod, folders, named, adaptsActions, program };
 }
 
 function checkKeep(owner: Construct, { keep, alsoKeep }: KeepOptions): void {
@@ -111,7 +112,9 @@ function checkKeep(owner: Construct, { keep, alsoKeep }: KeepOptions): void {
 /** The user's own variables come last, so that they can refer to ours as `$(NAME)`. */
 function withChanges(owner: Construct, given: Container, changes: readonly ContainerPart[]): Container {
   const container = changes.reduce((sum, { replaces }) => ({ ...sum, ...replaces }), given);
-  const { env = [], volumeMounts = [] } = container;
+  const { volumeMounts = [] } = container;
+  const renames = new Map(changes.flatMap((change) => Object.entries(change.renames ?? {})));
+  const env = (container.env ?? []).map((entry) => ({ ...entry, name: renames.get(entry.name) ?? entry.name }));
   const ours = changes.flatMap((change) => change.env ?? []);
   const clash = env.find(({ name }) => ours.some((each) => each.name === name));
   if (clash) throw propError(owner, `cache and env both set ${clash.name}, so one would have no effect. Remove one.`);

@@ -6,6 +6,7 @@ import { CLONED_FROM_ANNOTATION } from '../../../lib/api/labels';
 import { purgesNameOf } from '../../../lib/api/purges';
 import { parseQuantity } from '../../../lib/quantity';
 import { ownEnvFile } from './hooks';
+import { ownTemplate } from './job-containers';
 import type { FileOwner } from './kept-folders';
 import type { CachePlan, PodPart } from './plan';
 import { DISK_VOLUME, literal, POD_VOLUME, PROGRAM_VOLUME, PURGES_VOLUME, SCRIPTS_MOUNT } from './volumes';
@@ -29,6 +30,7 @@ export function ownContainers(plan: CachePlan): PodPart {
     resources: runner.resources,
     command: [...LAUNCH, 'prepare'],
     args: [JSON.stringify(program), `${user.uid}:${user.gid}`, ...parents].map(literal),
+    env: ownTemplate(plan),
     // They may name a hook of the user's.
     envFrom: runner.envFrom,
     securityContext,

@@ -27,7 +27,7 @@ export function ownEnvFile(plan: CachePlan): VolumeMount[] {
 }
 
 export function hooks(plan: CachePlan): PodPart {
-  const { name, env = [], volumeMounts = [] } = plan.folders.runner;
+  const { name, volumeMounts = [] } = plan.folders.runner;
   const envFile = envFileOf(plan);
   const arcHooks = (plan.fleet.legacy ? HOOKS : []).map(({ file }) => ({
     name: POD_VOLUME,
@@ -43,11 +43,8 @@ export function hooks(plan: CachePlan): PodPart {
     name,
     env: HOOKS.map(({ file, variable }) => ({ name: variable, value: `${SCRIPTS_PATH}/${file}` })),
     volumeMounts: [...PROGRAM_MOUNTS, ...ours, ...hidden.map((own) => ({ ...own, mountPath: OWN + own.mountPath }))],
+    renames: Object.fromEntries(HOOKS.map(({ variable, next }) => [variable, next])),
     replaces: {
-      env: env.map((entry) => ({
-        ...entry,
-        name: HOOKS.find(({ variable }) => variable === entry.name)?.next ?? entry.name,
-      })),
       volumeMounts: volumeMounts.filter((own) => !ours.some(({ mountPath }) => mountPath === own.mountPath)),
     },
   };

@@ -30,7 +30,7 @@ export interface KeepOptions {
 
   /**
    * Whether the actions that warmfleet knows are adapted to the disk. `actions/setup-go`, for one, then downloads no
-   * archive of a folder that is warm. A workflow can opt out with the variable `WARMFLEET_ADAPT: false`.
+   * archive of a folder that is warm, and a `container:` job gets the kept folders. A workflow can opt out with the variable `WARMFLEET_ADAPT: false`.
    *
    * @default true
    */
@@ -65,6 +65,8 @@ export interface FleetFacts {
   /** Whether ARC's legacy controller runs it, whose images have hooks of their own. */
   readonly legacy: boolean;
   readonly dockerd?: Dockerd;
+  /** Whether a `container:` job runs in a pod of its own. */
+  readonly jobPods: boolean;
 }
 
 export interface CachePlan {
@@ -75,6 +77,8 @@ export interface CachePlan {
   /** The pod without its cache. */
   readonly pod: PodSpec;
   readonly folders: KeptFolders;
+  /** Those of the kept folders that the user has named. */
+  readonly named: readonly CacheFolder[];
   readonly adaptsActions: boolean;
   /** What the program in the pod is told. */
   readonly program: Plan;
@@ -85,6 +89,8 @@ export interface ContainerPart {
   readonly name: string;
   readonly env?: readonly EnvVar[];
   readonly volumeMounts?: readonly VolumeMount[];
+  /** New names for the container's own variables. */
+  readonly renames?: Readonly<Record<string, string>>;
   /** Fields that take the place of the container's own. */
   readonly replaces?: Partial<Container>;
 }

@@ -12,6 +12,7 @@ const FILES = {
   'job-completed.sh': '#disk-shell/job-hook.sh',
   'daemon.sh': '#disk-shell/daemon.sh',
   'docker.sh': '#disk-shell/docker.sh',
+  'docker-wrapper.sh': '#disk-shell/docker-wrapper.sh',
 };
 
 let files: Record<string, string> | undefined;

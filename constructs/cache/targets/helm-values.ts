@@ -115,6 +115,7 @@ function wired(owner: Construct, pool: PoolFacts, given: Field, options: HelmCac
   const user = {
     namespace,
     legacy: false,
+    jobPods: modeOf(given)?.startsWith('kubernetes') ?? view.mode === 'kubernetes',
     dockerd: view.dockerd && { container: view.dockerd.name },
   };
   const spec = canonical(withCache(owner, pod, pool, options, user));

@@ -11,13 +11,13 @@ import { platformOf } from './platform';
 export function withCacheProp(fleet: RunnerBase, pod: PodSpec, props: RunnerProps, layout: PodLayout): PodSpec {
   if (!props.cache) return pod;
   const { mode, image, legacy = false, dockerd: sidecar } = layout;
-  if (!mode.runsStepsInRunner) {
+  if (!mode.runsStepsInRunner && props.cache.adaptActions === false) {
     throwUnlessIgnored(
       fleet,
       props,
       'cache-unseen-by-job-pods',
-      `cache is set, but with ContainerMode.${mode.mode}() steps run in job pods, which cannot see the runner's ` +
-        'disk. Remove cache, use ContainerMode.dockerSidecar(), or on a scale set pass requireJobContainer: false.',
+      `cache.adaptActions is false, but with ContainerMode.${mode.mode}() steps run in job pods, which then do not ` +
+        "get the runner's disk. Leave adaptActions out, or remove cache.",
     );
   }
   const { os } = platformOf(fleet, props);
@@ -31,5 +31,10 @@ export function withCacheProp(fleet: RunnerBase, pod: PodSpec, props: RunnerProp
     mode.mode === 'dockerInRunner'
       ? { container: 'runner', rootless: mode.docker?.rootless ?? isRootless(fleet, image) }
       : sidecar && { container: sidecar.name };
-  return withCacheOption(fleet, pod, props.cache, { namespace: fleet.namespace, legacy, dockerd });
+  return withCacheOption(fleet, pod, props.cache, {
+    namespace: fleet.namespace,
+    legacy,
+    dockerd,
+    jobPods: mode.usesJobPods,
+  });
 }

@@ -1,12 +1,14 @@
 // Kubernetes mode runs each job in a pod that the runner's container hooks create.
-import { stringify } from 'yaml';
+import type { PodSpec } from 'kubernetes-types/core/v1';
+import { TEMPLATE_VARIABLE } from '../../../lib/api/job-containers';
 import { Manifest } from '../../core/manifest';
 import { propError } from '../../core/props';
 import { atSynthesis, lateResolverOf, resolveValue } from '../../core/tokens';
 import type { RunnerBase } from '../base';
 import type { ContainerMode } from '../options/container-mode';
 import type { RunnerProps } from '../props';
-import type { PodPart } from './parts';
+import { envList, type PodPart } from './parts';
+import { nodeSelectorOf } from './platform';
 
 const VOLUME = 'job-pod-template';
 const FOLDER = '/etc/warmfleet/job-pod';
@@ -34,29 +36,39 @@ export function podAnnotations(fleet: RunnerBase, { preventEviction }: RunnerPro
 /** Adds the ConfigMap with the hooks' template, if job pods need one, and returns what shows it to the runner. */
 export function jobPodTemplatePart(fleet: RunnerBase, props: RunnerProps, mode: ContainerMode): PodPart | undefined {
   const given = mode.jobPods?.jobPodTemplate;
-  if (!mode.usesJobPods || !(given ?? props.preventEviction)) return undefined;
+  const placement = mode.workVolume ? {} : placementOf(props, given?.spec);
+  // A template that the user has mounted is theirs to fill.
+  const isPlaced =
+    Object.keys(placement).length > 0 && !envList(props.env).some(({ name }) => name === TEMPLATE_VARIABLE);
+  if (!mode.usesJobPods || !(given || props.preventEviction || isPlaced)) return undefined;
   const annotations = podAnnotations(fleet, props, given?.metadata?.annotations);
   // The hooks read spec.containers, so a spec is there even when it is empty.
-  const template = { metadata: { ...given?.metadata, annotations }, spec: given?.spec ?? {} };
-  // Tokens are filled in first, so that their values are quoted too.
+  const template = { metadata: { ...given?.metadata, annotations }, spec: { ...given?.spec, ...placement } };
+  // Tokens are filled in first, so that their values are quoted too. JSON is YAML, and the job-started hook can read it.
   const text = atSynthesis(() => {
-    const yaml = stringify(resolveValue(fleet, template), {
-      aliasDuplicateObjects: false,
-      defaultKeyType: 'PLAIN',
-      defaultStringType: 'QUOTE_DOUBLE',
-      lineWidth: 0,
-    });
-    return lateResolverOf(fleet, yaml)?.escapeLater(yaml) ?? yaml;
+    const json = JSON.stringify(resolveValue(fleet, template), undefined, 2);
+    return lateResolverOf(fleet, json)?.escapeLater(json) ?? json;
   });
   const metadata = { name: `${fleet.name}-job-pod`, namespace: fleet.namespace };
   const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { [FILE]: text } };
   new Manifest(fleet, VOLUME, body, { ignoreRules: props.ignoreRules });
   return {
-    prop: given ? 'containerMode.jobPodTemplate' : 'preventEviction',
+    prop: given ? 'containerMode.jobPodTemplate' : props.preventEviction ? 'preventEviction' : 'containerMode',
     volumes: [{ name: VOLUME, configMap: { name: metadata.name } }],
     runner: {
-      env: [{ name: 'ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE', value: `${FOLDER}/${FILE}` }],
+      env: [{ name: TEMPLATE_VARIABLE, value: `${FOLDER}/${FILE}` }],
       volumeMounts: [{ name: VOLUME, mountPath: FOLDER, readOnly: true }],
     },
+  };
+}
+
+/** Without a work volume the hooks give a job's pod no node. So it goes where the runners go, unless its template says. */
+function placementOf(props: RunnerProps, own: Partial<PodSpec> = {}): Partial<PodSpec> {
+  const nodeSelector = nodeSelectorOf(props);
+  const { tolerations = [] } = props;
+  const choosesNodes = own.nodeSelector ?? own.nodeName ?? own.affinity?.nodeAffinity;
+  return {
+    ...(!choosesNodes && Object.keys(nodeSelector).length > 0 && { nodeSelector }),
+    ...(!own.tolerations && tolerations.length > 0 && { tolerations: [...tolerations] }),
   };
 }

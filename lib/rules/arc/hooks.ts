@@ -1,4 +1,5 @@
 // In Kubernetes mode the runner's container hooks create the job pods. A scale set's template has to wire them.
+import { OWN_TEMPLATE_VARIABLE, TEMPLATE_VARIABLE as TEMPLATE } from '../../api/job-containers';
 import { isGitHubsImage, RUNNER_HOME, START_SCRIPT } from '../../arc/names';
 import { readDocuments } from '../../input/yaml/documents';
 import { type Fault, Field, show } from '../../manifest/field';
@@ -10,7 +11,6 @@ import { didYouMean, listed } from '../../manifest/spelling';
 import { each, rules } from '../rule';
 
 export const HOOKS = 'ACTIONS_RUNNER_CONTAINER_HOOKS';
-const TEMPLATE = 'ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE';
 const POD_NAME = 'ACTIONS_RUNNER_POD_NAME';
 const REQUIRE_CONTAINER = 'ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER';
 
@@ -119,7 +119,7 @@ export const HOOK_RULES = rules({
   'hook-template-missing': {
     summary: `\`${TEMPLATE}\` names a file that is on no mount, that its ConfigMap lacks, or that is no template that the hooks can use.`,
     check: each(scaleSets, function* (fleet, manifests) {
-      const path = variable(fleet.runner, TEMPLATE)?.get('value');
+      const path = (variable(fleet.runner, OWN_TEMPLATE_VARIABLE) ?? variable(fleet.runner, TEMPLATE))?.get('value');
       if (fleet.mode !== 'kubernetes' || !path?.text?.startsWith('/') || path.text.includes('$')) return;
       const found = locate(fleet.runner, path.text);
       const fails = 'so the hooks cannot read it, and every job with a container fails.';

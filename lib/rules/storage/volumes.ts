@@ -121,7 +121,7 @@ export const VOLUME_RULES = rules({
       if (!mount) return;
       yield mount.fault(
         `keeps ${show(pathOf(mount))} for the runner, but in Kubernetes mode the steps run in a job pod that does not get this mount, so they never see the cache.`,
-        'Remove the cache, or use a Docker sidecar.',
+        "Use a fleet's cache prop or addToHelmValues(), which give job pods the kept folders, or remove the cache.",
         { warningOnly: !isPooled(claim) },
       );
     }),

@@ -65,7 +65,7 @@ function sandboxed(script: string, options: JobOptions) {
     ['--perms', '1777', '--tmpfs', '/tmp', '--tmpfs', '/run', '--symlink', '/run', '/var/run', '--chdir', '/workspace'],
     online ? [] : ['--unshare-net'],
     [...SYSTEM, ...prefixes].map((path) => [...parentsOf(path), '--ro-bind', path, path]),
-    ['--ro-bind', passwd, '/etc/passwd'],
+    ['--ro-bind', passwd, '/etc/passwd', '--tmpfs', '/usr/local/sbin'],
     Object.entries(folders).map(([path, from]) => [...parentsOf(path), '--bind', from, path]),
   ].flat(2);
   const user = asRoot ? [] : ['setpriv', `--reuid=${USER}`, `--regid=${USER}`, '--clear-groups', '--inh-caps=-all'];
