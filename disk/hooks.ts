@@ -52,8 +52,13 @@ export async function jobStarted(runner: Runner): Promise<boolean> {
     return false;
   }
   rmSync(join(notes, TICKET));
-  report(runner, 'started');
-  writeNote(join(notes, FIRST_JOB), job);
+  try {
+    report(runner, 'started');
+    writeNote(join(notes, FIRST_JOB), job);
+  } catch (error) {
+    // The job would run after this error too, and a fork's with dockerd.
+    say(String(error));
+  }
 
   // The event holds a pull request's title and text too, and may be large, so only what decides the scope is sent on.
   const { defaultBranch, headId } = eventOf({}, parseJson(readText(variables.GITHUB_EVENT_PATH)));

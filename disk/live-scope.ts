@@ -3,7 +3,7 @@ import { LIVE, type Plan, type PlannedFolder, RECORD, SCOPES } from '../lib/api/
 import type { DropReason } from '../lib/api/cold-reasons';
 import type { Daemons } from './daemons';
 import { percentUsed } from './decide/evict';
-import type { Amount, ScopeRecord } from './decide/records';
+import { type Amount, less, type ScopeRecord } from './decide/records';
 import { type Scope, withholdsDocker } from './decide/scope';
 import { type Visit, warmthOf, whyUnfit } from './decide/warmth';
 import type { Disk } from './files/disk';
@@ -28,7 +28,8 @@ export const highWater = ({ limit }: Plan) => (limit + 100) / 2;
 /** One job's scope, from its way into the live area to the end of the job. */
 export class LiveScope {
   record: ScopeRecord;
-  private readonly before: Amount;
+  /** What had been written to the disk that is no part of this job's growth. */
+  private before: Amount;
   /** The daemons that run on this scope's stores. */
   private readonly running = new Set<string>();
   private enteredAt = 0;
@@ -99,12 +100,14 @@ export class LiveScope {
     if (!this.scope.isKept) return undefined;
     const deadline = performance.now() + LONGEST_TIDY;
     const plain = plan.folders.flatMap(({ name, daemon }) => (daemon === undefined ? name : []));
-    const [stores, filled] = await Promise.all([
+    const [stores, tidied] = await Promise.all([
       Promise.all([...this.running].map((container) => this.usedStores(container))),
       tidyFolders(disk, record, disk.at(LIVE), plain, () => performance.now() > deadline),
     ]);
     const elsewhere = record.folders.filter((name) => statOf(this.parked(name)));
-    const now = this.written();
+    // A process that the job has left running can make a folder seem damaged, so the next pod judges that.
+    const filled = tidied.isDone && tidied.failures.size === 0 ? tidied.filled : undefined;
+    const now = less(this.written(), tidied.discarded);
     this.save({
       folders: [...elsewhere, ...(filled ?? record.folders.filter((name) => plain.includes(name))), ...stores.flat()],
       bytes: Math.max(0, record.bytes + now.bytes - this.before.bytes),
@@ -158,9 +161,13 @@ export class LiveScope {
   private async copyIn(folders: readonly PlannedFolder[]): Promise<PlannedFolder[]> {
     const { disk, plan } = this;
     const base = disk.scopes.get(this.scope.base ?? '');
-    const wanted = folders.filter((folder) => base?.folders.includes(folder.name) && this.isFit(folder, base));
+    const { uncopied = [], lastUsed } = this.record;
+    const wanted = folders.filter(
+      (folder) => base?.folders.includes(folder.name) && !uncopied.includes(folder.name) && this.isFit(folder, base),
+    );
     if (!base || wanted.length === 0) return [];
-    disk.save({ ...base, lastUsed: Date.now() });
+    // The job's own scope stays the newest, as that is the one which is blamed for a full disk.
+    disk.save({ ...base, lastUsed: lastUsed - 1 });
     const deadline = performance.now() + LONGEST_COPY;
     // Files are copied side by side, so each takes its room before it is written.
     const taken = { ...this.written() };
@@ -176,7 +183,8 @@ export class LiveScope {
     };
     const copied: PlannedFolder[] = [];
     for (const folder of wanted) {
-      Object.assign(taken, this.written());
+      const [start, began] = [this.written(), performance.now()];
+      Object.assign(taken, start);
       // No container mounts this, so the job gets the folder whole or not at all.
       const copy = disk.at(LIVE, '.copy');
       try {
@@ -184,6 +192,11 @@ export class LiveScope {
         if (this.moveIn(folder, copy)) copied.push(folder);
       } catch (error) {
         disk.say(`${folder.name} is not copied from the default branch: ${String(error)}`);
+        const wasted = less(this.written(), start);
+        this.before = { bytes: this.before.bytes + wasted.bytes, inodes: this.before.inodes + wasted.inodes };
+        // One that only came late in the list has its turn with the next job.
+        if (performance.now() - began > LONGEST_COPY / 2)
+          this.record = { ...this.record, uncopied: [...(this.record.uncopied ?? []), folder.name] };
       }
       disk.trash.add(copy);
     }

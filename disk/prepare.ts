@@ -42,19 +42,26 @@ async function prepareOnce(disk: Disk, plan: Plan): Promise<Disk> {
   let slices = 0;
   await perform(trash.empty(), () => slices++ === 5);
   if (percentUsed(disk.usage()) > plan.limit) disk.dropOldFolders('Full');
-  for (const scope of evictions([...disk.scopes.values()], disk.usage(), plan.limit, !trash.isEmpty)) {
-    disk.dropScope(scope, 'Full');
-  }
-  await perform(trash.empty(), () => {
-    const { free } = disk.usage();
-    return free.bytes >= LEAST_FREE.bytes && free.inodes >= LEAST_FREE.inodes;
-  });
+  const hadTrash = !trash.isEmpty;
+  await makeRoom(disk, plan);
+  // The trash was taken for the cause, and was not.
+  if (hadTrash && trash.isEmpty && !trash.isStuck) await makeRoom(disk, plan);
 
   for (const folder of [ROOT, SCOPES]) if (!statOf(disk.at(folder))) mkdirSync(disk.at(folder));
   if (plan.shared && !disk.history.adopted) adoptOldFolders(disk, plan);
   disk.remember();
   makeLiveArea(disk, plan);
   return disk;
+}
+
+async function makeRoom(disk: Disk, { limit }: Plan): Promise<void> {
+  for (const scope of evictions([...disk.scopes.values()], disk.usage(), limit, !disk.trash.isEmpty)) {
+    disk.dropScope(scope, 'Full');
+  }
+  await perform(disk.trash.empty(), () => {
+    const { free } = disk.usage();
+    return free.bytes >= LEAST_FREE.bytes && free.inodes >= LEAST_FREE.inodes;
+  });
 }
 
 /** Moves the last job's folders back into their scope. */

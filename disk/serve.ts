@@ -59,12 +59,18 @@ export async function serve(disk: Disk, plan: Plan, pod: Pod): Promise<void> {
   let left: ScopeRecord | undefined;
   let grant: Grant | undefined;
   let live: LiveScope | undefined;
-  let applied = 0;
+  /** The last purge whose scopes have been dropped, and the last whose files have been deleted too. */
+  let [applied, deleted] = [0, 0];
 
   function purge(): void {
     const last = applyOrders(disk, pod.orders());
     // A job that is on its way in may already have the files.
     if (last > applied && wanted.length === 0) disk.say(appliedLine((applied = last)));
+  }
+
+  function noteDeleted(): void {
+    const isLiveScopePurged = live && isPurged(live.record, pod.orders().purges);
+    if (disk.trash.isEmpty && !disk.trash.isStuck && !isLiveScopePurged) deleted = applied;
   }
 
   function tell(what: Grant): void {
@@ -100,6 +106,8 @@ export async function serve(disk: Disk, plan: Plan, pod: Pod): Promise<void> {
     if (!isMap(request) || isOver()) return 'refused';
     if (request.leave && entering) {
       try {
+        // Tidying may put more in the trash, which no purge waits for.
+        noteDeleted();
         left = await (await entering).leave();
         if (grant) tell({ ...grant, bytes: left?.bytes });
       } finally {
@@ -144,12 +152,13 @@ export async function serve(disk: Disk, plan: Plan, pod: Pod): Promise<void> {
     const pause = performance.now() + 500;
     await perform(disk.trash.empty(), () => isOver() || performance.now() > pause);
     if (!disk.trash.isEmpty) continue;
+    if (deleted < applied) noteDeleted();
     const hasEvicted = ticket !== '' && !isOver() && evict();
     if (!hasEvicted) await setTimeout(500, 0, { signal: over.signal }).catch(() => {});
   }
   await Promise.all(replies);
-  const isClean = disk.trash.isEmpty && !disk.trash.isStuck && !(live && isPurged(live.record, pod.orders().purges));
-  pod.report(disk.report(left, isClean ? applied : 0));
+  noteDeleted();
+  pod.report(disk.report(left, deleted));
 }
 
 function onLine(socket: Socket, handle: (line: string) => void): void {

@@ -5,7 +5,7 @@ import { LIVE, NOTES, type Plan, RECORD, ROOT, UNSYNCED } from '../lib/api/disk'
 import { asRepository, parseJson } from '../lib/api/job-report';
 import type { RunSource } from '../lib/api/run-source';
 import { isMap } from '../lib/manifest/field';
-import type { Amount } from './decide/records';
+import { less } from './decide/records';
 import { scopeOfRun } from './decide/scope';
 import { lineOf } from './decide/warmth';
 import { Disk, recordIn } from './files/disk';
@@ -37,7 +37,7 @@ export async function prepareWorkspace(
   writeNote(disk.at(OTHERS), JSON.stringify(others));
 
   // A clone URL can hold a password, so the log gets only its end.
-  const name = asRepository(/([^/:]+\/[^/]+?)(\.git)?$/.exec(source.repository ?? '')?.[1]);
+  const name = asRepository(/([^/:]+\/[^/]+?)(\.git)?\/*$/.exec(source.repository ?? '')?.[1]);
   const visit = await new LiveScope(disk, plan, scope, name, () => Promise.resolve(undefined)).enter();
   // Nothing runs after the last step, so it is the controller that keeps a crashed run's disk from the next.
   rmSync(disk.at(NOTES, UNSYNCED));
@@ -63,8 +63,4 @@ async function clearUp(disk: Disk, { shared }: Plan): Promise<void> {
   } catch {
     // The disk is too full to take it. What no scope's size explains is put down to this one anyway.
   }
-}
-
-function less(whole: Amount, part: Amount = { bytes: 0, inodes: 0 }): Amount {
-  return { bytes: Math.max(0, whole.bytes - part.bytes), inodes: Math.max(0, whole.inodes - part.inodes) };
 }

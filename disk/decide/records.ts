@@ -9,6 +9,10 @@ export const RESOURCES = ['bytes', 'inodes'] as const;
 
 export type Amount = Readonly<Record<(typeof RESOURCES)[number], number>>;
 
+export function less(whole: Amount, part: Amount = { bytes: 0, inodes: 0 }): Amount {
+  return { bytes: Math.max(0, whole.bytes - part.bytes), inodes: Math.max(0, whole.inodes - part.inodes) };
+}
+
 /** Its size is an estimate: the sum of what the disk's use grew by during each of its jobs. */
 export interface ScopeRecord extends Amount {
   readonly id: string;
@@ -19,6 +23,8 @@ export interface ScopeRecord extends Amount {
   readonly folders: readonly string[];
   /** The folders that a daemon fills, whose files must keep their owners. */
   readonly stores: readonly string[];
+  /** The default branch's folders that took too long to copy, for which no later job waits. */
+  readonly uncopied?: readonly string[];
   /** The CPU architecture on which its stores were filled. */
   readonly machine?: string;
   /** The last purge before its last job began. */
@@ -57,6 +63,7 @@ export function readRecord(value: unknown): ScopeRecord | undefined {
     inodes: asCount(value.inodes) ?? 0,
     folders: namesIn(value.folders),
     stores: namesIn(value.stores),
+    uncopied: namesIn(value.uncopied),
     machine: asName(value.machine),
     purge: asCount(value.purge),
     untidySince: asCount(value.untidySince),

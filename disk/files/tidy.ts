@@ -2,7 +2,6 @@
 import { lchownSync, lstatSync, type PathLike, type Stats, unlinkSync } from 'node:fs';
 import { type Folder, inside, isFolder, MOST_DEPTH, someEntry, statOf, type Work } from './folder';
 import { readNote } from './notes';
-import type { Trash } from './trash';
 
 /** An entry that a job may have added or changed. `path` is from the top of the kept folder. */
 interface Change {
@@ -17,6 +16,9 @@ interface Rule {
   readonly rewritten?: RegExp;
   readonly isHarmful: (change: Change) => boolean;
 }
+
+/** Takes a folder away. */
+type Discard = (path: PathLike) => Work;
 
 /** By the name of the kept folder. */
 const RULES: Readonly<Record<string, Rule>> = {
@@ -45,7 +47,7 @@ const BOOKKEEPING = /^(README|trim\.txt|CACHEDIR\.TAG|\.gitignore|_update-notifi
  * Gives what root left, by sudo or from a container, to the folder's owner, and applies the folder's rule. Only folders
  * that have changed since the given time are read file by file.
  */
-export function* tidy(top: string, name: string, since: number, trash: Trash): Work {
+export function* tidy(top: string, name: string, since: number, discard: Discard): Work {
   const owner = lstatSync(top);
   const rule = Object.hasOwn(RULES, name) ? RULES[name] : undefined;
 
@@ -63,7 +65,7 @@ export function* tidy(top: string, name: string, since: number, trash: Trash): W
         if (!found) continue;
         const change = { path: path + entry.name, name: entry.name, stats: found, parent };
         if (found.ctimeMs >= since && rule?.isHarmful(change)) {
-          if (found.isDirectory()) trash.add(child);
+          if (found.isDirectory()) yield* discard(child);
           else unlinkSync(child);
           continue;
         }
@@ -74,18 +76,18 @@ export function* tidy(top: string, name: string, since: number, trash: Trash): W
   }
 
   yield* visit(top, '', owner, 0);
-  if (name === 'tools') yield* dropChangedTools(top, trash, 2);
+  if (name === 'tools') yield* dropChangedTools(top, discard, 2);
 }
 
 /**
  * The tool cache holds TOOL/VERSION/ARCH, which is also where `npm install --global` and `pip install` write, and where
  * npm keeps global settings. The setup actions write ARCH.complete last, so whatever is newer came from a job.
  */
-function dropChangedTools(path: PathLike, trash: Trash, levels: number): Work {
+function dropChangedTools(path: PathLike, discard: Discard, levels: number): Work {
   return inside(path, function* (folder) {
     for (const { name } of [...folder.entries()].filter((entry) => entry.isDirectory())) {
       const [below, mark] = [folder.pathOf(name), folder.pathOf(`${name}.complete`)];
-      if (levels > 0) yield* dropChangedTools(below, trash, levels - 1);
+      if (levels > 0) yield* dropChangedTools(below, discard, levels - 1);
       const installed = levels === 0 ? statOf(mark)?.mtimeMs : undefined;
       if (installed === undefined) continue;
       const isNewer = (entry: string, parent: Folder) =>
@@ -100,8 +102,8 @@ function dropChangedTools(path: PathLike, trash: Trash, levels: number): Work {
           entry.name === '__pycache__' ? 'skip' : isNewer(entry.name, parent),
         ));
       if (!isChanged) continue;
-      trash.add(mark);
-      trash.add(below);
+      yield* discard(below);
+      unlinkSync(mark);
     }
   });
 }

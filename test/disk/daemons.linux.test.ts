@@ -93,3 +93,19 @@ test("a fork's job does not run beside a dockerd that nothing can stop", async (
     assert.equal(await pod.started(job), mayRun);
   }
 });
+
+test("dockerd is stopped for a fork's job though the hook cannot write its notes", async () => {
+  const pod = await new TestDisk(dockerPlan()).pod();
+  fs.mkdirSync(join(pod.notes, 'first-job'));
+  write(join(pod.notes, 'dind.answer'), 'stop done\n');
+  await pod.started(pullRequest(API, FORK));
+  await pod.end();
+  assert.equal(readNote(join(pod.jobFolder, 'dind.order')), 'stop\n');
+});
+
+test("a store with only a daemon's own files is not warm after its sidecar was lost either", async () => {
+  const disk = new TestDisk(dockerPlan({ dockerd: undefined }));
+  await disk.job(push(), leave('docker/own.db'), { sidecarLost: true });
+  const { orders, job } = await withDockerd(disk, push());
+  assert.deepEqual([orders, job.warm], [[], false]);
+});

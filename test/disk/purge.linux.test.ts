@@ -65,3 +65,22 @@ test("a new epoch reaches an idle runner and a clone of the old one, and the sou
   assert.deepEqual(await found(['pulls/1+2', 'ci-builds/2']), []);
   assert.deepEqual(await found(['pulls/1', 'ci-builds/1']), ['npm/web']);
 });
+
+test("a disk counts as purged though its job's own logs are still in the trash", async () => {
+  const disk = await diskWithBoth();
+  purge(disk, { '101': 1 });
+  const { after } = await disk.job(push(WEB), async (live) => {
+    await eventually(() => fs.readdirSync(disk.path).length === 1, { every: 2 });
+    leave('npm/_logs/debug-0.log')(live);
+  });
+  assert.equal(after.disk.purge, 1);
+});
+
+test('a scope that is purged before it was tidied is not called damaged', async () => {
+  const disk = new TestDisk();
+  const files = Array.from({ length: 300 }, (_, index) => `npm/${index}`);
+  await disk.job(push(API), leave(...files, 'go/a'), { sidecarLost: true });
+  purge(disk, { '101': 1 });
+  const { job, after } = await disk.job(push(API));
+  assert.deepEqual([job.why, after.drops.map(({ reason }) => reason)], ['Purged', ['Purged']]);
+});

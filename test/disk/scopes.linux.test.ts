@@ -260,3 +260,37 @@ test('a scope that is too large by itself goes alone, by bytes or by inodes', as
     assert.deepEqual(disk.scopes(), ['102.default']);
   }
 });
+
+test("a branch that fills the disk, and leaves no size on record, does not cost the default branch's scope", async () => {
+  const disk = new TestDisk();
+  await disk.job(push(), leave('npm/a'));
+  await disk.job(pullRequest(), fill('go/a', 17_500), { sidecarLost: true });
+  assert.deepEqual((await disk.job(push())).found, ['npm/a']);
+  assert.deepEqual(disk.scopes(), ['101.default']);
+});
+
+test('a scope that has filled the disk goes alone, though the trash hides that at first', async () => {
+  const disk = new TestDisk();
+  await disk.job(push(WEB), leave('npm/a'));
+  await disk.job(push(API), fill('go/a', 19_000), { sidecarLost: true });
+  for (let index = 0; index < 700; index++) write(join(disk.path, `.trash-old/${index}`), '');
+  assert.deepEqual((await disk.job(push(WEB))).found, ['npm/a']);
+  assert.deepEqual(disk.scopes(), ['102.default']);
+});
+
+test('no second job waits for a copy that took too long, and the other folders are copied then', async (t) => {
+  const disk = new TestDisk();
+  await disk.job(push(), leave('npm/slow/a', 'go/a'));
+  const [now, { mkdir }] = [performance.now.bind(performance), fs.promises];
+  let waited = 0;
+  t.mock.method(performance, 'now', () => now() + waited);
+  t.mock.method(fs.promises, 'mkdir', (path) => ((waited += String(path).endsWith('/slow') ? 21_000 : 0), mkdir(path)));
+  assert.deepEqual((await disk.job(pullRequest())).found, []);
+  assert.deepEqual([(await disk.job(pullRequest())).found, waited], [['go/a'], 21_000]);
+});
+
+test("a copy that was given up adds nothing to its scope's size", async () => {
+  const disk = new TestDisk();
+  await disk.job(push(), (live) => ['a', 'b', 'c', 'd'].map((name) => fill(`go/${name}`, 3000)(live)));
+  assert.ok((await disk.job(pullRequest(), leave('npm/a'))).job.bytes < 100_000);
+});

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { push } from '../support/job-events';
-import { leave, planOf, TestDisk, write } from './test-disk';
+import { fill, leave, planOf, TestDisk, write } from './test-disk';
 
 // Without its sidecar a job's scope is put away as it is, and tidied by the next pod.
 for (const sidecarLost of [false, true]) {
@@ -38,6 +38,13 @@ for (const sidecarLost of [false, true]) {
     assert.deepEqual((await after('gradle-caches', leave('9.3/a', '9.3/cc-keystore/key'))).found, ['9.3/a']);
   });
 
+  test(`what goes ${when} does not add up in the scope's size`, async () => {
+    const disk = new TestDisk(planOf(['npm']));
+    const step = (live: string) => (leave('npm/a')(live), fill('npm/_logs/debug-0.log', 1000)(live));
+    for (let count = 0; count < 3; count++) await disk.job(push(), step, { sidecarLost });
+    assert.ok((await disk.job(push())).job.bytes < 100_000);
+  });
+
   function install(top: string, ...tools: string[]) {
     for (const tool of tools) {
       leave(`${tool}/x64/lib/site-packages/pip`, `${tool}/x64.complete`)(top);
@@ -68,3 +75,19 @@ for (const sidecarLost of [false, true]) {
     assert.deepEqual(result, { found: [], warm: false });
   });
 }
+
+test('a folder is kept though a process that the job left running changes it as it is tidied', async (t) => {
+  const disk = new TestDisk(planOf(['go']));
+  await disk.job(push(), (live) => {
+    leave('go/a', 'go/temporary/b')(live);
+    const { openSync } = fs;
+    t.mock.method(fs, 'openSync', (path, ...rest) => {
+      if (String(path).endsWith('/temporary')) {
+        t.mock.restoreAll();
+        fs.rmSync(path, { recursive: true });
+      }
+      return openSync(path, ...rest);
+    });
+  });
+  assert.deepEqual((await disk.job(push())).found, ['go/a']);
+});

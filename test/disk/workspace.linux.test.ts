@@ -15,7 +15,7 @@ async function run(disk: TestDisk, repository: string, branch: string, build: (w
   const log = [];
   // Scopes are ordered by the millisecond.
   await sleep(2);
-  await prepareWorkspace(disk.path, disk.plan, source, (line) => log.push(line));
+  await prepareWorkspace(disk.path, disk.plan, source, (line) => log.push(line), disk.orders);
   const found = readdirSync(join(disk.path, 'go')).sort();
   build(disk.path);
   return { found, line: log.at(-1) };
@@ -84,4 +84,17 @@ test('a run that puts a link in the place of the live area has nothing written t
   });
   assert.deepEqual((await run(disk, 'api', 'main')).found, []);
   assert.equal(statSync(join(elsewhere.live, RECORD)).ino, ino);
+});
+
+test('a purge finds a repository by the end of its URL, however that is written', async () => {
+  for (const repository of [
+    'https://git.example/Org/api.git',
+    'git@git.example:org/api',
+    'https://git.example/org/api/',
+  ]) {
+    const disk = newDisk();
+    await run(disk, repository, 'main', leave('go/token'));
+    disk.orders = { purges: { 'org/api': 1 }, epochs: [] };
+    assert.deepEqual((await run(disk, repository, 'main')).found, [], repository);
+  }
 });

@@ -22,20 +22,19 @@ export async function controllerToken(cluster: Cluster) {
 
 /**
  * Runs the built bundle under the generated service account, so a missing right fails the test.
- * `server` sends it through a proxy. Set WARMFLEET_TEST_LOGS to see its log.
+ * `server` sends it through a proxy, and `bundle` is another release's. Set WARMFLEET_TEST_LOGS to see its log.
  */
-export async function startController(cluster: Cluster, { flags = [], nodeFlags = [], server = cluster.server } = {}) {
+export async function startController(
+  cluster: Cluster,
+  { flags = [], nodeFlags = [], server = cluster.server, bundle = require.resolve('#controller') } = {},
+) {
   const kubeconfig = join(scratchFolder(), 'kubeconfig');
   writeKubeconfig(kubeconfig, server, cluster.caFile, await controllerToken(cluster));
-  const child = launch(
-    process.execPath,
-    [...nodeFlags, require.resolve('#controller'), '--listen=127.0.0.1:0', ...flags],
-    {
-      // As in the generated Deployment.
-      env: { KUBECONFIG: kubeconfig, NODE_OPTIONS: '--max-semi-space-size=2' },
-      stdio: ['ignore', 'pipe', 'inherit'],
-    },
-  );
+  const child = launch(process.execPath, [...nodeFlags, bundle, '--listen=127.0.0.1:0', ...flags], {
+    // As in the generated Deployment.
+    env: { KUBECONFIG: kubeconfig, NODE_OPTIONS: '--max-semi-space-size=2' },
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
   const logs = [];
   createInterface(child.stdout).on('line', (line) => {
     logs.push(JSON.parse(line));
