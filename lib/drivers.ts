@@ -54,6 +54,30 @@ export function keyIn(parameters: Parameters, name: string): string | undefined 
   return Object.keys(parameters).find((key) => key.toLowerCase() === name.toLowerCase());
 }
 
+/** IOPS, and MiB a second. */
+export interface Performance {
+  readonly iops: number;
+  readonly throughput: number;
+}
+
+/** What each cloud's disk is billed for beyond its size. Some types come with a baseline, and others have no such parameter. */
+export function billedPerformanceOf(driver: string, parameters: Parameters): Performance {
+  const valueOf = (...names: string[]) =>
+    names.map((name) => parameters[keyIn(parameters, name) ?? name]).find(Boolean);
+  const type = valueOf('type', 'skuName') ?? (isEbs(driver) ? 'gp3' : '');
+  const [freeIops, freeThroughput] = /^(gp3|PremiumV2_LRS)$/.test(type)
+    ? [3000, 125]
+    : type.startsWith('hyperdisk-balanced')
+      ? [3000, 140]
+      : [0, 0];
+  // Compute Engine's throughput ends in Mi.
+  const beyond = (free: number, value = '') => Math.max(0, (Number.parseFloat(value) || 0) - free);
+  return {
+    iops: beyond(freeIops, valueOf('iops', 'provisioned-iops-on-create', 'DiskIOPSReadWrite')),
+    throughput: beyond(freeThroughput, valueOf('throughput', 'provisioned-throughput-on-create', 'DiskMBpsReadWrite')),
+  };
+}
+
 /** Compute Engine makes no image of a disk that is in two zones. */
 export function isRegionalGce(parameters: Parameters): boolean {
   const valueOf = (name: string) => parameters[keyIn(parameters, name) ?? name];

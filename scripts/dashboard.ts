@@ -30,6 +30,12 @@ const DISK_BYTES = level('pool, state', `warmfleet_disk_bytes{${POOLS}}`);
 const SNAPSHOT_BYTES = level('pool', `warmfleet_snapshot_bytes{${POOLS}}`);
 const DISK_COST = `sum by (pool) (${DISK_BYTES}) / 2^30 * $disk_price`;
 const SNAPSHOT_COST = `${SNAPSHOT_BYTES} / 2^30 * $snapshot_price`;
+const PERFORMANCE_COST =
+  `${level('pool', `warmfleet_billed_iops{${POOLS}}`)} * $iops_price + ` +
+  `${level('pool', `warmfleet_billed_throughput_bytes{${POOLS}}`)} / 2^20 * $throughput_price`;
+
+const repositoryJobs = (labels = '') =>
+  count('repository', `warmfleet_repository_jobs_total{${POOLS}${labels}}`, '$__range');
 
 /** Each query under its legend. */
 type Queries = Readonly<Record<string, string>>;
@@ -100,9 +106,10 @@ function rows() {
       graph('Disks', 'PersistentVolumes by state.', 'short', {
         '{{state}}': `sum by (state) (${level('pool, state', `warmfleet_disks{${POOLS}}`)})`,
       }).stacking(stacked()),
-      graph('Size of disks', 'Their capacity, however full they are.', 'bytes', {
-        '{{pool}}': `sum by (pool) (${DISK_BYTES})`,
-      }).stacking(stacked()),
+      graph('Size of disks', 'Their capacity, and how much of it their last pods reported as used.', 'bytes', {
+        '{{pool}} paid for': `sum by (pool) (${DISK_BYTES})`,
+        '{{pool}} used': `sum by (pool) (${level('pool, state', `warmfleet_disk_used_bytes{${POOLS}}`)})`,
+      }),
       graph('Disks deleted per hour, by reason', 'Disks that were handed to their driver for deletion.', 'short', {
         '{{reason}}': count('reason', `warmfleet_retirements_total{${POOLS}}`),
       }).stacking(stacked()),
@@ -116,13 +123,26 @@ function rows() {
         '{{pool}}': level('pool', `warmfleet_snapshot_age_seconds{${POOLS}}`),
       }),
     ],
+    Repositories: [
+      graph('Largest repositories', 'About how much of the disks each of the ten largest fills.', 'bytes', {
+        '{{repository}}': `topk(10, sum by (repository) (${level('pool, repository', `warmfleet_repository_bytes{${POOLS}}`)}))`,
+      }),
+      stat('Coldest repositories', 'The ten with the largest share of cold jobs, in the time shown.', 'percentunit', {
+        '{{repository}}': `topk(10, ${repositoryJobs(',start="cold"')} / (${repositoryJobs()} > 0))`,
+      }),
+      graph('Caches dropped per hour, by reason', 'Scopes and folders. If it is often Full, raise size.', 'short', {
+        '{{reason}}': `${count('reason', `warmfleet_drops_total{${POOLS}}`)} > 0`,
+      }).stacking(stacked()),
+    ],
     [COST_ROW]: [
       stat('Monthly cost', "What today's disks and snapshots cost if they stay for a month.", 'none', {
         disks: `sum(${DISK_COST})`,
+        'IOPS and throughput': `sum(${PERFORMANCE_COST})`,
         'snapshots, at most': `sum(${SNAPSHOT_COST})`,
       }).decimals(2),
       graph('Monthly cost by pool', 'The same over time. A snapshot is priced as if its disk were full.', 'none', {
         '{{pool}} disks': DISK_COST,
+        '{{pool}} IOPS and throughput': PERFORMANCE_COST,
         '{{pool}} snapshots': SNAPSHOT_COST,
       })
         .stacking(stacked())

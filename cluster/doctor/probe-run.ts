@@ -4,12 +4,15 @@ import type { Field } from '../../lib/manifest/field';
 import type { Labels } from '../../lib/selector';
 import { failedWith, type Kubectl, KubectlError } from '../kubectl';
 import type { ProbeObject } from './probe-objects';
-import { fail, ok, type Verdict } from './result';
+import { fail, ok, type Verdict, warn } from './result';
 import { KINDS, pathOf } from './survey';
 
 const POLL = 1000;
 
 const PROVISIONING_WAIT = 30_000;
+
+/** The errors after which a driver's call may still be running. */
+const UNFINISHED = /code = (DeadlineExceeded|Canceled|Unavailable|Aborted|ResourceExhausted)/;
 
 /** Whether Kubernetes has asked the driver for a claim's disk. */
 export const isAskedFor = (claim: Field) =>
@@ -71,7 +74,7 @@ export class ProbeRun {
    * driver may need the StorageClass to finish or delete a disk.
    */
   async cleanUp(): Promise<Verdict> {
-    if (this.signal.aborted) await this.letDriverFinish();
+    const unfinished = await this.letDriverFinish();
     const deadline = Date.now() + this.timeout;
     const left: string[] = [];
     const waitFor = async (what: string, isDone: () => Promise<boolean>) => {
@@ -90,6 +93,11 @@ export class ProbeRun {
       await waitFor(`${kind.kind} ${name}`, () => this.remove(object));
       if (kind === KINDS.claim) await waitFor(`the disk of ${name}`, async () => !(await this.hasVolume(name)));
     }
+    if (left.length === 0 && unfinished !== undefined) {
+      return warn(
+        `The probe's objects are deleted, but the driver had not finished with a disk. If your storage lists one named ${unfinished}, delete it.`,
+      );
+    }
     return left.length === 0
       ? ok('Everything that the probe made is deleted.')
       : fail(
@@ -97,13 +105,24 @@ export class ProbeRun {
         );
   }
 
-  /** A disk that the driver has begun would get its volume only after the clean-up had looked for it. */
-  private async letDriverFinish(): Promise<void> {
+  /**
+   * A disk that the driver has begun would get its volume only after the clean-up had looked for it, or never.
+   * Resolves to that disk's name if it may still come.
+   */
+  private async letDriverFinish(): Promise<string | undefined> {
     const claim = this.made.findLast(({ kind }) => kind === KINDS.claim);
-    const deadline = Date.now() + Math.min(this.timeout, PROVISIONING_WAIT);
-    while (claim && Date.now() < deadline) {
+    if (!claim) return undefined;
+    const { aborted } = this.signal;
+    const deadline = Date.now() + (aborted ? Math.min(this.timeout, PROVISIONING_WAIT) : 0);
+    for (;;) {
       const live = await this.read(claim).catch(() => undefined);
-      if (!live || !isAskedFor(live) || live.get('spec', 'volumeName').isSet) return;
+      if (!live || !isAskedFor(live) || live.get('spec', 'volumeName').isSet) return undefined;
+      if (Date.now() >= deadline) {
+        const warning = await this.warningOn(claim).catch(() => undefined);
+        return aborted || UNFINISHED.test(warning?.message ?? '')
+          ? `pvc-${live.get('metadata', 'uid').text}`
+          : undefined;
+      }
       await sleep(POLL);
     }
   }

@@ -23,6 +23,20 @@ export interface DashboardOptions {
   readonly snapshotPrice?: number;
 
   /**
+   * What one IOPS beyond a disk's baseline costs for a month.
+   *
+   * @default diskPrice / 16, as for gp3
+   */
+  readonly iopsPrice?: number;
+
+  /**
+   * What one MiB a second beyond a disk's baseline costs for a month.
+   *
+   * @default diskPrice / 2, as for gp3
+   */
+  readonly throughputPrice?: number;
+
+  /**
    * The namespace of the ConfigMap. Name Grafana's, if its sidecar looks only there.
    *
    * @default the controller's
@@ -46,7 +60,7 @@ export interface DashboardOptions {
 
 export const COST_ROW = 'Cost';
 export const TEKTON_ROW = 'Tekton';
-export const DASHBOARD_CONSTANTS = ['job', 'disk_price', 'snapshot_price'] as const;
+export const DASHBOARD_CONSTANTS = ['job', 'disk_price', 'snapshot_price', 'iops_price', 'throughput_price'] as const;
 
 const PRICE: PropType = {
   example: 'a number that is not negative, such as 0.08',
@@ -56,19 +70,24 @@ const PRICE: PropType = {
 const OPTIONS = {
   annotations: optional(TEXT_MAP),
   diskPrice: optional(PRICE),
+  iopsPrice: optional(PRICE),
   labels: optional(TEXT_MAP),
   namespace: optional(TEXT),
   snapshotPrice: optional(PRICE),
+  throughputPrice: optional(PRICE),
 };
 
 /** A ConfigMap with the Grafana dashboard in it. */
 export function addDashboard(controller: Construct & IWarmfleetController, options: DashboardOptions): void {
   checkProps(controller, options, OPTIONS, 'monitoring.dashboard');
   const { namespace = controller.namespace, labels = { grafana_dashboard: '1' }, annotations } = options;
-  if (options.snapshotPrice !== undefined && options.diskPrice === undefined) {
+  const other = (['snapshotPrice', 'iopsPrice', 'throughputPrice'] as const).find(
+    (price) => options[price] !== undefined,
+  );
+  if (other && options.diskPrice === undefined) {
     throw propError(
       controller,
-      `monitoring.dashboard.snapshotPrice is ${show(options.snapshotPrice)}, but without diskPrice no cost is shown. ` +
+      `monitoring.dashboard.${other} is ${show(options[other])}, but without diskPrice no cost is shown. ` +
         'Set diskPrice too.',
     );
   }
@@ -88,11 +107,18 @@ export function addDashboard(controller: Construct & IWarmfleetController, optio
 /** The dashboard that scripts/dashboard.ts built, with this controller's constants and only the rows that apply. */
 function dashboardFor(controller: IWarmfleetController, options: DashboardOptions) {
   const built = new Field(JSON.parse(readFileSync(require.resolve('#dashboard'), 'utf8')));
-  const { diskPrice = 0, snapshotPrice = diskPrice } = options;
+  const {
+    diskPrice = 0,
+    snapshotPrice = diskPrice,
+    iopsPrice = diskPrice / 16,
+    throughputPrice = diskPrice / 2,
+  } = options;
   const constants: Partial<Record<string, string>> = {
     job: scrapeJobOf(controller),
     disk_price: String(diskPrice),
     snapshot_price: String(snapshotPrice),
+    iops_price: String(iopsPrice),
+    throughput_price: String(throughputPrice),
   } satisfies Record<(typeof DASHBOARD_CONSTANTS)[number], string>;
   const variables = built.get('templating', 'list').items;
   const list = variables.map((variable) => {

@@ -1,5 +1,6 @@
 import { Counter, Histogram } from 'prom-client';
 import { COLD_REASONS, DROP_REASONS } from '../../lib/api/cold-reasons';
+import type { Performance } from '../../lib/drivers';
 import type { Runtime } from '../kube/runtime';
 import { readyIn } from '../status';
 import type { PoolInformers } from './informers';
@@ -89,6 +90,19 @@ export function measurePools(runtime: Runtime, informers: PoolInformers, index: 
       }
       return [...sums].map(([label, bytes]) => [[label], bytes]);
     },
+  );
+  const billed =
+    (amount: keyof Performance, unit: number) =>
+    (disks: DiskIndex, { className }: Pool): Sample[] => {
+      const each = informers.classes.get(className)?.billed[amount] ?? 0;
+      return [[[], unit * each * DISK_GROUPS.reduce((sum, state) => sum + disks.count(state), 0)]];
+    };
+  gauge('warmfleet_billed_iops', "The IOPS of all disks beyond their type's baseline.", [], billed('iops', 1));
+  gauge(
+    'warmfleet_billed_throughput_bytes',
+    'The same for throughput, in bytes a second.',
+    [],
+    billed('throughput', 2 ** 20),
   );
   gauge('warmfleet_purge_pending', 'Disks that may still hold purged files, which no job gets.', [], (disks, pool) => [
     [[], disks.all(...DISK_GROUPS).filter((disk) => isUnpurged(disk, pool)).length],

@@ -6,11 +6,12 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { CachePool, DiskType, Placement, WarmfleetController } from '../../constructs';
+import { formatReport } from '../../lib/api/job-report';
 import { openScene, QUEUE } from '../concurrency/scene';
 import { startControlPlane } from '../support/control-plane';
 import { startController } from '../support/controller';
 import { eventually } from '../support/eventually';
-import { addZones, startJob } from '../support/pools';
+import { addZones, podStatus, startJob } from '../support/pools';
 import { end, launch, scratchFolder } from '../support/processes';
 import { DRIVER, startProvisioner } from '../support/provisioner';
 import { startSnapshotter } from '../support/snapshotter';
@@ -22,7 +23,7 @@ new CachePool(chart, 'pool', {
   controller: new WarmfleetController(chart, 'controller', { monitoring }),
   name: 'ci',
   namespaces: ['ci'],
-  disk: DiskType.custom({ provisioner: DRIVER }),
+  disk: DiskType.custom({ provisioner: DRIVER, parameters: { type: 'gp3', iops: '3064', throughput: '133' } }),
   size: Size.gibibytes(4),
   placement: Placement.WARMEST_FIRST,
   snapshots: {},
@@ -78,6 +79,22 @@ function scraped() {
   return eventually(async () => (await query(`timestamp(up) > ${since} and up == 1`)).length > 0);
 }
 
+/** The job was cold, as its scope had been dropped, and leaves 1 GiB. */
+async function finishForApi({ key, force }) {
+  const [name, bytes] = ['example-org/api', 2 ** 30];
+  const ofDisk = formatReport({
+    disk: { usedBytes: bytes, freeBytes: 3 * bytes, scopes: 1, keptBytes: bytes },
+    drops: [{ reason: 'Full', count: 1 }],
+    repositories: [{ id: 1, name, bytes, lastUsed: 0, hasDefault: true }],
+  });
+  const status = podStatus({ prepare: 'warm', job: 'passed' });
+  status.initContainerStatuses[0].state.terminated.message = ofDisk;
+  const job = { result: 'passed', repository: name, warm: false, why: 'Evicted' } as const;
+  status.containerStatuses[0].state.terminated.message = formatReport({ job });
+  await cluster.patch('Pod', key, { status });
+  await force();
+}
+
 before(async () => {
   cluster = await startControlPlane();
   const provisioner = await startProvisioner(cluster);
@@ -97,7 +114,7 @@ before(async () => {
   await scraped();
 
   // One cold job, whose disk stays with its snapshot.
-  const job = () => startJob(cluster, 'ci', { gated: true, claim: { size: '4Gi', clone: true } });
+  const job = (runs = true) => startJob(cluster, 'ci', { runs, gated: true, claim: { size: '4Gi', clone: true } });
   await (await job()).finish('passed');
   await reaches(1, 'warmfleet_snapshots', { state: 'ready' });
 
@@ -117,7 +134,7 @@ before(async () => {
     await scraped();
   }
   for (const round of [1, 2]) {
-    await (await job()).finish('passed');
+    await finishForApi(await job(false));
     await reaches(round, 'warmfleet_recycle_seconds_count');
     await reaches(1, 'warmfleet_disks', { state: 'idle' });
     await scraped();
@@ -145,12 +162,16 @@ const shown = async (title: string) =>
   Object.assign({}, ...(await Promise.all(panels.find((panel) => panel.title === title).targets.map(seriesOf))));
 
 test('the panels show what happened', async () => {
-  // Four of five jobs, give or take what Prometheus extrapolates.
+  // Two of five jobs, give or take what Prometheus extrapolates.
   const { ci } = await shown('Warm jobs');
-  assert.ok(Math.abs(ci - 0.8) < 0.05, ci);
-  assert.deepEqual(Object.keys(await shown('Cold jobs per hour, by reason')), ['NoIdleDisk']);
-  // An idle disk, a parked one and its snapshot, of 4 GiB each.
-  await eventually(async () => assert.deepEqual(await shown('Monthly cost'), { disks: 2, 'snapshots, at most': 0.5 }));
+  assert.ok(Math.abs(ci - 0.4) < 0.05, ci);
+  assert.deepEqual(Object.keys(await shown('Cold jobs per hour, by reason')).sort(), ['Evicted', 'NoIdleDisk']);
+  assert.deepEqual(await shown('Largest repositories'), { 'example-org/api': 2 ** 30 });
+  assert.deepEqual(await shown('Coldest repositories'), { 'example-org/api': 1 });
+  // An idle disk, a parked one and its snapshot, of 4 GiB each. A disk has 64 IOPS and 8 MiB/s beyond its baseline.
+  await eventually(async () =>
+    assert.deepEqual(await shown('Monthly cost'), { disks: 2, 'IOPS and throughput': 4, 'snapshots, at most': 0.5 }),
+  );
   const runs = await shown('Runs');
   assert.deepEqual([runs['cd/deploys running'], runs['cd/deploys waiting']], [2, 2]);
 });

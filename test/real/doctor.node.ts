@@ -83,7 +83,7 @@ const STOPPED = {
   'snapshot-controller': ['probe-snapshot', /^No snapshot controller answered/],
   'csi-snapshotter': ['probe-snapshot', /^No snapshotter answered for hostpath/],
   'csi-node-driver-registrar': ['probe-provision', /does not run on node node-1/],
-  hostpathplugin: ['probe-provision', /^(No provisioner answered for hostpath|hostpath.csi.k8s.io made no disk)/],
+  hostpathplugin: ['probe-provision', /made no disk.*DeadlineExceeded/],
 } as const;
 
 for (const [part, [check, message]] of Object.entries(STOPPED)) {
@@ -98,6 +98,7 @@ for (const [part, [check, message]] of Object.entries(STOPPED)) {
     const first = steps.find(({ outcome }) => outcome !== 'ok');
     assert.deepEqual([code, first.outcome, first.check], [1, 'fail', check]);
     assert.match(first.message, message);
+    if (frozen) assert.match(steps.at(-1).message, /If your storage lists one named pvc-/);
     await patiently(nothingIsLeft);
     await patiently(async () => (await cluster.get('CSINode', 'node-1')).spec.drivers?.length === 1);
   });
