@@ -6,6 +6,9 @@ import { Field } from '../lib/manifest/field';
 
 const PAGE = 2000;
 
+/** In seconds, with time for a login. Given `--request-timeout`, a kubectl in a pod would ignore its ServiceAccount. */
+const PATIENCE = 120;
+
 export interface Connection {
   readonly kubeconfig?: string;
   readonly context?: string;
@@ -34,12 +37,13 @@ export class Kubectl {
     const flags = Object.entries({ kubeconfig, context }).flatMap(([name, value]) =>
       value ? `--${name}=${value}` : [],
     );
-    const child = spawn('kubectl', [...flags, '--request-timeout=60s', ...args]);
+    const child = spawn('kubectl', [...flags, ...args], { timeout: PATIENCE * 1000 });
     child.stdin.on('error', () => {}).end(input);
     const closed = once(child, 'close').catch((cause: unknown) => {
       throw new Error('kubectl could not be started. Install it, and put it on PATH.', { cause });
     });
     const [output, errors] = await Promise.all([text(child.stdout), text(child.stderr), closed]);
+    if (child.killed) throw new KubectlError(`the cluster did not answer within ${PATIENCE} s.`);
     if (child.exitCode !== 0) throw new KubectlError(errors);
     return output;
   }

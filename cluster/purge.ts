@@ -95,10 +95,10 @@ async function checkRights(kubectl: Kubectl, { pools, deleteDisks }: Omit<PurgeP
     'get pods/log',
   ];
   const needs = [
-    ...[`patch ${POOL_RESOURCE}`, ...(deleteDisks ? ['patch persistentvolumes'] : [])].map((right) => ({
-      right,
-      namespace: undefined,
-    })),
+    // kubectl reads an object before it patches it.
+    ...[POOL_RESOURCE, ...(deleteDisks ? ['persistentvolumes'] : [])].flatMap((resource) =>
+      ['get', 'patch'].map((verb) => ({ right: `${verb} ${resource}`, namespace: undefined })),
+    ),
     ...[...new Set(pools.flatMap(({ namespaces }) => namespaces))].flatMap((namespace) =>
       inNamespace.map((right) => ({ right, namespace })),
     ),
@@ -116,9 +116,16 @@ export async function recordPurge(
   kubectl: Kubectl,
   { number, subjects, pools, deleteDisks }: PurgePlan,
 ): Promise<void> {
-  for (const { namespace, name } of placesOf(pools)) await addToList(kubectl, namespace, name, subjects, number);
+  const absent = new Set<string>();
+  for (const { namespace, name } of placesOf(pools)) {
+    // A pool may name a namespace that does not exist yet. Its pods will find no list, as the controller must know.
+    await addToList(kubectl, namespace, name, subjects, number).catch((error: unknown) => {
+      unlessGone(error);
+      absent.add(namespace);
+    });
+  }
   for (const { name, namespaces, disks } of pools) {
-    const purge: PoolPurge = { number, at: Date.now(), namespaces };
+    const purge: PoolPurge = { number, at: Date.now(), namespaces: namespaces.filter((each) => !absent.has(each)) };
     await kubectl.patch(POOL_RESOURCE, name, {
       metadata: { annotations: { [PURGE_ANNOTATION]: JSON.stringify(purge) } },
     });
@@ -151,10 +158,7 @@ async function addToList(
   };
   const resourceVersion = present?.get('metadata', 'resourceVersion').text;
   if (present) return kubectl.patch('configmap', name, { metadata: { resourceVersion }, data }, namespace);
-  // A pool may name a namespace that does not exist yet.
-  await kubectl
-    .create(configMapsIn(namespace), { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data })
-    .catch(unlessGone);
+  await kubectl.create(configMapsIn(namespace), { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data });
 }
 
 /** The pods that had a disk when the purge was recorded, as `namespace/name`. */

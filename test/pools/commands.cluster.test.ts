@@ -144,6 +144,14 @@ describe('the commands', { concurrency: true }, () => {
     },
   );
 
+  scenario('a disk that has not applied a purge goes if one of the namespaces could not be told', async (pool) => {
+    await readyPool(pool, { placement: 'WarmestFirst' });
+    const volume = await job(pool, 'example-org/api', {});
+    await changePool(pool, { namespaces: [pool, 'not-yet-made'] });
+    assert.equal((await run(runPurge, `--pool=${pool}`, '--repo=example-org/api', '--yes')).code, 0);
+    await isDeleted(volume);
+  });
+
   scenario('a disk that was busy goes even if the change of epoch is undone', async (pool) => {
     await readyPool(pool, { epoch: '1' });
     const { volume, end } = await startJob(cluster, pool);
@@ -163,7 +171,7 @@ describe('the commands', { concurrency: true }, () => {
       '--all',
       '--yes',
     );
-    assert.deepEqual([code, /nothing was changed, as you may not get configmaps in/.test(text)], [2, true], text);
+    assert.deepEqual([code, /nothing was changed, as you may not .*get configmaps in/.test(text)], [2, true], text);
     assert.equal((await cluster.get('CachePool', pool)).metadata.annotations?.['warmfleet.dev/purge'], undefined);
   });
 
