@@ -86,10 +86,18 @@ export function lineOf({ warm, why, folders, lost, repository, level, copied, jo
 }
 
 /** The job's step summary, in Markdown. A repository's name has no backtick, so it stays text. */
-export function summaryOf({ warm, why, repository, bytes }: Omit<JobReport, 'result'>): string {
+export function summaryOf({
+  warm,
+  why,
+  repository,
+  bytes,
+  isKept,
+}: Omit<JobReport, 'result'> & { isKept: boolean }): string {
+  const kept =
+    bytes === undefined ? 'What this job wrote is kept.' : `Its scope now holds about ${readableBytes(bytes)}.`;
   return (
     `Cache: ${warm ? 'warm' : 'cold'}${repository ? ` for \`${repository}\`` : ''}${why ? `, as ${SCOPE_COLD_REASONS[why]}` : ''}. ` +
-    `${bytes === undefined ? 'Nothing that this job wrote is kept.' : `Its scope now holds about ${readableBytes(bytes)}.`}\n`
+    `${isKept ? kept : 'Nothing that this job wrote is kept.'}\n`
   );
 }
 

@@ -264,7 +264,8 @@ test('a scope that is too large by itself goes alone, by bytes or by inodes', as
 test("a branch that fills the disk, and leaves no size on record, does not cost the default branch's scope", async () => {
   const disk = new TestDisk();
   await disk.job(push(), leave('npm/a'));
-  await disk.job(pullRequest(), fill('go/a', 17_500), { sidecarLost: true });
+  const { summary } = await disk.job(pullRequest(), fill('go/a', 17_500), { sidecarLost: true });
+  assert.match(summary(), /What this job wrote is kept/);
   assert.deepEqual((await disk.job(push())).found, ['npm/a']);
   assert.deepEqual(disk.scopes(), ['101.default']);
 });
