@@ -28,7 +28,7 @@ export function alertsFor(controller: IWarmfleetController): Alert[] {
       for: '5m',
       labels: { severity: 'critical' },
       annotations: {
-        summary: 'The warmfleet controller is down, so every job is making a new disk.',
+        summary: 'The warmfleet controller is down, so no disk is handed on to the next job.',
         description: `Queued runs and gated pods wait. See \`kubectl describe pods --namespace ${namespace}\`.`,
       },
     },

@@ -17,7 +17,7 @@ export const IMAGE = 'localhost/busybox:1';
 export const cluster = new Cluster();
 
 /** BusyBox with a runner's folder, which has Node and a stand-in for the worker. The second lacks Node. */
-const RUNNER_IMAGE = 'localhost/runner:1';
+export const RUNNER_IMAGE = 'localhost/runner:1';
 export const NO_NODE_IMAGE = 'localhost/no-node:1';
 
 export function importRunnerImages() {

@@ -1,11 +1,10 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { chmodSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { readdirSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { after, before, test } from 'node:test';
-import { cluster, IMAGE, nodeFolder } from '../cache/node';
+import { cluster, importRunnerImages, nodeFolder, RUNNER_IMAGE } from '../cache/node';
 import { run } from '../package/tarball';
-import { eventually } from '../support/eventually';
 import { importNodeImage } from '../support/node-image';
 import { scratchFolder } from '../support/processes';
 import { blocksOf } from './pages';
@@ -25,8 +24,9 @@ async function provision({ metadata: { name, namespace, uid, annotations = {} },
   const volume = `pvc-${uid}`;
   if (annotations['volume.kubernetes.io/storage-provisioner'] !== LOCAL_PATH) return;
   if (!node || spec.volumeName || folders.has(volume)) return;
+  // A filesystem of its own, so that its sizes do not follow what other tests write.
   const path = nodeFolder(volume);
-  chmodSync(path, 0o777);
+  execFileSync('mount', ['-t', 'tmpfs', '-o', 'mode=777,size=1g', 'tmpfs', path]);
   folders.set(volume, path);
   made++;
   const matchExpressions = [{ key: 'kubernetes.io/hostname', operator: 'In', values: [node] }];
@@ -47,7 +47,7 @@ async function provision({ metadata: { name, namespace, uid, annotations = {} },
 
 async function destroy({ metadata: { name }, spec, status }) {
   if (!folders.has(name) || status.phase !== 'Released' || spec.persistentVolumeReclaimPolicy !== 'Delete') return;
-  rmSync(folders.get(name), { recursive: true });
+  execFileSync('umount', ['--lazy', folders.get(name)]);
   folders.delete(name);
   await cluster.delete('PersistentVolume', name);
 }
@@ -57,7 +57,15 @@ before(async () => {
     symlinkSync(resolve(entry), join(checkout, entry));
   }
   importNodeImage();
-  execFileSync('ctr', ['--namespace=k8s.io', 'images', 'tag', '--force', IMAGE, 'docker.io/library/busybox:1.37']);
+  importRunnerImages();
+  execFileSync('ctr', [
+    '--namespace=k8s.io',
+    'images',
+    'tag',
+    '--force',
+    RUNNER_IMAGE,
+    'ghcr.io/actions/actions-runner:latest',
+  ]);
   stops = [
     await cluster.watch('PersistentVolumeClaim', (claim) => void provision(claim)),
     await cluster.watch('PersistentVolume', (volume) => void destroy(volume)),
@@ -69,31 +77,31 @@ after(() => {
   cluster.agent.destroy();
 });
 
-/** The lines of an output, without the widths of columns, the ages and the random parts of names. */
+/** The lines of an output, without the widths of columns and the ages. */
 const linesOf = (text: string) =>
   text
     .trim()
-    .replaceAll(/\b(\d+[ms])+\b/g, 'AGE')
-    .replaceAll(/\b(pvc|first|second)-[\w-]+/g, '$1-…')
+    .replaceAll(/\d+ min ago/g, 'AGE')
     .replaceAll(/ +/g, ' ')
     .split('\n');
 
 test("the tutorial's commands print what it says, on one disk that is gone at the end", async () => {
   const commands = blocksOf(PAGE, 'sh');
   const outputs = blocksOf(PAGE, 'text');
+  // A reader's shell keeps the function that an earlier block has defined.
+  const [definitions] = /^build\(\) \{[^]*?^\}/m.exec(commands.map(({ code }) => code).join(''));
   for (const [index, { line, code }] of commands.entries()) {
     const end = commands[index + 1]?.line ?? Infinity;
     const promised = outputs.filter((each) => each.line > line && each.line < end).flatMap(({ code }) => linesOf(code));
-    const check = async () => {
-      const printed = await run(checkout, 'sh', ['-ec', code], { KUBECACHEDIR: join(checkout, '.kube') });
-      assert.deepEqual(
-        linesOf(printed).filter((each) => promised.includes(each)),
-        promised,
-        `${PAGE}:${line} printed:\n${printed}`,
-      );
-    };
-    // A reader looks again at a status that is a few seconds behind.
-    await (code.startsWith('kubectl get') ? eventually(check, { every: 500 }) : check());
+    const printed = await run(checkout, 'sh', ['-ec', `${definitions}\n${code}`], {
+      KUBECACHEDIR: join(checkout, '.kube'),
+    });
+    const lines = linesOf(printed);
+    assert.deepEqual(
+      promised.filter((each) => !lines.includes(each)),
+      [],
+      `${PAGE}:${line} printed:\n${printed}`,
+    );
   }
   assert.deepEqual([made, folders.size], [1, 0]);
 });

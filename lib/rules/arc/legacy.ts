@@ -1,3 +1,4 @@
+import { SERVE_CONTAINER } from '../../api/job-report';
 import { QUEUE_METRIC } from '../../arc/names';
 import { autoscalerOf, metricOf } from '../../arc/autoscaler';
 import { type Field, show } from '../../manifest/field';
@@ -43,6 +44,15 @@ export function arcVolumes(fleet: Fleet): Map<string, string> {
 const seconds = (entry: Field | undefined) => Number(entry?.get('value').text);
 
 export const LEGACY_RULES = rules({
+  'cache-on-lasting-runner': {
+    summary: 'A runner with a `cache` has `ephemeral: false`.',
+    check: each(legacyFleets, function* ({ config, pod }) {
+      if (config.get('ephemeral').value !== false || !pod.get('containers').named(SERVE_CONTAINER)) return;
+      yield config
+        .get('ephemeral')
+        .fault('is false, but a pod gets one scope, so its second job would fail.', 'Remove it.');
+    }),
+  },
   'runner-scope': {
     summary: 'Not exactly one of `repository`, `organization` and `enterprise` is set.',
     check: each(legacyFleets, function* ({ config }) {

@@ -35,6 +35,11 @@ const TEAM = { 'spec.template.metadata.labels.team': 'a' };
 const WINDOW = { startTime: '2026-03-02T08:00:00Z', endTime: '2026-03-02T18:00:00Z' };
 
 export const LEGACY_CASES: Cases = {
+  'cache-on-lasting-runner': [
+    field(deployment, `${POD}.ephemeral`, {
+      [`${POD}.containers`]: [{ name: 'runner' }, { name: 'serve-cache', image: 'runner' }],
+    })(false, true),
+  ],
   'runner-scope': [
     field(runnerSet, 'spec.organization')(undefined, 'acme'),
     field(deployment, `${POD}.organization`, IN_REPOSITORY)('acme', undefined, /repository and organization/),
