@@ -70,6 +70,14 @@ const TOOL_TABLE: Record<string, Tool> = {
     build: `tool/node_modules/.bin/yarn install --frozen-lockfile; ${USES_IT}`,
     clean: 'tool/node_modules/.bin/yarn cache clean',
   },
+  'Yarn 4': {
+    ...node,
+    keep: [YARN],
+    repository: `${PACKAGE}; ${install('@yarnpkg/cli-dist@4')}; echo 'npmRegistryServer: https://registry.npmjs.org' > .yarnrc.yml
+      touch yarn.lock; tool/node_modules/.bin/yarn install --no-immutable; rm -r .yarn .pnp.cjs`,
+    build: `tool/node_modules/.bin/yarn install --immutable; tool/node_modules/.bin/yarn ${USES_IT}`,
+    clean: 'tool/node_modules/.bin/yarn cache clean',
+  },
   Corepack: {
     ...node,
     keep: [COREPACK],

@@ -58,7 +58,7 @@ async function main() {
     JSON.stringify(path.split('.').reduce((value, key) => value?.[key], contexts) ?? null);
   const evaluate = (code: string) =>
     runInNewContext(
-      code.replace(/'[^']*'|[a-z]+(\.[\w-]+)+/g, (word, isPath) => (isPath ? lookUp(word) : word)),
+      code.replace(/'[^']*'|[a-z]+(\.[\w-]+)+/g, (word, isPath) => (isPath ? `(${lookUp(word)})` : word)),
       functions,
     );
   const filled = (text?: string | number | boolean) =>
