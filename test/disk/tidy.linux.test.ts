@@ -25,11 +25,12 @@ for (const sidecarLost of [false, true]) {
     assert.deepEqual(found, ['org/library/2.0/_remote.repositories', 'org/library/2.0/a.jar']);
   });
 
-  test(`a password in npm's index goes ${when}`, async () => {
+  test(`a password in npm's index or logs goes ${when}`, async () => {
     const { found } = await after('npm', (top) => {
       write(join(top, '_cacache/index-v5/aa/aa/secret'), '{"url":"https://ci:made-up@registry.example.com/left"}');
       write(join(top, '_cacache/index-v5/aa/aa/scoped'), '{"url":"https://registry.example.com/@example/left"}');
       write(join(top, '_cacache/content-v2/aa/readme'), 'git clone https://me@example.com');
+      write(join(top, '_logs/debug-0.log'), 'https://ci:made-up@registry.example.com/left');
     });
     assert.deepEqual(found, ['_cacache/content-v2/aa/readme', '_cacache/index-v5/aa/aa/scoped']);
   });
