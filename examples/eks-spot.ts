@@ -18,14 +18,15 @@ const pool = new CachePool(ci, 'builds', {
   size: Size.gibibytes(100),
   snapshots: {},
   // Enough for a usual hour. Without it the pool keeps a disk for each runner of its last peak.
-  maxIdle: 10,
+  maxIdle: 4,
 });
 
 // runs-on: builder
 new RunnerScaleSet(ci, 'builder', {
   arc: new ArcController({ version: '0.14.2' }),
   github: GitHub.organization('example-org', { credentials: Secret.fromSecretName(ci, 'github', 'github-app') }),
-  scaling: Scaling.onAssignedJobs({ min: 0, max: 40 }),
+  // A region restores 16 disks at once at the pool's rate.
+  scaling: Scaling.onAssignedJobs({ min: 0, max: 16 }),
   resources: { requests: { cpu: '3', memory: '8Gi' } },
   nodeSelector: { 'karpenter.sh/nodepool': 'ci' },
   tolerations: [{ key: 'example.com/ci', operator: 'Exists', effect: 'NoSchedule' }],

@@ -77,6 +77,15 @@ for (const [when, kind] of [
   });
 }
 
+test("the manual's command removes a probe that was killed", async () => {
+  const { child, ended } = startProbe('5m');
+  await patiently(async () => (await cluster.list('VolumeSnapshot'))[0].status.readyToUse);
+  process.kill(-child.pid, 'SIGKILL');
+  await assert.rejects(ended);
+  await cluster.kubectl(['delete', 'storageclass', '-l', 'warmfleet.dev/probe']);
+  await patiently(nothingIsLeft);
+});
+
 const STOPPED = {
   'csi-provisioner': ['probe-provision', /^No provisioner answered for hostpath/],
   'csi-attacher': ['probe-mount', /^No attacher answered for hostpath/],
