@@ -7,9 +7,9 @@ import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { CacheFolder } from '../constructs';
 import { newFilesystem, ownedFolder, runInSandbox, SandboxDisk } from '../test/real/support/sandbox';
+import { DAEMON, dockerFolder } from '../test/real/support/workflow/docker';
 import { pullRequest } from '../test/support/job-events';
 import { median, report, sizeOf } from './report';
-import { BUILDS } from './support/builds';
 
 const [FILES, ROUNDS] = [sizeOf('FILES', 500_000), sizeOf('ROUNDS', 5)];
 const { DOCKER, GO, NPM } = CacheFolder;
@@ -103,10 +103,9 @@ report({
 });
 
 if (process.env.WARMFLEET_REAL_BIN) {
-  const { options, daemon } = BUILDS.Docker();
   const [disk, beside] = [
     new SandboxDisk([DOCKER], newFilesystem()),
-    { ...options, before: daemon.guarded, after: daemon.stop },
+    { asRoot: true, folders: { '/docker': dockerFolder() }, before: DAEMON.guarded, after: DAEMON.stop },
   ];
   disk.job('tar -c /usr/bin/busybox | docker import - local', beside);
   const { started } = rounds(disk, beside);

@@ -3,7 +3,9 @@
 // an earlier job. It needs what the workflows scenario of test:real needs.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { CacheFolder } from '../constructs';
 import { newFilesystem, ownedFolder, SandboxDisk } from '../test/real/support/sandbox';
+import { docker } from '../test/real/support/workflow/docker';
 import { go, node, rust } from '../test/real/support/workflow/projects';
 import { type Machine, type Project, Repository } from '../test/real/support/workflow/repository';
 import { median, report, sizeOf } from './report';
@@ -15,6 +17,7 @@ const WORKFLOWS: Record<string, { project: () => Project; cold: RegExp }> = {
   Go: { project: go, cold: /^go: downloading|^go.uber.org\/zap$/m },
   Node: { project: node, cold: /\.tgz .*\(cache miss\)|^Downloading Chrom/m },
   Rust: { project: rust, cold: /Downloaded.* regex v|Compiling.* regex v/ },
+  Docker: { project: docker, cold: /^#\d+ [\d.]+ fmt$/m },
 };
 
 /** The kept files are here, and a pod's other files elsewhere, since our hook flushes only the cache disk. */
@@ -26,6 +29,8 @@ function withoutCaches({ steps }) {
     'actions/checkout': { clean: false },
     'actions/setup-go': { cache: false },
     'actions/setup-node': { cache: '', 'package-manager-cache': false },
+    'docker/setup-buildx-action': { name: 'kept', 'keep-state': true },
+    'docker/build-push-action': { 'cache-from': '', 'cache-to': '' },
   };
   return {
     steps: steps
@@ -39,7 +44,8 @@ function measure(name: string) {
   const { project, cold } = WORKFLOWS[name];
   const repository = new Repository(project());
   const { test } = repository.jobs;
-  const newDisk = () => new SandboxDisk({}, ownedFolder(filesystem));
+  const newDisk = () =>
+    new SandboxDisk(name === 'Docker' ? { alsoKeep: [CacheFolder.DOCKER] } : {}, ownedFolder(filesystem));
   const [warmDisk, keptHome] = [newDisk(), ownedFolder(filesystem)];
   const ways: Record<string, () => [object, Machine]> = {
     noDisk: () => [test, ownedFolder(filesystem)],

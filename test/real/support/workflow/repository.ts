@@ -30,6 +30,8 @@ export interface Bytes {
   saved: number;
   git: number;
   downloaded: number;
+  /** From the registry of images. */
+  pulled: number;
 }
 
 const WORK = '/home/runner/_work';
@@ -101,9 +103,17 @@ export class Repository {
       ([tool, path]) => `tool=$RUNNER_TOOL_CACHE/${tool}/${process.arch}
         [ -e $tool.complete ] || { mkdir -p \${tool%/*}; ln -s ${path} $tool; touch $tool.complete; }`,
     );
-    const steps = [...links, 'node /worker/worker.js'].join('\n');
     const { daemon } = this.project;
-    const options = { ...this.options, ...more, folders: { ...this.options.folders, '/job': folder } };
+    // dockerd needs root, and the steps must not have it.
+    const asRunner = `chmod 755 /var; chmod 666 /var/run/docker.sock; chown -R 1001:1001 ${WORK} ~/.docker
+      setpriv --reuid=1001 --regid=1001 --clear-groups --inh-caps=-all `;
+    const steps = [...links, `${daemon ? asRunner : ''}node /worker/worker.js`].join('\n');
+    const options = {
+      ...this.options,
+      asRoot: Boolean(daemon),
+      ...more,
+      folders: { ...this.options.folders, '/job': folder },
+    };
     const output =
       machine instanceof SandboxDisk
         ? machine.job(steps, { ...options, event, before: [setUp, daemon?.guarded].join('\n'), after: daemon?.stop })

@@ -12,7 +12,7 @@ type Reply = { status?: number; headers?: object; body?: Buffer | string };
 
 /** @param folder has the repository `origin.git`, the cache's `entries`, and a `download` for any tool that asks */
 export async function startServices(folder: string) {
-  const bytes = { restored: 0, saved: 0, git: 0, downloaded: 0 };
+  const bytes = { restored: 0, saved: 0, git: 0, downloaded: 0, pulled: 0 };
   const entries = join(folder, 'entries');
   fs.mkdirSync(entries, { recursive: true });
   const index = join(entries, 'index.json');
@@ -46,7 +46,7 @@ export async function startServices(folder: string) {
       if (query.has('blockid')) blocks.set(query.get('blockid'), body);
       else fs.writeFileSync(file, body);
     }
-    return { status: 201 };
+    return { status: 201, headers: { 'x-ms-request-id': '1' } };
   }
 
   function git({ method, headers }: IncomingMessage, body: Buffer): Reply {
@@ -75,6 +75,19 @@ export async function startServices(folder: string) {
     return { body };
   }
 
+  /** Each blob and manifest is a file in `registry`, by its digest or as `NAME:TAG`. */
+  function pull({ method }: IncomingMessage, pathname: string): Reply {
+    const [name, kind, reference] = pathname.split('/').slice(-3);
+    const file = join(folder, 'registry', reference.includes(':') ? reference : `${name}:${reference}`);
+    if (!fs.existsSync(file)) return { status: pathname === '/v2/' ? 200 : 404 };
+    const body = fs.readFileSync(file);
+    if (method === 'GET') bytes.pulled += body.length;
+    return {
+      body,
+      headers: kind === 'manifests' ? { 'content-type': 'application/vnd.oci.image.manifest.v1+json' } : {},
+    };
+  }
+
   function answer(request: IncomingMessage, body: Buffer): Reply {
     const { pathname, searchParams } = new URL(request.url, url);
     const last = pathname.split('/').at(-1);
@@ -89,6 +102,7 @@ export async function startServices(folder: string) {
         ? upload(join(entries, last), searchParams, body)
         : send('restored', join(entries, last));
     }
+    if (pathname.startsWith('/v2/')) return pull(request, pathname);
     if (pathname.startsWith('/download/')) return send('downloaded', join(folder, 'download'));
     return ['refs', 'git-upload-pack'].includes(last) ? git(request, body) : { status: 404 };
   }
@@ -99,7 +113,8 @@ export async function startServices(folder: string) {
       response.writeHead(status, { ...headers, 'content-length': Buffer.byteLength(body) }).end(body);
     });
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  // A job with a registry has a network of its own.
+  await once(server.listen(fs.existsSync(join(folder, 'registry')) ? 5000 : 0, '127.0.0.1'), 'listening');
   const url = `http://127.0.0.1:${server.address()['port']}`;
   return { url, bytes };
 }

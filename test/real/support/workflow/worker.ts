@@ -7,6 +7,7 @@ import fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { runInNewContext } from 'node:vm';
 import { parse } from 'yaml';
+import { startContainers } from './container';
 import { startServices } from './services';
 
 const { RUNNER_TEMP: temp, GITHUB_WORKSPACE: workspace } = process.env;
@@ -64,15 +65,17 @@ async function main() {
   const filled = (text?: string | number | boolean) =>
     String(text ?? '').replace(/\$\{\{(.*?)\}\}/g, (_, code) => evaluate(code) ?? '');
 
+  const inContainer = await startContainers(job);
   const exported = { ...job.env };
   let path = process.env.PATH;
 
-  async function execute(title: string, [command, ...args]: string[], own: object) {
+  async function execute(title: string, line: string[], own: object) {
     console.log(`--- ${title}`);
     const folder = fs.mkdtempSync(join(temp, 'step-'));
     const files = Object.fromEntries(FILES.map((name) => [`GITHUB_${name}`, join(folder, name)]));
     for (const file of Object.values(files)) fs.writeFileSync(file, '');
     const env = { ...runner, ...exported, ...own, ...files, PATH: path };
+    const [command, ...args] = inContainer(line, env);
     const start = performance.now();
     const [status] = await once(spawn(command, args, { cwd: workspace, env, stdio: 'inherit' }), 'exit');
     console.log(`--- ${title}: status ${status} after ${((performance.now() - start) / 1000).toFixed(2)} s`);
