@@ -1,5 +1,6 @@
 // What `warmfleet status` shows: sums of the records on a pool's volumes.
 import type { JobRecord } from '../lib/api/job-record';
+import { usedBytesOf } from '../lib/api/job-report';
 import { type ClusterDisk, type ClusterPool, isRepository, NotFound, unpurgedIn } from './pools';
 
 export interface Filter {
@@ -63,7 +64,7 @@ function poolStatusOf(pool: ClusterPool, { repo, run, disk }: Filter): PoolStatu
     ready: pool.ready,
     disks: counts,
     bytes: disks.reduce((sum, { bytes }) => sum + bytes, 0),
-    usedBytes: disks.reduce((sum, { report }) => sum + (report.disk?.usedBytes ?? 0), 0),
+    usedBytes: disks.reduce((sum, { report, bytes }) => sum + usedBytesOf(report.disk, bytes), 0),
     recordsSince: Number.isFinite(oldest) ? oldest : undefined,
     purge: pool.purge && { number: pool.purge.number, disksLeft: unpurgedIn(pool).length },
     repositories: run === undefined ? repositoriesOn(disks).filter(({ name }) => isWanted(name)) : [],

@@ -53,6 +53,12 @@ export interface DiskReport {
   readonly purge?: number;
 }
 
+/** A volume that is a folder on its node reports the node's whole filesystem, of which only the scopes are its own. */
+export function usedBytesOf(disk: DiskReport | undefined, capacity: number): number {
+  if (!disk) return 0;
+  return disk.usedBytes + disk.freeBytes > 2 * capacity ? disk.keptBytes : disk.usedBytes;
+}
+
 /** The scopes of one repository that hold a job's files. In a pool whose repositories share them, the id is 0. */
 export interface RepositoryReport {
   readonly id: number;

@@ -78,7 +78,7 @@ test("release 0.2's clone, snapshot and waiting run mean what they meant", () =>
 test("release 0.3's records of a disk, a job, a snapshot and a purge mean what they meant", () => {
   const [purged, , idle, snapshot, , list] = LATER['0-3'];
   const disk = toVolume(idle, Date.now());
-  const notes = { jobs: 1, usedBytes: 36013142016, purge: 0, repositories: ['example-org/api'], sizes: [2994176] };
+  const notes = { jobs: 1, usedBytes: 2994176, purge: 0, repositories: ['example-org/api'], sizes: [2994176] };
   assert.deepEqual([disk.notes, disk.lastFleet, disk.lastNode], [notes, 'ci/builder', 'node-1']);
   const job = idle.metadata.annotations[jobAnnotationOf(0)];
   assert.deepEqual(JSON.parse(JSON.stringify(parseJobRecord(job))), JSON.parse(job));

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { progressOf } from '../../controller/pools/model/progress';
-import { formatReport, parseReport, type Report } from '../../lib/api/job-report';
+import { formatReport, parseReport, type Report, usedBytesOf } from '../../lib/api/job-report';
 
 const disk = { usedBytes: 9e10, freeBytes: 1e10, scopes: 80, keptBytes: 89e9, stuck: false, purge: 7 };
 const repositories = Array.from({ length: 80 }, (_, index) => ({
@@ -62,4 +62,8 @@ test("the disk's record is the sidecar's or else the init container's, and never
   assert.deepEqual([early.prepared, early.job, early.report.disk.stuck], ['emptied', 'unknown', false]);
   const { report } = progressWith({ ...before, 'serve-cache': formatReport({ disk, drops: [drop] }) });
   assert.deepEqual([report.disk, report.drops], [disk, [drop, drop]]);
+});
+
+test("a volume that is a folder on its node uses its scopes' bytes, and not the node's", () => {
+  assert.deepEqual([usedBytesOf(disk, 1e11), usedBytesOf({ ...disk, keptBytes: 5e8 }, 1e9)], [9e10, 5e8]);
 });

@@ -67,5 +67,5 @@ test('after a purge no job finds the token, on an idle disk, an idle runner, a b
   assert.deepEqual(await Promise.all([1, 2, 3].map(() => found(queue('pulls', API, 'sleep 10')))), ['', '', '']);
   assert.equal(await found(queue('main', WEB)), 'web');
   await soon(() => pathsOf('token').length === 0);
-  assert.match(await warmfleet('status', '--repo=example-org/api'), /cold \(Purged\)/);
+  assert.match(await warmfleet('status', '--repo=example-org/api'), /^example-org\/api .* cold .* passed$/m);
 });

@@ -1,5 +1,5 @@
 // What the controller keeps in memory of the records on a volume: only what its metrics and its decisions need.
-import { parseReport } from '../../../lib/api/job-report';
+import { parseReport, usedBytesOf } from '../../../lib/api/job-report';
 import { DISK_ANNOTATION, JOB_COUNT_ANNOTATION } from '../../../lib/api/labels';
 
 export interface DiskNotes {
@@ -24,13 +24,13 @@ function shared(name: string): string {
   return names.get(name) ?? name;
 }
 
-export function notesIn(annotations: Readonly<Record<string, string>>): DiskNotes {
+export function notesIn(annotations: Readonly<Record<string, string>>, capacity: number): DiskNotes {
   const { [DISK_ANNOTATION]: report, [JOB_COUNT_ANNOTATION]: jobs } = annotations;
   if ((report ?? jobs) === undefined) return NO_NOTES;
   const { disk, repositories = [] } = parseReport(report);
   return {
     jobs: Math.abs(parseInt(jobs ?? '', 10)) || 0,
-    usedBytes: disk?.usedBytes ?? 0,
+    usedBytes: usedBytesOf(disk, capacity),
     purge: disk?.purge,
     repositories: repositories.map(({ name }) => shared(name)),
     sizes: repositories.map(({ bytes }) => bytes),

@@ -135,6 +135,7 @@ export function toVolume(raw: Wire<V1PersistentVolume>, seen: number): Volume | 
   const unseen = labels[POOL_LABEL] === undefined && lastJob === undefined;
   const firstClaim = claimUid !== undefined && (unseen || annotations[UNUSED_ANNOTATION] === claimUid);
   const unboundByArc = usedSince !== undefined && !claimRef;
+  const bytes = parseQuantity(spec.capacity?.storage ?? '') ?? Infinity;
   return {
     name,
     uid,
@@ -155,14 +156,14 @@ export function toVolume(raw: Wire<V1PersistentVolume>, seen: number): Volume | 
     result: JOB_RESULTS.find((result) => annotations[RESULT_ANNOTATION] === `${claimUid}/${result}`),
     failedStarts: annotations[FAILED_STARTS_ANNOTATION]?.split(',').map(Date.parse).filter(Boolean).slice(-2) ?? NONE,
     snapshotRequested: annotations[SNAPSHOT_ANNOTATION] === 'true',
-    notes: notesIn(annotations),
+    notes: notesIn(annotations, bytes),
     contents: annotations[CONTENTS_ANNOTATION],
     seen,
     claim: claimRef && { namespace, name: claimName, key: keyOf({ namespace, name: claimName }), uid: claimUid },
     claimExisted: Boolean(claimRef?.resourceVersion),
     retained: spec.persistentVolumeReclaimPolicy === 'Retain',
     terminating: Boolean(metadata.deletionTimestamp),
-    bytes: parseQuantity(spec.capacity?.storage ?? '') ?? Infinity,
+    bytes,
     accessModes: spec.accessModes ?? [],
     block: spec.volumeMode === 'Block',
     attributesClass: spec.volumeAttributesClassName,
