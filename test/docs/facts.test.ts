@@ -35,9 +35,14 @@ test("the table of folders has each preset's paths and variables", () => {
   const documented = codeIn('docs/caches.md', '`CacheFolder`')
     .filter(([[name]]) => !name.startsWith('at('))
     .map(([[name], paths, variables]) => [name, { paths: paths.filter((path) => /^[/~]/.test(path)), variables }]);
-  const presets = Object.entries(CacheFolder).map(([name, { mounts, env }]) => [
+  const presets = Object.entries(CacheFolder).map(([name, { mounts, alias, env }]) => [
     name,
-    { paths: mounts.map(({ path }) => path.replace('/home/runner', '~')), variables: Object.keys(env) },
+    {
+      paths: [...mounts.map(({ path }) => path), ...(alias ? [alias] : [])].map((path) =>
+        path.replace('/home/runner', '~'),
+      ),
+      variables: Object.keys(env),
+    },
   ]);
   assert.deepEqual(Object.fromEntries(documented), Object.fromEntries(presets));
 });
