@@ -1,9 +1,10 @@
 import type { Export } from './exports';
 import { code, table } from './markdown';
 
-const link = (name: string) => `[${name}](#${name.toLowerCase()})`;
+const link = (name: string, text = name) => `[${text}](#${name.toLowerCase()})`;
 
 export function apiReference(exports: readonly Export[]): string {
+  const names = new Set(exports.map(({ name }) => name));
   const classes = exports.filter(({ kind }) => kind === 'class');
   const others = exports.filter(({ kind }) => kind !== 'class');
   return [
@@ -17,24 +18,26 @@ export function apiReference(exports: readonly Export[]): string {
   ].join('\n\n');
 
   function section({ entry, name, kind, heading, doc, bases, members }: Export): string[] {
-    const mentioned = new Set(members.flatMap(({ signature }) => signature.match(/\w+/g) ?? []));
-    const related = exports.filter((other) => other.name !== name && mentioned.has(other.name));
+    /** A type or a signature, as a link to the first other export that it names. */
+    const linked = (text: string) => {
+      const other = text.match(/(?<![\w.])[A-Z]\w+/g)?.find((word) => word !== name && names.has(word));
+      return other ? link(other, code(text)) : code(text);
+    };
     const props = members.map((each) => [
       code(each.name),
-      code(each.type ?? each.signature),
+      linked(each.type ?? each.signature),
       each.doc,
       each.optional ? (each.fallback ?? '') : '**required**',
     ]);
-    const calls = members.map((each) => [code(each.signature), each.doc]);
+    const calls = members.map((each) => [linked(each.signature), each.doc]);
     return [
       `### ${name}`,
       entry === 'warmfleet' ? '' : `From ${code(entry)}.`,
       doc,
       kind === 'other' ? code(heading) : '',
-      bases.length > 0 ? `Has everything in ${bases.map(link).join(' and ')}.` : '',
+      bases.length > 0 ? `Has everything in ${bases.map((base) => link(base)).join(' and ')}.` : '',
       kind === 'class' ? table(['Member', 'Meaning'], calls) : '',
       kind === 'interface' && props.length > 0 ? table(['Prop', 'Type', 'Meaning', 'Default'], props) : '',
-      related.length > 0 ? `See ${related.map((other) => link(other.name)).join(', ')}.` : '',
     ].filter(Boolean);
   }
 }

@@ -8,7 +8,7 @@ const INTRODUCTION = `<!-- Written by \`npm run docs\` from the table of rules. 
 
 \`cdk8s synth\`, the Pulumi adapter and [\`warmfleet check\`](check.md) apply these rules to finished manifests, so
 overrides and your own objects are judged too. An **error** will not work, and stops synthesis. A **warning** works
-badly, or depends on something outside the input. [Some mistakes](check.md#what-manifests-do-not-show) show in no manifest.
+badly, or depends on something outside the input. [Some mistakes](limits.md#what-manifests-do-not-show) show in no manifest.
 
 To switch rules off for one object, give their ids to its construct as \`ignoreRules\`, or annotate the object that the
 finding names:

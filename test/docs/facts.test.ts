@@ -58,7 +58,7 @@ test('each condition of a pool is explained', () => {
 });
 
 test('the example of the default maxIdle is what a pool gets', () => {
-  const [, first, second, maxIdle] = /maximums of (\d+) and (\d+) give `maxIdle: (\d+)`/.exec(read('docs/caches.md'));
+  const [, first, second, maxIdle] = /maximums of (\d+) and (\d+) give `maxIdle: (\d+)`/.exec(read('docs/disks.md'));
   const ci = new Chart(new App(), 'ci', { namespace: 'ci' });
   const controller = WarmfleetController.existing();
   const pool = new CachePool(ci, 'builds', { controller, disk: DiskType.ebs(), size: Size.gibibytes(100) });

@@ -4,6 +4,7 @@ export const PAGES = [
   'README.md',
   'CHANGELOG.md',
   'CONTRIBUTING.md',
+  'ARCHITECTURE.md',
   ...readdirSync('docs').map((file) => `docs/${file}`),
 ];
 

@@ -67,7 +67,7 @@ test("the manual's commands uninstall it, beside a scale set that is not in the 
       cluster.watch(kind, (_, type) => type === 'DELETED' && order.push(kind)),
     ),
   );
-  const { code } = blocksOf('docs/uninstalling.md', 'sh').find(({ code }) => code.includes('kubectl delete cachepool'));
+  const { code } = blocksOf('docs/installing.md', 'sh').find(({ code }) => code.includes('kubectl delete cachepool'));
   await run('sh', ['-ec', code], { cwd: first, env: env() }).finally(() => stops.forEach((stop) => stop()));
   assert.deepEqual(order, ['AutoscalingRunnerSet', 'RunnerSet', 'CachePool']);
   assert.deepEqual(

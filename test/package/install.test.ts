@@ -68,7 +68,7 @@ describe('a fresh project that installed the tarball', { concurrency: 2 }, () =>
 
   test("has neither Pulumi nor Grafana's SDK in it, and still makes the dashboard", async () => {
     for (const scope of ['@pulumi', '@grafana']) assert.equal(existsSync(join(project, 'node_modules', scope)), false);
-    const [{ code }] = blocksOf('docs/monitoring.md', 'ts');
+    const [{ code }] = blocksOf('docs/operations.md', 'ts');
     const { data } = objectsIn(await synthesize('tsx', 'dashboard.ts', code)).find((each) => each.data);
     assert.equal(JSON.parse(data['warmfleet.json']).title, 'warmfleet');
   });

@@ -58,7 +58,7 @@ test("the manual's uninstall lets running jobs finish, does not wait for idle ru
   const jobs = KINDS.map((label) => github.queue(label, 'sleep 90'));
   await eventually(() => jobs.every(({ state }) => state === 'in_progress'), { within: 300_000 });
   await sleep(5000);
-  await follow('docs/uninstalling.md', 'kubectl delete cachepool');
+  await follow('docs/installing.md', 'kubectl delete cachepool');
   assert.deepEqual(
     jobs.map(({ result }) => result),
     ['Succeeded', 'Succeeded', 'Succeeded'],

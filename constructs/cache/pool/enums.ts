@@ -1,8 +1,8 @@
 /** How a runner gets its disk. */
 export enum Placement {
   /**
-   * The scheduler picks a node, then takes an idle disk that the node can reach or has a new one made. It never blocks
-   * a job, but across zones it makes new disks while warm ones sit idle.
+   * The scheduler picks a node, then takes an idle disk that the node can reach or has a new one made. The controller
+   * holds back no pod, but across zones new disks are made while warm ones sit idle.
    */
   SCHEDULER = 'Scheduler',
 

@@ -91,7 +91,7 @@ export interface CachePoolProps extends ObjectProps {
   /**
    * How a runner gets its disk.
    *
-   * @default Placement.SCHEDULER, which can never block a job
+   * @default Placement.SCHEDULER
    */
   readonly placement?: Placement;
 
