@@ -10,7 +10,7 @@ FROM ${BASE}
 
 LABEL org.opencontainers.image.title="warmfleet" \
       org.opencontainers.image.description="Keeps CI build caches warm and limits concurrent Tekton runs" \
-      org.opencontainers.image.version="0.2.0" \
+      org.opencontainers.image.version="0.3.0" \
       org.opencontainers.image.licenses="Apache-2.0"
 
 # The bundle ends with the licences of the libraries in it.
