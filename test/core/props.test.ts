@@ -45,7 +45,7 @@ const IN_PROPS: [string, object, RegExp][] = [
   ['ArgoCdApplication', { repoURL: 'x' }, /Did you mean repoUrl\?/],
   ['WarmfleetController', { monitor: {} }, /The props are .* monitoring,/],
   ['RunnerSet', { cache: { pool, keeps: [] } }, /keeps is not a prop of cache.*Did you mean keep\?/],
-  ['RunnerSet', { cache: { pool } }, /cache.keep is not set/],
+  ['RunnerSet', { cache: { keep: [CacheFolder.NPM] } }, /cache.pool is not set/],
   ['RunnerSet', { cache: { pool, keep: ['npm'] } }, /cache.keep\[0\] is "npm".*CacheFolder.NPM/],
   ['RunnerSet', { cache: { pool: 'builds', keep: [CacheFolder.NPM] } }, /cache.pool is a string/],
   ['RunnerSet', { labels: 'gpu' }, /labels is a string.*a list/],

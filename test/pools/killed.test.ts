@@ -36,7 +36,10 @@ for (const [what, killed, phase, step, { status, grace } = {}] of CASES) {
         resourceVersion: '1',
         deletionGracePeriodSeconds: grace,
       },
-      spec: { volumes: [{ name: 'cache', persistentVolumeClaim: { claimName: 'pvc-1' } }] },
+      spec: {
+        containers: [{ name: 'step-build' }],
+        volumes: [{ name: 'cache', persistentVolumeClaim: { claimName: 'pvc-1' } }],
+      },
       status: { phase, containerStatuses: [{ name: 'step-build', ...step }], ...status },
     });
     assert.equal(pod?.killed ?? false, killed);
