@@ -46,7 +46,7 @@ for (const Kind of LEGACY_KINDS) {
       }));
       assert.equal(config.dockerdWithinRunnerContainer, true);
       assert.deepEqual([config.dockerMTU, config.dockerRegistryMirror], [1400, 'https://mirror.example.com']);
-      assert.deepEqual(namesOf(pod.containers), ['runner']);
+      assert.deepEqual(namesOf(pod.containers), ['runner', 'serve-cache']);
       assert.equal(runner.image, 'summerwind/actions-runner-dind:ubuntu-22.04');
       assert.equal(mountsOf(runner)['/var/lib/docker'], 'cache');
       assert.ok(runner.lifecycle.postStart, 'the guard of the store runs in the runner');

@@ -60,8 +60,8 @@ export function checkMounts(owner: Construct, mounts: readonly KeptMount[]): voi
 }
 
 /** The user's variable that would send a folder's tool elsewhere. */
-export function divertedBy({ diverters }: CacheFolder, own: readonly EnvVar[]): EnvVar | undefined {
-  return own.find(({ name, value = '' }) => diverters?.test(`${name}=${value}`));
+export function divertedBy(folder: CacheFolder, own: readonly EnvVar[]): EnvVar | undefined {
+  return own.find(({ name, value = '' }) => folder.diverters?.test(`${name}=${value}`));
 }
 
 /** The variables that point each tool at its folder. */
