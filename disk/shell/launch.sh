@@ -49,7 +49,8 @@ done
 # The pod's other containers follow prepare-cache, whose image an override may have changed.
 if [ -n "$node" ] && [ ! -e /warmfleet/job/no-node ] && [ ! -e $pod/job/no-node ]; then
   unset NODE_OPTIONS
-  UV_THREADPOOL_SIZE=8 exec "$node" --max-semi-space-size=1 $scripts/disk.cjs "$@"
+  # These flags keep serve-cache within the memory that it asks for.
+  UV_THREADPOOL_SIZE=8 exec "$node" --max-semi-space-size=1 --no-opt $scripts/disk.cjs "$@"
 fi
 
 [ "$1" != container-flags ] || exit 0
