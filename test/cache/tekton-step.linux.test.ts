@@ -39,21 +39,19 @@ test('a Tekton step is refused names that Tekton or the script would read as mor
   assert.throws(step({ folders: ['warmfleet'] }), /which is taken/);
   assert.throws(step({}, { nonRoot: true }), /the pool is nonRoot/);
   assert.throws(step({ repository: '$(params.repo)' }), /the branch undefined, .* Give both/);
+  assert.throws(step({ image: 'golang' }, { scope: CacheScope.POOL }), /prepareStep\(\).*image/);
   assert.throws(step({ defaultBranch: 'main' }), /Give both/);
 });
 
-test('a Tekton step that keeps no runs apart warns, unless the pool asks for that', (t) => {
-  const warn = t.mock.method(console, 'warn', () => {});
+test('a Tekton step that keeps no runs apart is refused, unless the pool asks for that', () => {
   const step = (options, pool = {}) =>
     poolIn('ci', pool).pool.prepareStep({ workspace: 'cache', folders: ['go'], ...options });
-  step({}, { scope: CacheScope.POOL });
+  assert.equal(JSON.parse(step({}, { scope: CacheScope.POOL }).args.at(-1)).shared, true);
   const { env, args } = step({ repository: '$(params.repo)', branch: '$(params.branch)' });
   assert.deepEqual(
     env.slice(0, 2).map(({ value }) => value),
     ['$(=$(params.repo))', '$(=$(params.branch))'],
   );
   assert.equal(JSON.parse(args.at(-1)).shared, false);
-  assert.equal(warn.mock.callCount(), 0);
-  step({});
-  assert.match(warn.mock.calls[0].arguments[0], /each run gets every other's files/);
+  assert.throws(() => step({}), /each run would get every other's files/);
 });

@@ -16,7 +16,7 @@ export interface PrepareStepOptions {
   /**
    * The repository that the run builds, such as `$(params.repo)`. Each repository and branch has folders of its own.
    *
-   * @default all runs share their folders, which gives a warning unless the pool has `CacheScope.POOL`
+   * @default all runs share their folders, which only a pool with `CacheScope.POOL` allows
    */
   readonly repository?: string;
 
@@ -40,14 +40,6 @@ export interface PrepareStepOptions {
    * @default "gcr.io/distroless/nodejs24-debian13:nonroot"
    */
   readonly nodeImage?: string;
-
-  /**
-   * The step needs nothing from the image of the other steps, so this only gives a warning.
-   *
-   * @deprecated Remove it.
-   * @default none
-   */
-  readonly image?: string;
 
   /**
    * The folders to keep at the top of the workspace, such as `go` and `npm`. One called `npm`,
@@ -92,7 +84,6 @@ const PROPS: KnownProps<PrepareStepOptions> = {
   branch: optional(TEXT),
   defaultBranch: optional(TEXT),
   nodeImage: optional(TEXT),
-  image: optional(TEXT),
   folders: required(TEXT_LIST),
   runAsUser: optional(NUMBER),
   runAsGroup: optional(NUMBER),
@@ -130,14 +121,9 @@ export function prepareStepFor(facts: PoolFacts, options: PrepareStepOptions): P
     );
   }
   if (shared && !facts.shared) {
-    console.warn(
-      `warning: ${pool.node.path}: prepareStep() has no repository and branch, so each run gets every other's files. ` +
-        'Give both, or set scope to CacheScope.POOL on the pool.',
-    );
-  }
-  if (options.image !== undefined) {
-    console.warn(
-      `warning: ${pool.node.path}: prepareStep() runs on a Node.js image, and does not use image. Remove it.`,
+    throw refuse(
+      "has no repository and branch, so each run would get every other's files. Give both, such as " +
+        '"$(params.repo)" and "$(params.branch)", or set scope to CacheScope.POOL on the pool.',
     );
   }
   const planned = folders.map((name) => ({ name, uid, gid }));
