@@ -4,6 +4,7 @@ import { load, type Wanted } from '../lib/input/load';
 import * as OTHER_KINDS from '../lib/manifest/kinds';
 import { type InputNotice, isError } from '../lib/manifest/notice';
 import { didYouMean, listed } from '../lib/manifest/spelling';
+import { counted } from '../lib/readable';
 import { check, explain, type Report } from '../lib/rules';
 import { RULES, TEKTON_GROUPS } from '../lib/rules/table';
 import { VALUES_RULES } from '../lib/rules/values';
@@ -25,7 +26,6 @@ function findingLines({ findings }: Result): Line[] {
 }
 
 function summary({ checked, findings, notices }: Result): string {
-  const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
   const errors = findings.filter(isError).length;
   const warnings = [...findings, ...notices].filter(({ severity }) => severity === 'warning').length;
   const partly = notices.some(isError) ? ' Some input could not be checked.' : '';

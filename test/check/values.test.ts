@@ -304,6 +304,22 @@ test('-f and --set are laid over the values, also under the key of an umbrella c
   assert.equal(await codeOf('a.yaml', '-f', 'missing.yaml'), 2);
 });
 
+test('a release whose kind or group is misspelt is an error, and other kinds are still skipped', async () => {
+  const [flux, argo] = [helmRelease(`values:\n${indented(BASE, 2)}`), application('valuesObject: {}')];
+  const remedies = async (text: string) =>
+    (await checkFiles({ 'r.yaml': text })).findings.map(({ rule, field, remedy }) => `${rule} ${field} ${remedy}`);
+  for (const kind of ['kind: HelmRelase', 'kind: helmrelease', 'kind: Release', 'kind:', 'knd: HelmRelease'])
+    assert.deepEqual(await remedies(flux.replace('kind: HelmRelease', kind)), ['unknown-kind kind Did you mean HelmRelease?'], kind);
+  assert.deepEqual(await remedies(flux.replace('fluxcd.io', 'flux.io')), ['unknown-kind apiVersion Did you mean helm.toolkit.fluxcd.io/v2?']);
+  assert.deepEqual(await remedies(argo.replace('Application', 'Aplication')), ['unknown-kind kind Did you mean Application?']);
+  for (const other of [
+    argo.replace('Application', 'Workflow'),
+    argo.replace('argoproj.io', 'app.k8s.io'),
+    helmRelease('values: {}', { chart: 'redis' }).replace('HelmRelease', 'HelmRelase'),
+  ])
+    assert.deepEqual(await remedies(other), []);
+});
+
 test('no message quotes a credential, from a syntax error or from a value', async () => {
   const runner =
     'template: {spec: {containers: [{name: runner, image: a, command: [b], env: [{name: DB_PASSWORD, value: 4711}]}]}}';

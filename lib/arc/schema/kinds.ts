@@ -1,4 +1,5 @@
 import { AUTOSCALER, RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET } from '../names';
+import { SCALE_SET_CHART } from '../release';
 import { objectMetadata } from './meta';
 import { anything, object, type Schema, text } from './schema';
 import { AUTOSCALER_SPEC, RUNNER_DEPLOYMENT_SPEC, RUNNER_SET_SPEC, SCALE_SET_SPEC } from './spec';
@@ -37,8 +38,28 @@ export function isChecked({ kind, group }: ManifestObject): boolean {
   return known !== undefined && (group === '' || likeliest(group, [groupOf(known.apiVersion)]) !== undefined);
 }
 
+const HELM_RELEASE = { apiVersion: 'helm.toolkit.fluxcd.io/v2', kind: 'HelmRelease' };
+const APPLICATION = { apiVersion: 'argoproj.io/v1alpha1', kind: 'Application' };
+const INSTALLERS: readonly KindName[] = [HELM_RELEASE, APPLICATION, { ...APPLICATION, kind: 'ApplicationSet' }];
+
+/** What an object was meant to be, if only its kind or its group keeps it from installing one of ARC's charts. */
+export function installerMeantBy(object: ManifestObject): KindName | undefined {
+  const { kind, group } = object;
+  const near = likeliest(kind, INSTALLERS.map((each) => each.kind));
+  const meant = INSTALLERS.find((each) => {
+    const own = groupOf(each.apiVersion);
+    // Flux's group has no other kind, and Argo's has many.
+    if (near === undefined) return group === own && (kind === '' || each === HELM_RELEASE);
+    return near === each.kind && (group === '' || likeliest(group, [own]) !== undefined);
+  });
+  if (!meant || object.is(meant)) return undefined;
+  const spec = JSON.stringify(object.spec.value ?? '');
+  return spec.includes(SCALE_SET_CHART) || spec.includes('githubConfig') ? meant : undefined;
+}
+
 /** Whether any rule judges it. */
 export const isJudged = (object: ManifestObject) =>
   isChecked(object) ||
+  installerMeantBy(object) !== undefined ||
   object.group === 'triggers.tekton.dev' ||
   (object.group === 'tekton.dev' && /^Pipeline(Run)?$/.test(object.kind));

@@ -7,7 +7,7 @@ import { didYouMean, listed } from '../../manifest/spelling';
 import { isDnsLabel, isDnsSubdomain } from '../../syntax';
 import { each, rules } from '../rule';
 import { Conformance } from './conformance';
-import { isChecked, KIND_SCHEMAS } from '../../arc/schema/kinds';
+import { installerMeantBy, isChecked, KIND_SCHEMAS } from '../../arc/schema/kinds';
 
 const conformance = memoize((manifests) => {
   const result = new Conformance();
@@ -26,13 +26,19 @@ const KINDS: readonly KindName[] = [
 
 export const SCHEMA_RULES = rules({
   'unknown-kind': {
-    summary: "The `kind` or `apiVersion` of one of ARC's objects, or of warmfleet's, is misspelt.",
+    summary: "The `kind` or `apiVersion` of one of ARC's objects or warmfleet's, or of what installs ARC's charts, is misspelt.",
     check: each(
-      ({ all }) => all.filter(isChecked),
+      ({ all }) => all.filter((object) => isChecked(object) || installerMeantBy(object)),
       function* (object) {
-        const known = KINDS.find(({ kind }) => kind === object.kind);
+        const installer = installerMeantBy(object);
+        const known = installer ?? KINDS.find(({ kind }) => kind === object.kind);
         const [kind, version] = [object.get('kind'), object.get('apiVersion')];
-        if (!known) {
+        if (installer && installer.kind !== object.kind) {
+          yield kind.fault(
+            `is ${kind.shown}, so the API server refuses the object, and its chart is not installed.`,
+            `Did you mean ${installer.kind}?`,
+          );
+        } else if (!known) {
           const kinds = KINDS.filter(({ apiVersion }) => groupOf(apiVersion) === object.group).map((k) => k.kind);
           yield kind.fault(
             `is ${kind.shown}, which ${object.group} does not have, so the API server refuses the object.`,
