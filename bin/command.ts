@@ -1,6 +1,7 @@
 // What the commands that read files have in common.
 import { parseArgs, type ParseArgsConfig } from 'node:util';
 import { ARC_VERSION } from '../lib/arc/names';
+import { pairsIn } from '../lib/arc/values';
 import { isArcVersion } from '../lib/arc/version';
 import type { Given } from '../lib/input/given';
 import { type InputNotice, isError } from '../lib/manifest/notice';
@@ -56,8 +57,9 @@ export const INPUT_USAGE = `  --name NAME            the Helm release's name, if
 
 /** What the flags add to the input, or else what is wrong with them. */
 export function givenBy({ 'arc-version': arcVersion, ...flags }: Parsed<typeof INPUT_FLAGS>['values']): Given | string {
-  if (flags.set?.some((pair) => !/^[^=]+=/.test(pair))) return 'write each --set as KEY=VALUE.';
-  if (arcVersion === undefined || isArcVersion(arcVersion)) return { ...flags, arcVersion };
+  const set = flags.set?.flatMap(pairsIn);
+  if (set?.some((pair) => !/^[^=]+=/.test(pair))) return 'write each --set as KEY=VALUE, and a comma within a value as \\,.';
+  if (arcVersion === undefined || isArcVersion(arcVersion)) return { ...flags, set, arcVersion };
   return `"${arcVersion}" is not a version of the scale-set controller. Write it like ${ARC_VERSION}, without a v.`;
 }
 

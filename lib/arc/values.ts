@@ -53,9 +53,13 @@ export function keysOf(name: string): Key[] {
   );
 }
 
+/** The `name=value` pairs of one `--set`. A comma ends a pair, unless it is escaped or in a list such as `{a,b}`. */
+export const pairsIn = (flag: string) => flag.match(/(?:=\{[^}]*\}|\\.|[^,])+/g) ?? [flag];
+
 /** What the text after `--set name=` means to Helm. */
-export function setValue(text: string): unknown {
-  if (/^\{(?!\{).*\}$/.test(text)) return text.slice(1, -1).split(',').map(setValue);
+export function setValue(written: string): unknown {
+  if (/^\{(?!\{).*\}$/.test(written)) return written.slice(1, -1).split(/(?<!\\),/).map(setValue);
+  const text = written.replaceAll(/\\(.)/g, '$1');
   if (/^(true|false)$/i.test(text)) return text.toLowerCase() === 'true';
   if (/^null$/i.test(text)) return null;
   // Helm writes a long number from --set out in full, unlike one from a file. So does text.

@@ -3,6 +3,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { stringify } from 'yaml';
 import { runCheck } from '../../bin/check';
+import { runImport } from '../../bin/import';
 import { renderScaleSet } from '../../lib/arc/chart/render';
 import { anyValues } from './any-values';
 import { checkFiles, runOn } from './command';
@@ -302,6 +303,16 @@ test('-f and --set are laid over the values, also under the key of an umbrella c
     assert.equal(await codeOf(...args.split(' ')), 1, args);
   assert.equal(await codeOf('c.yaml', '--set', 'small.minRunners=9'), 0);
   assert.equal(await codeOf('a.yaml', '-f', 'missing.yaml'), 2);
+});
+
+test('--set reads commas and backslashes as Helm does', async () => {
+  const run = (set: string) =>
+    runOn(runImport, { 'a.yaml': BASE }, '--name=a', '--namespace=ci', '--set', set, 'a.yaml');
+  const { out } = await run(String.raw`minRunners=1,scaleSetLabels={x,y},runnerGroup=p\,q,maxRunners=5`);
+  assert.match(out, /min: 1,\s+max: 5/);
+  assert.match(out, /labels: \['x', 'y'\]/);
+  assert.match(out, /runnerGroup: 'p,q'/);
+  assert.equal((await run('runnerGroup=p,q')).code, 2);
 });
 
 test('a release whose kind or group is misspelt is an error, and other kinds are still skipped', async () => {
