@@ -64,6 +64,7 @@ const queue = (more = {}) => control({ selector: {}, strategy: 'Queue', maxWaiti
 const role = (...verbs) => [
   { apiVersion: RBAC, kind: 'Role', metadata: { name: 'a' }, rules: [rule(['pods'], verbs)] },
 ];
+const roleWith = (more) => role('get').map((each) => ({ ...each, rules: [{ ...each.rules[0], ...more }] }));
 const POLICY = { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', metadata: { name: 'a' } };
 const env = { A: '1' };
 const { DOCKER, GO, NPM } = CacheFolder;
@@ -189,6 +190,9 @@ const CHANGES = [
   ['an unknown kind', () => [OTHER, [...OTHER, POLICY]], '0 unclassified NetworkPolicy'],
   ['more rights', () => [role('get'), role('get', 'list')], '0 harmless Role'],
   ['fewer rights', () => [role('get', 'list'), role('get')], '0 unclassified Role'],
+  ['rights to more names', () => [['a'], ['a', 'b']].map((resourceNames) => roleWith({ resourceNames })), '0 harmless Role'],
+  ['rights to fewer names', () => [[], ['a']].map((resourceNames) => roleWith({ resourceNames })), '0 unclassified Role'],
+  ['rights to fewer URLs', () => [['/a', '/b'], ['/a']].map((nonResourceURLs) => roleWith({ nonResourceURLs })), '0 unclassified Role'],
   ['a longer queue', () => [queue(), queue({ maxWaiting: 6, maxWait: '2h' })], '0 harmless ConcurrencyControl'],
   ['a shorter queue', () => [queue(), queue({ maxWaiting: 4 })], '1 jobs-lost ConcurrencyControl'],
   ['a shorter wait', () => [queue(), queue({ maxWait: '59m' })], '1 jobs-lost ConcurrencyControl'],
