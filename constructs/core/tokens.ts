@@ -118,6 +118,14 @@ export function looksLikeToken(text: string): boolean {
   return /[${<%@#[]/.test(text);
 }
 
+/** A value as JSON text, made at synthesis. Tokens are filled in first, so that their values are quoted too. */
+export function jsonAtSynthesis(construct: Construct, value: unknown, indent?: number): { resolve(): unknown } {
+  return atSynthesis(() => {
+    const json = JSON.stringify(resolveValue(construct, value), undefined, indent);
+    return lateResolverOf(construct, json)?.escapeLater(json) ?? json;
+  });
+}
+
 /** A value that is computed at synthesis. An App from another copy of cdk8s would not recognise our copy's `Lazy`. */
 export function atSynthesis(produce: () => unknown): { resolve(): unknown } {
   return { resolve: produce };

@@ -37,7 +37,7 @@ export function appWith(t: (value: string) => string, app = new App()) {
     namespace: t('ci'),
     namespaces: [t('ci'), t('cd')],
     zones: [t('eu-west-1a')],
-    epoch: t('2'),
+    epoch: t('say "c"'),
     disk: DiskType.ebs({ type: t('gp3'), kmsKeyId: t('key'), parameters: { a: t('b') }, mountOptions: [t('noatime')] }),
     size,
     snapshots: { className: t('snapshots') },

@@ -2,7 +2,7 @@ import type { Construct } from 'constructs';
 import { readFileSync } from 'node:fs';
 import { EPOCHS_KEY } from '../../../lib/api/disk';
 import { Manifest } from '../../core/manifest';
-import { atSynthesis, fromTokens, resolveValue } from '../../core/tokens';
+import { fromTokens, jsonAtSynthesis } from '../../core/tokens';
 
 /** The file behind each key of the ConfigMap. Pod templates name the keys, so those never change. */
 const FILES = {
@@ -34,8 +34,7 @@ export function programIn(pool: Construct, poolName: string, namespace: string, 
   files ??= Object.fromEntries(
     Object.entries(FILES).map(([key, file]) => [key, readFileSync(require.resolve(file), 'utf8')]),
   );
-  // A token is filled in first, so that its value is quoted too.
-  const data = { ...files, [EPOCHS_KEY]: atSynthesis(() => JSON.stringify(resolveValue(pool, epochs))) };
+  const data = { ...files, [EPOCHS_KEY]: jsonAtSynthesis(pool, epochs) };
   new Manifest(pool, id, { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, namespace, annotations }, data });
   return name;
 }

@@ -3,7 +3,7 @@ import type { PodSpec } from 'kubernetes-types/core/v1';
 import { TEMPLATE_VARIABLE } from '../../../lib/api/job-containers';
 import { Manifest } from '../../core/manifest';
 import { propError } from '../../core/props';
-import { atSynthesis, lateResolverOf, resolveValue } from '../../core/tokens';
+import { jsonAtSynthesis } from '../../core/tokens';
 import type { RunnerBase } from '../base';
 import type { ContainerMode } from '../options/container-mode';
 import type { RunnerProps } from '../props';
@@ -44,11 +44,8 @@ export function jobPodTemplatePart(fleet: RunnerBase, props: RunnerProps, mode: 
   const annotations = podAnnotations(fleet, props, given?.metadata?.annotations);
   // The hooks read spec.containers, so a spec is there even when it is empty.
   const template = { metadata: { ...given?.metadata, annotations }, spec: { ...given?.spec, ...placement } };
-  // Tokens are filled in first, so that their values are quoted too. JSON is YAML, and the job-started hook can read it.
-  const text = atSynthesis(() => {
-    const json = JSON.stringify(resolveValue(fleet, template), undefined, 2);
-    return lateResolverOf(fleet, json)?.escapeLater(json) ?? json;
-  });
+  // JSON is YAML, and the job-started hook can read it.
+  const text = jsonAtSynthesis(fleet, template, 2);
   const metadata = { name: `${fleet.name}-job-pod`, namespace: fleet.namespace };
   const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { [FILE]: text } };
   new Manifest(fleet, VOLUME, body, { ignoreRules: props.ignoreRules });
