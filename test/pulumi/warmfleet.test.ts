@@ -312,6 +312,21 @@ describe('Outputs', () => {
     );
   });
 
+  test('an architecture may be an Output where no runner label is made of it', async () => {
+    const children = await childrenOf((app) => {
+      const ci = new Chart(app, 'ci', { namespace: 'ci' });
+      const controller = WarmfleetController.existing();
+      const pool = new CachePool(ci, 'builds', { controller, disk: DiskType.ebs(), size: Size.gibibytes(1) });
+      const github = GitHub.organization('acme', { credentials: Secret.fromSecretName(ci, 'app', 'app') });
+      const nodeSelector = { 'kubernetes.io/arch': fromOutput(pulumi.output('arm64')) };
+      const arc = new ArcController({ version: '0.14.2' });
+      new RunnerScaleSet(ci, 'a', { arc, github, nodeSelector, cache: { pool } });
+      new RunnerSet(ci, 'b', { github, nodeSelector, labels: ['arm64'] });
+    });
+    for (const id of ['AutoscalingRunnerSet/ci/a', 'RunnerSet/ci/b'])
+      assert.deepEqual(children.get(id).inputs.spec.template.spec.nodeSelector, { 'kubernetes.io/arch': 'arm64' });
+  });
+
   // In a process of its own, since Pulumi leaves a failed Output's promises unhandled.
   test('a wrong value stops the program once it is known, and the error does not show it', () => {
     const { status, stderr } = spawnSync(process.execPath, ['--import=tsx', join(__dirname, 'wrong-output.ts')]);
@@ -354,6 +369,10 @@ describe('a mistake fails the preview, and nothing is registered', () => {
     'an Output that decides what the pod is': [
       (ci) => new RunnerSet(ci, 'a', { github, nodeSelector: { 'kubernetes.io/os': fromOutput(output()) } }),
       /nodeSelector's OS is "<Output>".*Use a plain string/s,
+    ],
+    'an Output that a runner label is made of': [
+      (ci) => new RunnerSet(ci, 'a', { github, nodeSelector: { 'kubernetes.io/arch': fromOutput(output()) } }),
+      /nodeSelector's architecture is "<Output>".*Use a plain string/s,
     ],
     'an Output as a key': [(ci) => data(ci, { [fromOutput(output())]: 'a' }), /has an Output in its key/],
     'an Output that was encoded': [

@@ -7,7 +7,7 @@ import { Scaling } from '../options/scaling';
 import { dockerSidecar } from '../pod/docker';
 import { proxyEnv, scopeName } from '../pod/github-access';
 import { type PodLayout, type PodPart, SECONDS_TO_CANCEL, workClaim } from '../pod/parts';
-import { containerModeOf, distinctLabels, platformOf } from '../pod/platform';
+import { architectureOf, containerModeOf, distinctLabels, osOf } from '../pod/platform';
 import { runnerPod } from '../pod/template';
 import type { LegacyRunnerProps } from '../props';
 import { addServiceAccount } from '../service-account';
@@ -35,13 +35,12 @@ export function legacyRunner(fleet: RunnerBase, props: LegacyRunnerProps, parts:
 
   const needsAccount = props.serviceAccount ?? props.identity ?? mode.workVolume;
   const account = needsAccount && addServiceAccount(fleet, `${fleet.name}-runner`, props, mode);
-  const { os, architecture } = platformOf(fleet, props);
   const config = {
     [github.scope]: scopeName(fleet, github),
     group: github.options.runnerGroup,
     githubAPICredentialsFrom: legacyCredentials(fleet, github),
     // The webhook autoscaler implies only `self-hosted`, so a job that asks for `linux` must find it here.
-    labels: distinctLabels([fleet.name, os, architecture, ...labels]),
+    labels: distinctLabels([fleet.name, osOf(fleet, props), architectureOf(fleet, props), ...labels]),
     dockerEnabled: mode.docker !== undefined,
     dockerdWithinRunnerContainer: mode.mode === 'dockerInRunner' || undefined,
     dockerMTU: mode.docker?.mtu,

@@ -5,7 +5,7 @@ import { propError, throwUnlessIgnored } from '../../core/props';
 import type { RunnerBase } from '../base';
 import type { RunnerProps } from '../props';
 import type { PodLayout } from './parts';
-import { platformOf } from './platform';
+import { osOf } from './platform';
 
 /** The pod with the fleet's cache in it, if it has one that can work there. */
 export function withCacheProp(fleet: RunnerBase, pod: PodSpec, props: RunnerProps, layout: PodLayout): PodSpec {
@@ -20,7 +20,7 @@ export function withCacheProp(fleet: RunnerBase, pod: PodSpec, props: RunnerProp
         "get the runner's disk. Leave adaptActions out, or remove cache.",
     );
   }
-  const { os } = platformOf(fleet, props);
+  const os = osOf(fleet, props);
   if (os.toLowerCase() !== 'linux') {
     throw propError(
       fleet,

@@ -8,18 +8,25 @@ const OS_LABEL = 'kubernetes.io/os';
 const SYSTEMS = ['linux', 'windows', 'macos'];
 const ARCHITECTURES = ['x64', 'arm64', 'arm'];
 
-/** The OS and architecture of the runners, as GitHub's labels spell them. */
-export function platformOf(fleet: RunnerBase, props: RunnerProps): { os: string; architecture: string } {
+const labelAmong = (choices: readonly string[], labels: readonly string[]) =>
+  labels.find((label) => choices.includes(label.toLowerCase()));
+
+/** The runners' OS, as GitHub's labels spell it. */
+export function osOf(fleet: RunnerBase, props: RunnerProps): string {
   const { labels = [] } = props;
-  const { [OS_LABEL]: os = 'linux', 'kubernetes.io/arch': architecture = 'amd64' } = nodeSelectorOf(props);
-  refuseLate(fleet, "nodeSelector's architecture", architecture);
+  const { [OS_LABEL]: os = 'linux' } = nodeSelectorOf(props);
+  return fromTokens(fleet, (read) => labelAmong(SYSTEMS, labels.map(read)) ?? read(os));
+}
+
+/** The runners' architecture, as GitHub's labels spell it. */
+export function architectureOf(fleet: RunnerBase, props: RunnerProps): string {
+  const { labels = [] } = props;
+  const { 'kubernetes.io/arch': architecture = 'amd64' } = nodeSelectorOf(props);
   return fromTokens(fleet, (read) => {
-    const named = (choices: readonly string[]) =>
-      labels.map(read).find((label) => choices.includes(label.toLowerCase()));
-    return {
-      os: named(SYSTEMS) ?? read(os),
-      architecture: named(ARCHITECTURES) ?? read(architecture).replace(/^amd64$/, 'x64'),
-    };
+    const named = labelAmong(ARCHITECTURES, labels.map(read));
+    if (named) return named;
+    refuseLate(fleet, "nodeSelector's architecture", architecture);
+    return read(architecture).replace(/^amd64$/, 'x64');
   });
 }
 
