@@ -58,7 +58,8 @@ export const INPUT_USAGE = `  --name NAME            the Helm release's name, if
 /** What the flags add to the input, or else what is wrong with them. */
 export function givenBy({ 'arc-version': arcVersion, ...flags }: Parsed<typeof INPUT_FLAGS>['values']): Given | string {
   const set = flags.set?.flatMap(pairsIn);
-  if (set?.some((pair) => !/^[^=]+=/.test(pair))) return 'write each --set as KEY=VALUE, and a comma within a value as \\,.';
+  if (set?.some((pair) => !/^[^=]+=/.test(pair)))
+    return 'write each --set as KEY=VALUE, and a comma within a value as \\,.';
   if (arcVersion === undefined || isArcVersion(arcVersion)) return { ...flags, set, arcVersion };
   return `"${arcVersion}" is not a version of the scale-set controller. Write it like ${ARC_VERSION}, without a v.`;
 }

@@ -58,7 +58,11 @@ export const pairsIn = (flag: string) => flag.match(/(?:=\{[^}]*\}|\\.|[^,])+/g)
 
 /** What the text after `--set name=` means to Helm. */
 export function setValue(written: string): unknown {
-  if (/^\{(?!\{).*\}$/.test(written)) return written.slice(1, -1).split(/(?<!\\),/).map(setValue);
+  if (/^\{(?!\{).*\}$/.test(written))
+    return written
+      .slice(1, -1)
+      .split(/(?<!\\),/)
+      .map(setValue);
   const text = written.replaceAll(/\\(.)/g, '$1');
   if (/^(true|false)$/i.test(text)) return text.toLowerCase() === 'true';
   if (/^null$/i.test(text)) return null;

@@ -6,5 +6,7 @@ export function rightsIn(rule: Field): string[] {
   const names = listOf('resourceNames');
   const resources = listOf('apiGroups').flatMap((group) => listOf('resources').map((each) => `${group}/${each}`));
   const targets = resources.flatMap((each) => (names.length > 0 ? names.map((name) => `${each} ${name}`) : each));
-  return [...targets, ...listOf('nonResourceURLs')].flatMap((target) => listOf('verbs').map((verb) => `${verb} ${target}`));
+  return [...targets, ...listOf('nonResourceURLs')].flatMap((target) =>
+    listOf('verbs').map((verb) => `${verb} ${target}`),
+  );
 }

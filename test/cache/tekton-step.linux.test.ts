@@ -39,7 +39,7 @@ test('a Tekton step is refused names that Tekton or the script would read as mor
   assert.throws(step({ folders: ['warmfleet'] }), /which is taken/);
   assert.throws(step({}, { nonRoot: true }), /the pool is nonRoot/);
   assert.throws(step({ repository: '$(params.repo)' }), /the branch undefined, .* Give both/);
-  assert.throws(step({ image: 'golang' }, { scope: CacheScope.POOL }), /prepareStep\(\).*image/);
+  assert.throws(step({ image: 'golang' }, { scope: CacheScope.POOL }), /image is not a prop of prepareStep\(\)/);
   assert.throws(step({ defaultBranch: 'main' }), /Give both/);
 });
 

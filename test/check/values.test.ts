@@ -320,9 +320,17 @@ test('a release whose kind or group is misspelt is an error, and other kinds are
   const remedies = async (text: string) =>
     (await checkFiles({ 'r.yaml': text })).findings.map(({ rule, field, remedy }) => `${rule} ${field} ${remedy}`);
   for (const kind of ['kind: HelmRelase', 'kind: helmrelease', 'kind: Release', 'kind:', 'knd: HelmRelease'])
-    assert.deepEqual(await remedies(flux.replace('kind: HelmRelease', kind)), ['unknown-kind kind Did you mean HelmRelease?'], kind);
-  assert.deepEqual(await remedies(flux.replace('fluxcd.io', 'flux.io')), ['unknown-kind apiVersion Did you mean helm.toolkit.fluxcd.io/v2?']);
-  assert.deepEqual(await remedies(argo.replace('Application', 'Aplication')), ['unknown-kind kind Did you mean Application?']);
+    assert.deepEqual(
+      await remedies(flux.replace('kind: HelmRelease', kind)),
+      ['unknown-kind kind Did you mean HelmRelease?'],
+      kind,
+    );
+  assert.deepEqual(await remedies(flux.replace('fluxcd.io', 'flux.io')), [
+    'unknown-kind apiVersion Did you mean helm.toolkit.fluxcd.io/v2?',
+  ]);
+  assert.deepEqual(await remedies(argo.replace('Application', 'Aplication')), [
+    'unknown-kind kind Did you mean Application?',
+  ]);
   for (const other of [
     argo.replace('Application', 'Workflow'),
     argo.replace('argoproj.io', 'app.k8s.io'),

@@ -45,7 +45,10 @@ const INSTALLERS: readonly KindName[] = [HELM_RELEASE, APPLICATION, { ...APPLICA
 /** What an object was meant to be, if only its kind or its group keeps it from installing one of ARC's charts. */
 export function installerMeantBy(object: ManifestObject): KindName | undefined {
   const { kind, group } = object;
-  const near = likeliest(kind, INSTALLERS.map((each) => each.kind));
+  const near = likeliest(
+    kind,
+    INSTALLERS.map((each) => each.kind),
+  );
   const meant = INSTALLERS.find((each) => {
     const own = groupOf(each.apiVersion);
     // Flux's group has no other kind, and Argo's has many.

@@ -26,7 +26,8 @@ const KINDS: readonly KindName[] = [
 
 export const SCHEMA_RULES = rules({
   'unknown-kind': {
-    summary: "The `kind` or `apiVersion` of one of ARC's objects or warmfleet's, or of what installs ARC's charts, is misspelt.",
+    summary:
+      "The `kind` or `apiVersion` of one of ARC's objects or warmfleet's, or of what installs ARC's charts, is misspelt.",
     check: each(
       ({ all }) => all.filter((object) => isChecked(object) || installerMeantBy(object)),
       function* (object) {
