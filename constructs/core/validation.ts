@@ -24,8 +24,14 @@ export interface OutsideRelease {
   readonly ignoreRules: readonly string[];
 }
 
-/** The rules that judge a field's own text, which they cannot where that comes after synthesis. */
-const JUDGE_TEXT = new Set(['invalid-value', 'scale-set-url']);
+/** The rules that judge or compare text, which they cannot where that comes after synthesis. */
+const JUDGE_TEXT = new Set([
+  'invalid-value',
+  'scale-set-url',
+  'container-without-image',
+  'zone-outside-class',
+  'clone-source',
+]);
 
 /** An app's one run of the rules, over every object in it: ours, and the user's own. */
 class RuleValidation implements IValidation {
@@ -80,7 +86,8 @@ class RuleValidation implements IValidation {
     );
     for (const finding of check(setup).findings) {
       const object = setup.all[finding.object.index];
-      if (JUDGE_TEXT.has(finding.rule) && lateResolverOf(root, object?.get(...finding.path).value)) continue;
+      const texts = [object?.get(...finding.path).value, finding.message];
+      if (JUDGE_TEXT.has(finding.rule) && texts.some((text) => lateResolverOf(root, text))) continue;
       const [owner] =
         object instanceof ChartObject
           ? (outside.find(([, { release }]) => release === object.rendered.release) ?? [])

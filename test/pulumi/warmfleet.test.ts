@@ -327,6 +327,27 @@ describe('Outputs', () => {
       assert.deepEqual(children.get(id).inputs.spec.template.spec.nodeSelector, { 'kubernetes.io/arch': 'arm64' });
   });
 
+  test("an image's digest and a pool's zone may be Outputs, which no rule can judge", async () => {
+    const digest = `sha256:${'a'.repeat(64)}`;
+    const children = await childrenOf((app) => {
+      const ci = new Chart(app, 'ci', { namespace: 'ci' });
+      const pool = new CachePool(ci, 'builds', {
+        controller: WarmfleetController.existing(),
+        disk: DiskType.ebs(),
+        size: Size.gibibytes(1),
+        zones: [fromOutput(pulumi.output('eu-west-1a'))],
+      });
+      new RunnerSet(ci, 'a', {
+        github: GitHub.organization('acme'),
+        image: `registry.example/runner@${fromOutput(pulumi.output(digest))}`,
+        nodeSelector: { 'topology.kubernetes.io/zone': 'eu-west-1a' },
+        cache: { pool },
+      });
+    });
+    const [runner] = children.get('RunnerSet/ci/a').inputs.spec.template.spec.containers;
+    assert.equal(runner.image, `registry.example/runner@${digest}`);
+  });
+
   // In a process of its own, since Pulumi leaves a failed Output's promises unhandled.
   test('a wrong value stops the program once it is known, and the error does not show it', () => {
     const { status, stderr } = spawnSync(process.execPath, ['--import=tsx', join(__dirname, 'wrong-output.ts')]);

@@ -2,7 +2,7 @@
 // the value behind each of its fields are both read from that.
 import { Field, isMap, type Key } from '../../manifest/field';
 
-export class Traced {
+class Traced {
   constructor(
     readonly source: Field,
     readonly content: unknown,
