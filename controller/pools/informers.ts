@@ -77,6 +77,8 @@ export function createPoolInformers(runtime: Runtime, { runs }: SharedInformers)
         /** By class: the claims for which the driver is asked to make a disk. */
         provisioning: ({ className, selectedNode, wantsClone }: Claim) =>
           selectedNode && !wantsClone ? [className] : [],
+        /** By class: the claims for which the scheduler has chosen neither a volume nor a node. */
+        unplaced: ({ className, selectedNode, volumeName }: Claim) => (selectedNode || volumeName ? [] : [className]),
         /** Helper claims by their pool, by the claim that they were made for, by their volume, and by the snapshot that they restore. */
         helperOf: ({ helper }: Claim) => one(helper?.pool),
         helperFor: ({ helper }: Claim) => one(helper?.forClaim),

@@ -23,6 +23,7 @@ import { PoolIndex } from './state/pool-index';
 import { ReleaseTracker } from './state/release-tracker';
 import { Reservations } from './state/reservations';
 import { volumeReconciler } from './volume/reconcile';
+import { wakeScheduler } from './volume/wake-scheduler';
 
 const RECONCILERS = [
   volumeReconciler,
@@ -62,6 +63,7 @@ export function setUpPools(runtime: Runtime, shared: SharedInformers): void {
     starts: new Starts({ runtime, informers, index, metrics, leads }),
   };
   followOutcomes(deps, revisit);
+  wakeScheduler(deps);
   const reconcilers = RECONCILERS.map((start) => start(deps));
 
   function revisit({ className }: Pool): void {

@@ -26,6 +26,9 @@ export const LAST_USED_ANNOTATION = 'warmfleet.dev/last-used';
 /** Annotation on a volume: the uid of the claim that we, and not the scheduler, chose it for. */
 export const RESERVED_FOR_ANNOTATION = 'warmfleet.dev/reserved-for';
 
+/** Annotation on a volume: when we last changed it only to make the scheduler look at it. Nothing reads it. */
+export const OFFERED_AGAIN_ANNOTATION = 'warmfleet.dev/offered-again';
+
 /** Annotation on a volume: why we switched it to Delete. */
 export const RETIRED_ANNOTATION = 'warmfleet.dev/retired';
 

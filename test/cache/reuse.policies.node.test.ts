@@ -63,21 +63,7 @@ describe('with the generated Deployment running', { concurrency: true }, () => {
     await start('second', 'echo second >> /disk/log; sleep 1');
     await cluster.delete('Pod', 'forced/first', { gracePeriodSeconds: 0 });
     disk.run('echo deleted >> log');
-    // The scheduler can miss the one event that frees the disk, and then waits five minutes. So it gets more of them.
-    await eventually(
-      async () => {
-        const volumes = (await cluster.list('PersistentVolume')).filter(
-          ({ spec }) => spec.storageClassName === pool.name,
-        );
-        for (const { metadata } of volumes.filter(({ status }) => status.phase === 'Available')) {
-          await cluster.patch('PersistentVolume', metadata.name, {
-            metadata: { annotations: { seen: `${Date.now()}` } },
-          });
-        }
-        assert.equal((await cluster.get('Pod', 'forced/second')).status.phase, 'Succeeded');
-      },
-      { within: 180_000, every: 1000 },
-    );
+    await reaches('second', 'Succeeded');
     assert.deepEqual(writers().slice(-3), ['deleted', 'first', 'second']);
   });
 });

@@ -12,6 +12,7 @@ import {
   LAST_FLEET_ANNOTATION,
   LAST_NODE_ANNOTATION,
   LAST_USED_ANNOTATION,
+  OFFERED_AGAIN_ANNOTATION,
   PENDING_CLEANUP_LABEL,
   POOL_LABEL,
   RESERVED_FOR_ANNOTATION,
@@ -99,6 +100,10 @@ export function makeAvailablePatch(
     ...removed(BOUND_BY_CONTROLLER_ANNOTATION, RESERVED_FOR_ANNOTATION, RETIRED_ANNOTATION, RESULT_ANNOTATION),
   };
   return change(volume, pool, annotations, { claimRef: null });
+}
+
+export function offerAgainPatch(volume: Volume, pool: Pool, now: number): Patch {
+  return change(volume, pool, { [OFFERED_AGAIN_ANNOTATION]: timeOf(now) }, {});
 }
 
 /**

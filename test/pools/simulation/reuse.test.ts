@@ -239,3 +239,21 @@ test('a leader keeps the Leases of 200 pools while each request takes 2 s', asyn
   const ages = sim.api.all('leases').map(({ spec }) => sim.clock.now() - Date.parse(spec.renewTime));
   assert.deepEqual([ages.length, ages.filter((age) => age > 6 * SECOND)], [200, []]);
 });
+
+test('a disk that stays Available beside an unschedulable pod is changed once more, to wake the scheduler', async () => {
+  const sim = await simulate({});
+  let writes = 0;
+  sim.api.listeners.push((plural, before, _, ours) => {
+    if (plural === 'persistentvolumes' && ours && before.status.phase === 'Available') writes++;
+  });
+  await sim.run('ci');
+  assert.equal(writes, 0);
+
+  const first = sim.job('ci');
+  await sim.pass(10 * SECOND);
+  sim.kubernetes.fullNodes.add('node-a');
+  void sim.job('ci');
+  await sim.finish(first);
+  await sim.pass(10 * MINUTE);
+  assert.equal(writes, 1);
+});
