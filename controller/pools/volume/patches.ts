@@ -32,7 +32,7 @@ import type { Helper } from '../model/helper';
 import type { Pool } from '../model/pool';
 import { BOUND_BY_CONTROLLER_ANNOTATION, type JobResult, SPARE_CLAIM, type Volume } from '../model/volume';
 import type { Job } from '../state/job-tracker';
-import { isOfOldEpoch, type Retirement } from './retirement';
+import { isOfOldEpoch, purgeAfter, type Retirement } from './retirement';
 
 const timeOf = (milliseconds: number) => new Date(milliseconds).toISOString();
 
@@ -56,9 +56,10 @@ export function resultPatch(volume: Volume, pool: Pool, result: JobResult, now: 
 }
 
 /** The write that frees or parks a disk also leaves its pod's reports on it, for `warmfleet status`. */
-function recordsOf({ notes }: Volume, { pod }: Job, record: JobRecord | undefined) {
+function recordsOf(volume: Volume, pool: Pool, { pod }: Job, record: JobRecord | undefined) {
+  const { notes } = volume;
   const { disk, repositories } = pod?.progress.report ?? {};
-  const purge = Math.max(disk?.purge ?? 0, notes.purge ?? 0);
+  const purge = disk && purgeAfter(disk, volume, pool);
   return {
     ...(disk && { [DISK_ANNOTATION]: formatReport({ disk: { ...disk, purge }, repositories }) }),
     ...(record && {
@@ -95,7 +96,7 @@ export function makeAvailablePatch(
   };
   const annotations = {
     ...(ran === false || !volume.claim?.uid ? afterNoJob : afterJob),
-    ...recordsOf(volume, job, record),
+    ...recordsOf(volume, pool, job, record),
     [LAST_NODE_ANNOTATION]: lastNode ?? null,
     ...removed(BOUND_BY_CONTROLLER_ANNOTATION, RESERVED_FOR_ANNOTATION, RETIRED_ANNOTATION, RESULT_ANNOTATION),
   };
@@ -138,7 +139,7 @@ export function parkPatch(
   record?: JobRecord,
 ): Patch {
   const annotations = {
-    ...recordsOf(volume, job, record),
+    ...recordsOf(volume, pool, job, record),
     [CONTENTS_ANNOTATION]: formatContents(contents) || null,
     ...removed(SNAPSHOT_ANNOTATION, BOUND_BY_CONTROLLER_ANNOTATION, RESERVED_FOR_ANNOTATION, RESULT_ANNOTATION),
   };

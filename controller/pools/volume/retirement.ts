@@ -72,6 +72,16 @@ export function isOfOldEpoch({ epoch, created }: Volume, pool: Pool): boolean {
 }
 
 /** Whether a disk may still hold files of the pool's last purge. `report` is that of the pod which has just had it. */
-export function isUnpurged({ notes, created }: Volume, { purge }: Pool, report?: DiskReport): boolean {
-  return lagsBehind(purge, { applied: report ? Math.max(report.purge ?? 0, notes.purge ?? 0) : notes.purge, created });
+export function isUnpurged(volume: Volume, pool: Pool, report?: DiskReport): boolean {
+  const applied = report ? purgeAfter(report, volume, pool) : volume.notes.purge;
+  return lagsBehind(pool.purge, { applied, created: volume.created });
+}
+
+/**
+ * The last purge of which a disk holds no files, once a pod has reported on it. A pod in a namespace that has no list
+ * of purges reports none, but a disk whose files are all younger than the purge needs none.
+ */
+export function purgeAfter(report: DiskReport, { notes, clone, created }: Volume, { purge }: Pool): number {
+  const begun = clone ? Date.parse(clone.taken) : created;
+  return Math.max(report.purge ?? 0, notes.purge ?? (purge && begun > purge.at ? purge.number : 0));
 }

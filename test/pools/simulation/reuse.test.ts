@@ -257,3 +257,14 @@ test('a disk that stays Available beside an unschedulable pod is changed once mo
   await sim.pass(10 * MINUTE);
   assert.equal(writes, 1);
 });
+
+test('in a namespace that a purge never reached, a disk from before it goes and a later one is reused', async () => {
+  const sim = await simulate({});
+  const run = () => sim.run('ci', { leaves: { api: 1000 } });
+  const old = await run();
+  const purge = JSON.stringify({ number: 1, at: sim.clock.now(), namespaces: ['earlier'] });
+  sim.api.patch('cachepools', 'ci', { metadata: { annotations: { 'warmfleet.dev/purge': purge } } });
+  await sim.pass(MINUTE);
+  assert.equal(sim.kubernetes.disks.has(old.disk), false);
+  assert.deepEqual([(await run()).warm, (await run()).warm, (await run()).warm], [false, true, true]);
+});
