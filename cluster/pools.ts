@@ -2,7 +2,13 @@
 import { type JobRecord, parseJobRecord } from '../lib/api/job-record';
 import { parseReport, type Report } from '../lib/api/job-report';
 import { CACHE_POOL } from '../lib/api/kinds';
-import { DISK_ANNOTATION, JOB_ANNOTATION_PREFIX, PURGE_ANNOTATION, RETIRED_ANNOTATION } from '../lib/api/labels';
+import {
+  DISCARD_ANNOTATION,
+  DISK_ANNOTATION,
+  JOB_ANNOTATION_PREFIX,
+  PURGE_ANNOTATION,
+  RETIRED_ANNOTATION,
+} from '../lib/api/labels';
 import { RESTORE_CLASS_SUFFIX, WORK_CLASS_SUFFIX } from '../lib/api/pool-defaults';
 import { lagsBehind, parsePoolPurge, type PoolPurge } from '../lib/api/purges';
 import type { Field } from '../lib/manifest/field';
@@ -15,6 +21,7 @@ export interface ClusterDisk {
   readonly state: 'in use' | 'returning' | 'idle' | 'parked' | 'retiring';
   readonly bytes: number;
   readonly created: number;
+  readonly discarded: boolean;
   /** What its last pod said of it. */
   readonly report: Report;
   readonly jobs: readonly JobRecord[];
@@ -65,6 +72,7 @@ function diskOf(volume: Field, className: string): ClusterDisk {
     state: annotations.get(RETIRED_ANNOTATION).isSet ? 'retiring' : classOf(volume) === className ? inPool : 'parked',
     bytes: volume.get('spec', 'capacity', 'storage').amount ?? 0,
     created: Date.parse(volume.get('metadata', 'creationTimestamp').text ?? ''),
+    discarded: annotations.get(DISCARD_ANNOTATION).text === 'true',
     report: parseReport(annotations.get(DISK_ANNOTATION).text),
     jobs: annotations.members.flatMap(({ key, text }) =>
       String(key).startsWith(JOB_ANNOTATION_PREFIX) ? (parseJobRecord(text) ?? []) : [],

@@ -17,6 +17,9 @@ import { type ClusterPool, isRepository, NotFound, poolsNamed, readPools } from 
 
 const POOL_RESOURCE = 'cachepools.warmfleet.dev';
 
+/** How many volumes one kubectl annotates. */
+const BATCH = 200;
+
 export interface PurgeRequest {
   /** Without it, everything is purged. */
   readonly repo?: string;
@@ -120,27 +123,41 @@ export async function recordPurge(
   for (const { namespace, name } of placesOf(pools)) {
     // A pool may name a namespace that does not exist yet. Its pods will find no list, as the controller must know.
     await addToList(kubectl, namespace, name, subjects, number).catch((error: unknown) => {
-      unlessGone(error);
+      if (!failedWith(error, 'NotFound')) throw error;
       absent.add(namespace);
     });
   }
-  for (const { name, namespaces, disks } of pools) {
+  for (const { name, namespaces } of pools) {
     const purge: PoolPurge = { number, at: Date.now(), namespaces: namespaces.filter((each) => !absent.has(each)) };
     await kubectl.patch(POOL_RESOURCE, name, {
       metadata: { annotations: { [PURGE_ANNOTATION]: JSON.stringify(purge) } },
     });
-    const names = deleteDisks ? disks.filter(({ state }) => state !== 'retiring').map((disk) => disk.name) : [];
-    while (names.length > 0) {
-      const batch = names.splice(0, 200);
-      await kubectl
-        .run(['annotate', '--overwrite', 'persistentvolumes', ...batch, `${DISCARD_ANNOTATION}=true`])
-        .catch(unlessGone);
-    }
   }
+  if (deleteDisks) await discardDisks(kubectl, pools);
 }
 
-function unlessGone(error: unknown): void {
-  if (!failedWith(error, 'NotFound')) throw error;
+/**
+ * Disks come and go while the caller reads the plan, so they are listed again. One that goes after that fails its
+ * batch with NotFound, behind which kubectl may list other errors. So what is left is tried again, until none is.
+ */
+async function discardDisks(
+  kubectl: Kubectl,
+  pools: readonly ClusterPool[],
+  tried: readonly string[] = [],
+): Promise<void> {
+  const names = (await readPools(kubectl))
+    .filter(({ name }) => pools.some((pool) => pool.name === name))
+    .flatMap(({ disks }) => disks.filter(({ state, discarded }) => state !== 'retiring' && !discarded))
+    .map(({ name }) => name);
+  try {
+    for (let start = 0; start < names.length; start += BATCH) {
+      const batch = names.slice(start, start + BATCH);
+      await kubectl.run(['annotate', '--overwrite', 'persistentvolumes', ...batch, `${DISCARD_ANNOTATION}=true`]);
+    }
+  } catch (error) {
+    if (!failedWith(error, 'NotFound') || names.join() === tried.join()) throw error;
+    await discardDisks(kubectl, pools, names);
+  }
 }
 
 async function addToList(
