@@ -1,6 +1,7 @@
 // A pool's conditions other than Ready. Each is in the status only while it is True, and is a Warning event too.
 // Jobs still get disks under each of them, so none makes the pool not Ready.
 import type { FailedStart } from '../../../lib/api/cache-pool';
+import { TIMESTAMP_STEP } from '../../kube/resource';
 import { failingFleets, setAside } from '../clone/blame';
 import { isBackedUp, lateAt, MOST_LATE, SPARE_LATE } from '../clone/restores';
 import type { Claim } from '../model/claim';
@@ -9,6 +10,9 @@ import { isLargerThan, type Snapshot } from '../model/snapshot';
 import { hasTooMany } from '../snapshot/decide';
 
 const SLOW_DELETION = 10 * 60_000;
+
+/** The snapshot controller also reports a conflict between its own writes as an error, and then goes on. */
+const LASTING_ERROR = 60_000;
 
 export interface ConditionsInput {
   readonly pool: Pool;
@@ -70,6 +74,22 @@ export const CONDITIONS: readonly Row[] = [
         ? `Snapshot ${backedUp.name} gets no new restore while ${MOST_LATE} of them are late.`
         : 'A restore is late, and its snapshot is kept until it ends.';
       return `${what} For the driver's error, run: kubectl -n ${namespace} describe pvc ${oldest.name}. If the driver is only slow, use spares.`;
+    },
+  },
+  {
+    type: 'SnapshotsFailing',
+    reason: 'SnapshotError',
+    check({ pool: { snapshots, status }, own, now }) {
+      if (!snapshots) return undefined;
+      const failed = own.find(
+        ({ error, ready, cut, created }) => error && !ready && !cut && now >= created + LASTING_ERROR,
+      );
+      if (failed)
+        return `No new snapshot is taken. See that VolumeSnapshotClass ${snapshots.className} exists and is for the pool's driver, and that the driver may take snapshots. The error is: ${failed.error}`;
+      // A snapshot that fails is deleted, so what was said of it stays until a later one works.
+      const lastTry = Date.parse(status.lastSnapshotStarted ?? '');
+      const worked = own.some(({ ready, cut, created }) => (ready || cut) && lastTry < created + TIMESTAMP_STEP);
+      return worked ? undefined : status.conditions?.find(({ type }) => type === 'SnapshotsFailing')?.message;
     },
   },
   {

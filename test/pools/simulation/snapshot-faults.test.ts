@@ -111,6 +111,23 @@ test('an error costs no snapshot that has been cut, and another only 10 minutes 
   }
 });
 
+test('a pool whose VolumeSnapshotClass is missing says so until a snapshot works, also after a restart', async () => {
+  const sim = await simulate({}, {}, 15 * SECOND);
+  await seed(sim);
+  sim.kubernetes.driver.error = 'volumesnapshotclass "snapshots" not found';
+  await seed(sim);
+  await sim.pass(MINUTE);
+  assert.match(sim.status('main').conditions[1].message, /The error is: volumesnapshotclass "snapshots" not found$/);
+  await sim.pass(11 * MINUTE);
+  sim.restart();
+  await sim.pass(MINUTE);
+  assert.deepEqual([sim.api.all(SNAPSHOTS).length, troubles(sim, 'main')], [1, ['SnapshotsFailing']]);
+
+  sim.kubernetes.driver.error = undefined;
+  await sim.run('main');
+  assert.deepEqual([sim.api.all(SNAPSHOTS).length, troubles(sim, 'main')], [2, []]);
+});
+
 test('snapshots that the driver does not delete stop at two more than keep', async () => {
   const sim = await simulate({ snapshots: { ...SNAPSHOT_SPEC, keep: 1 } });
   sim.kubernetes.driver.deletesSnapshots = false;
