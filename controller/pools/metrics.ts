@@ -12,13 +12,16 @@ import { DISK_GROUPS } from './state/disk-state';
 import type { PoolIndex } from './state/pool-index';
 import { cloneSourceOf } from './state/snapshots';
 import { STUCK_AFTER } from './volume/decide';
-import { isUnpurged } from './volume/retirement';
+import { isUnpurged, RETIREMENTS } from './volume/retirement';
 
 export type PoolMetrics = ReturnType<typeof measurePools>;
 
 type Sample = [labels: string[], value: number];
 
 const MOST_REPOSITORIES = 100;
+
+/** Twice Prometheus's default interval. */
+const SCRAPED_WITHIN = 2 * 60_000;
 
 const WAIT_BUCKETS = [0.1, 1, 5, 15, 30, 60, 120, 360];
 
@@ -57,8 +60,18 @@ export function measurePools(runtime: Runtime, informers: PoolInformers, index: 
     'repository',
     'start',
   );
-  const countJob = (pool: Pool, repository: string, start: 'warm' | 'cold') =>
-    repositoryJobs.labels(pool.name, labelOf(pool, repository), start).inc();
+  /** By pool and label: when its series began. */
+  const begun = new Map<string, number>();
+  /** A repository is first heard of with a job, so its series begin at 0 and count that job once they have been scraped. */
+  function countJob(pool: Pool, repository: string, start: 'warm' | 'cold'): void {
+    const label = labelOf(pool, repository);
+    const key = `${pool.name} ${label}`;
+    const since = begun.get(key) ?? clock.monotonic();
+    begun.set(key, since);
+    for (const each of ['warm', 'cold']) repositoryJobs.labels(pool.name, label, each).inc(0);
+    const delay = Math.max(0, since + SCRAPED_WITHIN - clock.monotonic());
+    clock.after(delay, () => repositoryJobs.labels(pool.name, label, start).inc());
+  }
 
   gauge('warmfleet_pool_ready', 'Whether the pool is Ready.', [], (_, { status }) => [
     [[], Number(readyIn(status)?.status === 'True')],
@@ -162,11 +175,14 @@ export function measurePools(runtime: Runtime, informers: PoolInformers, index: 
   };
 
   /** Prometheus sees no increase in a series that begins at 1. */
-  function startAtZero({ name, cloneFrom, snapshots }: Pool): void {
+  function startAtZero({ name, cloneFrom, snapshots, warmestFirst }: Pool): void {
     for (const start of ['warm', 'cold']) metrics.starts.labels(name, start).inc(0);
     for (const reason of Object.keys(COLD_REASONS)) metrics.coldStarts.labels(name, reason).inc(0);
     for (const reason of Object.keys(DROP_REASONS)) metrics.drops.labels(name, reason).inc(0);
+    for (const reason of Object.keys(RETIREMENTS)) metrics.retirements.labels(name, reason).inc(0);
     metrics.unknownResults.labels(name).inc(0);
+    if (warmestFirst)
+      for (const outcome of ['reserved', 'no_disk', 'overdue']) metrics.gatesLifted.labels(name, outcome).inc(0);
     if (cloneFrom) for (const outcome of ['job', 'spare', 'fallback']) metrics.clones.labels(name, outcome).inc(0);
     if (snapshots) metrics.snapshotFailures.labels(name).inc(0);
   }
