@@ -22,6 +22,9 @@ const STALE = 5 * 60_000;
 /** After this long Kubernetes forces a detach, if it ever does. */
 const SLOW_DETACH = 6 * 60_000;
 
+/** The machine types of Compute Engine that take no Persistent Disk at all. */
+const HYPERDISK_ONLY = /^([acghmnxz]4[a-z]?|x5|a3-ultragpu|ct6e|tpu7x)-/;
+
 const NO_NODE = skip('No node for its jobs exists now, as when the cluster has scaled to zero. --probe asks for one.');
 
 const timeOf = ({ text = '' }: Field) => Date.parse(text);
@@ -126,7 +129,7 @@ export const POOL_CHECKS: Readonly<Record<string, Check<PoolView>>> = {
     if (view.driver !== GCE_DRIVER || !type.startsWith('pd-')) return undefined;
     const nodes = await runnerNodes(survey, view);
     if (nodes.length === 0) return NO_NODE;
-    const unfit = nodes.filter(({ labels }) => /^[cnmx]4[ad]?-/.test(labels['node.kubernetes.io/instance-type'] ?? ''));
+    const unfit = nodes.filter(({ labels }) => HYPERDISK_ONLY.test(labels['node.kubernetes.io/instance-type'] ?? ''));
     if (unfit.length === 0) return ok(`No node for its jobs is known to refuse ${type}.`);
     return (unfit.length === nodes.length ? fail : warn)(
       `The nodes ${namesOf(unfit)} take only Hyperdisk, so a ${type} disk does not attach. Use DiskType.gce({ type: 'hyperdisk-balanced' }).`,

@@ -158,14 +158,19 @@ const CASES: Record<string, [(cluster) => unknown, ...RegExp[]]> = {
     (c) => (c.nodes[0].status.allocatable.cpu = '64'),
     /^warn disks-per-node: .*64 runners .* 27 disks/,
   ],
-  'Persistent Disk on a Hyperdisk machine': [
-    (c) => {
-      c.csidrivers[0].metadata.name = c.csinodes[0].spec.drivers[0].name = GCE;
-      labelsOf(c)['node.kubernetes.io/instance-type'] = 'n4-standard-8';
-      return manifests({ disk: DiskType.gce(), zones: undefined });
-    },
-    /^fail machine-type: .*hyperdisk-balanced/,
-  ],
+  ...Object.fromEntries(
+    ['n4-standard-8', 'c4n-standard-8', 'g4-standard-48', 'z4d-highmem-8', 'a3-ultragpu-8g'].map((type) => [
+      `Persistent Disk on ${type}, which takes only Hyperdisk`,
+      [
+        (c) => {
+          c.csidrivers[0].metadata.name = c.csinodes[0].spec.drivers[0].name = GCE;
+          labelsOf(c)['node.kubernetes.io/instance-type'] = type;
+          return manifests({ disk: DiskType.gce(), zones: undefined });
+        },
+        /^fail machine-type: .*hyperdisk-balanced/,
+      ],
+    ]),
+  ),
   Bottlerocket: [(c) => (c.nodes[0].status.nodeInfo.osImage = 'Bottlerocket OS 1.40'), /^warn selinux/],
   'Bottlerocket with a context mount': [
     (c) => (
