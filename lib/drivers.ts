@@ -61,20 +61,26 @@ export interface Performance {
 }
 
 /** What each cloud's disk is billed for beyond its size. Some types come with a baseline, and others have no such parameter. */
-export function billedPerformanceOf(driver: string, parameters: Parameters): Performance {
+export function billedPerformanceOf(driver: string, parameters: Parameters, bytes: number): Performance {
   const valueOf = (...names: string[]) =>
     names.map((name) => parameters[keyIn(parameters, name) ?? name]).find(Boolean);
   const type = valueOf('type', 'skuName') ?? (isEbs(driver) ? 'gp3' : '');
+  const isHyperdisk = type.startsWith('hyperdisk-balanced');
   const [freeIops, freeThroughput] = /^(gp3|PremiumV2_LRS)$/.test(type)
     ? [3000, 125]
-    : type.startsWith('hyperdisk-balanced')
+    : isHyperdisk
       ? [3000, 140]
       : [0, 0];
+  // Unless it is told, Compute Engine provisions more than the baseline, by the disk's size.
+  const gibibytes = isHyperdisk && bytes > 6 * 2 ** 30 ? bytes / 2 ** 30 : 0;
   // Compute Engine's throughput ends in Mi.
-  const beyond = (free: number, value = '') => Math.max(0, (Number.parseFloat(value) || 0) - free);
+  const beyond = (free: number, value: string | undefined) =>
+    value === undefined ? undefined : Math.max(0, (Number.parseFloat(value) || 0) - free);
   return {
-    iops: beyond(freeIops, valueOf('iops', 'provisioned-iops-on-create', 'DiskIOPSReadWrite')),
-    throughput: beyond(freeThroughput, valueOf('throughput', 'provisioned-throughput-on-create', 'DiskMBpsReadWrite')),
+    iops: beyond(freeIops, valueOf('iops', 'provisioned-iops-on-create', 'DiskIOPSReadWrite')) ?? 6 * gibibytes,
+    throughput:
+      beyond(freeThroughput, valueOf('throughput', 'provisioned-throughput-on-create', 'DiskMBpsReadWrite')) ??
+      Math.min(2400 - freeThroughput, 1.5 * gibibytes),
   };
 }
 

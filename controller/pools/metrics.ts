@@ -1,6 +1,6 @@
 import { Counter, Histogram } from 'prom-client';
 import { COLD_REASONS, DROP_REASONS } from '../../lib/api/cold-reasons';
-import type { Performance } from '../../lib/drivers';
+import { billedPerformanceOf, type Performance } from '../../lib/drivers';
 import type { Runtime } from '../kube/runtime';
 import { readyIn } from '../status';
 import type { PoolInformers } from './informers';
@@ -106,8 +106,9 @@ export function measurePools(runtime: Runtime, informers: PoolInformers, index: 
   );
   const billed =
     (amount: keyof Performance, unit: number) =>
-    (disks: DiskIndex, { className }: Pool): Sample[] => {
-      const each = informers.classes.get(className)?.billed[amount] ?? 0;
+    (disks: DiskIndex, { className, bytes }: Pool): Sample[] => {
+      const { provisioner = '', parameters = {} } = informers.classes.get(className) ?? {};
+      const each = billedPerformanceOf(provisioner, parameters, bytes)[amount];
       return [[[], unit * each * DISK_GROUPS.reduce((sum, state) => sum + disks.count(state), 0)]];
     };
   gauge('warmfleet_billed_iops', "The IOPS of all disks beyond their type's baseline.", [], billed('iops', 1));

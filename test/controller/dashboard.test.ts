@@ -47,10 +47,12 @@ test("only the IOPS and throughput beyond a type's baseline are billed", () => {
     [DiskType.ebs(tuned), 3000, 375],
     [DiskType.ebs({ type: 'io2', iops: 6000 }), 6000, 0],
     [DiskType.gce({ type: 'hyperdisk-balanced', ...tuned }), 3000, 360],
+    [DiskType.gce({ type: 'hyperdisk-balanced' }), 600, 150],
+    [DiskType.gce({ type: 'hyperdisk-balanced', iops: 3000, throughput: 140 }), 0, 0],
     [DiskType.azureDisk({ sku: 'PremiumV2_LRS', ...tuned }), 3000, 375],
     [DiskType.longhorn(), 0, 0],
   ] as const)
-    assert.deepEqual(billedPerformanceOf(provisioner, parameters), { iops, throughput });
+    assert.deepEqual(billedPerformanceOf(provisioner, parameters, 100 * 2 ** 30), { iops, throughput });
 });
 
 test("Flux's substitution finds nothing to replace", () => {

@@ -4,7 +4,6 @@ import { CACHE_POOL } from '../../../lib/api/kinds';
 import { POOL_LABEL, PURGE_ANNOTATION } from '../../../lib/api/labels';
 import { POOL_DEFAULTS, WORK_CLASS_SUFFIX } from '../../../lib/api/pool-defaults';
 import { parsePoolPurge, type PoolPurge } from '../../../lib/api/purges';
-import { billedPerformanceOf, type Performance } from '../../../lib/drivers';
 import { parseDuration } from '../../../lib/duration';
 import { parseQuantity } from '../../../lib/quantity';
 import { type ApiObject, type Identity, identityOf, type Resource, type Wire } from '../../kube/resource';
@@ -105,8 +104,7 @@ export interface StorageClass extends Identity {
   /** The pool that its label names. */
   readonly pool: string | undefined;
   readonly provisioner: string;
-  /** Of each of its disks. */
-  readonly billed: Performance;
+  readonly parameters: Readonly<Record<string, string>>;
   readonly reclaimPolicy: string | undefined;
   readonly waitsForConsumer: boolean;
   /** Where it allows disks. */
@@ -118,7 +116,7 @@ export function toStorageClass(raw: Wire<V1StorageClass>): StorageClass {
     ...identityOf(raw),
     pool: raw.metadata?.labels?.[POOL_LABEL],
     provisioner: raw.provisioner,
-    billed: billedPerformanceOf(raw.provisioner, raw.parameters ?? {}),
+    parameters: raw.parameters ?? {},
     reclaimPolicy: raw.reclaimPolicy,
     waitsForConsumer: raw.volumeBindingMode === 'WaitForFirstConsumer',
     topology: raw.allowedTopologies?.map(({ matchLabelExpressions = [] }) => ({
