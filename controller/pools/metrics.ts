@@ -56,7 +56,7 @@ export function measurePools(runtime: Runtime, informers: PoolInformers, index: 
   }
   const repositoryJobs = counter(
     'warmfleet_repository_jobs_total',
-    'Warm and cold jobs by repository.',
+    "Warm and cold jobs by repository. A repository's first show 2 minutes late.",
     'repository',
     'start',
   );

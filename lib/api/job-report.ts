@@ -12,10 +12,10 @@ export const PREPARE_CONTAINER = 'prepare-cache';
 export const SERVE_CONTAINER = 'serve-cache';
 
 /** A pod's containers share 12 KiB for their messages, so with six of them each keeps this much. */
-export const MOST_REPORT_BYTES = 2048;
+const MOST_REPORT_BYTES = 2048;
 
 /** `started` is a job that was cut short, and `unknown` one whose result is not in the runner's log. */
-export const JOB_OUTCOMES = ['started', 'passed', 'failed', 'unknown'] as const;
+const JOB_OUTCOMES = ['started', 'passed', 'failed', 'unknown'] as const;
 
 /** What the job hooks write, in the runner's container. It is the job's own word, so it decides no trust. */
 export interface JobReport {
