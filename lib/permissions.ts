@@ -145,9 +145,9 @@ export const VOLUME_PERMISSIONS: readonly Permission[] = [
     where: 'pool',
     group: '',
     resource: 'pods',
-    verbs: ['patch'],
-    why: 'Lift the scheduling gate, steer a pod to its disk, and tell a pod that its disk is a clone.',
-    risk: "Change the image of a pod in a pool's namespace, and so read that pod's Secrets.",
+    verbs: ['patch', 'delete'],
+    why: 'Lift the scheduling gate, steer a pod to its disk, tell it of a clone, and finish deleting one that has exited.',
+    risk: "Delete a pod in a pool's namespace, or change its image and so read its Secrets.",
   },
   {
     where: 'pool',

@@ -71,6 +71,15 @@ const CLAIM_RULES: readonly Validation[] = [
   },
 ];
 
+const POD_RULES: readonly Validation[] = [
+  {
+    expression:
+      'has(oldObject.metadata.deletionTimestamp) && has(oldObject.status.containerStatuses) && ' +
+      'oldObject.status.containerStatuses.all(container, has(container.state.terminated))',
+    message: 'The warmfleet controller may only finish the deletion of a pod whose containers have exited.',
+  },
+];
+
 const isNotOfClass = (object: string) =>
   `(${object} == null || (${classOf(object)} != params.metadata.name && ${annotation(object, BETA_CLASS)} != params.metadata.name))`;
 
@@ -84,7 +93,7 @@ const OTHER_CLASSES: Pick<StoragePolicy, 'forEachClass' | 'validations'> = {
   ],
 };
 
-/** The admission policies that keep the controller's ServiceAccount to the volumes and claims of pools. */
+/** The admission policies that keep the controller's ServiceAccount to the volumes and claims of pools, and from any running pod's deletion. */
 export function confine(controller: Construct & IWarmfleetController): void {
   const matchConditions = [
     { name: 'the-controller', expression: `request.userInfo.username == ${cel(usernameOf(controller))}` },
@@ -99,6 +108,7 @@ export function confine(controller: Construct & IWarmfleetController): void {
   add('claims', { ...claims, validations: CLAIM_RULES });
   add('volume-classes', { ...volumes, ...OTHER_CLASSES });
   add('claim-classes', { ...claims, ...OTHER_CLASSES });
+  add('pods', { resource: 'pods', operations: ['DELETE'], validations: POD_RULES });
 }
 
 /**

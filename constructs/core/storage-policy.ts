@@ -1,4 +1,4 @@
-// What the admission policies on volumes and claims have in common.
+// What the admission policies on volumes, claims and their pods have in common.
 import type { Construct } from 'constructs';
 import type { MatchCondition, Validation } from 'kubernetes-types/admissionregistration/v1';
 import type { LabelSelector } from 'kubernetes-types/meta/v1';
@@ -8,7 +8,7 @@ import { Manifest, type ManifestOptions } from './manifest';
 export const BETA_CLASS = 'volume.beta.kubernetes.io/storage-class';
 
 export interface StoragePolicy {
-  readonly resource: 'persistentvolumes' | 'persistentvolumeclaims';
+  readonly resource: 'persistentvolumes' | 'persistentvolumeclaims' | 'pods';
   readonly operations: readonly ('CREATE' | 'UPDATE' | 'DELETE')[];
   readonly matchConditions: readonly MatchCondition[];
   readonly validations: readonly Validation[];

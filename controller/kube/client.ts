@@ -156,8 +156,8 @@ export class Client {
   }
 
   /** Fails with 409 unless the object is still as it was `seen`. */
-  async delete(resource: Resource<ApiObject>, seen: Identity): Promise<void> {
-    const body = { preconditions: { uid: seen.uid, resourceVersion: guard(seen) } };
+  async delete(resource: Resource<ApiObject>, seen: Identity, gracePeriodSeconds?: number): Promise<void> {
+    const body = { preconditions: { uid: seen.uid, resourceVersion: guard(seen) }, gracePeriodSeconds };
     await text(await this.call('delete', resource, { target: seen, body }));
   }
 

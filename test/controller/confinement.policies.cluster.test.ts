@@ -10,7 +10,7 @@ import { pathOf } from '../support/cluster';
 import { type ControlPlane, startControlPlane } from '../support/control-plane';
 import { installController, startController } from '../support/controller';
 import { eventually } from '../support/eventually';
-import { addZones, claimTemplate, startJob } from '../support/pools';
+import { addZones, claimTemplate, report, startJob, stopContainers } from '../support/pools';
 import { DRIVER, startProvisioner } from '../support/provisioner';
 
 const AS_CONTROLLER = { as: 'system:serviceaccount:warmfleet:controller' };
@@ -125,6 +125,26 @@ test('it can write only the claims of pools', async () => {
   for (const className of ['main.work', 'main.restore', 'by-hand.work']) await eventually(() => addHelper(className));
   for (const className of ['ssd', 'fast']) await refused(addHelper(className, { labels: { [POOL_LABEL]: 'main' } }));
   await refused(addHelper('main.work', { annotations: { 'pv.kubernetes.io/bind-completed': 'yes' } }));
+});
+
+test('it can delete only a pod that is being deleted and has exited', async () => {
+  const spec = { nodeName: 'nowhere', containers: [{ name: 'runner', image: 'warmfleet.test/job' }] };
+  const force = (name: string) =>
+    cluster.request('DELETE', pathOf('Pod', `main/${name}`), { gracePeriodSeconds: 0 }, AS_CONTROLLER);
+  for (const name of ['exits', 'is-deleted']) {
+    await cluster.create({
+      kind: 'Pod',
+      metadata: { name, namespace: 'main', finalizers: ['example.com/test'] },
+      spec,
+    });
+    await report(cluster, `main/${name}`);
+  }
+  await stopContainers(cluster, 'main/exits', 'Running');
+  await cluster.delete('Pod', 'main/is-deleted');
+  await eventually(() => refused(force('is-deleted')));
+  await refused(force('exits'));
+  await cluster.delete('Pod', 'main/exits');
+  await force('exits');
 });
 
 test("a pool that grants nothing has its disks retired and its runners' claims deleted", async () => {

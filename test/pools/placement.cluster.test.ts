@@ -2,8 +2,17 @@ import assert from 'node:assert/strict';
 import { describe } from 'node:test';
 import { CACHE_GATE } from '../../lib/api/labels';
 import { eventually } from '../support/eventually';
-import { addNode, addPool, claimTemplate, jobPod, poolObjects, scheduledJob, startJob } from '../support/pools';
-import { ATTACHING_DRIVER, ZONE } from '../support/provisioner';
+import {
+  addNode,
+  addPool,
+  claimTemplate,
+  jobPod,
+  poolObjects,
+  scheduledJob,
+  startJob,
+  stopContainers,
+} from '../support/pools';
+import { ATTACHING_DRIVER, DRIVER, ZONE } from '../support/provisioner';
 import {
   changePool,
   cluster,
@@ -16,6 +25,7 @@ import {
   reaches,
   readyPool,
   scenario,
+  sentinel,
   statusWhen,
   useCluster,
 } from './harness';
@@ -113,6 +123,51 @@ describe('with WarmestFirst', { concurrency: 4 }, () => {
     const { nodeAffinity } = (await cluster.get('Pod', job.key)).spec.affinity;
     assert.deepEqual(nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution[0], own);
   });
+
+  const NEVER = { restartPolicy: 'Never' };
+  const SHARED = { name: 'shared', persistentVolumeClaim: { claimName: 'shared' } };
+  for (const [
+    title,
+    isDeleted,
+    { spec = NEVER, exits = true, deletes = true, driver = ATTACHING_DRIVER, shares = false },
+  ] of [
+    ['has exited and is being deleted', true, {}],
+    ['still runs', false, { exits: false }],
+    ['may be restarted', false, { spec: { restartPolicy: 'OnFailure' } }],
+    ['nobody has deleted', false, { deletes: false }],
+    ['has a disk that does not attach', false, { driver: DRIVER }],
+    ['also has a volume that many nodes may mount', false, { shares: true }],
+  ] as const) {
+    scenario(
+      `a pod that ${title} is ${isDeleted ? 'removed for' : 'awaited by'} the pod that wants its disk`,
+      async (pool) => {
+        await readyPool(pool, WARMEST_FIRST, { driver });
+        const { volumes } = jobPod(pool).spec;
+        const shared = claimTemplate(pool, { accessMode: 'ReadWriteMany' }).spec;
+        if (shares)
+          await cluster.create({
+            kind: 'PersistentVolumeClaim',
+            metadata: { name: 'shared', namespace: pool },
+            spec: shared,
+          });
+        const last = await startJob(cluster, pool, {
+          spec: { ...spec, volumes: shares ? [...volumes, SHARED] : volumes },
+        });
+        if (driver === ATTACHING_DRIVER) await isAttached(last.volume);
+        if (exits) await stopContainers(cluster, last.key, 'Running');
+        if (deletes) await cluster.delete('Pod', last.key);
+        const next = startJob(cluster, pool, { gated });
+        if (!isDeleted) {
+          await readyPool(`${pool}-other`);
+          await sentinel(`${pool}-other`);
+          assert.notEqual((await cluster.get('Pod', last.key)).metadata.deletionGracePeriodSeconds, 0);
+          await last.end();
+        }
+        const { volume } = await next;
+        if (!shares) assert.equal(volume, last.volume);
+      },
+    );
+  }
 
   scenario('a disk that came after its pod had gone is the first to go', async (pool) => {
     await readyPool(pool, { ...WARMEST_FIRST, maxIdle: 1 });

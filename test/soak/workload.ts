@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
-import { addNode, claimTemplate, heartbeat, jobPod, report } from '../support/pools';
+import { addNode, claimTemplate, heartbeat, jobPod, podStatus, report } from '../support/pools';
 import { HOSTNAME, type Provisioner } from '../support/provisioner';
 import { DAMAGE } from '../support/snapshotter';
 import { CHAINS } from '../support/tekton';
@@ -81,7 +81,9 @@ export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice,
     const cloned = pool === 'main' || pool === 'pulls';
     // A deleted pool stays for as long as jobs keep asking it for clones, so only those under way meet its deletion.
     if (cloned) await persist(async () => !(await cluster.get('CachePool', pool)).metadata.deletionTimestamp);
-    await create(jobPod(pool, { name, gated: pool === 'gated', claim: { clone: cloned } }));
+    await create(
+      jobPod(pool, { name, gated: pool === 'gated', claim: { clone: cloned }, spec: { restartPolicy: 'Never' } }),
+    );
     await work(key);
     const volume = await diskOf(key);
     if (provisioner.dead.has(volume)) return hangOn(volume, key);
@@ -93,7 +95,11 @@ export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice,
     const foreign = cloned && files.find((file) => file !== 'main passed');
     if (foreign) objection(`${key} found the files of a job of ${foreign}`);
     if (cloned) files.push(`${pool} ${job}`);
-    await persist(() => report(cluster, key, { prepare: 'warm', job }));
+    // ARC deletes a pod as soon as its runner has exited, which is before the kubelet has ended its phase.
+    const lingers = pool === 'gated' && dice.below(2) === 0;
+    const status = { ...podStatus({ prepare: 'warm', job }), ...(lingers && { phase: 'Running' }) };
+    await persist(() => cluster.patch('Pod', key, { status }));
+    if (lingers) await persist(() => cluster.delete('Pod', key)).then(() => sleep(dice.below(1000)));
     await remove('Pod', key);
     if (pool === 'gated' && dice.below(15) === 0) provisioner.dead.add(volume);
   }

@@ -100,8 +100,8 @@ export async function scheduledJob(cluster: Cluster, key: string, claim = `${key
   return { key, claim, node, volume, end, force, finish };
 }
 
-/** What a kubelet reports once it has stopped a running pod. */
-export async function stopContainers(cluster: Cluster, key: string) {
+/** What a kubelet reports once it has stopped a running pod. Its first report still has the phase Running. */
+export async function stopContainers(cluster: Cluster, key: string, next = 'Succeeded') {
   const { phase, containerStatuses, initContainerStatuses } = (await cluster.get('Pod', key))?.status ?? {};
   if (phase !== 'Running') return;
   const stopped = (status) => (status.state.running ? { ...status, state: { terminated: { exitCode: 0 } } } : status);
@@ -109,7 +109,7 @@ export async function stopContainers(cluster: Cluster, key: string) {
     containerStatuses: containerStatuses?.map(stopped),
     initContainerStatuses: initContainerStatuses?.map(stopped),
   };
-  await cluster.patch('Pod', key, { status: { phase: 'Succeeded', ...statuses } });
+  await cluster.patch('Pod', key, { status: { phase: next, ...statuses } });
 }
 
 /**

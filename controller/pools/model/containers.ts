@@ -20,8 +20,11 @@ function statusesOf({ status = {} }: Wire<V1Pod>): Wire<V1ContainerStatus>[] {
 
 /** The kubelet has reported the exit of every container, init, sidecar and ephemeral ones too, and will restart none. */
 export function haveAllExited(raw: Wire<V1Pod>): boolean {
-  if (!raw.spec || !hasEnded(raw)) return false;
-  const { initContainers = [], containers, ephemeralContainers = [] } = raw.spec;
+  if (!raw.spec) return false;
+  const { initContainers = [], containers, ephemeralContainers = [], restartPolicy } = raw.spec;
+  // The phase follows a second after the last exit.
+  const mayRestart = restartPolicy !== 'Never' || containers.some((container) => container.restartPolicy);
+  if (mayRestart && !hasEnded(raw)) return false;
   const exited = statusesOf(raw).filter(exitOf);
   return [...initContainers, ...containers, ...ephemeralContainers].every(({ name }) =>
     exited.some((status) => status.name === name),
@@ -33,7 +36,7 @@ export function haveAllExited(raw: Wire<V1Pod>): boolean {
  * milliseconds. The Pod object goes at once, and the kubelet still gives the containers that long to exit.
  */
 export function forcedGraceOf(raw: Wire<V1Pod>): number | undefined {
-  if (raw.metadata?.deletionGracePeriodSeconds !== 0) return undefined;
+  if (raw.metadata?.deletionGracePeriodSeconds !== 0 || haveAllExited(raw)) return undefined;
   const mayRun = statusesOf(raw).some(({ state }) => !hasEnded(raw) || state?.running);
   return mayRun ? 1000 * (raw.spec?.terminationGracePeriodSeconds ?? 30) : undefined;
 }

@@ -54,6 +54,8 @@ export interface Pod extends Identity {
   readonly killed: boolean;
   /** The kubelet has reported the exit of all its containers. */
   readonly exited: boolean;
+  /** It has exited, and is being deleted with a grace period that only the kubelet has yet to end. */
+  readonly stopped: boolean;
   /** Only if it was deleted by force: how long its containers may go on. */
   readonly forcedGrace: number | undefined;
   readonly gate: Gate | undefined;
@@ -99,6 +101,7 @@ export function toPod(raw: Wire<V1Pod>): Pod | undefined {
     ended,
     killed,
     exited,
+    stopped: exited && Boolean(metadata.deletionGracePeriodSeconds),
     forcedGrace: forcedGraceOf(raw),
     gate: ended ? undefined : gate,
     progress: progressOf(raw),

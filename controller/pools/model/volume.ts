@@ -203,3 +203,8 @@ export function fits(disk: VolumeTraits, wanted: VolumeTraits): boolean {
     wanted.accessModes.every((mode) => disk.accessModes.includes(mode))
   );
 }
+
+/** Kubernetes attaches such a disk to a second node only when the first has unmounted it. */
+export function isForOneNode({ accessModes }: Volume): boolean {
+  return accessModes.every((mode) => mode.startsWith('ReadWriteOnce'));
+}

@@ -10,6 +10,7 @@ import type { Gate, Pod } from '../model/pod';
 import { leaseOf, type Pool } from '../model/pool';
 import type { Volume } from '../model/volume';
 import type { Surroundings } from './reach';
+import { stoppedPodOn } from './stopped-pod';
 
 interface GatedPod {
   /** When we first saw it. */
@@ -23,7 +24,7 @@ interface GatedPod {
 export function placementReconciler(deps: PoolDeps): PoolReconciler {
   const { runtime, informers, index, reservations, room, starts, metrics, access, leads } = deps;
   const { clock } = runtime;
-  const { pods, claims } = informers;
+  const { pods, claims, volumes } = informers;
   /** By uid. */
   const gated = new Map<string, GatedPod>();
   const allGated = () => pods.all().filter(({ gate }) => gate);
@@ -32,15 +33,20 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
     for (const pod of found) if (pod.gate) queue.add(keyOf(pod));
   };
   const wakeWaiters = () => reservations.firstWaiters.forEach((key) => queue.add(key));
+  const wakeWaiterFor = (volume: Volume) => {
+    const waiter = reservations.waiterFor(volume);
+    if (waiter) queue.add(waiter);
+    return waiter;
+  };
   pods.onChange((pod, { before, after }) => {
     if (!after?.gate) gated.delete(pod.uid);
     else if (!gated.has(pod.uid)) gated.set(pod.uid, { seen: clock.now() });
     if (before?.gate ?? after?.gate) queue.add(keyOf(pod));
+    for (const { claim } of after?.stopped ? pod.mounts : []) volumes.find('claim', claim).forEach(wakeWaiterFor);
   });
   claims.onChange((claim) => add(pods.find('claim', keyOf(claim))));
   index.onChange((volume, pool) => {
-    const waiter = reservations.waiterFor(volume);
-    if (waiter) queue.add(waiter);
+    const waiter = wakeWaiterFor(volume);
     if (!leads(pool)) return;
     add(pods.find('claim', volume.claim?.key ?? ''));
     if (!waiter && index.of(pool).disks.entry(volume)?.state === 'idle') wakeWaiters();
@@ -84,6 +90,7 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
         local.waitingSince ??= now;
         const kind = JSON.stringify([requests.map(({ pool, claim }) => [pool.name, claim?.wants]), pod.constraints]);
         reservations.await(keyOf(pod), { disks: decision.disks, kind });
+        await Promise.all(decision.disks.flatMap((disk) => stoppedPodOn(informers, disk) ?? []).map(finishDeleting));
         return wait(decision.until);
       }
       case 'reserve': {
@@ -110,6 +117,11 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
         return wait();
       }
     }
+  }
+
+  /** If this fails, the kubelet does the same a little later. */
+  async function finishDeleting(pod: Pod): Promise<void> {
+    await access.using(pod.namespace, runtime.client.delete(PODS, pod, 0)).catch(() => {});
   }
 
   function countWait(pool: Pool, seconds: number): void {

@@ -3,7 +3,7 @@ import { keyOf } from '../../kube/resource';
 import type { PoolInformers } from '../informers';
 import type { Claim } from '../model/claim';
 import type { Pod } from '../model/pod';
-import type { Volume } from '../model/volume';
+import { isForOneNode, type Volume } from '../model/volume';
 import { ForcedPods } from './forced-pods';
 
 /** What we saw happen while one claim held a volume. */
@@ -69,12 +69,10 @@ export class ReleaseTracker {
     const { claim, endedPod, exited } = this.bindings.get(volume.name) ?? {};
     // An ephemeral claim serves one pod on one node. Any other may have had more pods than we saw.
     const podsGone = claim?.origin?.kind === 'Pod' && claim.origin.uid === endedPod;
-    // Kubernetes keeps a disk from a second node until the first has unmounted it, unless the disk allows many nodes.
-    const oneNode = volume.accessModes.every((mode) => mode.startsWith('ReadWriteOnce'));
     return {
       claimGone: Boolean(claim),
       podsGone,
-      exited: podsGone && oneNode ? exited : undefined,
+      exited: podsGone && isForOneNode(volume) ? exited : undefined,
       neverAttaches: volume.mountedDirectly || this.informers.drivers.get(volume.driver ?? '')?.attaches === false,
     };
   }
