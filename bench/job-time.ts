@@ -60,7 +60,9 @@ function measure(name: string) {
     execFileSync('sync');
     const start = performance.now();
     const { output, restored, saved } = repository.run(job, machine);
-    return { way, output, seconds: (performance.now() - start) / 1000, bytes: restored + saved };
+    const seconds = (performance.now() - start) / 1000;
+    if (process.env.WARMFLEET_TEST_LOGS) console.error(`--- ${name}, ${way}: ${seconds.toFixed(2)} s in all`);
+    return { way, output, seconds, bytes: restored + saved };
   }
 
   assert.match(time('noDisk').output, cold);

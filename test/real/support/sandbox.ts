@@ -182,6 +182,7 @@ export class SandboxDisk {
         started: secondsOf('started'),
         completed: secondsOf('completed'),
       };
+      if (process.env.WARMFLEET_TEST_LOGS) console.error(`--- warmfleet's seconds: ${JSON.stringify(seconds)}`);
       return { job: parseReport(read('runner')).job, output, seconds, read };
     } finally {
       served.kill('SIGKILL');

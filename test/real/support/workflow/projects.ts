@@ -8,19 +8,30 @@ import type { Project } from './repository';
 const prefixOf = (path: string) => dirname(dirname(realpathSync(path)));
 const printed = (command: string, ...args: string[]) => execFileSync(command, args, { encoding: 'utf8' }).trim();
 
+/** What a small service imports. */
+const GO_MODULES = {
+  'github.com/spf13/cobra@v1.8.1': '',
+  'go.uber.org/zap@v1.27.0': '',
+  'google.golang.org/protobuf@v1.36.10': '/encoding/protojson',
+  'golang.org/x/sys@v0.43.0': '/unix',
+  'golang.org/x/text@v0.37.0': '/cases',
+};
+
+const GO_IMPORTS = Object.entries(GO_MODULES).map(([module, below]) => `_ "${module.split('@')[0]}${below}"`);
+
 export const go = (): Project => ({
   workflow: 'go.yaml',
   options: { online: true, env: { CGO_ENABLED: '0' } },
   tools: { [`go/${printed('go', 'env', 'GOVERSION').slice(2)}`]: printed('go', 'env', 'GOROOT') },
   files: `go mod init app; echo app > .gitignore; echo 'package main; func main() {}' > main.go
-    echo 'package main; import (_ "github.com/spf13/cobra"; _ "go.uber.org/zap")' > a.go
-    go get github.com/spf13/cobra@v1.8.1 go.uber.org/zap@v1.27.0; go mod tidy`,
+    echo 'package main; import (${GO_IMPORTS.join('; ')})' > a.go
+    go get ${Object.keys(GO_MODULES).join(' ')}; go mod tidy`,
   change: 'echo "package main; func main() { println($RANDOM) }" > main.go',
 });
 
 const BROWSER = `require('playwright-core').chromium.executablePath()`;
 
-/** Its browser is a megabyte of noise in the place of the real one, which cannot be downloaded here. */
+/** The browser that Playwright downloads is Debian's Chromium. */
 export const node = (): Project => ({
   workflow: 'node.yaml',
   options: {
@@ -33,12 +44,12 @@ export const node = (): Project => ({
     npm install @types/node@24; printf 'node_modules\\ndist\\n' > .gitignore; echo 'export {}' > main.ts
     echo "require('fs').accessSync(${BROWSER})" > test.js
     browser=$(node -p "${BROWSER}.split('/').slice(-2).join('/')")
-    cd /tmp; mkdir -p \${browser%/*}; head -c 1M /dev/urandom > $browser; touch ffmpeg-linux
-    zip -q - $browser ffmpeg-linux > /github/download`,
+    cd /tmp; cp -r /usr/lib/chromium \${browser%/*}; mv \${browser%/*}/chromium $browser; touch ffmpeg-linux
+    zip -qry1 - \${browser%/*} ffmpeg-linux > /github/download`,
   change: 'echo "export const commit: number = $RANDOM" > main.ts',
 });
 
-export const rust = (crates = 'regex@1 serde_json@1'): Project => ({
+export const rust = (crates = 'regex serde_json clap tracing tokio --features tokio/full,clap/derive'): Project => ({
   workflow: 'rust.yaml',
   options: { online: true, programs: [program('cargo')], env: { CARGO_TERM_COLOR: 'never' } },
   files: `cargo init --name app --vcs none; echo /target > .gitignore; cargo add ${crates}; cargo generate-lockfile`,
