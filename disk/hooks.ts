@@ -1,18 +1,17 @@
 // What warmfleet does before and after a job, in the runner's container and as the runner's user.
-import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { appendFileSync, readdirSync, rmSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import { SCOPE_COLD_REASONS } from '../lib/api/cold-reasons';
 import { parsePlan, UNSYNCED } from '../lib/api/disk';
 import { type JobReport, parseJson, readJob } from '../lib/api/job-report';
 import { resultIn } from './decide/result';
 import { eventOf, scopeOf, withholdsDocker } from './decide/scope';
 import { summaryOf } from './decide/warmth';
+import { flush } from './files/flush';
 import { statOf } from './files/folder';
 import { readNote, readText, syncFolder, writeNote } from './files/notes';
 import { GRANT, type Grant, PLAN, readGrant, SOCKET, TICKET } from './protocol';
@@ -83,18 +82,17 @@ export async function jobStarted(runner: Runner): Promise<boolean> {
 export async function jobCompleted(runner: Runner, root: string, otherHooksPassed: boolean): Promise<void> {
   const { notes } = runner;
   const result = resultIn(workerLog(root));
-  // Node has no syncfs. The first call does most of the writing, while serve-cache tidies.
-  const sync = () => promisify(execFile)('sync', ['-f', notes], { timeout: 300_000 });
   const { isKept } = grantOf(runner);
-  await Promise.all([ask(runner, { leave: true }, 0), isKept && sync()]);
+  // The first flush does most of the writing, while serve-cache tidies.
+  await Promise.all([ask(runner, { leave: true }, 0), isKept && flush(notes)]);
   if (isKept) {
-    await sync();
+    await flush(notes);
     rmSync(join(notes, UNSYNCED), { force: true });
     syncFolder(notes);
   }
-  report(runner, otherHooksPassed ? result : 'failed');
-  if (runner.variables.GITHUB_STEP_SUMMARY)
-    appendFileSync(runner.variables.GITHUB_STEP_SUMMARY, summaryOf(grantOf(runner)));
+  const grant = grantOf(runner);
+  report(runner, otherHooksPassed ? result : 'failed', grant);
+  if (runner.variables.GITHUB_STEP_SUMMARY) appendFileSync(runner.variables.GITHUB_STEP_SUMMARY, summaryOf(grant));
 }
 
 /** What the runner in this folder has logged of its job. */
@@ -111,9 +109,8 @@ export function grantOf({ jobFolder }: Runner): Grant {
   return readGrant(parseJson(readNote(join(jobFolder, GRANT)))) ?? NO_SCOPE;
 }
 
-function report(runner: Runner, result: JobReport['result']): void {
+function report(runner: Runner, result: JobReport['result'], { folders, ...grant } = grantOf(runner)): void {
   const { GITHUB_RUN_ID, GITHUB_RUN_ATTEMPT, GITHUB_JOB: job } = runner.variables;
-  const { folders, ...grant } = grantOf(runner);
   const began = result === 'started' ? undefined : statOf(join(runner.notes, FIRST_JOB))?.mtimeMs;
   const seconds = began && Math.round((Date.now() - began) / 1000);
   const own = { result, run: Number(GITHUB_RUN_ID), attempt: Number(GITHUB_RUN_ATTEMPT), job, seconds };

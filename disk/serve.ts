@@ -16,6 +16,7 @@ import type { ScopeRecord } from './decide/records';
 import { eventOf, isForkScope, type JobEvent, scopeOf, withholdsDocker } from './decide/scope';
 import { lineOf, NO_DOCKER_LINE } from './decide/warmth';
 import type { Disk } from './files/disk';
+import { flush, flushInPauses } from './files/flush';
 import { perform } from './files/folder';
 import { readNote, writeNote } from './files/notes';
 import { readAhead } from './files/tidy';
@@ -97,8 +98,15 @@ export async function serve(disk: Disk, plan: Plan, pod: Pod): Promise<void> {
     const lines = [lineOf({ ...visit, cloneAge }), ...(withholdsDocker(scope, plan) ? [NO_DOCKER_LINE] : [])];
     tell({ warm, why, repository, scope: scope.level, bytesBefore, folders, isKept: scope.isKept, lines });
     for (const line of lines) disk.say(line);
-    if (scope.isKept)
+    if (scope.isKept) {
       void perform(readAhead(plan.folders.flatMap(({ name, daemon }) => (daemon ? [] : disk.at(LIVE, name)))), isOver);
+      // The job-completed hook flushes whatever this has not.
+      flushInPauses(
+        () => disk.usage().used.bytes,
+        () => flush(disk.at(LIVE)),
+        over.signal,
+      ).catch(() => {});
+    }
     return live;
   }
 

@@ -1,4 +1,4 @@
-// Applies the table to one stage of a step. The launcher that repoint.ts writes calls this first, in another process.
+// Applies the table to one stage of a step. The launcher that repoint.ts writes calls this first.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { appendFileSync } from 'node:fs';
@@ -71,15 +71,18 @@ async function runAround(
   say: Stage['say'],
 ): Promise<number | undefined> {
   let status: number | undefined;
-  const run: Run = async ({ env, mayFail = false } = {}) => {
-    const stdout = mayFail ? 'pipe' : 'inherit';
+  const run: Run = async ({ env, mayFail = false, onLine } = {}) => {
+    const stdout = mayFail || onLine ? 'pipe' : 'inherit';
     const child = spawn(process.execPath, [script], {
       env: { ...variables, ...env },
       stdio: ['ignore', stdout, 'inherit'],
     });
-    // The runner would put each error on the page of a job that goes on to pass.
-    if (child.stdout)
-      createInterface(child.stdout).on('line', (line) => console.log(line.replace(/^::error.*?::/, '')));
+    const show = (line: string) => {
+      onLine?.(line);
+      // The runner would put each error on the page of a job that goes on to pass.
+      console.log(mayFail ? line.replace(/^::error.*?::/, '') : line);
+    };
+    if (child.stdout) createInterface(child.stdout).on('line', show);
     await once(child, 'close');
     status = child.exitCode ?? 1;
     return status;

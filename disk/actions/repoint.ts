@@ -17,17 +17,20 @@ const SCRIPT = /^([ \t]+(main|post):[ \t]*)(['"]?)([\w./-]+)\3(?=[ \t]*(?:#.*)?\
  * syntax, and starts the action as it is unless it gets a verdict.
  */
 const launcher = (program: string, action: string, stage: string, script: string) => `// Written by warmfleet.
-var script = require('path').resolve(__dirname, ${JSON.stringify(script)}), verdict = {};
-try {
-  var args = ${JSON.stringify([program, 'step', action, stage])}.concat(script);
-  var stdio = ['ignore', 'inherit', 'inherit', 'pipe'];
-  if (require('fs').existsSync(args[0]) && parseInt(process.versions.node, 10) >= 20)
-    verdict = JSON.parse(require('child_process').spawnSync(process.execPath, args, { stdio: stdio }).output[3]);
-} catch (error) {}
-if (verdict.status !== undefined) process.exit(verdict.status);
-Object.assign(process.env, verdict.env);
-process.argv[1] = script;
-require('module').runMain();
+var script = require('path').resolve(__dirname, ${JSON.stringify(script)});
+function start(verdict) {
+  if (verdict.status !== undefined) return (process.exitCode = verdict.status);
+  Object.assign(process.env, verdict.env);
+  process.argv[1] = script;
+  require('module').runMain();
+}
+new Promise(function (resolve) {
+  var isNew = parseInt(process.versions.node, 10) >= 20;
+  resolve(isNew ? require(${JSON.stringify(program)}).step(${JSON.stringify(action)}, ${JSON.stringify(stage)}, script) : {});
+}).then(
+  function (verdict) { setImmediate(start, verdict); },
+  function () { setImmediate(start, {}); }
+);
 `;
 
 function repoint(manifest: string, action: string, program: string): void {

@@ -4,8 +4,14 @@ import type { Grant } from '../protocol';
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
-/** Runs the action itself, with these variables added. Resolves to its exit status. */
-export type Run = (options?: { readonly env?: Variables; readonly mayFail?: boolean }) => Promise<number>;
+/** Runs the action itself. Resolves to its exit status. */
+export type Run = (options?: {
+  /** Variables to add. */
+  readonly env?: Variables;
+  /** It is run again if it fails, so its errors are shown as plain lines. */
+  readonly mayFail?: boolean;
+  readonly onLine?: (line: string) => void;
+}) => Promise<number>;
 
 export interface Change {
   /** For the step's log. It has none of the workflow's text. */

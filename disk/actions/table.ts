@@ -1,13 +1,15 @@
 // What warmfleet does to each action that it knows. A row that returns nothing leaves the step as it is.
 //
 // A row asks for a tool's folder by the step's own variables, so a workflow that moves the folder keeps its cache.
-import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { readNote } from '../files/notes';
+import { keepBuilder } from './buildx';
 import { copyAfterRestore, copyBeforeSave, skipIfWarm } from './cache';
 import { sparing } from './copy';
 import { useGitStore } from './git';
+import { isKeyRead } from './keys';
+import { restoreFromDisk, saveToDisk } from './rust';
 import type { Change, Step } from './step';
 
 type Rule = (step: Step) => Change | false | undefined;
@@ -37,7 +39,7 @@ const setupNode: Rule = (step) => {
   const [name, variable] = Object.entries(NODE_CACHES).find(([each]) => each === manager) ?? [];
   const paths = Object.entries(step.env).flatMap(([key, path]) => (variable?.test(key) ? [path] : []));
   const isWarm = name !== undefined && paths.length > 0 && paths.every((path) => step.isWarm(path));
-  return isWarm && cacheOff(name, { cache: '', 'package-manager-cache': 'false' });
+  return isWarm && !isKeyRead(step) && cacheOff(name, { cache: '', 'package-manager-cache': 'false' });
 };
 
 const inGradleHome = (step: Step, name: string) => join(step.env.GRADLE_USER_HOME ?? join(step.home, '.gradle'), name);
@@ -45,7 +47,7 @@ const inGradleHome = (step: Step, name: string) => join(step.env.GRADLE_USER_HOM
 const setupJava: Rule = (step) => {
   // The JDK's own cache follows `cache` unless it is set.
   const inputs = { cache: '', 'cache-jdk': step.input('cache-jdk') || 'true' };
-  if (step.input('cache-path')) return undefined;
+  if (step.input('cache-path') || isKeyRead(step)) return undefined;
   if (step.input('cache') === 'gradle') return step.isWarm(inGradleHome(step, 'caches')) && cacheOff('Gradle', inputs);
   return step.input('cache') === 'maven' && step.isWarm(join(step.home, '.m2/repository')) && cacheOff('Maven', inputs);
 };
@@ -100,48 +102,6 @@ const cypress: Rule = (step) => {
   );
 };
 
-// Its cache stays on, since only that brings target/ back. It leaves this state only if it is going to save.
-const rustCache: Rule = (step) => {
-  const cargo = step.env.CARGO_HOME ?? join(step.home, '.cargo');
-  const warm = ['registry/index', 'registry/cache', 'git/db']
-    .map((name) => join(cargo, name))
-    .filter((path) => step.isWarm(path));
-  const saves = Boolean(step.env.STATE_RUST_CACHE_CONFIG) && step.input('save-if') !== 'false';
-  const says = "other jobs' crates, which this action deletes as it saves, are put back";
-  return saves && step.grant.isKept && warm.length > 0 && { says, around: sparing(step, warm) };
-};
-
-// By itself BuildKit takes up to 80% of the disk. And it would keep 20% free by emptying this builder, while scopes
-// that nobody uses stay. A version that does not know these keys ignores them.
-const BUILDER_LIMITS = '[worker.oci]\nreservedSpace = "10%"\nmaxUsedSpace = "30%"\nminFreeSpace = "10%"';
-
-function configuresBuildKit(step: Step): boolean {
-  const { DOCKER_CONFIG = join(step.home, '.docker'), BUILDX_CONFIG = join(DOCKER_CONFIG, 'buildx') } = step.env;
-  return (
-    ['buildkitd-config', 'buildkitd-config-inline', 'config', 'config-inline'].some((name) => step.input(name)) ||
-    /--config\b|-gc\b/.test(step.input('buildkitd-flags') ?? '') ||
-    existsSync(join(BUILDX_CONFIG, 'buildkitd.default.toml'))
-  );
-}
-
-const setupBuildx: Rule = (step) => {
-  const isKept = step.pathsOf('docker') ?? step.pathsOf('docker-rootless');
-  const isPlain = ['name', 'endpoint', 'append'].every((name) => step.input(name) === '');
-  if (!isKept || !isPlain || (step.input('driver') || 'docker-container') !== 'docker-container') return undefined;
-  // Two steps with one name would share a builder. And one BuildKit image may not read another's state.
-  const image = /\bimage=\S+/.exec(step.input('driver-opts') ?? '')?.[0];
-  const suffix = image ? `-${createHash('sha256').update(image).digest('hex').slice(0, 8)}` : '';
-  const taken = join(step.env.RUNNER_TEMP ?? '', 'warmfleet-builders');
-  let number = 1;
-  while (mkdirSync(join(taken, `${number}${suffix}`), { recursive: true }) === undefined) number++;
-  const name = `warmfleet-${number}${suffix}`;
-  const says = `the builder is named ${name}, and its state stays on the disk`;
-  const inputs = { name, 'keep-state': 'true' };
-  // A version without keep-state would take the limits alone.
-  if (configuresBuildKit(step) || step.input('keep-state') === undefined) return { says, inputs };
-  return { says: `${says}, up to 30% of it`, inputs: { ...inputs, 'buildkitd-config-inline': BUILDER_LIMITS } };
-};
-
 /** By the action's name in lower case, with its folder if it has one. */
 export const ACTIONS: Readonly<Record<string, Row>> = {
   'actions/checkout': { main: useGitStore, needs: 'git' },
@@ -167,8 +127,8 @@ export const ACTIONS: Readonly<Record<string, Row>> = {
   'astral-sh/setup-uv': { main: setupUv },
   'pnpm/action-setup': pnpm,
   'cypress-io/github-action': { main: cypress },
-  'swatinem/rust-cache': { post: rustCache },
+  'swatinem/rust-cache': { main: restoreFromDisk, post: saveToDisk },
   'gradle/actions/setup-gradle': gradle,
   'gradle/actions/dependency-submission': gradle,
-  'docker/setup-buildx-action': { main: setupBuildx },
+  'docker/setup-buildx-action': { main: keepBuilder },
 };

@@ -40,11 +40,10 @@ function textsIn(log: string, field: string): string[] {
   );
 }
 
-export function writeJobPodTemplate(runner: Runner, readLog: () => string, program: string): void {
+export function writeJobPodTemplate(runner: Runner, log: string, program: string): void {
   const { variables, notes, jobFolder, say } = runner;
   const { [TEMPLATE_VARIABLE]: path, [NODE_VARIABLE]: node, [CLAIM_VARIABLE]: claimName } = variables;
   if (!path || !node || !claimName || !existsSync(join(jobFolder, GRANT))) return;
-  const log = readLog();
   const written = textsIn(log, 'jobContainer');
   if (log.includes('Job message:') && !/^  "jobContainer": (?!null)/im.test(log)) return;
   const isOff = [textsIn(log, 'environmentVariables'), written].some((texts) =>

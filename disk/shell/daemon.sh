@@ -42,9 +42,15 @@ launch() {
   pid=$!
 }
 
+# A dockerd that is asked to stop sleeps for a second, while the job waits. One whose store is thrown away need not be asked.
+kill_dockerd() {
+  grep -lsE "^[0-9]+ \(dockerd\) . [0-9]+ [0-9]+ $pid " /proc/[0-9]*/stat | cut -d / -f 3 | xargs -r sh -c 'kill -KILL "$@"' sh
+}
+
 stop() {
   [ -n "$pid" ] || return 0
   listeners=$(count_listeners)
+  [ "$mode:${1:-}" != dockerd:KILL ] || kill_dockerd
   kill -TERM "-$pid" 2>/dev/null || kill "$pid" 2>/dev/null
   wait "$pid"
   status=$?
@@ -76,7 +82,7 @@ if [ "$mode" = in-runner ]; then
   }
   stop() {
     take_over
-    find_dockerd | xargs -r "$as" sh -c 'kill "$@"' sh
+    find_dockerd | xargs -r "$as" sh -c "kill -${1:-TERM} \"\$@\"" sh
     while is_running; do sleep 0.05; done
     pid=
   }
@@ -105,7 +111,7 @@ obey() {
     if [ "$order" != "$seen" ]; then
       seen=$order answer='done'
       case $mode:$order in
-        *:stop) stop ;;
+        *:stop) stop KILL ;;
         in-runner:none | in-runner:tidy) ;;
         *) is_running || launch "$@" ;;
       esac

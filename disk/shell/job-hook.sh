@@ -52,8 +52,11 @@ export WARMFLEET_IN_HOOK=yes
 
 root=$(runner_root 2>/dev/null) || true
 status=0
-# No error of ours fails the job, except 42: that the job could find another job's files, or half a folder.
-if [ "$stage" = job-started ]; then sh /warmfleet/scripts/launch.sh job-started "$root" || [ $? != 42 ] || exit 1; fi
+# No error of ours fails the job, except 42: that the job could find another job's files, or half a folder. A program
+# that was killed could not rule that out.
+if [ "$stage" = job-started ]; then
+  sh /warmfleet/scripts/launch.sh job-started "$root" || case $? in 42 | 129 | 1[3-9]?) exit 1 ;; esac
+fi
 run_other_hooks || status=$?
 if [ "$stage" = job-completed ]; then sh /warmfleet/scripts/launch.sh job-completed "$root" $status || true; fi
 exit $status

@@ -23,7 +23,7 @@ fill_pod_folder() {
   sed '/^ACTIONS_RUNNER_HOOK_JOB_/d' /home/runner/.env /runnertmp/.env >$pod/env 2>/dev/null
   chown "$owner" $pod/env
   [ -x /bin/bash ] || sed '1s,.*,#!/bin/sh,' $scripts/docker-wrapper.sh >$pod/scripts/docker-wrapper.sh
-  chmod 755 $pod/scripts/docker-wrapper.sh
+  chmod 755 $pod/scripts/*-wrapper.sh
   # A job's pod cannot be made without its template, so there is one even if the job-started hook never writes ours.
   rm -rf $pod/job-pod && mkdir -p $pod/job-pod $pod/job-tools && echo '{}' >$pod/job-pod/template.json || return
   [ -z "${WARMFLEET_JOB_POD_TEMPLATE:-}" ] || ln -sf "$WARMFLEET_JOB_POD_TEMPLATE" $pod/job-pod/template.json
@@ -48,7 +48,8 @@ for found in /opt/*/externals/node[2-9][0-9]/bin/node /home/*/externals/node[2-9
 done
 # The pod's other containers follow prepare-cache, whose image an override may have changed.
 if [ -n "$node" ] && [ ! -e /warmfleet/job/no-node ] && [ ! -e $pod/job/no-node ]; then
-  unset NODE_OPTIONS
+  # The program opens no connection, and loading certificates would double the time that Node takes to start.
+  unset NODE_OPTIONS NODE_EXTRA_CA_CERTS
   # These flags keep serve-cache within the memory that it asks for.
   UV_THREADPOOL_SIZE=8 exec "$node" --max-semi-space-size=1 --no-opt $scripts/disk.cjs "$@"
 fi

@@ -17,7 +17,7 @@ function podWith(props = {}, cache = {}, poolProps = {}) {
 }
 
 const ANY_IMAGE = ['docker', 'npm', 'pnpm', 'bun', 'go', 'pip', 'uv', 'composer'];
-const HOME_FOLDERS = ['cargo-registry', 'cargo-git', 'gradle-caches', 'gradle-wrapper', 'maven'];
+const HOME_FOLDERS = ['cargo-registry', 'cargo-git', 'rust-cache', 'gradle-caches', 'gradle-wrapper', 'maven'];
 const STOCK = [...ANY_IMAGE, 'tools', 'corepack', 'playwright', 'cypress', ...HOME_FOLDERS];
 const missing = (pod) => STOCK.filter((name) => !pod.kept.includes(name));
 

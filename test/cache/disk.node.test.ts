@@ -131,6 +131,26 @@ describe('a disk in real pods', { concurrency: true }, () => {
     );
   });
 
+  test('a step can remove a kept folder or one above it, and any other failure of rm stands', async () => {
+    const { pool, job } = await diskIn('rm');
+    const { output, line } = await job(
+      withCoreutils(localRunner(pool, [NPM, CARGO])),
+      // BusyBox's shell would run its own rm.
+      `bash -ec 'cd; touch .npm/a .cargo/registry/b; rm -rf .npm; rm -R ~/.cargo; find .npm .cargo -type f
+       rm -r missing .npm 2>&1 || echo $?; WARMFLEET_ADAPT=false rm -rf .npm 2>&1 || echo $?'`,
+    );
+    assert.match(output, /^.*'missing': No such file.*\n.*busy\n1\n.*busy\n1$/);
+    assert.equal(line.match(/^warmfleet: rm has emptied a mount point/gm).length, 2);
+  });
+
+  test('a job does not run if the program of its first hook is killed', async () => {
+    const { pool, job } = await diskIn('killed');
+    // The hook waits on this pipe as it reads the event, before it has asked for a scope.
+    const before = 'cd /dev/shm; mkfifo event.json; (cat event.json; exec 3>event.json; kill -KILL $(pidof node)) &';
+    const { output } = await job(localRunner(pool, [NPM]), 'echo the step has run', { before, passes: false });
+    assert.doesNotMatch(output, /the step has run/);
+  });
+
   test('a disk that has turned read-only fails prepare-cache, which then reports nothing', async () => {
     const { disk, pool, job } = await diskIn('read-only');
     disk.run('mount -o remount,ro .');

@@ -11,22 +11,23 @@ const { DOCKER, NPM } = CacheFolder;
 
 /**
  * Stand-ins that treat the store as dockerd does: it reads the store once, as it starts, and does not start on a corrupt
- * one. `docker pull NAME` has it unpack a layer. test/real/docker.node.ts has the real one.
+ * one. `docker pull NAME` has it unpack a layer, and it answers while it holds a pipe open. test/real/docker.node.ts has the real one.
  */
 const PROGRAMS = {
   'dockerd-entrypoint.sh': 'echo "starting $*"; exec "$@"',
   sudo: 'exec "$@"',
   'dockerd-rootless.sh': 'exec dockerd "$@"',
-  dockerd: `store=\${STORE:-/var/lib/docker}; mkdir -p $store; cd $store; trap 'rm /dev/shm/up; exit' TERM
+  dockerd: `store=\${STORE:-/var/lib/docker}; mkdir -p $store; cd $store; trap exit TERM
     case $* in *--mistyped*) echo 'unknown flag'; exit 1 ;; esac
     [ ! -e corrupt ] || { echo "panic: invalid freelist page"; exit 2; }
-    touch own.db; ls | grep -v own.db > /dev/shm/images || true; touch /dev/shm/up
-    while sleep 0.1; do
+    touch own.db; ls | grep -v own.db > /dev/shm/images || true
+    [ -p /dev/shm/up ] || mkfifo /dev/shm/up; exec 9<>/dev/shm/up
+    while sleep 0.1 9>&-; do
       [ -e /dev/shm/pull ] || continue
       read -r name < /dev/shm/pull; mkdir $name; touch $name/shadow $name/sudo $name/mail; chown 8:12 $name/mail || true
       chmod 600 $name/shadow; chmod 4755 $name/sudo; echo $name >> /dev/shm/images; rm -f /dev/shm/pull
     done`,
-  docker: `[ -e /dev/shm/up ]
+  docker: `timeout 5 sh -c ': </dev/shm/up' 2>/dev/null
     case $* in
       *DockerRootDir*) echo "another-host|inactive 0|$(wc -l < /dev/shm/images)|\${STORE:-/var/lib/docker}" ;;
       images) cat /dev/shm/images ;;

@@ -58,6 +58,7 @@ test('each folder has its name on the disk for ever', () => {
     maven: '/home/runner/.m2/repository',
     'cargo-registry': '/home/runner/.cargo/registry',
     'cargo-git': '/home/runner/.cargo/git',
+    'rust-cache': '/cache/rust-cache',
     pip: '/cache/pip',
     'path-ccache.db6c6bdaef92cdf7ef19b565e3632281': '/home/runner/.ccache',
     'path-Android-SDK.79a3f9c9e6bbad0edd8ea54e4d3059df': '/opt/Android SDK',

@@ -3,9 +3,12 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { noteWhoseKeysAreRead } from '../../disk/actions/keys';
+import { readNote } from '../../disk/files/notes';
 import { eventually } from '../support/eventually';
 import { inputsOf, TestJob } from './test-job';
-import { write } from './test-disk';
+import { KB, sizes, write } from './test-disk';
 
 const NOTHING = {};
 const HIT = { 'cache-hit': 'false' };
@@ -58,6 +61,23 @@ test('a step stays as it is if it is switched off, has moved its folder, or cach
   }
 });
 
+test('a setup action keeps its cache if the job reads its key', async () => {
+  const job = new TestJob(['npm', 'maven']);
+  const read = ['steps.Node.outputs.cache-primary-key', "format('{0}', steps.set-up_java.outputs.cache-matched-key)"];
+  noteWhoseKeysAreRead(
+    job.variables,
+    [...read, 'steps.other.outputs.cache-hit'].map((expr) => `"expr": "${expr}"`).join(),
+  );
+  const changed = async (action: string, cache: string, GITHUB_ACTION: string) =>
+    (await job.step(`actions/setup-${action}`, { cache }, { GITHUB_ACTION })).main;
+  assert.deepEqual(
+    [await changed('node', 'npm', 'node'), await changed('java', 'maven', 'set-up_java')],
+    [NOTHING, NOTHING],
+  );
+  for (const id of ['other', 'java', '__actions_setup-node'])
+    assert.deepEqual(await changed('node', 'npm', id), { cache: '' });
+});
+
 test('a package.json that names npm, or a lockfile beside Cypress, counts as a cache of npm', async () => {
   const job = new TestJob(['npm']);
   write(join(job.workspace, 'package.json'), '{ "devEngines": { "packageManager": { "name": "npm" } } }');
@@ -85,6 +105,65 @@ test('no action prunes a kept folder', async () => {
   assert.deepEqual([crate, jar].map(fs.existsSync), [true, true]);
 });
 
+/** Stands in for rust-cache, which prints its paths and keys. GitHub has the entry unless the key is `gone`. */
+function rustCache(job: TestJob, key: string, paths = '') {
+  const target = join(job.workspace, 'target');
+  const script = `printf 'Cache Paths:\\n    %s\\n    %s\\n    %s\\n${paths}Restore Key:\\n    job\\nCache Key:\\n    %s\\n' ~/.cargo/bin ~/.cargo/registry ${target} ${key}
+    [ -z "$GONE" ] || exit 0
+    echo 'Restored from cache key "k" full match: true.'
+    if ! tr '\\0' '\\n' </proc/$PPID/environ | grep -qx INPUT_LOOKUP-ONLY=true; then
+      echo ${key} >> ${job.top}/downloads; mkdir -p ${target}; echo ${key} | tee ${target}/dep > ~/.cargo/bin/tool
+    fi`;
+  return async (env = {}) => {
+    for (const path of [target, join(job.home, '.cargo/bin')]) fs.rmSync(path, { recursive: true, force: true });
+    write(join(job.top, 'downloads'), '');
+    const cargo = join(job.home, '.cargo/bin/cargo');
+    const own = String(Math.random());
+    write(cargo, own);
+    // File times are coarse, and this one must be from before the step.
+    await sleep(50);
+    await job.step('swatinem/rust-cache', { 'lookup-only': 'false' }, env, { main: script });
+    assert.equal(fs.readFileSync(cargo, 'utf8'), own);
+    return ['downloads', 'work/api/api/target/dep', 'home/runner/.cargo/bin/tool'].map((path) =>
+      readNote(join(job.top, path)).trim(),
+    );
+  };
+}
+
+test("rust-cache's entry comes from the disk's copy while GitHub has that key, and the copy is sound", async () => {
+  const job = new TestJob(['cargo-registry', 'rust-cache']);
+  const [a, b] = [rustCache(job, 'a'), rustCache(job, 'b')];
+  const folder = join(job.top, 'cache/rust-cache');
+  const copies = () => fs.readdirSync(folder).map((name) => join(folder, name));
+  sizes.set(folder, { bytes: 1000 * KB, inodes: 100 });
+  assert.deepEqual(
+    [await a(), await a(), await a({ GONE: '1' })],
+    [
+      ['a', 'a', 'a'],
+      ['', 'a', 'a'],
+      ['', '', ''],
+    ],
+  );
+  assert.deepEqual([await b(), await b(), copies().length], [['b', 'b', 'b'], ['', 'b', 'b'], 1]);
+  fs.truncateSync(copies()[0], 700);
+  assert.deepEqual(
+    [await b(), await b()],
+    [
+      ['b', 'b', 'b'],
+      ['', 'b', 'b'],
+    ],
+  );
+
+  fs.utimesSync(copies()[0], 0, 0);
+  assert.deepEqual([await b({ GITHUB_REPOSITORY_ID: '102' }), copies().length], [['b', 'b', 'b'], 1]);
+  write(join(folder, 'large'), Buffer.alloc(295 * KB));
+  await a();
+  assert.deepEqual([fs.existsSync(join(folder, 'large')), (await a())[0]], [false, '']);
+  const withPattern = rustCache(job, 'c', '    /tmp/*.o\\n');
+  await withPattern();
+  assert.equal((await withPattern())[0], 'c');
+});
+
 test("a job's builders get names of their own, and only the plain ones are kept", async () => {
   const job = new TestJob([]);
   const plain = { name: '', endpoint: '', append: '', driver: 'docker-container', 'keep-state': 'false' };
@@ -94,6 +173,27 @@ test("a job's builders get names of their own, and only the plain ones are kept"
   assert.match((await changed({ ...plain, 'driver-opts': 'image=moby/buildkit:v0.20' })).name, /^warmfleet-1-\w{8}$/);
   for (const other of [{ driver: 'docker' }, { name: 'mine' }, { endpoint: 'tcp://a' }, { name: undefined }]) {
     assert.deepEqual(await changed({ ...plain, ...other }), NOTHING);
+  }
+});
+
+test('a builder that does not start on its kept state starts without it, and only then', async () => {
+  const plain = { name: '', endpoint: '', append: '', 'keep-state': 'false' };
+  for (const [warm, status] of [
+    [['docker'], 0],
+    [[], 1],
+  ] as const) {
+    const job = new TestJob([...warm]);
+    const removed = join(job.top, 'removed');
+    write(join(job.top, 'docker'), `#!/bin/sh\necho "$@" > ${removed}`);
+    fs.chmodSync(join(job.top, 'docker'), 0o755);
+    const main = `test "$(cat ${removed})" = "buildx rm --force $INPUT_NAME"`;
+    const { statuses } = await job.step(
+      'docker/setup-buildx-action',
+      plain,
+      { PATH: `${job.top}:${process.env.PATH}` },
+      { main },
+    );
+    assert.equal(statuses[0], status);
   }
 });
 
@@ -191,7 +291,7 @@ test('an action runs as it is when our program is missing or fails', () => {
   job.repoint();
   const env = inputsOf({ cache: 'true' });
   assert.match(job.launch(folder, { ...env, GITHUB_STATE: '/nowhere/state' }), /^true true$/m);
-  write(job.program, 'process.exit(3)');
+  write(job.program, 'exports.step = (');
   assert.equal(job.launch(folder, env), 'true true\n');
   fs.rmSync(job.program);
   assert.equal(job.launch(folder, env), 'true true\n');

@@ -129,7 +129,7 @@ function jobPod({ own = {}, job = { jobContainer: 'node:24' }, cache = {} }: Rec
   const pod = { ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE: path, WARMFLEET_NODE: 'node-1', WARMFLEET_CLAIM: 'a-cache' };
   const variables = { ...fleet.variables, ...pod };
   const runner = { notes: top, jobFolder: top, variables, report() {}, say: (line: string) => lines.push(line) };
-  writeJobPodTemplate(runner, () => logOf(job), __filename);
+  writeJobPodTemplate(runner, logOf(job), __filename);
   assert.equal(fs.readFileSync(join(top, 'own.yaml'), 'utf8'), text);
   const written = fs.readFileSync(path, 'utf8');
   return { ...fleet, spec: written === text ? undefined : JSON.parse(written).spec };

@@ -16,7 +16,9 @@ export const OWNER = { uid: process.getuid(), gid: process.getgid() };
 
 /** In memory, so that the hooks' `sync` waits for no other test's files. */
 const top = scratchFolder('/dev/shm');
-const sizes = new Map<string, { bytes: number; inodes: number }>();
+
+/** Each of these folders counts as a filesystem of this size. */
+export const sizes = new Map<string, { bytes: number; inodes: number }>();
 
 function measure(path: Buffer, sum = { bytes: 0, inodes: 0 }) {
   try {

@@ -72,7 +72,10 @@ export class TestJob {
       const variables = { ...this.variables, ...env, ...inputsOf(inputs), ...Object.fromEntries(state) };
       const [script, ran] = [join(this.top, 'action.cjs'), join(this.top, 'ran')];
       const shell = ['-ec', `touch ${ran}\n${scripts[name] ?? ''}`];
-      write(script, `process.exit(require('child_process').spawnSync('sh', ${JSON.stringify(shell)}).status)`);
+      write(
+        script,
+        `process.exit(require('child_process').spawnSync('sh', ${JSON.stringify(shell)}, { stdio: "inherit" }).status)`,
+      );
       fs.rmSync(ran, { force: true });
       const verdict = await adapt({
         action,

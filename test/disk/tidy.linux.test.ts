@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { flushInPauses } from '../../disk/files/flush';
 import { push } from '../support/job-events';
 import { fill, leave, planOf, TestDisk, write } from './test-disk';
 
@@ -91,4 +92,16 @@ test('a folder is kept though a process that the job left running changes it as 
     });
   });
   assert.deepEqual((await disk.job(push())).found, ['go/a']);
+});
+
+test('a disk is flushed during the job each time that it has grown and paused, and not while it grows', async () => {
+  const megabytes = [100, 100, 110, 110, 150, 200, 200, 200, 50, 70, 70, 70];
+  const [stop, flushedAt] = [new AbortController(), []];
+  let looks = 0;
+  const usedBytes = () => {
+    if (looks === megabytes.length - 1) stop.abort();
+    return megabytes[looks++] << 20;
+  };
+  await flushInPauses(usedBytes, async () => flushedAt.push(looks - 1), stop.signal, 1);
+  assert.deepEqual(flushedAt, [6, 10]);
 });

@@ -1,5 +1,6 @@
 // Workflows that build images or run in a container, with the real actions, dockerd, buildx and BuildKit.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { afterEach, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CacheFolder } from '../../constructs';
@@ -44,4 +45,11 @@ test("a second build has the first one's builder, which pulls and imports no lay
   // The filesystem has 20 GB.
   assert.match(output, /Max Used Space: +5\.\d+GiB/);
   repository.run('plain', disk);
+
+  const state = `${disk.path}/.warmfleet/live/docker/volumes/buildx_buildkit_warmfleet-10_state/_data`;
+  execFileSync('sh', [
+    '-ec',
+    `for file in $(find ${state} -name '*.db'); do head -c 32768 /dev/urandom > $file; done; ls $file`,
+  ]);
+  assert.match(repository.run('test', disk).output, /^warmfleet: .*the builder's state is dropped/m);
 });

@@ -65,15 +65,25 @@ test("actions/cache on a tool's usual path shares its entries with runners witho
   repository.run(job('ours', check), ownedFolder());
 });
 
-test("rust-cache brings target/ back, and deletes no other repository's crates even in a shared scope", () => {
+test("rust-cache brings target/ back from the disk's copy, and deletes no other repository's crates even in a shared scope", () => {
   const disk = new SandboxDisk({}, undefined, { scope: CacheScope.POOL });
   const [repository, other] = [new Repository(rust('itoa@1')), new Repository(rust('hex@0.4'), WEB)];
   const fetch = (flag = '') => ({ steps: [{ uses: 'actions/checkout@v7' }, { run: `cargo fetch ${flag}` }] });
   other.run(fetch(), disk);
   assert.match(repository.run('test', disk).output, /Compiling.* itoa/);
   repository.commit();
-  assert.doesNotMatch(repository.run('test', disk, OFFLINE).output, /Compiling.* itoa/);
+  const restoredOn = (machine: SandboxDisk) => {
+    const { output, restored } = repository.run('test', machine, OFFLINE);
+    assert.doesNotMatch(output, /Compiling.* itoa|that was not finished/);
+    return restored > 0;
+  };
+  const second = blankDisk();
+  assert.deepEqual([disk, second, second].map(restoredOn), [false, true, false]);
   other.run(fetch('--offline'), disk, OFFLINE);
+
+  repository.commit('cargo add hex@0.4; cargo generate-lockfile');
+  assert.ok(repository.run('test', disk).saved > 0);
+  assert.equal(restoredOn(disk), false);
 });
 
 test('Gradle downloads nothing on a warm disk, which restores nothing, or on a blank one, which does', () => {

@@ -127,10 +127,14 @@ export class CacheFolder {
     { MAVEN_ARGS: `-Dmaven.repo.local=${HOME}/.m2/repository` },
   );
 
-  /** Cargo's crates and Git checkouts. Credentials, configuration and installed binaries stay with the job. */
+  /** Cargo's crates and Git checkouts, and copies of the entries of `Swatinem/rust-cache`. Credentials and configuration stay with the job. */
   static readonly CARGO = new CacheFolder(
     'CARGO',
-    { 'cargo-registry': `${HOME}/.cargo/registry`, 'cargo-git': `${HOME}/.cargo/git` },
+    {
+      'cargo-registry': `${HOME}/.cargo/registry`,
+      'cargo-git': `${HOME}/.cargo/git`,
+      'rust-cache': '/cache/rust-cache',
+    },
     { CARGO_HOME: `${HOME}/.cargo` },
   );
 

@@ -13,6 +13,7 @@ const FILES = {
   'daemon.sh': '#disk-shell/daemon.sh',
   'docker.sh': '#disk-shell/docker.sh',
   'docker-wrapper.sh': '#disk-shell/docker-wrapper.sh',
+  'rm-wrapper.sh': '#disk-shell/rm-wrapper.sh',
 };
 
 let files: Record<string, string> | undefined;
