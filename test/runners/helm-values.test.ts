@@ -92,3 +92,7 @@ test("an umbrella chart's values get the cache under the dependency's key, if th
   assert.deepEqual(warn.mock.calls, []);
   assert.throws(() => wired({ small: BASE, large: BASE }), /the scale sets small and large/);
 });
+
+test('values that already have a cache are refused, and the error says so', () => {
+  assert.throws(() => wired(wired(BASE).result), /the values already have a cache/);
+});

@@ -1,6 +1,7 @@
 // A cache for a scale set that stays on the gha-runner-scale-set chart.
 import { Construct } from 'constructs';
 import type { PodSpec } from 'kubernetes-types/core/v1';
+import { SERVE_CONTAINER } from '../../../lib/api/job-report';
 import { modeOf } from '../../../lib/arc/chart/pod';
 import { renderScaleSet } from '../../../lib/arc/chart/render';
 import { type Release, SCALE_SET_CHART } from '../../../lib/arc/release';
@@ -109,6 +110,12 @@ function wired(owner: Construct, pool: PoolFacts, given: Field, options: HelmCac
     throw propError(
       owner,
       'template.spec is not a pod with a container named runner and its image, so the cache has nowhere to go. Run warmfleet check on the values.',
+    );
+  }
+  if (view.pod.get('containers').named(SERVE_CONTAINER)) {
+    throw propError(
+      owner,
+      `the values already have a cache, with its container ${SERVE_CONTAINER}. Pass the values from before addToHelmValues() added it.`,
     );
   }
 
