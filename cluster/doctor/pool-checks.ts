@@ -52,7 +52,8 @@ export const POOL_CHECKS: Readonly<Record<string, Check<PoolView>>> = {
     const registered = async () =>
       (await survey.live(KINDS.csiNode)).some(({ spec }) => spec.get('drivers').named(driver));
     if (installed.includes(driver) || (await registered())) return ok(`The CSI driver ${driver} is installed.`);
-    if (!isCsi(driver)) return skip(`No object shows whether the provisioner ${driver} is running. --probe tells.`);
+    if (!isCsi(driver))
+      return skip(`No object shows whether the provisioner ${driver} is running. Try it with --probe.`);
     // Another driver may have no CSIDriver, and no node just now.
     return (hasPreset(driver) ? fail : warn)(missingDriverMessage(driver, installed));
   },
@@ -92,7 +93,7 @@ export const POOL_CHECKS: Readonly<Record<string, Check<PoolView>>> = {
       ...requirements.flatMap((each) => each.get('values').texts),
     ];
     if (known.length === 0)
-      return skip(`No node has the label ${some(keys)}, by which zones are chosen. --probe tells.`);
+      return skip(`No node has the label ${some(keys)}, by which zones are chosen. Try it with --probe.`);
     // An autoscaler may be able to add a node in a zone that has none now.
     return wanted.some((zone) => known.includes(zone))
       ? ok('The cluster has nodes in its zones.')
@@ -155,7 +156,9 @@ export const POOL_CHECKS: Readonly<Record<string, Check<PoolView>>> = {
     const csiDriver = users.some(Boolean) ? await survey.find(KINDS.csiDriver, view.driver) : undefined;
     if (!csiDriver) return undefined;
     return csiDriver.spec.get('fsGroupPolicy').text === 'None'
-      ? warn(`${view.driver} ignores fsGroup, so with nonRoot a job may be unable to write to its disk. --probe tells.`)
+      ? warn(
+          `${view.driver} ignores fsGroup, so with nonRoot a job may be unable to write to its disk. Try it with --probe.`,
+        )
       : ok('The driver applies fsGroup, which nonRoot needs.');
   },
 
@@ -200,6 +203,6 @@ export const POOL_CHECKS: Readonly<Record<string, Check<PoolView>>> = {
     if (ignored) return fail(`No snapshot controller has answered ${ignored.title}. ${SNAPSHOT_CONTROLLER_REMEDY}`);
     return snapshots.some((each) => !each.get('status').isEmpty)
       ? ok('A snapshot controller has answered the VolumeSnapshots.')
-      : skip('No VolumeSnapshot shows whether there is a snapshot controller. --probe tells.');
+      : skip('No VolumeSnapshot shows whether there is a snapshot controller. Try it with --probe.');
   },
 };
