@@ -75,7 +75,8 @@ const POD_RULES: readonly Validation[] = [
   {
     expression:
       'has(oldObject.metadata.deletionTimestamp) && has(oldObject.status.containerStatuses) && ' +
-      'oldObject.status.containerStatuses.all(container, has(container.state.terminated))',
+      'oldObject.status.containerStatuses.all(container, has(container.state.terminated)) && ' +
+      'oldObject.status.?initContainerStatuses.orValue([]).all(container, has(container.state.terminated))',
     message: 'The warmfleet controller may only finish the deletion of a pod whose containers have exited.',
   },
 ];

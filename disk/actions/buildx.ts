@@ -3,6 +3,9 @@ import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { parseJson } from '../../lib/api/job-report';
+import { isMap } from '../../lib/manifest/field';
+import { readText } from '../files/notes';
 import type { Change, Run, Step } from './step';
 
 const STORES = ['docker', 'docker-rootless'];
@@ -14,7 +17,13 @@ const BUILDER_LIMITS = '[worker.oci]\nreservedSpace = "10%"\nmaxUsedSpace = "30%
 export function keepBuilder(step: Step): Change | undefined {
   const isKept = STORES.some((store) => step.pathsOf(store));
   const isPlain = ['name', 'endpoint', 'append'].every((name) => step.input(name) === '');
-  if (!isKept || !isPlain || (step.input('driver') || 'docker-container') !== 'docker-container') return undefined;
+  if (
+    !isKept ||
+    !isPlain ||
+    !usesOwnDockerd(step) ||
+    (step.input('driver') || 'docker-container') !== 'docker-container'
+  )
+    return undefined;
   const name = takeName(step);
   const says = `the builder is named ${name}, and its state stays on the disk`;
   const inputs = { name, 'keep-state': 'true' };
@@ -22,6 +31,16 @@ export function keepBuilder(step: Step): Change | undefined {
   // A version without keep-state would take the limits alone.
   if (configuresBuildKit(step) || step.input('keep-state') === undefined) return { says, inputs, around };
   return { says: `${says}, up to 30% of it`, inputs: { ...inputs, 'buildkitd-config-inline': BUILDER_LIMITS }, around };
+}
+
+const dockerConfig = (step: Step) => step.env.DOCKER_CONFIG ?? join(step.home, '.docker');
+
+/** On a daemon outside the pod, other repositories' jobs would share a builder of this name. */
+function usesOwnDockerd(step: Step): boolean {
+  const { DOCKER_HOST = '', DOCKER_CONTEXT } = step.env;
+  const config = parseJson(readText(join(dockerConfig(step), 'config.json')));
+  const context = DOCKER_CONTEXT || (isMap(config) && config.currentContext) || 'default';
+  return context === 'default' && /^$|^unix:|^tcp:\/\/(localhost|127\.0\.0\.1):/.test(DOCKER_HOST);
 }
 
 /** Two steps with one name would share a builder. And one BuildKit image may not read another's state. */
@@ -43,7 +62,7 @@ const startingAfresh = (step: Step, name: string) => async (run: Run) => {
 };
 
 function configuresBuildKit(step: Step): boolean {
-  const { DOCKER_CONFIG = join(step.home, '.docker'), BUILDX_CONFIG = join(DOCKER_CONFIG, 'buildx') } = step.env;
+  const { BUILDX_CONFIG = join(dockerConfig(step), 'buildx') } = step.env;
   return (
     ['buildkitd-config', 'buildkitd-config-inline', 'config', 'config-inline'].some((name) => step.input(name)) ||
     /--config\b|-gc\b/.test(step.input('buildkitd-flags') ?? '') ||

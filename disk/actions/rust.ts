@@ -1,5 +1,5 @@
 // Swatinem/rust-cache. Its entry has target/, which is in the workspace and so cannot be a kept folder. The disk keeps
-// a copy of the entry instead. The action still chooses the key and asks GitHub for it, so a deleted entry stays deleted.
+// a copy of what the action has downloaded instead. The action still chooses the key, and asks whether GitHub has it.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
@@ -10,127 +10,108 @@ import { type Change, inputVariable, type Run, type Step, type Variables } from 
 /** The copies of one scope take at most this share of the disk. */
 const MOST_SHARE = 0.3;
 
-/** GitHub deletes an entry that is unused for this long. */
-const LONGEST_UNUSED = 7 * 86_400_000;
+/** An entry can be deleted and saved again under its key, which nothing shows. So a copy is made anew after a day. */
+const MOST_AGE = 86_400_000;
 
-/** What the action has printed of its entry. */
+/** What the action has printed of an entry that it found by its whole key. */
 interface Entry {
-  readonly status: number;
-  /** It has found the entry by its whole key, or has packed it. */
-  readonly exists: boolean;
-  /** Its paths that are in no kept folder. */
   readonly paths: readonly string[];
-  /** `JOB.KEY`, where a job has one copy at most. It is undefined if the log was not understood. */
-  readonly name: string | undefined;
-}
-
-const cargoHome = (step: Step) => step.env.CARGO_HOME ?? join(step.home, '.cargo');
-
-/** Where the copies are. Without the crates beside it, a copy would be only a part of its entry. */
-function folderOf(step: Step): string | undefined {
-  const isUsable = step.input('lookup-only') === 'false' && step.folderOf(join(cargoHome(step), 'registry'));
-  return isUsable ? step.pathsOf('rust-cache')?.[0] : undefined;
+  /** `JOB.KEY`, where a job has one copy at most. */
+  readonly name: string;
 }
 
 export function restoreFromDisk(step: Step): Change | undefined {
-  const folder = folderOf(step);
-  const isWarm = [folder, join(cargoHome(step), 'registry')].every((path) => step.isWarm(path));
-  if (folder === undefined || !(isWarm || step.grant.isKept)) return undefined;
+  const [folder] = step.pathsOf('rust-cache') ?? [];
+  const isWarm = step.isWarm(folder);
+  if (folder === undefined || step.input('lookup-only') !== 'false' || !(isWarm || step.grant.isKept)) return undefined;
   return {
     says: isWarm
       ? "if the disk has a copy of this action's entry, it is not downloaded"
-      : "the disk keeps a copy of this action's entry",
+      : 'the disk keeps a copy of what this action downloads',
     async around(run) {
-      if (isWarm) {
-        const { exists, name } = await entryOf(step, run, { [inputVariable('lookup-only')]: 'true' });
-        if (exists && name && unpack(join(folder, name))) return 0;
-      }
+      const found = isWarm ? await entryOf(step, run, { [inputVariable('lookup-only')]: 'true' }) : undefined;
+      if (found?.entry && unpack(join(folder, found.entry.name))) return 0;
       // A file's time comes from a clock that can be a tick behind.
-      const since = new Date(Date.now() - 20);
-      const entry = await entryOf(step, run);
-      if (entry.exists && step.grant.isKept) pack(entry, folder, [`--newer=${since.toISOString()}`]);
-      return entry.status;
+      const since = Date.now() - 20;
+      const { status, entry } = await entryOf(step, run);
+      if (entry && step.grant.isKept) pack(entry, since, folder);
+      return status;
     },
   };
 }
 
-/** The action leaves its state only if it is going to save. It first deletes all that it does not want in the entry. */
-export function saveToDisk(step: Step): Change | undefined {
-  const saves = Boolean(step.env.STATE_RUST_CACHE_CONFIG) && step.input('save-if') !== 'false';
-  const folder = folderOf(step);
+/** The action leaves its state only if it is going to save. */
+export function spareCrates(step: Step): Change | false {
+  const cargo = step.env.CARGO_HOME ?? join(step.home, '.cargo');
   const warm = ['registry/index', 'registry/cache', 'git/db']
-    .map((name) => join(cargoHome(step), name))
+    .map((name) => join(cargo, name))
     .filter((path) => step.isWarm(path));
-  if (!saves || !step.grant.isKept || (folder === undefined && warm.length === 0)) return undefined;
-  return {
-    says: "the disk keeps what this action saves, and other jobs' crates, which it deletes",
-    around: (run) =>
-      sparing(
-        step,
-        warm,
-      )(async () => {
-        const entry = await entryOf(step, run);
-        if (folder !== undefined && entry.exists) pack(entry, folder);
-        return entry.status;
-      }),
-  };
+  const saves = Boolean(step.env.STATE_RUST_CACHE_CONFIG) && step.input('save-if') !== 'false';
+  const says = "other jobs' crates, which this action deletes as it saves, are put back";
+  return saves && step.grant.isKept && warm.length > 0 && { says, around: sparing(step, warm) };
 }
 
-async function entryOf(step: Step, run: Run, env?: Variables): Promise<Entry> {
+async function entryOf(step: Step, run: Run, env?: Variables): Promise<{ status: number; entry?: Entry }> {
   let log = '';
   const status = await run({ env, onLine: (line) => (log += `${line}\n`) });
-  const [all = [], [job] = [], [key] = []] = ['Cache Paths', 'Restore Key', 'Cache Key'].map(
+  const [paths = [], [job] = [], [key] = []] = ['Cache Paths', 'Restore Key', 'Cache Key'].map(
     (title) => new RegExp(`^${title}:\n((?: {4}.+\n)+)`, 'm').exec(log)?.[1]?.match(/\S.*/g) ?? undefined,
   );
-  const isUnderstood = job && key && all.length > 0 && all.every((path) => isAbsolute(path) && !/[*?[]/.test(path));
-  const hash = (text = '') =>
+  const arePlain = paths.length > 0 && paths.every((path) => isAbsolute(path) && !/[*?[]/.test(path));
+  if (status !== 0 || !/ full match: true\.$/m.test(log) || !job || !key || !arePlain) return { status };
+  const hash = (text: string) =>
     createHash('sha256')
-      .update(JSON.stringify([step.env.GITHUB_REPOSITORY_ID, all, text]))
+      .update(JSON.stringify([step.env.GITHUB_REPOSITORY_ID, paths, text]))
       .digest('hex')
       .slice(0, 32);
-  return {
-    status,
-    exists: status === 0 && / full match: true\.$|^\.\.\. Saving cache/m.test(log),
-    paths: all.filter((path) => !step.folderOf(path)?.startsWith('cargo-')),
-    name: isUnderstood ? `${hash(job)}.${hash(key)}` : undefined,
-  };
+  return { status, entry: { paths, name: `${hash(job)}.${hash(key)}` } };
 }
 
-const tar = (...args: string[]) => execFileSync('tar', ['--posix', '--absolute-names', ...args], { stdio: 'pipe' });
+const isFresh = ({ mtimeMs }: fs.Stats) => mtimeMs > Date.now() - MOST_AGE;
+
+const TAR_FLAGS = ['--posix', '--absolute-names'];
 
 function unpack(copy: string): boolean {
   try {
-    fs.utimesSync(copy, new Date(), new Date());
-    tar('--extract', `--file=${copy}`);
+    if (!isFresh(fs.statSync(copy))) return false;
+    execFileSync('tar', [...TAR_FLAGS, '--extract', `--file=${copy}`], { stdio: 'ignore' });
     return true;
   } catch {
-    fs.rmSync(copy, { force: true });
     return false;
   }
 }
 
-/** One file that is not compressed, which a cloud's disk reads fastest. */
-function pack({ name, paths }: Entry, folder: string, flags: readonly string[] = []): void {
+/** Packs what was written since that time into one file that is not compressed, which a cloud's disk reads fastest. */
+function pack({ name, paths }: Entry, since: number, folder: string): void {
   const present = paths.filter((path) => fs.existsSync(path));
-  if (name === undefined || present.length === 0) return;
+  if (present.length === 0) return;
+  const search = [...present, '-newerct', `@${since / 1000}`, '-printf', '%k %p\\0'];
+  const files = execFileSync('find', search, { encoding: 'latin1', maxBuffer: Infinity }).split('\0').slice(0, -1);
   const { blocks, bsize } = fs.statfsSync(folder);
-  const total = /(\d+)\s+total\s*$/.exec(
-    execFileSync('du', ['-sck', ...present], { encoding: 'utf8', env: { PATH: process.env.PATH } }),
-  );
-  let room = MOST_SHARE * blocks * bsize - 1024 * Number(total?.[1]);
-  if (!(room >= 0)) return;
-  const others = fs
-    .readdirSync(folder)
-    .map((each) => ({ path: join(folder, each), stats: fs.lstatSync(join(folder, each)) }));
-  for (const { path, stats } of others.sort((a, b) => b.stats.mtimeMs - a.stats.mtimeMs)) {
-    const isStale = basename(path).slice(0, 32) === name.slice(0, 32) || stats.mtimeMs < Date.now() - LONGEST_UNUSED;
-    if (isStale || (room -= stats.size) < 0) fs.rmSync(path, { force: true, recursive: true });
-  }
-  const [copy, partial] = [join(folder, name), join(folder, `${name}.new`)];
+  const room = MOST_SHARE * blocks * bsize - files.reduce((sum, file) => sum + 1024 * parseInt(file, 10), 0);
+  if (room < 0) return;
+  dropCopies(folder, name, room);
+  const input = Buffer.from(files.map((file) => `${file.slice(file.indexOf(' ') + 1)}\0`).join(''), 'latin1');
+  const partial = join(folder, `${name}.new`);
   try {
-    tar('--create', `--file=${partial}`, ...flags, ...present);
-    fs.renameSync(partial, copy);
+    const flags = ['--create', `--file=${partial}`, '--no-recursion', '--null', '--files-from=-'];
+    execFileSync('tar', [...TAR_FLAGS, ...flags], { input, stdio: 'pipe' });
+    fs.renameSync(partial, join(folder, name));
   } finally {
     fs.rmSync(partial, { force: true });
+  }
+}
+
+/** Leaves the newest copies of other jobs, as far as they fit in the room. */
+function dropCopies(folder: string, name: string, room: number): void {
+  const copies = fs.readdirSync(folder).map((each) => join(folder, each));
+  const newestFirst = copies
+    .map((path) => ({ path, stats: fs.lstatSync(path) }))
+    .sort((a, b) => b.stats.mtimeMs - a.stats.mtimeMs);
+  let left = room;
+  for (const { path, stats } of newestFirst) {
+    const isReplaced = basename(path).split('.')[0] === name.split('.')[0];
+    if (!isReplaced && isFresh(stats) && stats.size <= left) left -= stats.size;
+    else fs.rmSync(path, { force: true, recursive: true });
   }
 }

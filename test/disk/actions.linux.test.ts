@@ -76,6 +76,15 @@ test('a setup action keeps its cache if the job reads its key', async () => {
   );
   for (const id of ['other', 'java', '__actions_setup-node'])
     assert.deepEqual(await changed('node', 'npm', id), { cache: '' });
+
+  const inComposite = async (key: string) => {
+    write(join(job.workspace, 'action.yaml'), `key: \${{ steps.inner.outputs.${key} }}`);
+    return (await job.step('actions/setup-node', { cache: 'npm' }, { GITHUB_ACTION_PATH: job.workspace })).main;
+  };
+  assert.deepEqual(
+    [await inComposite('cache-primary-key'), await inComposite('node-version')],
+    [NOTHING, { cache: '' }],
+  );
 });
 
 test('a package.json that names npm, or a lockfile beside Cypress, counts as a cache of npm', async () => {
@@ -112,10 +121,11 @@ function rustCache(job: TestJob, key: string, paths = '') {
     [ -z "$GONE" ] || exit 0
     echo 'Restored from cache key "k" full match: true.'
     if ! tr '\\0' '\\n' </proc/$PPID/environ | grep -qx INPUT_LOOKUP-ONLY=true; then
-      echo ${key} >> ${job.top}/downloads; mkdir -p ${target}; echo ${key} | tee ${target}/dep > ~/.cargo/bin/tool
+      echo ${key} >> ${job.top}/downloads; mkdir -p ${target}; echo ${key} | tee ${target}/dep ~/.cargo/registry/crate > ~/.cargo/bin/tool
     fi`;
   return async (env = {}) => {
-    for (const path of [target, join(job.home, '.cargo/bin')]) fs.rmSync(path, { recursive: true, force: true });
+    for (const path of [target, join(job.home, '.cargo/bin'), join(job.home, '.cargo/registry/crate')])
+      fs.rmSync(path, { recursive: true, force: true });
     write(join(job.top, 'downloads'), '');
     const cargo = join(job.home, '.cargo/bin/cargo');
     const own = String(Math.random());
@@ -124,7 +134,7 @@ function rustCache(job: TestJob, key: string, paths = '') {
     await sleep(50);
     await job.step('swatinem/rust-cache', { 'lookup-only': 'false' }, env, { main: script });
     assert.equal(fs.readFileSync(cargo, 'utf8'), own);
-    return ['downloads', 'work/api/api/target/dep', 'home/runner/.cargo/bin/tool'].map((path) =>
+    return ['downloads', 'work/api/api/target/dep', 'home/runner/.cargo/registry/crate'].map((path) =>
       readNote(join(job.top, path)).trim(),
     );
   };
@@ -155,6 +165,8 @@ test("rust-cache's entry comes from the disk's copy while GitHub has that key, a
   );
 
   fs.utimesSync(copies()[0], 0, 0);
+  assert.equal((await b())[0], 'b');
+  fs.utimesSync(copies()[0], 0, 0);
   assert.deepEqual([await b({ GITHUB_REPOSITORY_ID: '102' }), copies().length], [['b', 'b', 'b'], 1]);
   write(join(folder, 'large'), Buffer.alloc(295 * KB));
   await a();
@@ -174,6 +186,12 @@ test("a job's builders get names of their own, and only the plain ones are kept"
   for (const other of [{ driver: 'docker' }, { name: 'mine' }, { endpoint: 'tcp://a' }, { name: undefined }]) {
     assert.deepEqual(await changed({ ...plain, ...other }), NOTHING);
   }
+  const on = async (env: object) => (await job.step('docker/setup-buildx-action', plain, env)).main.name;
+  for (const DOCKER_HOST of ['unix:///run/docker.sock', 'tcp://localhost:2376']) assert.ok(await on({ DOCKER_HOST }));
+  for (const env of [{ DOCKER_HOST: 'ssh://builder' }, { DOCKER_CONTEXT: 'remote' }])
+    assert.equal(await on(env), undefined);
+  write(join(job.home, '.docker/config.json'), '{ "currentContext": "remote" }');
+  assert.equal(await on({}), undefined);
 });
 
 test('a builder that does not start on its kept state starts without it, and only then', async () => {

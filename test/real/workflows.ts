@@ -78,12 +78,12 @@ test("rust-cache brings target/ back from the disk's copy, and deletes no other 
     return restored > 0;
   };
   const second = blankDisk();
-  assert.deepEqual([disk, second, second].map(restoredOn), [false, true, false]);
+  assert.deepEqual([disk, disk, second, second].map(restoredOn), [true, false, true, false]);
   other.run(fetch('--offline'), disk, OFFLINE);
 
   repository.commit('cargo add hex@0.4; cargo generate-lockfile');
   assert.ok(repository.run('test', disk).saved > 0);
-  assert.equal(restoredOn(disk), false);
+  assert.deepEqual([disk, disk].map(restoredOn), [true, false]);
 });
 
 test('Gradle downloads nothing on a warm disk, which restores nothing, or on a blank one, which does', () => {
