@@ -73,7 +73,7 @@ test("rust-cache brings target/ back from the disk's copy, and deletes no other 
   assert.match(repository.run('test', disk).output, /Compiling.* itoa/);
   repository.commit();
   const restoredOn = (machine: SandboxDisk) => {
-    const { output, restored } = repository.run('test', machine, OFFLINE);
+    const { output, restored } = repository.run('test', machine);
     assert.doesNotMatch(output, /Compiling.* itoa|that was not finished/);
     return restored > 0;
   };
