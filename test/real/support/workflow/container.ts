@@ -47,7 +47,7 @@ export async function startContainers({ container, services = {} }) {
   for (const service of Object.values(services)) await start(service, false);
   return (command: string[], env: object) => {
     if (!id) return command;
-    const passed = pairs(env).filter((pair) => /^(GITHUB|RUNNER|INPUT|STATE|ACTIONS)_/.test(pair));
+    const passed = pairs(env).filter((pair) => /^(GIT|GITHUB|RUNNER|INPUT|STATE|ACTIONS)_/.test(pair));
     return ['docker', ...['exec', '--workdir', workspace, ...flags('-e', passed), id, ...command].map(inside)];
   };
 }

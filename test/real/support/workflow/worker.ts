@@ -41,9 +41,7 @@ async function main() {
     // The cache's client takes any other host for GitHub Enterprise Server, which has version 1 of the service.
     GITHUB_SERVER_URL: 'http://github.localhost',
     // The port changes from job to job, and actions/checkout empties a workspace whose origin is another.
-    GIT_CONFIG_COUNT: '1',
-    GIT_CONFIG_KEY_0: `url.${url}/.insteadOf`,
-    GIT_CONFIG_VALUE_0: 'http://github.localhost/',
+    GIT_CONFIG_PARAMETERS: `'url.${url}/.insteadOf'='http://github.localhost/'`,
     GITHUB_API_URL: url,
     PLAYWRIGHT_DOWNLOAD_HOST: `${url}/download`,
   };
