@@ -133,11 +133,13 @@ describe('a disk in real pods', { concurrency: true }, () => {
 
   test('a step can remove a kept folder or one above it, and any other failure of rm stands', async () => {
     const { pool, job } = await diskIn('rm');
+    const programs = nodeFolder('rm-programs');
+    writeFileSync(join(programs, 'sudo'), '#!/bin/sh\nPATH=/bin exec "$@"\n', { mode: 0o755 });
     const { output, line } = await job(
-      withCoreutils(localRunner(pool, [NPM, CARGO])),
+      withNodeFolders(localRunner(pool, [NPM, CARGO]), { '/usr/bin': programs }),
       // BusyBox's shell would run its own rm.
-      `bash -ec 'cd; touch .npm/a .cargo/registry/b; rm -rf .npm; rm -R ~/.cargo; find .npm .cargo -type f
-       rm -r missing .npm 2>&1 || echo $?; WARMFLEET_ADAPT=false rm -rf .npm 2>&1 || echo $?'`,
+      `rm=$(which rm); cd; touch .npm/a .cargo/registry/b; $rm -rf .npm; sudo rm -R ~/.cargo; sudo find .npm .cargo -type f
+       $rm -r missing .npm 2>&1 || echo $?; WARMFLEET_ADAPT=false $rm -rf .npm 2>&1 || echo $?`,
     );
     assert.match(output, /^.*'missing': No such file.*\n.*busy\n1\n.*busy\n1$/);
     assert.equal(line.match(/^warmfleet: rm has emptied a mount point/gm).length, 2);

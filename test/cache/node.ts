@@ -151,15 +151,7 @@ export async function diskIn(namespace: string, { level = 'privileged', ...props
 /** The stock runner images have dash and GNU coreutils, as the node does. */
 export function withCoreutils(template, folders = {}) {
   const system = ['/usr', '/lib', '/lib64'].filter((path) => existsSync(path)).map((path) => [path, path]);
-  const withTools = withNodeFolders(
-    template,
-    { ...Object.fromEntries(system), ...folders },
-    '/usr/local/sbin:/usr/bin',
-  );
-  // The node's /usr is read-only, and our wrappers need a place in it.
-  withTools.spec.volumes.push({ name: 'sbin', emptyDir: {} });
-  withTools.spec.containers[0].volumeMounts.push({ name: 'sbin', mountPath: '/usr/local/sbin' });
-  return withTools;
+  return withNodeFolders(template, { ...Object.fromEntries(system), ...folders }, '/usr/bin');
 }
 
 /** The template with the node's folders mounted in every container, in place of what an image would hold. */

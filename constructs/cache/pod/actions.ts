@@ -2,7 +2,7 @@ import { FOLDERS_VARIABLE, type KeptPaths } from '../../../lib/api/disk';
 import { propError } from '../../core/props';
 import { CacheFolder } from '../folders/cache-folder';
 import type { CachePlan, PodPart } from './plan';
-import { literal, wrapperIn } from './volumes';
+import { literal } from './volumes';
 
 /** Tells the job's steps where the kept folders are, which is what lets the program in the pod adapt their actions. */
 export function actions({ owner, folders, program, adaptsActions }: CachePlan): PodPart {
@@ -18,5 +18,5 @@ export function actions({ owner, folders, program, adaptsActions }: CachePlan): 
     program.folders.map(({ name }) => [name, seen.filter(({ folder }) => folder === name).map(({ path }) => path)]),
   );
   const env = [{ name: FOLDERS_VARIABLE, value: literal(JSON.stringify(paths)) }];
-  return { changes: [{ name: folders.runner.name, env, volumeMounts: wrapperIn(folders.runner, 'rm') }] };
+  return { changes: [{ name: folders.runner.name, env }] };
 }

@@ -15,9 +15,12 @@ import { fromTokens } from '../../core/tokens';
 import { CacheFolder, RUNNER } from '../folders/cache-folder';
 import { overlap } from '../folders/layout';
 import type { CachePlan, ContainerPart, PodPart } from './plan';
-import { DISK_VOLUME, literal, POD_VOLUME, PROGRAM_MOUNTS, wrapperIn } from './volumes';
+import { DISK_VOLUME, literal, POD_VOLUME, PROGRAM_MOUNTS } from './volumes';
 
 const { COREPACK, CYPRESS, DOCKER, GRADLE, MAVEN, PLAYWRIGHT, TOOLS } = CacheFolder;
+
+/** It comes first on the usual PATH, before the client and before the shim in ARC's legacy images. */
+const WRAPPER = '/usr/local/sbin/docker';
 
 /** A preset may have been cut down, so it is known by its name. */
 const isOneOf = (folder: CacheFolder, ...presets: CacheFolder[]) => presets.map(String).includes(String(folder));
@@ -73,17 +76,19 @@ function withDocker(plan: CachePlan): ContainerPart[] {
   const { fleet, folders, adaptsActions } = plan;
   const dockerd = folders.containers.find(({ name }) => name === fleet.dockerd?.container);
   if (!dockerd) return [];
-  const isFree = (path: string) => !dockerd.volumeMounts?.some(({ mountPath }) => overlap(mountPath, path));
+  const isFree = (path: string, { volumeMounts = [] } = dockerd) =>
+    !volumeMounts.some(({ mountPath }) => overlap(mountPath, path));
   // The runner mounts its tool cache into every job's container. A path that dockerd lacks would become root's.
   const tools = (dockerd === folders.runner ? [] : folders.keep.filter((folder) => isOneOf(folder, TOOLS)))
     .flatMap(({ mounts }) => mounts.filter(({ path }) => isFree(path)))
     .map(({ path }) => ({ name: POD_VOLUME, mountPath: path, subPath: 'job-tools' }));
   const shares = sharesOf(plan);
-  const wrapper = wrapperIn(folders.runner, 'docker');
-  if (!adaptsActions || shares.length === 0 || wrapper.length === 0)
+  if (!adaptsActions || shares.length === 0 || !isFree(WRAPPER, folders.runner)) {
     return [{ name: dockerd.name, volumeMounts: tools }];
+  }
+  const wrapper = { name: POD_VOLUME, mountPath: WRAPPER, subPath: 'scripts/docker-wrapper.sh', readOnly: true };
   return [
-    { name: RUNNER, env: [told(plan, { shares })], volumeMounts: wrapper },
+    { name: RUNNER, env: [told(plan, { shares })], volumeMounts: [wrapper] },
     { name: dockerd.name, volumeMounts: [...PROGRAM_MOUNTS, ...tools] },
   ];
 }

@@ -1,7 +1,6 @@
 // The pod's volumes, and the mounts of them that several features need.
-import type { Container, VolumeMount } from 'kubernetes-types/core/v1';
+import type { VolumeMount } from 'kubernetes-types/core/v1';
 import { JOB_PATH, NOTES, SCRIPTS_PATH, STATE_PATH } from '../../../lib/api/disk';
-import { overlap } from '../folders/layout';
 
 export const DISK_VOLUME = 'cache';
 export const PROGRAM_VOLUME = 'cache-program';
@@ -28,14 +27,4 @@ export const PROGRAM_MOUNTS: readonly VolumeMount[] = [
 /** Kubernetes expands `$(NAME)` in arguments and variables, and reads `$$` as one dollar sign. */
 export function literal(text: string): string {
   return text.split('$').join('$$');
-}
-
-/**
- * Puts our wrapper of a program first on the usual PATH, which is also before the shim of docker in ARC's legacy images.
- * It is left out if the user mounts something there.
- */
-export function wrapperIn({ volumeMounts = [] }: Container, program: 'docker' | 'rm'): VolumeMount[] {
-  const mountPath = `/usr/local/sbin/${program}`;
-  if (volumeMounts.some((own) => overlap(own.mountPath, mountPath))) return [];
-  return [{ name: POD_VOLUME, mountPath, subPath: `scripts/${program}-wrapper.sh`, readOnly: true }];
 }
