@@ -13,6 +13,9 @@ const MOST_SHARE = 0.3;
 /** An entry can be deleted and saved again under its key, which nothing shows. So a copy is made anew after a day. */
 const MOST_AGE = 86_400_000;
 
+/** In the step's state, if its entry came from the disk. */
+const UNPACKED = 'warmfleet_unpacked';
+
 /** What the action has printed of an entry that it found by its whole key. */
 interface Entry {
   readonly paths: readonly string[];
@@ -30,7 +33,10 @@ export function restoreFromDisk(step: Step): Change | undefined {
       : 'the disk keeps a copy of what this action downloads',
     async around(run) {
       const found = isWarm ? await entryOf(step, run, { [inputVariable('lookup-only')]: 'true' }) : undefined;
-      if (found?.entry && unpack(join(folder, found.entry.name))) return 0;
+      if (found?.entry && unpack(join(folder, found.entry.name))) {
+        fs.appendFileSync(step.env.GITHUB_STATE ?? '', `${UNPACKED}=true\n`);
+        return 0;
+      }
       // A file's time comes from a clock that can be a tick behind.
       const since = Date.now() - 20;
       const { status, entry } = await entryOf(step, run);
@@ -40,12 +46,13 @@ export function restoreFromDisk(step: Step): Change | undefined {
   };
 }
 
-/** The action leaves its state only if it is going to save. */
-export function spareCrates(step: Step): Change | false {
+export function beforeSave(step: Step): Change | false {
+  if (step.env[`STATE_${UNPACKED}`]) return { says: 'GitHub has this entry, so there is nothing to save', skips: true };
   const cargo = step.env.CARGO_HOME ?? join(step.home, '.cargo');
   const warm = ['registry/index', 'registry/cache', 'git/db']
     .map((name) => join(cargo, name))
     .filter((path) => step.isWarm(path));
+  // The action leaves its state only if it is going to save.
   const saves = Boolean(step.env.STATE_RUST_CACHE_CONFIG) && step.input('save-if') !== 'false';
   const says = "other jobs' crates, which this action deletes as it saves, are put back";
   return saves && step.grant.isKept && warm.length > 0 && { says, around: sparing(step, warm) };

@@ -9,7 +9,7 @@ import { copyAfterRestore, copyBeforeSave, skipIfWarm } from './cache';
 import { sparing } from './copy';
 import { useGitStore } from './git';
 import { isKeyRead } from './keys';
-import { restoreFromDisk, spareCrates } from './rust';
+import { beforeSave, restoreFromDisk } from './rust';
 import type { Change, Step } from './step';
 
 type Rule = (step: Step) => Change | false | undefined;
@@ -127,7 +127,7 @@ export const ACTIONS: Readonly<Record<string, Row>> = {
   'astral-sh/setup-uv': { main: setupUv },
   'pnpm/action-setup': pnpm,
   'cypress-io/github-action': { main: cypress },
-  'swatinem/rust-cache': { main: restoreFromDisk, post: spareCrates },
+  'swatinem/rust-cache': { main: restoreFromDisk, post: beforeSave },
   'gradle/actions/setup-gradle': gradle,
   'gradle/actions/dependency-submission': gradle,
   'docker/setup-buildx-action': { main: keepBuilder },

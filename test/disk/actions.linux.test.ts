@@ -132,8 +132,9 @@ function rustCache(job: TestJob, key: string, paths = '') {
     write(cargo, own);
     // File times are coarse, and this one must be from before the step.
     await sleep(50);
-    await job.step('swatinem/rust-cache', { 'lookup-only': 'false' }, env, { main: script });
+    const { post } = await job.step('swatinem/rust-cache', { 'lookup-only': 'false' }, env, { main: script });
     assert.equal(fs.readFileSync(cargo, 'utf8'), own);
+    assert.equal(post === undefined, !env['GONE'] && readNote(join(job.top, 'downloads')) === '');
     return ['downloads', 'work/api/api/target/dep', 'home/runner/.cargo/registry/crate'].map((path) =>
       readNote(join(job.top, path)).trim(),
     );
