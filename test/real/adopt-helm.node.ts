@@ -111,7 +111,10 @@ for (const [name, serverSide] of [
 
     const preview = await run(runDiff, saved('old.yaml', await helm('get', 'manifest', name, namespace)), manifests);
     assert.equal(preview.code, 0);
-    assert.match(preview.out, /Run warmfleet adopt first[^]*still needs these[^]*- Secret [^]*later jobs get the new pod/);
+    assert.match(
+      preview.out,
+      /Run warmfleet adopt first[^]*still needs these[^]*- Secret [^]*later jobs get the new pod/,
+    );
 
     await cluster.kubectl(['delete', 'secret', namespace, `--selector=owner=helm,name=${name}`]);
     // ARC may write the status between the read and the write, which the resourceVersion then refuses.
