@@ -12,16 +12,13 @@ import { DISK_GROUPS } from './state/disk-state';
 import type { PoolIndex } from './state/pool-index';
 import { cloneSourceOf } from './state/snapshots';
 import { STUCK_AFTER } from './volume/decide';
-import { isUnpurged, RETIREMENTS } from './volume/retirement';
+import { isUnpurged } from './volume/retirement';
 
 export type PoolMetrics = ReturnType<typeof measurePools>;
 
 type Sample = [labels: string[], value: number];
 
 const MOST_REPOSITORIES = 100;
-
-/** Twice Prometheus's default interval. */
-const SCRAPED_WITHIN = 2 * 60_000;
 
 const WAIT_BUCKETS = [0.1, 1, 5, 15, 30, 60, 120, 360];
 
@@ -56,22 +53,12 @@ export function measurePools(runtime: Runtime, informers: PoolInformers, index: 
   }
   const repositoryJobs = counter(
     'warmfleet_repository_jobs_total',
-    "Warm and cold jobs by repository. A repository's first show 2 minutes late.",
+    'Warm and cold jobs by repository.',
     'repository',
     'start',
   );
-  /** By pool and label: when its series began. */
-  const begun = new Map<string, number>();
-  /** A repository is first heard of with a job, so its series begin at 0 and count that job once they have been scraped. */
-  function countJob(pool: Pool, repository: string, start: 'warm' | 'cold'): void {
-    const label = labelOf(pool, repository);
-    const key = `${pool.name} ${label}`;
-    const since = begun.get(key) ?? clock.monotonic();
-    begun.set(key, since);
-    for (const each of ['warm', 'cold']) repositoryJobs.labels(pool.name, label, each).inc(0);
-    const delay = Math.max(0, since + SCRAPED_WITHIN - clock.monotonic());
-    clock.after(delay, () => repositoryJobs.labels(pool.name, label, start).inc());
-  }
+  const countJob = (pool: Pool, repository: string, start: 'warm' | 'cold') =>
+    repositoryJobs.labels(pool.name, labelOf(pool, repository), start).inc();
 
   gauge('warmfleet_pool_ready', 'Whether the pool is Ready.', [], (_, { status }) => [
     [[], Number(readyIn(status)?.status === 'True')],
@@ -176,14 +163,11 @@ export function measurePools(runtime: Runtime, informers: PoolInformers, index: 
   };
 
   /** Prometheus sees no increase in a series that begins at 1. */
-  function startAtZero({ name, cloneFrom, snapshots, warmestFirst }: Pool): void {
+  function startAtZero({ name, cloneFrom, snapshots }: Pool): void {
     for (const start of ['warm', 'cold']) metrics.starts.labels(name, start).inc(0);
     for (const reason of Object.keys(COLD_REASONS)) metrics.coldStarts.labels(name, reason).inc(0);
     for (const reason of Object.keys(DROP_REASONS)) metrics.drops.labels(name, reason).inc(0);
-    for (const reason of Object.keys(RETIREMENTS)) metrics.retirements.labels(name, reason).inc(0);
     metrics.unknownResults.labels(name).inc(0);
-    if (warmestFirst)
-      for (const outcome of ['reserved', 'no_disk', 'overdue']) metrics.gatesLifted.labels(name, outcome).inc(0);
     if (cloneFrom) for (const outcome of ['job', 'spare', 'fallback']) metrics.clones.labels(name, outcome).inc(0);
     if (snapshots) metrics.snapshotFailures.labels(name).inc(0);
   }

@@ -71,7 +71,6 @@ export function setUpPools(runtime: Runtime, shared: SharedInformers): void {
   }
 
   function recheck(pool: Pool): void {
-    if (leads(pool)) metrics.startAtZero(pool);
     for (const each of [...pool.namespaces, namespace]) deps.access.invalidate(each);
     revisit(pool);
   }
@@ -81,6 +80,7 @@ export function setUpPools(runtime: Runtime, shared: SharedInformers): void {
     if (!pool) return;
     index.of(pool).totals = totalsIn(pool);
     index.of(pool).failedStarts = pool.status.failedStarts ?? [];
+    metrics.startAtZero(pool);
     recheck(pool);
   }
 

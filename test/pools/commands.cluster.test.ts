@@ -92,6 +92,10 @@ describe('the commands', { concurrency: true }, () => {
       for (const args of [[pool, '--run=1'], ['no-such-pool'], ['--repo=example-org/none']])
         assert.equal((await run(runStatus, ...args)).code, 1);
 
+      assert.equal(
+        await controller.metric('warmfleet_repository_jobs_total', { pool, repository: name, start: 'warm' }),
+        9,
+      );
       assert.equal(await controller.metric('warmfleet_repository_bytes', { pool, repository: name }), GIB / 2);
       assert.equal(await controller.metric('warmfleet_drops_total', { pool, reason: 'Full' }), 11);
       assert.equal(controller.logs.filter(({ disk, repository }) => disk === volume && repository === name).length, 11);

@@ -268,27 +268,3 @@ test('in a namespace that a purge never reached, a disk from before it goes and 
   assert.equal(sim.kubernetes.disks.has(old.disk), false);
   assert.deepEqual([(await run()).warm, (await run()).warm, (await run()).warm], [false, true, true]);
 });
-
-test('counters can be scraped at 0, so that Prometheus sees their first increase', async () => {
-  const sim = await simulate({});
-  const sample = async (series: string) =>
-    (await sim.metrics.metrics())
-      .split('\n')
-      .find((line) => line.startsWith(`warmfleet_${series} `))
-      ?.split(' ')[1];
-  const jobs = () =>
-    Promise.all(
-      ['cold', 'warm'].map((start) =>
-        sample(`repository_jobs_total{pool="ci",repository="example-org/api",start="${start}"}`),
-      ),
-    );
-  await sim.run('ci', { leaves: { api: 1000 } });
-  assert.deepEqual(await jobs(), ['0', '0']);
-  await sim.pass(2 * MINUTE);
-  assert.deepEqual(await jobs(), ['1', '0']);
-
-  assert.equal(await sample('retirements_total{pool="ci",reason="TooOld"}'), '0');
-  sim.api.patch('cachepools', 'ci', { spec: WARMEST_FIRST });
-  await sim.pass(SECOND);
-  assert.equal(await sample('gates_lifted_total{pool="ci",outcome="overdue"}'), '0');
-});

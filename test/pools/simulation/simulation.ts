@@ -22,8 +22,6 @@ export class Simulation {
   readonly violations: string[] = [];
   /** The last spec of each pool. A fleet's pod template outlasts the pool. */
   private readonly specs = new Map();
-  /** Of the replica that runs now. */
-  metrics: Runtime['metrics'];
   private replica;
   private jobs = 0;
 
@@ -64,7 +62,6 @@ export class Simulation {
     const connection = api.connect(() => this.replica === replica);
     const options = { namespace: 'warmfleet', workers: 8, resync: DAY, watchTimeout: DAY, leaseDuration };
     const runtime = new Runtime({ ...options, ...replica, connection, log, clock });
-    this.metrics = runtime.metrics;
     setUpPools(runtime, {});
     void runtime.start();
   }
