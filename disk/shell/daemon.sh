@@ -68,7 +68,8 @@ find_dockerd() { grep -lsx -e dockerd "$@" /proc/[0-9]*/comm | cut -d / -f 3; }
 
 take_over() {
   [ ! -e "$state/$name.command" ] || return 0
-  first=$(find_dockerd | head -n 1)
+  # A child that dockerd has just forked has its name too.
+  first=$(find_dockerd | sort -n | head -n 1)
   [ -z "$first" ] || cat "/proc/$first/cmdline" >"$state/$name.command"
 }
 
@@ -82,7 +83,7 @@ if [ "$mode" = in-runner ]; then
   }
   stop() {
     take_over
-    find_dockerd | xargs -r "$as" sh -c "kill -${1:-TERM} \"\$@\"" sh
+    find_dockerd | xargs -r "$as" sh -c 'kill "$@"' sh
     while is_running; do sleep 0.05; done
     pid=
   }

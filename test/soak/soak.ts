@@ -107,7 +107,7 @@ export async function startSoak(seed: string) {
         // One that is set aside does not count towards `keep`.
         surplusSnapshots: snapshots.slice([...provisioner.snapshots.values()].every(isSound) ? 1 : 2),
         orphanedSnapshots: [...provisioner.snapshots.keys()].slice(snapshots.length),
-        lostVolumes: names(volumes.filter((volume) => !idle(volume))),
+        lostVolumes: volumes.filter((volume) => !idle(volume)).map((volume) => JSON.stringify(volume)),
         orphanedDisks: await provisioner.orphans(),
         overfullPools: names(POOLS.map(({ pool }) => pool).filter(({ metadata }) => count(metadata.name) > MAX_IDLE)),
         deadReplicas: replicas.filter(({ child }) => child.exitCode !== null).map(({ identity }) => identity),
