@@ -28,7 +28,7 @@ test('objects have plain names, and only namespaced ones a namespace', () => {
     'ClusterRole warmfleet-controller-pool',
     'RoleBinding warmfleet/controller',
     'ClusterRoleBinding warmfleet-controller',
-    ...['volumes', 'claims', 'volume-classes', 'claim-classes'].flatMap((subject) => [
+    ...['volumes', 'claims', 'volume-classes', 'claim-classes', 'pods'].flatMap((subject) => [
       `ValidatingAdmissionPolicy warmfleet-controller-${subject}`,
       `ValidatingAdmissionPolicyBinding warmfleet-controller-${subject}`,
     ]),
