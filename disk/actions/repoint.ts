@@ -87,9 +87,13 @@ function scan(
 
 const actionsFolder = ({ RUNNER_TEMP = '' }: Variables) => join(dirname(RUNNER_TEMP), '_actions');
 
+/** Neither the fleet nor the job has switched the changes to its steps off. */
+export const wantsAdapting = (variables: Variables) =>
+  Boolean(variables[FOLDERS_VARIABLE]) && !isSwitchedOff(variables);
+
 /** For the actions that the runner has downloaded before the job-started hook. Returns whether this job is adapted. */
 export function repointActions(variables: Variables, program: string): boolean {
-  if (!variables[FOLDERS_VARIABLE] || isSwitchedOff(variables) || !existsSync(actionsFolder(variables))) return false;
+  if (!wantsAdapting(variables) || !existsSync(actionsFolder(variables))) return false;
   scan(variables, program, () => true);
   return true;
 }

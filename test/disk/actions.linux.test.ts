@@ -114,7 +114,7 @@ test('no action prunes a kept folder', async () => {
   assert.deepEqual([crate, jar].map(fs.existsSync), [true, true]);
 });
 
-/** Stands in for rust-cache, which prints its paths and keys. GitHub has the entry unless the key is `gone`. */
+/** Stands in for rust-cache, which prints its paths and keys. GitHub has the entry unless `GONE` is set. */
 function rustCache(job: TestJob, key: string, paths = '') {
   const target = join(job.workspace, 'target');
   const script = `printf 'Cache Paths:\\n    %s\\n    %s\\n    %s\\n${paths}Restore Key:\\n    job\\nCache Key:\\n    %s\\n' ~/.cargo/bin ~/.cargo/registry ${target} ${key}
