@@ -8,7 +8,16 @@ import { groupBy } from '../manifest/manifests';
 import { isError } from '../manifest/notice';
 import type { ManifestObject } from '../manifest/object';
 import { check } from '../rules';
-import { type Effect, type Impact, IMPACTS, type KindEffects, type Outcome, type Pair, type Row } from './effect';
+import {
+  type Effect,
+  ifChanged,
+  type Impact,
+  IMPACTS,
+  type KindEffects,
+  type Outcome,
+  type Pair,
+  type Row,
+} from './effect';
 import { isHashed } from './fleets';
 import { effectsOfKind } from './kinds';
 
@@ -22,6 +31,8 @@ export interface ObjectEffect {
 
 const UNKNOWN = 'warmfleet does not know what that does to jobs and caches.';
 const UNCLASSIFIED: Outcome = `unclassified: It is changed. ${UNKNOWN}`;
+const STILL_NEEDED: Outcome =
+  'not-in-place: It still needs these, which are no longer among the manifests. Keep them from being pruned.';
 const IN_PLACE: Outcome = 'harmless: It is changed in place.';
 
 /** The row that claims a path such as `spec.template.spec.containers.image`, and the length of its own path. */
@@ -54,7 +65,9 @@ export function changesOf(pair: Pair, kind = effectsOfKind(pair.next, pair.after
 
 function effectsOn({ old, next, before, after }: Pick<Pair, 'before' | 'after'> & Partial<Pair>): Effect[] {
   const kind = next ? effectsOfKind(next, after) : old && effectsOfKind(old, before);
-  const beyond = (old && kind?.beyond?.({ old, next, before, after })) ?? [];
+  const needed = (next && kind?.needs?.(next, before)) ?? [];
+  const gone = needed.filter((object) => !after.find(object, object.name, object)).map(({ title }) => title);
+  const beyond = [...((old && kind?.beyond?.({ old, next, before, after })) ?? []), ...ifChanged(gone, STILL_NEEDED)];
   if (old && next)
     return [
       ...beyond,
@@ -106,8 +119,11 @@ export function diff(old: Setup, next: Setup): ObjectEffect[] {
   if (String(before.parts.patches) !== String(after.parts.patches))
     add('kustomization.yaml', ['unclassified: It or a patch is changed. Compare the output of kustomize build.', []]);
 
+  // A removed object that is the cause of another's effect is listed there, and is not harmless.
+  const causes = new Set(found.flatMap(({ fields }) => fields));
+  const kept = found.filter(({ object, outcome }) => !(outcome.startsWith('harmless') && causes.has(object)));
   // Fields that have the same effect are listed under it together.
-  const groups = [...groupBy(found, ({ object, outcome }) => `${object} ${outcome}`).values()];
+  const groups = [...groupBy(kept, ({ object, outcome }) => `${object} ${outcome}`).values()];
   return IMPACTS.flatMap(([impact]) =>
     groups.flatMap((same) => {
       const [{ object, outcome }] = same;

@@ -47,6 +47,8 @@ export interface KindEffects {
   readonly showsValues?: boolean;
   added?(object: ManifestObject): Outcome | false;
   removed?(object: ManifestObject, before: Setup): Outcome | false;
+  /** The objects of a set-up that it cannot do without. */
+  needs?(object: ManifestObject, setup: Setup): ManifestObject[];
   /** What follows from other objects, or from the fleet as a whole. For an object that is removed, `next` is absent. */
   beyond?(pair: Omit<Pair, 'next'> & Partial<Pair>): Effect[];
 }

@@ -60,18 +60,32 @@ function versionEffects({ old, next, before, after }: Pair): Effect[] {
   );
 }
 
+/** The ends of the paths at which a fleet or its pod names an object. */
+const REFERENCES = [
+  [
+    SECRET,
+    /\.(githubConfigSecret|credentialSecretRef|secretName|(secret|secretRef|secretKeyRef|imagePullSecrets)\.name)$/,
+  ],
+  [CONFIG_MAP, /\.(configMap|configMapRef|configMapKeyRef)\.name$/],
+] as const;
+
+function requiredTexts(field: Field): Field[] {
+  const isInVault = field.key === 'githubConfigSecret' && field.parent?.get('vaultConfig').isSet;
+  if (isInVault || field.get('optional').value === true) return [];
+  return field.text === undefined ? [...field.members, ...field.items].flatMap(requiredTexts) : [field];
+}
+
+const needs: KindEffects['needs'] = (object, setup) =>
+  requiredTexts(object.spec).flatMap((name) =>
+    REFERENCES.flatMap(([kind, path]) => (path.test(keysTo(name)) && setup.find(kind, name.text, object)) || []),
+  );
+
 const isHelms = ({ metadata }: ManifestObject) =>
   metadata.get('labels', 'app.kubernetes.io/managed-by').text === 'Helm';
 
 const beyond: KindEffects['beyond'] = ({ next, ...rest }) => {
   if (!next) return accountEffects(rest);
-  const { old, before, after } = rest;
-  const volumes = next.spec.get('template', 'spec', 'volumes').items;
-  const needed = [
-    before.find(SECRET, next.spec.get('githubConfigSecret').text, old),
-    ...volumes.map((volume) => before.find(CONFIG_MAP, volume.get('configMap', 'name').text, old)),
-  ];
-  const gone = needed.flatMap((object) => (object && !after.find(object, object.name, object) ? object.title : []));
+  const { old } = rest;
   return [
     ...cacheEffects({ ...rest, next }),
     ...accountEffects(rest),
@@ -79,10 +93,6 @@ const beyond: KindEffects['beyond'] = ({ next, ...rest }) => {
     ...ifChanged(
       isHelms(old) && !isHelms(next) ? ['metadata.managedFields'] : [],
       'not-in-place: If Helm or Flux installed it, an apply keeps every field that only they set, which can leave a container in the pod twice. Run warmfleet adopt first.',
-    ),
-    ...ifChanged(
-      gone,
-      'not-in-place: It still needs these, which are no longer among the manifests. Keep them from being pruned.',
     ),
   ];
 };
@@ -93,6 +103,7 @@ const LISTENER: Outcome = 'harmless: The listener restarts. Runners stay.';
 
 export const SCALE_SET_EFFECTS: KindEffects = {
   beyond,
+  needs,
   removed: () =>
     'restart: It is removed from GitHub once its running jobs have finished. Jobs that ask for it then wait in vain.',
   rows: {
@@ -121,6 +132,7 @@ const removed = (): Outcome =>
 
 export const RUNNER_DEPLOYMENT_EFFECTS: KindEffects = {
   beyond,
+  needs,
   removed,
   rows: {
     'spec.template': 'restart: New runners start, and each old one goes when it is idle.',
@@ -132,6 +144,7 @@ export const RUNNER_DEPLOYMENT_EFFECTS: KindEffects = {
 
 export const RUNNER_SET_EFFECTS: KindEffects = {
   beyond,
+  needs,
   removed,
   rows: {
     [inSpec(`template.spec enterprise organization repository labels group image workDir containerMode ephemeral
@@ -149,6 +162,7 @@ export const RUNNER_SET_EFFECTS: KindEffects = {
 
 export const AUTOSCALER_EFFECTS: KindEffects = {
   showsValues: true,
+  needs,
   removed: () => 'harmless: It is removed. Its fleet keeps its last count, unless the fleet sets replicas.',
   rows: {
     [inSpec(`scaleTargetRef minReplicas maxReplicas scaleDownDelaySecondsAfterScaleOut githubAPICredentialsFrom metrics

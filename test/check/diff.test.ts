@@ -351,6 +351,50 @@ test('a report names the fields by container, and shows no value of a pod or a S
   assert.doesNotMatch(out, /hunter/);
 });
 
+/** The impact of each effect that is of an object, or names it. */
+async function saidOf(title: string, old, next) {
+  const { effects } = JSON.parse((await diff(old, next, '--format=json')).out);
+  return effects.filter(({ object, fields }) => [object, ...fields].includes(title)).map(({ impact }) => impact);
+}
+
+test('a removed Secret is harmless only if no fleet needs it', async () => {
+  const name = 'mine';
+  const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace: 'ci' } };
+  const pod = '/spec/template/spec';
+  for (const [Kind, path, value, expected = 'not-in-place'] of [
+    [RunnerScaleSet, '/spec/githubConfigSecret', name],
+    [RunnerScaleSet, '/spec/proxy', { https: { url: 'http://proxy', credentialSecretRef: name } }],
+    [RunnerScaleSet, `${pod}/imagePullSecrets`, [{ name }]],
+    [RunnerScaleSet, `${pod}/volumes`, [{ name: 'a', secret: { secretName: name } }]],
+    [RunnerScaleSet, `${pod}/volumes`, [{ name: 'a', projected: { sources: [{ secret: { name } }] } }]],
+    [RunnerSet, '/spec/githubAPICredentialsFrom', { secretRef: { name } }],
+    [RunnerDeployment, `${pod}/env`, [{ name: 'A', valueFrom: { secretKeyRef: { name, key: 'a' } } }]],
+    [RunnerDeployment, `${pod}/envFrom`, [{ secretRef: { name } }]],
+    [RunnerDeployment, `${pod}/envFrom`, [{ secretRef: { name, optional: true } }], 'harmless'],
+    [RunnerDeployment, `${pod}/envFrom`, [{ configMapRef: { name } }], 'harmless'],
+  ] as const) {
+    const next = patched(Kind, path, value);
+    // The fleet either stays or is new, as when it is renamed.
+    for (const old of [next, OTHER])
+      assert.deepEqual(await saidOf('Secret ci/mine', [...old, secret], next), [expected], JSON.stringify(value));
+  }
+  assert.deepEqual(
+    await saidOf('Secret ci/mine', [...patched(RunnerScaleSet, '/spec/githubConfigSecret', name), secret], OTHER),
+    ['harmless'],
+  );
+});
+
+test('a removed ConfigMap, ServiceAccount, Role or RoleBinding that runners need is not harmless too', async () => {
+  const old = fleet(RunnerScaleSet, ({ pool }) => ({ ...jobPods, cache: { pool: pool() } }));
+  for (const [title, expected] of [
+    ['ConfigMap ci/warmfleet-program-ci-builds', 'not-in-place'],
+    ...['ServiceAccount', 'Role', 'RoleBinding'].map((kind) => [`${kind} ci/builder-gha-rs-kube-mode`, 'jobs-lost']),
+  ]) {
+    const next = old.filter((each) => new ManifestObject(each).title !== title);
+    assert.deepEqual(await saidOf(title, old, next), [expected], title);
+  }
+});
+
 /** The paths of a schema's fields, as a row names them. */
 function fieldsIn(schema, above: string): string[] {
   const own = Object.entries((schema.items ?? schema).properties ?? {});
