@@ -5,12 +5,24 @@ import { VERSION_LABEL } from '../../lib/arc/names';
 import { keeps } from '../../lib/arc/version';
 import { isMap } from '../../lib/manifest/field';
 import { SECRET, SERVICE_ACCOUNT } from '../../lib/manifest/kinds';
+import { ManifestObject } from '../../lib/manifest/object';
+import { credentialFaults, credentialsOf, isFilled } from '../../lib/rules/arc/credentials';
 import { failedWith, KubectlError } from '../kubectl';
 import type { Check } from './cluster-checks';
-import { fail, ok, skip, some, warn } from './result';
+import { fail, ok, skip, some, type Verdict, warn } from './result';
 import { Denied, KINDS, pathOf } from './survey';
 
 const NO_NAMESPACE = skip('Its manifest names no namespace. Give --namespace.');
+
+/** Has kubectl print only the names of the keys that hold something, so that no value reaches this process. */
+const FILLED_KEYS = '--output=go-template={{range $key, $value := .data}}{{if $value}}{{$key}} {{end}}{{end}}';
+
+function judgeSecret(secret: ManifestObject, fleet: Fleet): Verdict {
+  const [fault] = credentialFaults(secret, fleet);
+  if (!fault) return ok(`Its Secret ${secret.name} has the keys that ARC reads.`);
+  const place = fault.at === secret ? 'Its' : `The key ${fault.at.key} of its`;
+  return fail(`${place} Secret ${secret.name} ${fault.problem} ${fault.remedy}`);
+}
 
 export const FLEET_CHECKS: Readonly<Record<string, Check<Fleet>>> = {
   async arc(survey, { isScaleSet, object }) {
@@ -37,20 +49,25 @@ export const FLEET_CHECKS: Readonly<Record<string, Check<Fleet>>> = {
         );
   },
 
-  async credentials({ kubectl, given }, { object, config }) {
-    const name =
-      config.get('githubConfigSecret').text ?? config.get('githubAPICredentialsFrom', 'secretRef', 'name').text;
+  async credentials({ kubectl, given }, fleet) {
+    const { object } = fleet;
     const { namespace } = object;
-    if (name === undefined || config.get('vaultConfig').isSet) return undefined;
-    if (given?.find(SECRET, name, object)) return ok(`The manifests have its Secret ${name}.`);
+    const name = credentialsOf(fleet)?.text;
+    if (name === undefined) return undefined;
+    const own = given?.find(SECRET, name, object);
+    if (own && isFilled(own) && own.unseen.length === 0) return judgeSecret(own, fleet);
     if (namespace === undefined) return NO_NAMESPACE;
     try {
-      // kubectl asks for a table, so the credentials stay in the cluster.
-      await kubectl.run(['get', 'secret', `--namespace=${namespace}`, '--', name]);
-      return ok(`Its Secret ${name} exists.`);
+      const keys = await kubectl.run(['get', 'secret', `--namespace=${namespace}`, FILLED_KEYS, '--', name]);
+      const stringData = Object.fromEntries(keys.split(' ').map((key) => [key, 'unread']));
+      return judgeSecret(new ManifestObject({ ...SECRET, metadata: { name }, stringData }), fleet);
     } catch (error) {
       if (failedWith(error, 'Forbidden')) throw new Denied(`get secrets in namespace ${namespace}`);
       if (!failedWith(error, 'NotFound')) throw error;
+      if (own)
+        return warn(
+          `The manifests do not show the keys of its Secret ${name}. See that something fills them in, or no runner can register.`,
+        );
       // Something in the manifests may make it, as an ExternalSecret does.
       return (object.isLive ? fail : warn)(`Its Secret ${name} does not exist, so no runner can register. Create it.`);
     }

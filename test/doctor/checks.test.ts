@@ -64,7 +64,7 @@ const healthy = () => ({
   version: 'v1.34.1-eks-1',
   lacks: ['SecurityContextConstraints'],
   forbidden: [],
-  hasSecret: true,
+  secretKeys: ['github_token'],
   refusal: '',
   nodes: [nodeIn('one')],
   csinodes: [named('one', { spec: { drivers: [{ name: EBS, allocatable: { count: 27 } }] } })],
@@ -84,9 +84,8 @@ const healthy = () => ({
 function kubectlOn(cluster) {
   const refuse = (reason: string, message = '') =>
     Promise.reject(new KubectlError(`Error from server (${reason}): ${message}`));
-  const kinds = [...USUAL.map(({ kind }) => kind), 'VolumeSnapshot', 'SecurityContextConstraints'];
-  async function answer([verb, what, path]) {
-    if (what === 'secret') return cluster.hasSecret || refuse('NotFound');
+  const kinds = [...USUAL.map(({ kind }) => kind), 'Secret', 'VolumeSnapshot', 'SecurityContextConstraints'];
+  async function answer([verb, , path]) {
     if (path.endsWith('selfsubjectaccessreviews')) return { status: { allowed: !cluster.forbidden.includes('pods') } };
     if (verb === 'create') {
       assert.match(path, /dryRun=All/);
@@ -98,7 +97,10 @@ function kubectlOn(cluster) {
     const resources = kinds.filter((kind) => !cluster.lacks.includes(kind)).map((kind) => ({ kind }));
     return { gitVersion: cluster.version, resources };
   }
-  return Object.assign(new Kubectl({}), { run: async (args) => JSON.stringify(await answer(args)) });
+  const keys = () =>
+    cluster.forbidden.includes('secrets') ? refuse('Forbidden') : (cluster.secretKeys?.join(' ') ?? refuse('NotFound'));
+  const run = async (args) => (args[1] === 'secret' ? keys() : JSON.stringify(await answer(args)));
+  return Object.assign(new Kubectl({}), { run });
 }
 
 /** The lines that are not ok. `change` may return other manifests. */
@@ -113,6 +115,12 @@ async function complaints(change) {
 }
 
 const labelsOf = ({ nodes }, index = 0) => nodes[index].metadata.labels;
+
+const APP_KEYS = ['github_app_id', 'github_app_installation_id', 'github_app_private_key'];
+const withSecret = (stringData = {}) => [
+  ...USUAL,
+  { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'github', namespace: 'ci' }, stringData },
+];
 
 const CASES: Record<string, [(cluster) => unknown, ...RegExp[]]> = {
   nothing: [() => {}],
@@ -213,7 +221,28 @@ const CASES: Record<string, [(cluster) => unknown, ...RegExp[]]> = {
     (c) => c.deployments[1].spec.template.spec.containers[0].args.push('--watch-single-namespace=other'),
     /^warn arc/,
   ],
-  'no Secret': [(c) => (c.hasSecret = false), /^warn credentials: Its Secret github does not exist/],
+  'no Secret': [(c) => (c.secretKeys = undefined), /^warn credentials: Its Secret github does not exist/],
+  'an empty Secret': [(c) => (c.secretKeys = []), /^fail credentials: Its Secret github has no github_token/],
+  "an App's Secret": [(c) => (c.secretKeys = APP_KEYS)],
+  'a Secret with part of an App': [
+    (c) => (c.secretKeys = APP_KEYS.slice(0, 2)),
+    /^fail credentials: .* lacks github_app_private_key, so/,
+  ],
+  'a Secret with a token and an App': [
+    (c) => c.secretKeys.push(...APP_KEYS),
+    /^fail credentials: The key github_token of its Secret github stands beside an App's keys/,
+  ],
+  'a Secret that the manifests mend': [(c) => ((c.secretKeys = []), withSecret({ github_token: 'a' }))],
+  'a Secret that the manifests give a wrong key': [
+    () => withSecret({ token: 'a' }),
+    /^fail credentials: .*no github_token/,
+  ],
+  'an empty Secret in the manifests, which is filled in the cluster': [() => withSecret()],
+  'an empty Secret in the manifests alone': [
+    (c) => ((c.secretKeys = undefined), withSecret()),
+    /^warn credentials: The manifests do not show the keys of its Secret github/,
+  ],
+  'no right to read Secrets': [(c) => c.forbidden.push('secrets'), /^skip credentials: You may not get secrets/],
   'a policy against its pod': [
     (c) => (c.refusal = 'denied:\n\nno latest tag'),
     /^fail admission: .*denied:\s+no latest tag/,

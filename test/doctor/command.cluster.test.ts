@@ -53,7 +53,23 @@ test('before anything is applied, it finds the missing driver and CRD, and a pod
   assert.match(out, /^FAIL +The cluster serves no AutoscalingRunnerSet,/m);
   assert.match(out, /^FAIL +ci-builds: The cluster has no CSI driver ebs.csi.aws.com.* \[driver\]$/m);
   assert.match(out, /^FAIL +ci\/builder: The cluster refuses its pod.*violates PodSecurity/m);
-  assert.match(out, /^ok +ci\/builder: Its Secret github exists/m);
+  assert.match(out, /^FAIL +ci\/builder: Its Secret github has no github_token/m);
+});
+
+test('a key of the Secret counts only if it has a value, which is never shown', async () => {
+  const credentials = async (kubeconfig: string) => {
+    const { out } = await doctor(withFleet, '--kubeconfig', kubeconfig);
+    assert.doesNotMatch(out, new RegExp(`hunter|${btoa('hunter')}`));
+    return /^.*\[credentials\]$/m.exec(out)[0];
+  };
+  for (const [stringData, expected] of [
+    [{ github_token: '', token: 'hunter' }, /^FAIL .*has no github_token/],
+    [{ github_token: 'hunter' }, /^ok .*Its Secret github has the keys that ARC reads/],
+  ] as const) {
+    await cluster.apply([{ kind: 'Secret', metadata: { name: 'github', namespace: 'ci' }, stringData }]);
+    assert.match(await credentials(cluster.kubeconfig), expected);
+  }
+  assert.match(await credentials(reader), /^skip .*You may not get secrets in namespace ci/);
 });
 
 test('a check that the caller may not make is skipped, which only --strict takes for a failure', async () => {

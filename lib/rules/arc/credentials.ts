@@ -11,7 +11,7 @@ const [APP_ID, INSTALLATION_ID] = ['github_app_id', 'github_app_installation_id'
 const APP_KEYS = [APP_ID, INSTALLATION_ID, 'github_app_private_key'];
 
 /** The name of the Secret with a fleet's GitHub credentials. With a vault, `githubConfigSecret` is a key in that. */
-function credentialsOf({ isScaleSet, config }: Fleet): Field | undefined {
+export function credentialsOf({ isScaleSet, config }: Fleet): Field | undefined {
   if (!isScaleSet) return config.get('githubAPICredentialsFrom', 'secretRef', 'name');
   return config.get('vaultConfig').isSet ? undefined : config.get('githubConfigSecret');
 }
@@ -22,9 +22,9 @@ function entry(secret: ManifestObject, key: string): Field | undefined {
 }
 
 /** A Secret without any key is filled in by another controller. */
-const isFilled = (secret: ManifestObject) => !secret.get('data').isEmpty || !secret.get('stringData').isEmpty;
+export const isFilled = (secret: ManifestObject) => !secret.get('data').isEmpty || !secret.get('stringData').isEmpty;
 
-function* credentialFaults(secret: ManifestObject, { isScaleSet, object }: Fleet): Iterable<Fault> {
+export function* credentialFaults(secret: ManifestObject, { isScaleSet, object }: Fleet): Iterable<Fault> {
   const missing = APP_KEYS.filter((key) => !entry(secret, key));
   const token = entry(secret, TOKEN);
   const consequence = `so ${object.title} cannot sign in to GitHub.`;
