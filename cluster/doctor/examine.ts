@@ -23,7 +23,7 @@ export async function examine(survey: Survey): Promise<Result[]> {
     const about = { check: 'storage-class', subject: pool.name };
     return unlessDenied(about, async () => {
       const view = await survey.view(pool);
-      if (view) return run(POOL_CHECKS, view, pool.name);
+      if (view) return withoutRepeats(await run(POOL_CHECKS, view, pool.name));
       const name = pool.spec.get('storageClassName').text;
       return [{ ...about, ...fail(`StorageClass ${name} does not exist, so no job gets a disk. Apply it.`) }];
     });
@@ -40,6 +40,16 @@ export async function examine(survey: Survey): Promise<Result[]> {
 }
 
 const inOrder = async (parts: readonly Promise<Result[]>[]) => (await Promise.all(parts)).flat();
+
+/** Of two checks that found one cause, the one that looked for itself stays, and fails if either did. */
+function withoutRepeats(results: readonly Result[]): Result[] {
+  const found = results.filter(({ outcome }) => outcome === 'fail' || outcome === 'warn');
+  return results.flatMap(({ repeats, ...result }) => {
+    if (found.some(({ check }) => check === repeats)) return [];
+    const repeat = found.find((each) => each.repeats === result.check);
+    return result.outcome === 'warn' && repeat ? { ...result, outcome: repeat.outcome } : result;
+  });
+}
 
 async function unlessDenied(
   about: Pick<Result, 'check' | 'subject'>,

@@ -27,6 +27,13 @@ const HYPERDISK_ONLY = /^([acghmnxz]4[a-z]?|x5|a3-ultragpu|ct6e|tpu7x)-/;
 
 const NO_NODE = skip('No node for its jobs exists now, as when the cluster has scaled to zero. --probe asks for one.');
 
+/** By the reason that a pool is not Ready, the check that looks for the same cause. */
+const CHECK_OF_REASON: Readonly<Record<string, string>> = {
+  DriverMissing: 'driver',
+  SnapshotCrdsMissing: 'snapshot-class',
+  SnapshotControllerMissing: 'snapshot-controller',
+};
+
 const timeOf = ({ text = '' }: Field) => Date.parse(text);
 const namesOf = (nodes: readonly RunnerNode[]) => some(nodes.map(({ node }) => node.name));
 
@@ -41,8 +48,11 @@ export const POOL_CHECKS: Readonly<Record<string, Check<PoolView>>> = {
       );
     const conditions = status.get('conditions').items.map(({ textMap }) => textMap);
     const ready = conditions.find(({ type }) => type === 'Ready');
-    // The manifests may be the cure.
-    if (ready?.status !== 'True') return (survey.given ? warn : fail)(`It is not Ready. ${ready?.message}`);
+    if (ready?.status !== 'True') {
+      // The manifests may be the cure.
+      const verdict = (survey.given ? warn : fail)(`It is not Ready. ${ready?.message}`);
+      return { ...verdict, repeats: CHECK_OF_REASON[ready?.reason ?? ''] };
+    }
     const troubles = conditions.filter((each) => each !== ready).map(({ message }) => message);
     return troubles.length > 0 ? warn(troubles.join(' ')) : ok('It is Ready.');
   },
@@ -60,7 +70,7 @@ export const POOL_CHECKS: Readonly<Record<string, Check<PoolView>>> = {
 
   async nodes(survey, view) {
     const { driver } = view;
-    if (!(await survey.find(KINDS.csiDriver, driver))) return undefined;
+    if (!(await survey.live(KINDS.csiDriver)).some(({ name }) => name === driver)) return undefined;
     const nodes = await runnerNodes(survey, view);
     if (nodes.length === 0) return NO_NODE;
     const without = nodes.filter(({ registration }) => !registration);

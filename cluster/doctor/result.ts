@@ -5,6 +5,8 @@ export interface Verdict {
   readonly outcome: Outcome;
   /** Unless it is `ok`: the cause, its consequence and the remedy. */
   readonly message: string;
+  /** Another check of the same subject, which looks for this cause itself. */
+  readonly repeats?: string;
 }
 
 /** One line of the doctor's report. */

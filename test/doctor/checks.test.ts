@@ -84,7 +84,13 @@ const healthy = () => ({
 function kubectlOn(cluster) {
   const refuse = (reason: string, message = '') =>
     Promise.reject(new KubectlError(`Error from server (${reason}): ${message}`));
-  const kinds = [...USUAL.map(({ kind }) => kind), 'Secret', 'VolumeSnapshot', 'SecurityContextConstraints'];
+  const kinds = [
+    ...USUAL.map(({ kind }) => kind),
+    'Secret',
+    'CSIDriver',
+    'VolumeSnapshot',
+    'SecurityContextConstraints',
+  ];
   async function answer([verb, , path]) {
     if (path.endsWith('selfsubjectaccessreviews')) return { status: { allowed: !cluster.forbidden.includes('pods') } };
     if (verb === 'create') {
@@ -114,6 +120,10 @@ async function complaints(change) {
     .map((each) => `${each.outcome} ${each.check}: ${each.message}`);
 }
 
+const notReady = ({ cachepools }, reason: string) =>
+  Object.assign(cachepools[0].status.conditions[0], { status: 'False', reason, message: 'Why.' });
+const withoutDriver = (cluster) => Object.assign(cluster, { csidrivers: [], csinodes: [] });
+
 const labelsOf = ({ nodes }, index = 0) => nodes[index].metadata.labels;
 
 const APP_KEYS = ['github_app_id', 'github_app_installation_id', 'github_app_private_key'];
@@ -133,6 +143,32 @@ const CASES: Record<string, [(cluster) => unknown, ...RegExp[]]> = {
   'a pool that is not Ready, which the manifests may cure': [
     (c) => Object.assign(c.cachepools[0].status.conditions[0], { status: 'False', message: 'Why.' }),
     /^warn status: It is not Ready. Why./,
+  ],
+  "a missing driver that the pool's status names too": [
+    (c) => notReady(withoutDriver(c), 'DriverMissing'),
+    /^fail driver: The cluster has no CSI driver ebs.csi.aws.com/,
+  ],
+  'a missing driver that only the status shows to the caller': [
+    (c) => (notReady(withoutDriver(c), 'DriverMissing'), c.forbidden.push('csidrivers')),
+    /^warn status: It is not Ready/,
+    /^skip driver/,
+    /^skip nodes/,
+  ],
+  'a missing driver whose CSIDriver is in the manifests': [
+    (c) => (withoutDriver(c), [...USUAL, { apiVersion: 'storage.k8s.io/v1', kind: 'CSIDriver', ...named(EBS) }]),
+    /^fail driver/,
+  ],
+  'a missing driver, and another cause in the status': [
+    (c) => notReady(withoutDriver(c), 'RightsMissing'),
+    /^warn status: It is not Ready/,
+    /^fail driver/,
+  ],
+  "a missing snapshot controller that the pool's status names too": [
+    (c) => {
+      notReady(c, 'SnapshotControllerMissing');
+      c.volumesnapshots.push({ metadata: { name: 'new', creationTimestamp: ago(1) } });
+    },
+    /^fail snapshot-controller/,
   ],
   "Auto Mode's driver alone": [
     (c) => Object.assign(c, { csidrivers: [named(AUTO)], csinodes: [] }),
@@ -277,3 +313,15 @@ for (const [what, [change, ...expected]] of Object.entries(CASES)) {
     for (const [index, pattern] of expected.entries()) assert.match(lines[index], pattern);
   });
 }
+
+test("a live pool's missing driver is one failure, even if the driver alone would be a warning", async () => {
+  const cluster = withoutDriver(healthy());
+  notReady(cluster, 'DriverMissing');
+  cluster.cachepools[0].spec = { storageClassName: 'own' };
+  cluster.storageclasses = [named('own', { provisioner: 'csi.example.com' })];
+  const results = await examine(new Survey(kubectlOn(cluster)));
+  assert.deepEqual(
+    results.filter(({ outcome }) => outcome !== 'ok').map(({ outcome, check }) => `${outcome} ${check}`),
+    ['fail driver'],
+  );
+});
