@@ -22,7 +22,7 @@ fill_pod_folder() {
   # The runner lays this file over the pod's variables, so a hook that it names would displace ours.
   sed '/^ACTIONS_RUNNER_HOOK_JOB_/d' /home/runner/.env /runnertmp/.env >$pod/env 2>/dev/null
   chown "$owner" $pod/env
-  [ -x /bin/bash ] || sed '1s,.*,#!/bin/sh,' $scripts/docker-wrapper.sh >$pod/scripts/docker-wrapper.sh
+  [ -x /bin/bash ] || sed -i '1s,.*,#!/bin/sh,' $pod/scripts/*-wrapper.sh
   chmod 755 $pod/scripts/*-wrapper.sh
   # A job's pod cannot be made without its template, so there is one even if the job-started hook never writes ours.
   rm -rf $pod/job-pod && mkdir -p $pod/job-pod $pod/job-tools && echo '{}' >$pod/job-pod/template.json || return

@@ -1,6 +1,10 @@
-#!/bin/sh
+#!/bin/bash -p
+# shellcheck shell=sh
 # Stands in front of `rm` and `sudo rm`. A kept folder is a mount point, which `rm -r` empties and then cannot remove.
 # Workflows do that to free space or to start clean, and it must not fail them.
+#
+# It runs in bash if the image has that, since dash drops a variable such as INPUT_FETCH-DEPTH, which `sudo -E` passes on.
+# With -p, bash reads no BASH_ENV.
 case $0 in
   */sudo) if [ "${1:-}" = rm ]; then set -- /usr/bin/sudo "$@"; else exec /usr/bin/sudo "$@"; fi ;;
   *) set -- /bin/rm "$@" ;;
