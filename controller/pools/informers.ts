@@ -93,6 +93,8 @@ export function createPoolInformers(runtime: Runtime, { runs }: SharedInformers)
         /** The claims that a pod names: `claim` while it is live, and `mount` for as long as it exists. */
         claim: (pod: Pod) => (pod.ended ? [] : pod.mounts.map(({ claim }) => claim)),
         mount: (pod: Pod) => pod.mounts.map(({ claim }) => claim),
+        /** The classes of a stopped pod's ephemeral volumes. */
+        stoppedOn: (pod: Pod) => (pod.stopped ? pod.mounts.flatMap(({ ephemeral }) => ephemeral ?? []) : []),
       },
     }),
     attachments: runtime.informer({

@@ -169,6 +169,23 @@ describe('with WarmestFirst', { concurrency: 4 }, () => {
     );
   }
 
+  scenario('without a gate, a pod that has exited is removed once the last idle disk is taken', async (pool) => {
+    await readyPool(pool, {}, { driver: ATTACHING_DRIVER });
+    const last = await startJob(cluster, pool, { zone: 'a', spec: { restartPolicy: 'Never' } });
+    const [idle] = await idleDisks(pool, { zone: 'a' });
+    await isAttached(last.volume);
+    // No kubelet says here that the disk is mounted, so it would be detached.
+    provisioner.stuck.add(last.volume);
+    await stopContainers(cluster, last.key, 'Running');
+    await cluster.delete('Pod', last.key);
+    await readyPool(`${pool}-other`);
+    await sentinel(`${pool}-other`);
+    assert.equal((await cluster.get('Pod', last.key)).metadata.deletionGracePeriodSeconds, 30);
+
+    assert.equal((await startJob(cluster, pool, { zone: 'a' })).volume, idle);
+    await reaches(last.volume, 'Available');
+  });
+
   scenario('a disk that came after its pod had gone is the first to go', async (pool) => {
     await readyPool(pool, { ...WARMEST_FIRST, maxIdle: 1 });
     const job = await startJob(cluster, pool, { gated });

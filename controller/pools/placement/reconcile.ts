@@ -10,7 +10,7 @@ import type { Gate, Pod } from '../model/pod';
 import { leaseOf, type Pool } from '../model/pool';
 import type { Volume } from '../model/volume';
 import type { Surroundings } from './reach';
-import { stoppedPodOn } from './stopped-pod';
+import { finishDeleting } from './stopped-pod';
 
 interface GatedPod {
   /** When we first saw it. */
@@ -90,7 +90,9 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
         local.waitingSince ??= now;
         const kind = JSON.stringify([requests.map(({ pool, claim }) => [pool.name, claim?.wants]), pod.constraints]);
         reservations.await(keyOf(pod), { disks: decision.disks, kind });
-        await Promise.all(decision.disks.flatMap((disk) => stoppedPodOn(informers, disk) ?? []).map(finishDeleting));
+        // A pod that gets its disk still mounted need not wait up to 10 seconds for the kubelet's next report of its volumes.
+        const lastPods = decision.disks.flatMap(({ claim }) => pods.find('mount', claim?.key ?? ''));
+        await finishDeleting(deps, lastPods);
         return wait(decision.until);
       }
       case 'reserve': {
@@ -117,11 +119,6 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
         return wait();
       }
     }
-  }
-
-  /** If this fails, the kubelet does the same a little later. */
-  async function finishDeleting(pod: Pod): Promise<void> {
-    await access.using(pod.namespace, runtime.client.delete(PODS, pod, 0)).catch(() => {});
   }
 
   function countWait(pool: Pool, seconds: number): void {

@@ -1,19 +1,35 @@
-import { type PoolInformers, volumeOf } from '../informers';
+// A pod that is being deleted, and whose containers have exited, is all that keeps its disk from the next job. The
+// kubelet needs two more seconds to remove it, and unmounts the disk meanwhile.
+import { wait } from '../../kube/requeue';
+import { PODS } from '../../kube/resource';
+import type { PoolDeps } from '../deps';
+import { volumeOf } from '../informers';
 import type { Pod } from '../model/pod';
-import { isForOneNode, type Volume } from '../model/volume';
+import type { Pool } from '../model/pool';
+import { isForOneNode } from '../model/volume';
 
 /**
- * The pod whose object is all that keeps a disk from the next job: it is being deleted, and its containers have exited.
- * The kubelet needs two more seconds to remove it, and unmounts the disk meanwhile. A pod that gets the disk before
- * then finds it mounted, and need not wait up to 10 seconds for the kubelet's next report of its volumes.
+ * Removes those of these pods that have stopped. If that fails, the kubelet does the same a little later.
  *
- * The old node may still have the pod's volumes mounted, so each must have an attachment that keeps it from any other.
+ * The old node may still have a pod's volumes mounted, so each must have an attachment that keeps it from any other.
  */
-export function stoppedPodOn(informers: PoolInformers, disk: Volume): Pod | undefined {
-  const { pods, claims, attachments } = informers;
-  const isFenced = (volume: Volume | undefined) =>
-    volume !== undefined && isForOneNode(volume) && attachments.find('volume', volume.name).length > 0;
-  return pods
-    .find('mount', disk.claim?.key ?? '')
-    .find((pod) => pod.stopped && pod.mounts.every(({ claim }) => isFenced(volumeOf(informers, claims.get(claim)))));
+export async function finishDeleting({ runtime, informers, access }: PoolDeps, pods: readonly Pod[]): Promise<void> {
+  const isFenced = (claim: string) => {
+    const volume = volumeOf(informers, informers.claims.get(claim));
+    return volume !== undefined && isForOneNode(volume) && informers.attachments.find('volume', volume.name).length > 0;
+  };
+  const stopped = pods.filter((pod) => pod.stopped && pod.mounts.every(({ claim }) => isFenced(claim)));
+  await Promise.allSettled(stopped.map((pod) => access.using(pod.namespace, runtime.client.delete(PODS, pod, 0))));
+}
+
+/** Without a gate no pod waits for a disk. One that comes in those two seconds, and finds none idle, gets a blank one. */
+export function keepDiskIdle(deps: PoolDeps): void {
+  const { runtime, informers, index, leads } = deps;
+  const inTheWay = (pool: Pool | undefined) =>
+    pool && leads(pool) && !pool.warmestFirst && pool.afterJob !== 'Discard' && index.of(pool).disks.idle.length === 0
+      ? informers.pods.find('stoppedOn', pool.className).filter(({ namespace }) => pool.namespaces.includes(namespace))
+      : [];
+  const reconcile = (name: string) => finishDeleting(deps, inTheWay(informers.pools.get(name))).then(() => wait());
+  const queue = runtime.queue('stopped-pods', reconcile, () => []);
+  index.onChange((_, pool) => inTheWay(pool).length > 0 && queue.add(pool.name));
 }
