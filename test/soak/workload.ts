@@ -70,6 +70,8 @@ export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice,
     await addNode(cluster, name, 'a', { taints: [{ key: name, effect: 'NoSchedule' }] });
     const spec = { nodeSelector: { [HOSTNAME]: name }, tolerations: [{ key: name, operator: 'Exists' }] };
     await outlive(name, spec, async (key) => {
+      // A kubelet mounts nothing before this. And if its Node went sooner, Kubernetes would not detach for 6 minutes.
+      await persist(async () => (await cluster.get('Node', name)).status.volumesAttached?.length > 0);
       if (dice.below(2)) await remove('Node', name);
       await persist(() => cluster.patch('Pod', key, { status: { phase: 'Failed' } }));
     });
@@ -96,7 +98,7 @@ export function workload(cluster: Cluster, provisioner: Provisioner, dice: Dice,
     if (foreign) objection(`${key} found the files of a job of ${foreign}`);
     if (cloned) files.push(`${pool} ${job}`);
     // ARC deletes a pod as soon as its runner has exited, which is before the kubelet has ended its phase.
-    const lingers = pool === 'gated' && dice.below(2) === 0;
+    const lingers = !cloned && dice.below(2) === 0;
     const status = { ...podStatus({ prepare: 'warm', job }), ...(lingers && { phase: 'Running' }) };
     await persist(() => cluster.patch('Pod', key, { status }));
     if (lingers) await persist(() => cluster.delete('Pod', key)).then(() => sleep(dice.below(1000)));
