@@ -3,7 +3,7 @@
 #
 #   launch.sh prepare PLAN UID:GID [PARENT...]
 #   launch.sh serve | job-started | job-completed | container-flags ...
-scripts=/warmfleet/scripts pod=/warmfleet/pod disk=/warmfleet/disk
+scripts=${0%/*} pod=/warmfleet/pod disk=/warmfleet/disk
 
 # save_hook STAGE SUFFIX VALUE_OF_THE_VARIABLE
 save_hook() {
@@ -16,7 +16,7 @@ save_hook() {
 fill_pod_folder() {
   owner=$1
   shift
-  rm -rf $pod/job && mkdir -p $pod/job $pod/scripts && cp $scripts/* $pod/scripts || return
+  rm -rf $pod/job && mkdir -p $pod/job $pod/scripts && cp "$scripts"/* $pod/scripts || return
   save_hook job-started STARTED "${ACTIONS_RUNNER_HOOK_JOB_STARTED:-}"
   save_hook job-completed COMPLETED "${ACTIONS_RUNNER_HOOK_JOB_COMPLETED:-}"
   # The runner lays this file over the pod's variables, so a hook that it names would displace ours.
@@ -50,8 +50,9 @@ done
 if [ -n "$node" ] && [ ! -e /warmfleet/job/no-node ] && [ ! -e $pod/job/no-node ]; then
   # The program opens no connection, and loading certificates would double the time that Node takes to start.
   unset NODE_OPTIONS NODE_EXTRA_CA_CERTS
-  # These flags keep serve-cache within the memory that it asks for.
-  UV_THREADPOOL_SIZE=8 exec "$node" --max-semi-space-size=1 --no-opt $scripts/disk.cjs "$@"
+  # These flags keep serve-cache within the memory that it asks for. They make Node 20 start more slowly.
+  [ "$1" != serve ] || UV_THREADPOOL_SIZE=8 exec "$node" --max-semi-space-size=1 --no-opt "$scripts/disk.cjs" serve
+  exec "$node" "$scripts/disk.cjs" "$@"
 fi
 
 [ "$1" != container-flags ] || exit 0

@@ -27,7 +27,7 @@ test('a pod names the program and holds none of its text', () => {
       ['prepare-cache', 'sh /warmfleet/scripts/launch.sh prepare'],
       ['runner', undefined],
       ['docker', 'sh /warmfleet/scripts/daemon.sh dockerd docker /var/lib/docker'],
-      ['serve-cache', 'sh /warmfleet/scripts/launch.sh serve'],
+      ['serve-cache', 'sh /warmfleet/pod/scripts/launch.sh serve'],
     ],
   );
   assert.deepEqual(planIn(spec), {

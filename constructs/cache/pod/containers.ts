@@ -9,9 +9,7 @@ import { ownEnvFile } from './hooks';
 import { ownTemplate } from './job-containers';
 import type { FileOwner } from './kept-folders';
 import type { CachePlan, PodPart } from './plan';
-import { DISK_VOLUME, literal, POD_VOLUME, PROGRAM_VOLUME, PURGES_VOLUME, SCRIPTS_MOUNT } from './volumes';
-
-const LAUNCH = ['sh', `${SCRIPTS_PATH}/launch.sh`];
+import { DISK_VOLUME, literal, POD_VOLUME, PROGRAM_VOLUME, PURGES_VOLUME } from './volumes';
 
 const WHOLE: readonly VolumeMount[] = [
   { name: DISK_VOLUME, mountPath: DISK_PATH },
@@ -28,7 +26,7 @@ export function ownContainers(plan: CachePlan): PodPart {
     imagePullPolicy: runner.imagePullPolicy,
     // These meet the namespace's LimitRange and ResourceQuota if the runner does, and add nothing to what the pod asks for.
     resources: runner.resources,
-    command: [...LAUNCH, 'prepare'],
+    command: ['sh', `${SCRIPTS_PATH}/launch.sh`, 'prepare'],
     args: [JSON.stringify(program), `${user.uid}:${user.gid}`, ...parents].map(literal),
     env: ownTemplate(plan),
     // They may name a hook of the user's.
@@ -43,12 +41,12 @@ export function ownContainers(plan: CachePlan): PodPart {
     image: runner.image,
     imagePullPolicy: runner.imagePullPolicy === 'Never' ? 'Never' : 'IfNotPresent',
     resources: sidecarResources(runner.resources),
-    command: [...LAUNCH, 'serve'],
+    // It has no subPath mount, since the kubelet takes longer to make one, and the job waits for this container.
+    command: ['sh', `${POD_PATH}/scripts/launch.sh`, 'serve'],
     env: [{ name: 'WARMFLEET_CLONED_FROM', valueFrom: clonedFrom }],
     securityContext,
     volumeMounts: [
       ...WHOLE,
-      SCRIPTS_MOUNT,
       { name: PROGRAM_VOLUME, mountPath: PROGRAM_PATH, readOnly: true },
       { name: PURGES_VOLUME, mountPath: PURGES_PATH, readOnly: true },
     ],

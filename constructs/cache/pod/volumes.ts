@@ -9,19 +9,12 @@ export const PURGES_VOLUME = 'cache-purges';
 /** An emptyDir that prepare-cache fills. */
 export const POD_VOLUME = 'cache-pod';
 
-/** prepare-cache copies the program, so that no upgrade changes it under a running pod. */
-export const SCRIPTS_MOUNT: VolumeMount = {
-  name: POD_VOLUME,
-  mountPath: SCRIPTS_PATH,
-  subPath: 'scripts',
-  readOnly: true,
-};
-
 /** For each of the job's containers in which something of ours runs. */
 export const PROGRAM_MOUNTS: readonly VolumeMount[] = [
   { name: DISK_VOLUME, mountPath: STATE_PATH, subPath: NOTES },
   { name: POD_VOLUME, mountPath: JOB_PATH, subPath: 'job', readOnly: true },
-  SCRIPTS_MOUNT,
+  // prepare-cache copies the program, so that no upgrade changes it under a running pod.
+  { name: POD_VOLUME, mountPath: SCRIPTS_PATH, subPath: 'scripts', readOnly: true },
 ];
 
 /** Kubernetes expands `$(NAME)` in arguments and variables, and reads `$$` as one dollar sign. */
