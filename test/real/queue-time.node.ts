@@ -2,13 +2,15 @@
 // RunnerSet has, is the baseline. Each test is a row, so WARMFLEET_REAL_ONLY='recycler|WARMEST_FIRST' chooses rows.
 import { ApiObject, JsonPatch } from 'cdk8s';
 import assert from 'node:assert/strict';
+import { symlinkSync } from 'node:fs';
 import { after, before, test } from 'node:test';
 import { median } from '../../bench/report';
 import { CacheFolder, Placement } from '../../constructs';
 import { startArc } from './support/arc';
 import { HOSTPATH_DRIVER, startCsiDriver } from './support/csi';
 import { addFleet, addPool, chartFor, deploy, startWarmfleet } from './support/fleet';
-import { cluster } from './support/node';
+import { cluster, inClusterDir } from './support/node';
+import { newFilesystem } from './support/sandbox';
 import { isWarm, observe, runBurst, STEPS } from './support/warmth';
 
 const SLOTS = 4;
@@ -20,6 +22,8 @@ const [figures, starts] = [{}, {}];
 let github;
 
 before(async () => {
+  // The driver's disks are folders. On the node's own filesystem, a flush of one would write out every pod's files.
+  symlinkSync(newFilesystem(), inClusterDir('disks'));
   [github] = await Promise.all([startArc(), startCsiDriver(), startWarmfleet()]);
 });
 after(() => {
