@@ -1,18 +1,14 @@
-#!/bin/bash -p
-# shellcheck shell=sh
+#!/bin/sh
 # Stands in front of `rm` and `sudo rm`. A kept folder is a mount point, which `rm -r` empties and then cannot remove.
 # Workflows do that to free space or to start clean, and it must not fail them.
-#
-# It runs in bash if the image has that, since dash drops a variable such as INPUT_FETCH-DEPTH, which `sudo -E` passes on.
-# With -p, bash reads no BASH_ENV.
 case $0 in
-  */sudo) if [ "${1:-}" = rm ]; then set -- /usr/bin/sudo "$@"; else exec /usr/bin/sudo "$@"; fi ;;
+  */sudo) set -- /usr/bin/sudo "$@" ;;
   *) set -- /bin/rm "$@" ;;
 esac
 case $* in *' -'*[rR]*) ;; *) exec "$@" ;; esac
 case ${WARMFLEET_ADAPT:-} in [Ff][Aa][Ll][Ss][Ee] | [Oo][Ff][Ff] | [Nn][Oo] | 0) exec "$@" ;; esac
 
-{ complaints=$(LC_ALL=C "$@" 2>&1 >&3) && exit; } 3>&1
+{ complaints=$(/usr/bin/env LC_ALL=C "$@" 2>&1 >&3) && exit; } 3>&1
 status=$?
 if printf '%s\n' "$complaints" | grep -qv 'esource busy$'; then
   printf '%s\n' "$complaints" >&2

@@ -14,6 +14,7 @@ const FILES = {
   'docker.sh': '#disk-shell/docker.sh',
   'docker-wrapper.sh': '#disk-shell/docker-wrapper.sh',
   'rm-wrapper.sh': '#disk-shell/rm-wrapper.sh',
+  'sudo-wrapper.sh': '#disk-shell/sudo-wrapper.sh',
 };
 
 let files: Record<string, string> | undefined;
