@@ -13,6 +13,9 @@ import type { Job } from './state/job-tracker';
 import { ownerOf } from './state/ownership';
 import type { PoolIndex } from './state/pool-index';
 
+/** A disk that has been idle for less than this may have come after the scheduler's choice. */
+const SCHEDULER_LAG = 1000;
+
 interface StartsDeps {
   readonly runtime: Runtime;
   readonly informers: PoolInformers;
@@ -58,7 +61,10 @@ export class Starts {
       const pool = after?.selectedNode && !before?.selectedNode && ownerOf(informers, claim.className)?.pool;
       if (!pool || claim.volumeName) return;
       const { disks } = index.of(pool);
-      const reason = disks.count('idle') ? 'WrongZone' : disks.count('returning') ? 'DiskReturning' : 'NoIdleDisk';
+      const now = deps.runtime.clock.now();
+      const wasPassedOver = disks.idle.some((disk) => (disks.entry(disk)?.since ?? 0) < now - SCHEDULER_LAG);
+      const wasReturning = disks.count('idle') + disks.count('returning') > 0;
+      const reason = wasPassedOver ? 'WrongZone' : wasReturning ? 'DiskReturning' : 'NoIdleDisk';
       for (const pod of pods.find('claim', keyOf(claim)))
         if (!this.waits.get(pod.uid)?.reason) this.note(pod, { reason });
     });

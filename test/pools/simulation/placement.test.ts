@@ -44,6 +44,22 @@ test('a short queue with quick hand-overs does not grow the pool', async () => {
   assert.equal(sim.kubernetes.made, 4);
 });
 
+test('a disk that came back as the scheduler chose a new one is not said to be in the wrong zone', async () => {
+  for (const [idleFor, reason] of [
+    [0, 'DiskReturning'],
+    [MINUTE, 'WrongZone'],
+  ] as const) {
+    const sim = await simulate(nodesIn('a', 4), { placement: undefined });
+    const first = await sim.finish(sim.job('ci'));
+    while (phaseOf(sim, first) !== 'Available') await sim.pass(100);
+    await sim.pass(idleFor);
+    taint(sim, 'node-0', 'full');
+    sim.addNode('node-1', 'b', 4);
+    await sim.run('ci');
+    assert.deepEqual(sim.status('ci').coldReasons, { NoIdleDisk: 1, [reason]: 1 });
+  }
+});
+
 test('every waiting pod gets one of the disks that come back at once, when its own is late', async () => {
   const sim = await simulate(nodesIn('a', 20));
   const three = (options) => Promise.all([1, 2, 3].map(() => sim.job('ci', options)));
