@@ -28,3 +28,6 @@ export function helperClassesOf(className: string): string[] {
 
 /** The `dataSourceRef` of a claim that waits for a clone. The driver's provisioner leaves such a claim to us. */
 export const CLONE_SOURCE = { apiGroup: 'warmfleet.dev', kind: 'CachePool' };
+
+/** The RoleBinding that gives the controller its rights in each of a pool's namespaces. */
+export const bindingNameOf = (pool: string) => `warmfleet-pool-${pool}`;

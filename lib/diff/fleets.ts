@@ -1,7 +1,7 @@
 // What ARC does when a fleet changes.
 import { autoscalerOf } from '../arc/autoscaler';
 import { Fleet } from '../arc/fleet';
-import { RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET, VERSION_LABEL } from '../arc/names';
+import { CLEANUP, RUNNER_DEPLOYMENT, RUNNER_SET, SCALE_SET, VERSION_LABEL } from '../arc/names';
 import { keeps } from '../arc/version';
 import { keysTo } from '../manifest/changes';
 import type { Field } from '../manifest/field';
@@ -75,10 +75,17 @@ function requiredTexts(field: Field): Field[] {
   return field.text === undefined ? [...field.members, ...field.items].flatMap(requiredTexts) : [field];
 }
 
-const needs: KindEffects['needs'] = (object, setup) =>
+const needs: NonNullable<KindEffects['needs']> = (object, setup) =>
   requiredTexts(object.spec).flatMap((name) =>
     REFERENCES.flatMap(([kind, path]) => (path.test(keysTo(name)) && setup.find(kind, name.text, object)) || []),
   );
+
+/** Without these, ARC can neither start a scale set's runners nor delete it. */
+const managerOf: NonNullable<KindEffects['needs']> = (object, setup) =>
+  [
+    setup.find(ROLE, object.metadata.get('annotations', CLEANUP.managerRole.annotation).text, object),
+    setup.find(ROLE_BINDING, object.metadata.get('annotations', CLEANUP.managerBinding.annotation).text, object),
+  ].filter((each) => each !== undefined);
 
 const isHelms = ({ metadata }: ManifestObject) =>
   metadata.get('labels', 'app.kubernetes.io/managed-by').text === 'Helm';
@@ -103,7 +110,7 @@ const LISTENER: Outcome = 'harmless: The listener restarts. Runners stay.';
 
 export const SCALE_SET_EFFECTS: KindEffects = {
   beyond,
-  needs,
+  needs: (object, setup) => [...needs(object, setup), ...managerOf(object, setup)],
   removed: () =>
     'restart: It is removed from GitHub once its running jobs have finished. Jobs that ask for it then wait in vain.',
   rows: {

@@ -1,8 +1,10 @@
 // What warmfleet's controller does when a CachePool or a ConcurrencyControl changes.
+import { bindingNameOf, WORK_CLASS_SUFFIX } from '../api/pool-defaults';
 import { DEFAULT_STRATEGY } from '../api/tekton';
 import { demandOn } from '../arc/claim';
 import { parseDuration } from '../duration';
 import type { Field } from '../manifest/field';
+import { ROLE_BINDING, STORAGE_CLASS, VOLUME_SNAPSHOT_CLASS } from '../manifest/kinds';
 import type { ManifestObject } from '../manifest/object';
 import type { KindEffects, Outcome, Row } from './effect';
 
@@ -14,8 +16,19 @@ const limitOf = ({ number, text = '' }: Field) => number ?? parseDuration(text) 
 const isLower = (old: Field, next: Field) => limitOf(next) < limitOf(old);
 const dropsOne = (old: Field, next: Field) => old.texts.some((name) => !next.texts.includes(name));
 
+const needs: KindEffects['needs'] = ({ name, spec }, setup) => {
+  const className = spec.get('storageClassName').text ?? '';
+  const namespaces = spec.get('namespaces').texts;
+  return [
+    ...[className, className + WORK_CLASS_SUFFIX].flatMap((each) => setup.named(STORAGE_CLASS, each)),
+    ...setup.named(VOLUME_SNAPSHOT_CLASS, spec.get('snapshots', 'className').text ?? ''),
+    ...setup.named(ROLE_BINDING, bindingNameOf(name)).filter(({ namespace = '' }) => namespaces.includes(namespace)),
+  ];
+};
+
 export const POOL_EFFECTS: KindEffects = {
   showsValues: true,
+  needs,
   removed: ({ spec }) =>
     spec.get('whenDeleted').text === 'Delete'
       ? 'caches-lost: It is removed, and every disk is deleted with it.'

@@ -384,10 +384,14 @@ test('a removed Secret is harmless only if no fleet needs it', async () => {
   );
 });
 
-test('a removed ConfigMap, ServiceAccount, Role or RoleBinding that runners need is not harmless too', async () => {
+test('a removed object that runners or a pool still need is not harmless', async () => {
   const old = fleet(RunnerScaleSet, ({ pool }) => ({ ...jobPods, cache: { pool: pool() } }));
   for (const [title, expected] of [
     ['ConfigMap ci/warmfleet-program-ci-builds', 'not-in-place'],
+    ['StorageClass ci-builds', 'not-in-place'],
+    ['StorageClass ci-builds.work', 'not-in-place'],
+    ['RoleBinding ci/warmfleet-pool-ci-builds', 'not-in-place'],
+    ...['Role', 'RoleBinding'].map((kind) => [`${kind} ci/builder-gha-rs-manager`, 'not-in-place']),
     ...['ServiceAccount', 'Role', 'RoleBinding'].map((kind) => [`${kind} ci/builder-gha-rs-kube-mode`, 'jobs-lost']),
   ]) {
     const next = old.filter((each) => new ManifestObject(each).title !== title);

@@ -3,7 +3,7 @@ import { Construct } from 'constructs';
 import type { PersistentVolumeClaimTemplate } from 'kubernetes-types/core/v1';
 import { CACHE_POOL } from '../../../lib/api/kinds';
 import { POOL_LABEL } from '../../../lib/api/labels';
-import { CLONE_SOURCE } from '../../../lib/api/pool-defaults';
+import { bindingNameOf, CLONE_SOURCE } from '../../../lib/api/pool-defaults';
 import { parseDuration } from '../../../lib/duration';
 import { demandOn } from '../../../lib/arc/claim';
 import { ROLE_BINDING } from '../../../lib/manifest/kinds';
@@ -208,7 +208,7 @@ export class CachePool extends Construct {
 
   /** The controller may write pods and claims only where a pool lets it. */
   private admitController(namespace: string, options: ManifestOptions): void {
-    const metadata = { name: `warmfleet-pool-${this.name}`, namespace };
+    const metadata = { name: bindingNameOf(this.name), namespace };
     const binding = bindingOf('ClusterRole', poolRoleOf(this.controller), this.controller);
     new Manifest(this, `controller-in-${namespace}`, { ...ROLE_BINDING, metadata, ...binding }, options);
   }
