@@ -10,7 +10,7 @@ import { go, node, rust } from '../test/real/support/workflow/projects';
 import { type Machine, type Project, Repository } from '../test/real/support/workflow/repository';
 import { median, report, sizeOf } from './report';
 
-const ROUNDS = sizeOf('ROUNDS', 3);
+const ROUNDS = sizeOf('ROUNDS', 5);
 
 /** `cold` is what a job prints as it downloads or builds a dependency. */
 const WORKFLOWS: Record<string, { project: () => Project; cold: RegExp }> = {

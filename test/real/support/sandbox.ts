@@ -37,6 +37,9 @@ export function newFilesystem() {
   const [image, folder] = [`${scratchFolder()}/image`, scratchFolder()];
   execFileSync('mkfs.ext4', ['-q', '-E', 'lazy_itable_init=0,lazy_journal_init=0', image, '20G']);
   execFileSync('mount', ['-o', 'loop', image, folder]);
+  // A real disk's writes do not pass through the page cache a second time.
+  const device = execFileSync('findmnt', ['--noheadings', '--output=SOURCE', folder], { encoding: 'utf8' }).trim();
+  execFileSync('losetup', ['--direct-io=on', device]);
   process.prependListener('exit', () => execFileSync('umount', ['--lazy', folder]));
   return folder;
 }
