@@ -1,11 +1,13 @@
 // Swatinem/rust-cache. Its entry has target/, which is in the workspace and so cannot be a kept folder. The disk keeps
 // a copy of what the action has downloaded instead. The action still chooses the key, and asks whether GitHub has it.
-import { execFileSync } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
-import { basename, isAbsolute, join } from 'node:path';
+import { basename, isAbsolute, join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { statOf } from '../files/folder';
 import { sparing } from './copy';
-import { type Change, inputVariable, type Run, type Step, type Variables } from './step';
+import { type Change, inputVariable, isWithin, type Run, type Step, type Variables } from './step';
 
 /** The copies of one scope take at most this share of the disk. */
 const MOST_SHARE = 0.3;
@@ -33,7 +35,7 @@ export function restoreFromDisk(step: Step): Change | undefined {
       : 'the disk keeps a copy of what this action downloads',
     async around(run) {
       const found = isWarm ? await entryOf(step, run, { [inputVariable('lookup-only')]: 'true' }) : undefined;
-      if (found?.entry && unpack(join(folder, found.entry.name))) {
+      if (found?.entry && (await unpack(step, found.entry, folder))) {
         fs.appendFileSync(step.env.GITHUB_STATE ?? '', `${UNPACKED}=true\n`);
         return 0;
       }
@@ -78,14 +80,23 @@ const isFresh = ({ mtimeMs }: fs.Stats) => mtimeMs > Date.now() - MOST_AGE;
 
 const TAR_FLAGS = ['--posix', '--absolute-names'];
 
-function unpack(copy: string): boolean {
-  try {
-    if (!isFresh(fs.statSync(copy))) return false;
-    execFileSync('tar', [...TAR_FLAGS, '--extract', `--file=${copy}`], { stdio: 'ignore' });
-    return true;
-  } catch {
-    return false;
-  }
+/** The disk has the registry's files already, and a cloud's disk is slow to write, so only missing ones are unpacked. */
+async function unpack(step: Step, { name, paths }: Entry, folder: string): Promise<boolean> {
+  const copy = join(folder, name);
+  const stats = statOf(copy);
+  if (!stats || !isFresh(stats)) return false;
+  const extract = (without: readonly string[], ...flags: string[]) => {
+    const excludes = ['--anchored', '--no-wildcards', ...without.map((path) => `--exclude=${path}`)];
+    return promisify(execFile)('tar', [...TAR_FLAGS, '--extract', `--file=${copy}`, ...excludes, ...flags]);
+  };
+  const isAlone = (path: string) => paths.every((other) => other === path || !isWithin(path, resolve(other)));
+  const registry = paths.filter((path) => step.pathsOf('cargo-registry')?.includes(path) && isAlone(path));
+  const others = paths.filter((path) => !registry.includes(path));
+  const results = await Promise.allSettled([
+    extract(registry),
+    registry.length > 0 && extract(others, '--skip-old-files'),
+  ]);
+  return results.every(({ status }) => status === 'fulfilled');
 }
 
 /** Packs what was written since that time into one file that is not compressed, which a cloud's disk reads fastest. */

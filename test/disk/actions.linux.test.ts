@@ -123,13 +123,14 @@ function rustCache(job: TestJob, key: string, paths = '') {
     if ! tr '\\0' '\\n' </proc/$PPID/environ | grep -qx INPUT_LOOKUP-ONLY=true; then
       echo ${key} >> ${job.top}/downloads; mkdir -p ${target}; echo ${key} | tee ${target}/dep ~/.cargo/registry/crate > ~/.cargo/bin/tool
     fi`;
-  return async (env = {}) => {
+  return async (env = {}, before = () => {}) => {
     for (const path of [target, join(job.home, '.cargo/bin'), join(job.home, '.cargo/registry/crate')])
       fs.rmSync(path, { recursive: true, force: true });
     write(join(job.top, 'downloads'), '');
     const cargo = join(job.home, '.cargo/bin/cargo');
     const own = String(Math.random());
     write(cargo, own);
+    before();
     // File times are coarse, and this one must be from before the step.
     await sleep(50);
     const { post } = await job.step('swatinem/rust-cache', { 'lookup-only': 'false' }, env, { main: script });
@@ -175,6 +176,23 @@ test("rust-cache's entry comes from the disk's copy while GitHub has that key, a
   const withPattern = rustCache(job, 'c', '    /tmp/*.o\\n');
   await withPattern();
   assert.equal((await withPattern())[0], 'c');
+});
+
+test("rust-cache's copy replaces what is in target/, and leaves the crates that the disk has", async () => {
+  const job = new TestJob(['cargo-registry', 'rust-cache']);
+  sizes.set(join(job.top, 'cache/rust-cache'), { bytes: 1000 * KB, inodes: 100 });
+  const run = rustCache(job, 'a');
+  await run();
+  const files = [join(job.workspace, 'target/dep'), join(job.home, '.cargo/registry/crate')];
+  assert.deepEqual(await run({}, () => files.forEach((file) => write(file, 'there'))), ['', 'a', 'there']);
+});
+
+test("rust-cache's copy has the registry also when the workflow caches a folder above it", async () => {
+  const job = new TestJob(['cargo-registry', 'rust-cache']);
+  sizes.set(join(job.top, 'cache/rust-cache'), { bytes: 1000 * KB, inodes: 100 });
+  const run = rustCache(job, 'a', `    ${job.home}/.cargo/\\n`);
+  await run();
+  assert.deepEqual(await run(), ['', 'a', 'a']);
 });
 
 test("a job's builders get names of their own, and only the plain ones are kept", async () => {
