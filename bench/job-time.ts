@@ -3,6 +3,7 @@
 // an earlier job. It needs what the workflows scenario of test:real needs.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
 import { CacheFolder } from '../constructs';
 import { newFilesystem, ownedFolder, SandboxDisk } from '../test/real/support/sandbox';
 import { docker } from '../test/real/support/workflow/docker';
@@ -61,6 +62,8 @@ function measure(name: string) {
     const start = performance.now();
     const { output, restored, saved } = repository.run(job, machine);
     const seconds = (performance.now() - start) / 1000;
+    if (way === 'noDisk' || way === 'blank')
+      rmSync(typeof machine === 'string' ? machine : machine.path, { recursive: true });
     if (process.env.WARMFLEET_TEST_LOGS) console.error(`--- ${name}, ${way}: ${seconds.toFixed(2)} s in all`);
     return { way, output, seconds, bytes: restored + saved };
   }
