@@ -96,7 +96,10 @@ async function unpack(step: Step, { name, paths }: Entry, folder: string): Promi
     extract(registry),
     registry.length > 0 && extract(others, '--skip-old-files'),
   ]);
-  return results.every(({ status }) => status === 'fulfilled');
+  const isWhole = results.every(({ status }) => status === 'fulfilled');
+  // Only a download would replace a crate that is half written.
+  if (!isWhole) fs.rmSync(copy, { force: true });
+  return isWhole;
 }
 
 /** Packs what was written since that time into one file that is not compressed, which a cloud's disk reads fastest. */
