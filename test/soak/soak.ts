@@ -100,9 +100,9 @@ export async function startSoak(seed: string) {
         status.phase === 'Available' && !spec.claimRef && spec.persistentVolumeReclaimPolicy === 'Retain';
       const count = (name: string) => volumes.filter(({ metadata }) => metadata.labels?.[POOL_LABEL] === name).length;
       const left = {
-        strandedRuns: names(
-          (await cluster.list('PipelineRun')).filter((run) => !isDone(run) && !run.metadata.deletionTimestamp),
-        ),
+        strandedRuns: (await cluster.list('PipelineRun'))
+          .filter((run) => isOurs(run) && !isDone(run) && !run.metadata.deletionTimestamp)
+          .map(({ metadata, spec, status }) => JSON.stringify([metadata.name, metadata.annotations, spec, status])),
         leakedClaims: names(await cluster.list('PersistentVolumeClaim')).filter((name) => !snapshots.includes(name)),
         // One that is set aside does not count towards `keep`.
         surplusSnapshots: snapshots.slice([...provisioner.snapshots.values()].every(isSound) ? 1 : 2),

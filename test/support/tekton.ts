@@ -58,12 +58,17 @@ export async function startTekton(
   const isLive = ({ pods }) => Object.values<{ outcome?: string }>(pods).some(({ outcome }) => !outcome);
   const stateOf = (key: string) => [...states.values()].findLast(({ run }) => keyOf(run) === key);
 
+  /** A reply can come after the watch has told of a later write. */
+  function see(state, run) {
+    if (Number(run.metadata.resourceVersion) > Number(state.run.metadata.resourceVersion)) state.run = run;
+  }
+
   function look(state) {
     state.work = state.work.then(() =>
       persist(() =>
         reconcile(state).catch(async (error) => {
           const run = await cluster.get('PipelineRun', keyOf(state.run));
-          if (run?.metadata.uid === state.run.metadata.uid) state.run = run;
+          if (run?.metadata.uid === state.run.metadata.uid) see(state, run);
           else state.gone = true;
           throw error;
         }),
@@ -88,7 +93,7 @@ export async function startTekton(
         ...patch,
         metadata: { ...patch.metadata, resourceVersion: state.run.metadata.resourceVersion },
       };
-      state.run = await cluster.patch('PipelineRun', keyOf(run), guarded, AS_TEKTON);
+      see(state, await cluster.patch('PipelineRun', keyOf(run), guarded, AS_TEKTON));
     };
     const report = async (status: string, reason: string) => {
       if (run.status?.conditions?.[0].reason === reason) return;
@@ -245,9 +250,9 @@ export async function startTekton(
   }
 
   const stopWatching = await cluster.watch('PipelineRun', (run, type) => {
-    const { uid, resourceVersion } = run.metadata;
+    const { uid } = run.metadata;
     const state = states.get(uid) ?? states.set(uid, { run, pods: {}, work: Promise.resolve() }).get(uid);
-    if (Number(resourceVersion) > Number(state.run.metadata.resourceVersion)) state.run = run;
+    see(state, run);
     state.gone ||= type === 'DELETED';
     look(state);
   });
