@@ -8,7 +8,7 @@ esac
 case $* in *' -'*[rR]*) ;; *) exec "$@" ;; esac
 case ${WARMFLEET_ADAPT:-} in [Ff][Aa][Ll][Ss][Ee] | [Oo][Ff][Ff] | [Nn][Oo] | 0) exec "$@" ;; esac
 
-{ complaints=$(/usr/bin/env LC_ALL=C "$@" 2>&1 >&3) && exit; } 3>&1
+{ complaints=$(LC_ALL=C "$@" 2>&1 >&3) && exit; } 3>&1
 status=$?
 if printf '%s\n' "$complaints" | grep -qv 'esource busy$'; then
   printf '%s\n' "$complaints" >&2
