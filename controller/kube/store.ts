@@ -3,8 +3,17 @@ import { compareVersions, type Identity, keyOf } from './resource';
 /** For each index, the values under which an item is found. */
 export type Indexes<Item, Index extends string> = Readonly<Record<Index, (item: Item) => readonly string[]>>;
 
-/** `item` is the object as last seen. `before` is absent for a new one, and `after` for one that is gone. */
-export type Listener<Item> = (item: Item, change: { readonly before?: Item; readonly after?: Item }) => void;
+interface Change<Item> {
+  /** Absent for a new object. */
+  readonly before?: Item;
+  /** Absent for one that is gone. */
+  readonly after?: Item;
+  /** A list showed it, so there may have been other states in between. */
+  readonly listed?: boolean;
+}
+
+/** `item` is the object as last seen. */
+export type Listener<Item> = (item: Item, change: Change<Item>) => void;
 
 /** The objects of one kind, by key (`namespace/name`) and by index. */
 export class Store<Item extends Identity, Index extends string = never> {
@@ -43,7 +52,7 @@ export class Store<Item extends Identity, Index extends string = never> {
     const key = keyOf(seen);
     if (this.isAhead(key, seen.resourceVersion)) return;
     this.ahead.delete(key);
-    this.notify(this.put(key, item), item);
+    this.notify({ before: this.put(key, item), after: item });
   }
 
   /** What the reply to a write of ours says. It never brings back an object whose deletion the watch has told of. */
@@ -55,7 +64,7 @@ export class Store<Item extends Identity, Index extends string = never> {
   /** Takes in a state that the watch has yet to tell of. */
   protected overtake(item: Item): void {
     this.ahead.add(keyOf(item));
-    this.notify(this.put(keyOf(item), item), item);
+    this.notify({ before: this.put(keyOf(item), item), after: item });
   }
 
   /** A list that begins now includes every write so far. Forgetting them lets versions go back after a restore. */
@@ -71,9 +80,9 @@ export class Store<Item extends Identity, Index extends string = never> {
     for (const key of new Set([...this.items.keys(), ...next.keys()])) {
       const item = next.get(key);
       if (this.isAhead(key, version) || item?.resourceVersion === this.items.get(key)?.resourceVersion) continue;
-      changes.push({ before: this.put(key, item), after: item });
+      changes.push({ before: this.put(key, item), after: item, listed: true });
     }
-    for (const { before, after } of changes) this.notify(before, after);
+    for (const change of changes) this.notify(change);
   }
 
   private isAhead(key: string, version: string): boolean {
@@ -95,15 +104,16 @@ export class Store<Item extends Identity, Index extends string = never> {
     return before;
   }
 
-  private notify(before: Item | undefined, after: Item | undefined): void {
+  private notify(change: Change<Item>): void {
+    const { before, after, listed } = change;
     if (before && after && before.uid !== after.uid) {
       // Deleted and made again while we were not watching.
-      this.notify(before, undefined);
-      this.notify(undefined, after);
+      this.notify({ before, listed });
+      this.notify({ after, listed });
       return;
     }
     const item = after ?? before;
     if (!item || before?.resourceVersion === after?.resourceVersion) return;
-    for (const listener of this.listeners) listener(item, { before, after });
+    for (const listener of this.listeners) listener(item, change);
   }
 }

@@ -70,7 +70,7 @@ const Spec = Type.Object(
     placement: Type.Optional(
       stringEnum(['Scheduler', 'WarmestFirst'], {
         description:
-          'Who picks a disk for a pod. With Scheduler, the default, the controller holds back no pod. With WarmestFirst, a pod that has the scheduling gate warmfleet.dev/cache gets the most recently used disk that it can reach.',
+          'Who picks a disk for a pod. With Scheduler, the default, the controller gates no pod. With WarmestFirst, a pod that has the scheduling gate warmfleet.dev/cache gets the most recently used disk that it can reach.',
       }),
     ),
     detachWait: Type.Optional(

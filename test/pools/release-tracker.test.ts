@@ -133,3 +133,22 @@ test('what was seen of one job does not count for the next', () => {
     NOTHING,
   );
 });
+
+test('a running pod that a list no longer shows may have been deleted by force, and one that a watch saw go was not', async () => {
+  const clock = new ModelClock();
+  const pods = new Feed(Object({ mount: ({ mounts }) => mounts.map(({ claim }) => claim) }));
+  const volumes = new Feed(Object({ claim: () => [] }));
+  const { forced } = new ReleaseTracker(Object({ volumes, pods, claims: new Feed(), nodes: new Feed() }), clock);
+  const running = jobPod({ phase: 'Running', runner: { state: { running: {} } } });
+  const isHeld = () => forced.naming('ci/job-cache') !== undefined;
+  pods.showsComeAndGo(running);
+  pods.shows(jobPod());
+  pods.listed([], '1');
+  assert.ok(!isHeld());
+  pods.shows(running);
+  pods.listed([], '1');
+  await clock.pass(39_000);
+  assert.ok(isHeld());
+  await clock.pass(2000);
+  assert.ok(!isHeld());
+});

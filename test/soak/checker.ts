@@ -22,7 +22,8 @@ function hasExited({ spec, status }) {
     (list) => status?.[list] ?? [],
   );
   const containers = [spec.initContainers, spec.containers, spec.ephemeralContainers].flatMap((list) => list ?? []);
-  return containers.every(({ name }) => statuses.find((each) => each.name === name)?.state.terminated);
+  const exits = containers.map(({ name }) => statuses.find((each) => each.name === name)?.state.terminated);
+  return exits.every((exit) => exit && exit.reason !== 'ContainerStatusUnknown');
 }
 
 function lineFor(volume) {

@@ -2,7 +2,7 @@
 export enum Placement {
   /**
    * The scheduler picks a node, then takes an idle disk that the node can reach or has a new one made. The controller
-   * holds back no pod, but across zones new disks are made while warm ones sit idle.
+   * gates no pod, but across zones new disks are made while warm ones sit idle.
    */
   SCHEDULER = 'Scheduler',
 

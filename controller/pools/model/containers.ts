@@ -31,12 +31,14 @@ export function haveAllExited(raw: Wire<V1Pod>): boolean {
   );
 }
 
+export const DEFAULT_GRACE = 30_000;
+
 /**
- * Only for a pod that was deleted by force while its containers may have been running: its grace period, in
- * milliseconds. The Pod object goes at once, and the kubelet still gives the containers that long to exit.
+ * Only while a pod's containers may be running: its grace period, in milliseconds. If it is deleted by force, the Pod
+ * object goes at once, and the kubelet still gives the containers that long to exit.
  */
-export function forcedGraceOf(raw: Wire<V1Pod>): number | undefined {
-  if (raw.metadata?.deletionGracePeriodSeconds !== 0 || haveAllExited(raw)) return undefined;
-  const mayRun = statusesOf(raw).some(({ state }) => !hasEnded(raw) || state?.running);
-  return mayRun ? 1000 * (raw.spec?.terminationGracePeriodSeconds ?? 30) : undefined;
+export function graceOf(raw: Wire<V1Pod>): number | undefined {
+  const mayRun = !haveAllExited(raw) && statusesOf(raw).some(({ state }) => !hasEnded(raw) || state?.running);
+  const seconds = raw.spec?.terminationGracePeriodSeconds;
+  return mayRun ? (seconds === undefined ? DEFAULT_GRACE : 1000 * seconds) : undefined;
 }

@@ -1,7 +1,7 @@
 import type { V1Pod, V1PreferredSchedulingTerm } from '@kubernetes/client-node';
 import { CACHE_GATE, CLONED_FROM_ANNOTATION, PIPELINE_LABEL, RUNNER_SET_NAME_LABEL } from '../../../lib/api/labels';
 import { type Identity, identityOf, keyOf, type Wire } from '../../kube/resource';
-import { forcedGraceOf, hasEnded, haveAllExited } from './containers';
+import { graceOf, hasEnded, haveAllExited } from './containers';
 import { stepsWereKilled } from './killed';
 import { constraintsOf, type NodeConstraints } from './node';
 import { type Progress, progressOf } from './progress';
@@ -56,8 +56,10 @@ export interface Pod extends Identity {
   readonly exited: boolean;
   /** It has exited, and is being deleted with a grace period that only the kubelet has yet to end. */
   readonly stopped: boolean;
-  /** Only if it was deleted by force: how long its containers may go on. */
-  readonly forcedGrace: number | undefined;
+  /** Only while its containers may be running: how long they go on once it is deleted. */
+  readonly grace: number | undefined;
+  /** It was deleted by force while they may have been running. */
+  readonly forced: boolean;
   readonly gate: Gate | undefined;
   readonly progress: Progress;
   readonly clonedFrom: string | undefined;
@@ -79,6 +81,7 @@ export function toPod(raw: Wire<V1Pod>): Pod | undefined {
   const concernsADisk = mounts.some(({ ephemeral }) => !ended || killed || ephemeral !== undefined);
   if (!concernsADisk && (ended || !(gate ?? (spec?.nodeName && requests)))) return undefined;
   const exited = haveAllExited(raw);
+  const grace = graceOf(raw);
 
   const created = Date.parse(metadata.creationTimestamp ?? '');
   const scheduling = status.conditions?.find(({ type }) => type === 'PodScheduled');
@@ -102,7 +105,8 @@ export function toPod(raw: Wire<V1Pod>): Pod | undefined {
     killed,
     exited,
     stopped: exited && Boolean(metadata.deletionGracePeriodSeconds),
-    forcedGrace: forcedGraceOf(raw),
+    grace,
+    forced: grace !== undefined && metadata.deletionGracePeriodSeconds === 0,
     gate: ended ? undefined : gate,
     progress: progressOf(raw),
     clonedFrom: metadata.annotations?.[CLONED_FROM_ANNOTATION],

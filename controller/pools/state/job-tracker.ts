@@ -99,7 +99,7 @@ export class JobTracker {
 
   private jobOf(volume: Volume, seen: Seen): Job {
     const { origin, pod } = seen;
-    const cutShort = pod?.progress.job ? pod.progress.job === 'started' : pod?.forcedGrace !== undefined;
+    const cutShort = pod?.progress.job ? pod.progress.job === 'started' : pod?.forced;
     const known = { fleet: pod?.fleet, pod, cutShort };
     // Whatever the run's result: Tekton may have run the task again, on what the lost pod left.
     if (origin?.kind === 'PipelineRun' && seen.killed) return { ...known, result: 'killed', ran: true };

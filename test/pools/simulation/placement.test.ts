@@ -1,12 +1,13 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { WorkQueue } from '../../../controller/kube/work-queue';
 import { keyOf } from './api-server';
 import { CLAIMS, DRIVER, PODS, VOLUMES } from './kubernetes';
 import { HOUR, MINUTE, SECOND, Simulation } from './simulation';
 
 /** A pool that places its disks, on a cloud whose kubelets report every 10 s. Nodes are given as `[zone, CPUs]`. */
-async function simulate(nodes: [string, number][], spec = {}) {
-  const sim = new Simulation();
+async function simulate(nodes: [string, number][], spec = {}, leaseDuration = undefined) {
+  const sim = new Simulation(undefined, leaseDuration);
   sim.api.delete('nodes', 'node-a');
   nodes.forEach(([zone, cpu], index) => sim.addNode(`node-${index}`, zone, cpu));
   Object.assign(sim.kubernetes.node, { attach: 4 * SECOND, report: 10 * SECOND });
@@ -70,6 +71,19 @@ test('every waiting pod gets one of the disks that come back at once, when its o
   assert.ok(sim.kubernetes.made === 6 && Math.max(...waits) < 45 * SECOND, `they waited ${waits.join()} ms`);
 });
 
+test('a change to one disk wakes only the pod that waits for it, of 30', async (t) => {
+  const sim = await simulate(nodesIn('a', 60), { detachWait: '5m' });
+  const thirty = (options) => Promise.all(Array.from({ length: 30 }, () => sim.job('ci', options)));
+  const [{ disk }] = await sim.finish(thirty({ stopping: HOUR }));
+  void thirty({});
+  await sim.pass(10 * SECOND);
+  const { mock } = t.mock.method(WorkQueue.prototype, 'add');
+  sim.api.patch(VOLUMES, disk, { metadata: { annotations: { changed: 'yes' } } });
+  await sim.pass(SECOND);
+  const waiting = sim.api.all(PODS).filter(({ spec }) => spec.schedulingGates?.length);
+  assert.deepEqual([waiting.length, mock.calls.filter((call) => call.this.name === 'gates').length], [30, 1]);
+});
+
 for (const attaches of [true, false]) {
   test(`a disk that ${attaches ? 'is' : 'is never'} attached waits for the containers of a pod that was forced away`, async () => {
     const sim = await simulate(nodesIn('a', 4));
@@ -81,6 +95,17 @@ for (const attaches of [true, false]) {
     assert.equal(phaseOf(sim, forced), 'Available');
   });
 }
+
+test('a disk that is never attached waits for a pod that was forced away before the controller started', async () => {
+  const sim = await simulate(nodesIn('a', 4), {}, 15 * SECOND);
+  sim.api.create('csidrivers', { metadata: { name: DRIVER }, spec: { attachRequired: false } });
+  const forced = await sim.finish(sim.job('ci', { forced: true, stopping: 30 * SECOND }));
+  sim.restart();
+  await sim.pass(28 * SECOND);
+  assert.equal(phaseOf(sim, forced), 'Released');
+  await sim.pass(20 * SECOND);
+  assert.equal(phaseOf(sim, forced), 'Available');
+});
 
 test('a disk that is never attached waits until the node of a pod that was forced away is back', async () => {
   const sim = await simulate(nodesIn('a', 4));
