@@ -85,9 +85,12 @@ async function unpack(step: Step, { name, paths }: Entry, folder: string): Promi
   const copy = join(folder, name);
   const stats = statOf(copy);
   if (!stats || !isFresh(stats)) return false;
+  // Only a download would replace a crate that is half written, so an unpacking that fails or is killed costs the copy.
+  const open = `${copy}.open`;
+  fs.renameSync(copy, open);
   const extract = (without: readonly string[], ...flags: string[]) => {
     const excludes = ['--anchored', '--no-wildcards', ...without.map((path) => `--exclude=${path}`)];
-    return promisify(execFile)('tar', [...TAR_FLAGS, '--extract', `--file=${copy}`, ...excludes, ...flags]);
+    return promisify(execFile)('tar', [...TAR_FLAGS, '--extract', `--file=${open}`, ...excludes, ...flags]);
   };
   const isAlone = (path: string) => paths.every((other) => other === path || !isWithin(path, resolve(other)));
   const registry = paths.filter((path) => step.pathsOf('cargo-registry')?.includes(path) && isAlone(path));
@@ -97,8 +100,8 @@ async function unpack(step: Step, { name, paths }: Entry, folder: string): Promi
     registry.length > 0 && extract(others, '--skip-old-files'),
   ]);
   const isWhole = results.every(({ status }) => status === 'fulfilled');
-  // Only a download would replace a crate that is half written.
-  if (!isWhole) fs.rmSync(copy, { force: true });
+  if (isWhole) fs.renameSync(open, copy);
+  else fs.rmSync(open, { force: true });
   return isWhole;
 }
 

@@ -187,6 +187,23 @@ test("rust-cache's copy replaces what is in target/, and leaves the crates that 
   assert.deepEqual(await run({}, () => files.forEach((file) => write(file, 'there'))), ['', 'a', 'there']);
 });
 
+test("rust-cache's entry is downloaded after a job that was killed while it unpacked the copy", async () => {
+  const job = new TestJob(['cargo-registry', 'rust-cache']);
+  sizes.set(join(job.top, 'cache/rust-cache'), { bytes: 1000 * KB, inodes: 100 });
+  const run = rustCache(job, 'a');
+  await run();
+  // This tar saves the folder as a kill at that moment would leave it.
+  const [folder, killed, tar] = ['cache/rust-cache', 'killed', 'bin/tar'].map((path) => join(job.top, path));
+  write(tar, `#!/bin/sh\nmkdir ${killed} && cp ${folder}/* ${killed}\nPATH=\${PATH#*:} exec tar "$@"`);
+  fs.chmodSync(tar, 0o755);
+  const { PATH } = process.env;
+  process.env.PATH = `${job.top}/bin:${PATH}`;
+  await run().finally(() => (process.env.PATH = PATH));
+  fs.rmSync(folder, { recursive: true });
+  fs.renameSync(killed, folder);
+  assert.deepEqual(await run({}, () => write(join(job.home, '.cargo/registry/crate'), 'half')), ['a', 'a', 'a']);
+});
+
 test("rust-cache's copy has the registry also when the workflow caches a folder above it", async () => {
   const job = new TestJob(['cargo-registry', 'rust-cache']);
   sizes.set(join(job.top, 'cache/rust-cache'), { bytes: 1000 * KB, inodes: 100 });
