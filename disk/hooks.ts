@@ -68,14 +68,20 @@ export async function jobStarted(runner: Runner): Promise<boolean> {
     say(`serve-cache could not hand this job its cache, which may be incomplete: ${answer || 'it was killed'}.`);
     return false;
   }
-  const plan = parsePlan(readNote(join(runner.jobFolder, PLAN)));
-  if (answer === 'refused' && plan && withholdsDocker(scopeOf(eventOf(variables, payload), plan), plan)) {
+  if (answer === 'refused' && mustLoseDocker(runner)) {
     say("serve-cache is not running, so dockerd cannot be stopped for this fork's job. Run the job again.");
     return false;
   }
   for (const line of grantOf(runner).lines) say(line);
   report(runner, 'started');
   return true;
+}
+
+/** Whether this is a fork's job, for which serve-cache has to stop dockerd. */
+export function mustLoseDocker({ jobFolder, variables }: Runner): boolean {
+  const plan = parsePlan(readNote(join(jobFolder, PLAN)));
+  const event = eventOf(variables, parseJson(readText(variables.GITHUB_EVENT_PATH)));
+  return plan !== undefined && withholdsDocker(scopeOf(event, plan), plan);
 }
 
 /** @param root the runner's folder, which has its log */

@@ -103,4 +103,4 @@ export function summaryOf({
 
 export const NO_DOCKER_LINE =
   "dockerd is stopped, as this job is a fork's, and a privileged dockerd could reach every repository's cache. Run " +
-  "forks on a pool with AfterJob.DISCARD, or set dockerForForks in the fleet's cache.";
+  "forks on a pool with AfterJob.DISCARD and no snapshots, or set dockerForForks in the fleet's cache.";

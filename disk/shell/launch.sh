@@ -61,6 +61,7 @@ fi
 case $1 in
   prepare)
     touch $pod/job/no-node
+    printf %s "$2" >$pod/job/plan.json || exit
     # Without its record, whatever is in the live area is thrown away. The kubelet makes the missing folders like the top.
     for part in .warmfleet .warmfleet/live; do [ ! -L $disk/$part ] || rm $disk/$part || exit; done
     [ ! -e $disk/.warmfleet/live ] || mv $disk/.warmfleet/live "$(mktemp -u $disk/.trash-XXXXXX)" || exit
@@ -73,5 +74,10 @@ case $1 in
     sleep 2147483647 &
     wait
     ;;
-  *) echo 'warmfleet: job {"result":"unknown","warm":false,"why":"NoScope"}' >/dev/termination-log ;;
+  *)
+    echo 'warmfleet: job {"result":"unknown","warm":false,"why":"NoScope"}' >/dev/termination-log
+    # Only a hook knows the runner's folder, and with it a Node that the patterns above have missed.
+    for node in "${2:-}"/externals/node[2-9][0-9]/bin/node; do :; done
+    [ "$1" != job-started ] || [ ! -x "$node" ] || NODE_OPTIONS='' exec "$node" "$scripts/disk.cjs" job-started-unserved
+    ;;
 esac

@@ -5,7 +5,7 @@ import { after, describe, test } from 'node:test';
 import { CacheFolder, ContainerMode } from '../../constructs';
 import { API, FORK, pullRequest, push, WEB } from '../support/job-events';
 import { named } from './fleet';
-import { cluster, diskIn, IMAGE, localPool, localRunner, nodeFolder, withNodeFolders } from './node';
+import { cluster, diskIn, IMAGE, localPool, localRunner, NO_NODE_IMAGE, nodeFolder, withNodeFolders } from './node';
 
 const { DOCKER, NPM } = CacheFolder;
 
@@ -103,6 +103,15 @@ describe("a daemon's store in real pods", { concurrency: true }, () => {
     });
     assert.match(output, /^down\n.*Read-only.*\nrefused$/);
     assert.match(line, /dockerd is stopped, as this job is a fork's/);
+  });
+
+  test("where prepare-cache finds no Node, a fork's job does not run beside dockerd, and main's does", async () => {
+    const { pool, job } = await diskIn('fork-no-node');
+    const template = withSidecar(pool, {}, { keep: [NPM] });
+    named(template.spec.initContainers, 'prepare-cache').image = NO_NODE_IMAGE;
+    const fork = await job(template, 'echo ran', { event: pullRequest(API, FORK), passes: false });
+    assert.match(fork.line, /dockerd cannot be stopped for this fork's job/);
+    assert.deepEqual([fork.output, (await job(template, 'echo ran')).output], ['', 'ran']);
   });
 
   for (const rootless of [false, true]) {

@@ -40,7 +40,7 @@ export interface KeepOptions {
    * Whether a fork's pull request gets the pod's dockerd. That is privileged, so with it the job can reach every scope
    * on its disk, and change what later jobs run.
    *
-   * @default only on a pool that discards its disks
+   * @default only on a pool that discards its disks and takes no snapshots
    */
   readonly dockerForForks?: boolean;
 }
