@@ -1,6 +1,7 @@
 // An AutoscalingRunnerSet as a RunnerScaleSet.
 import { ARC_VERSION, RUNNER_ID, VERSION_LABEL } from '../lib/arc/names';
 import { SCALE_SET_SPEC } from '../lib/arc/schema/spec';
+import { DOCKERD } from '../lib/arc/chart/pod';
 import { DEFAULT_CONTROLLER } from '../lib/arc/chart/render';
 import { Field, type Key } from '../lib/manifest/field';
 import { Fleet } from '../lib/arc/fleet';
@@ -14,6 +15,7 @@ import type { InputFleet, Reading } from './reading';
 const POD = ['template', 'spec'];
 const EXTERNALS = 'init-dind-externals';
 const DOCKERD_START = ['dockerd', '--host=unix:///var/run/docker.sock', '--group=$(DOCKER_GROUP_GID)'];
+const CHART_SPEC = normalSpec({ template: { spec: { initContainers: [DOCKERD] } } });
 
 /** The ways to describe a scale set, the most telling first. */
 export function scaleSetReadings(fleet: InputFleet): Reading[] {
@@ -83,6 +85,9 @@ function accept(spec: Field, actual: Field, note: (text: string) => void): Field
     if (added.length > 0)
       note(`${EXTERNALS} gets the runner's ${added.join(' and ')}. The pod needs no more than before.`);
   }
+  const probeIn = (from: Field) => containerNamed(from.get(...POD), DOCKERD.name).get('startupProbe');
+  if (probeIn(actual).isSet && isSame(probeIn(spec), probeIn(CHART_SPEC)))
+    result = withValue(result, probeIn(spec).path, probeIn(actual).value);
   const fsGroup = spec.get(...POD, 'securityContext', 'fsGroup');
   if (!fsGroup.isSet && actual.get(...fsGroup.path).isSet) {
     result = withValue(result, fsGroup.path, RUNNER_ID);

@@ -113,7 +113,7 @@ for (const Kind of KINDS) {
 test('overrides replace a volume, merge into maps, and refuse a name that the pod lacks', () => {
   const overrides = {
     volumes: { work: { hostPath: { path: '/mnt' } } },
-    containers: { dind: { startupProbe: { periodSeconds: 1 } } },
+    containers: { dind: { startupProbe: { failureThreshold: 300 } } },
     pod: { dnsPolicy: 'Default' },
   };
   const { pod, dockerd } = build(RunnerScaleSet, { overrides });
@@ -121,7 +121,7 @@ test('overrides replace a volume, merge into maps, and refuse a name that the po
   assert.deepEqual(dockerd.startupProbe, {
     exec: { command: ['docker', 'info'] },
     periodSeconds: 1,
-    failureThreshold: 24,
+    failureThreshold: 300,
   });
   assert.equal(pod.dnsPolicy, 'Default');
   assert.throws(

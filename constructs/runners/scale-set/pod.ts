@@ -89,7 +89,8 @@ function withDocker(
       ...dockerSidecar(fleet, 'dind', options, props, start),
       restartPolicy: 'Always',
       env: envList({ DOCKER_GROUP_GID: DOCKER_GROUP }),
-      startupProbe: { exec: { command: ['docker', 'info'] }, periodSeconds: 5, failureThreshold: 24 },
+      // The runner starts only after this probe, so the chart's period of 5 seconds would hold up every job.
+      startupProbe: { exec: { command: ['docker', 'info'] }, periodSeconds: 1, failureThreshold: 120 },
       volumeMounts: [WORK, SOCKET, EXTERNALS],
     },
     runner: { env: envList({ DOCKER_HOST, RUNNER_WAIT_FOR_DOCKER_IN_SECONDS: '120' }), volumeMounts: [WORK, SOCKET] },

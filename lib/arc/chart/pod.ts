@@ -135,7 +135,7 @@ function copyExternals(runner: Field | undefined): Named {
   };
 }
 
-const DOCKERD = {
+export const DOCKERD = {
   name: 'dind',
   image: 'docker:dind',
   args: ['dockerd', `--host=${DOCKER_HOST}`, '--group=$(DOCKER_GROUP_GID)'],
