@@ -1,5 +1,6 @@
 // The time to finish a queue of 48 jobs on 4 runners, beside both of ARC's controllers. ARC's own recycler, which only a
 // RunnerSet has, is the baseline. Each test is a row, so WARMFLEET_REAL_ONLY='recycler|WARMEST_FIRST' chooses rows.
+// With DOCKER=1 the runners are as they come: with a Docker sidecar, and keeping the default folders.
 import { ApiObject, JsonPatch } from 'cdk8s';
 import assert from 'node:assert/strict';
 import { symlinkSync } from 'node:fs';
@@ -16,6 +17,8 @@ import { isWarm, observe, runBurst, STEPS } from './support/warmth';
 const SLOTS = 4;
 const JOBS = Number(process.env.JOBS ?? 48);
 const COLD_SECONDS = 20;
+const DOCKER = Boolean(process.env.DOCKER);
+const FLEET = { slots: SLOTS, ...(DOCKER && { containerMode: undefined }) };
 const BASELINE = "RunnerSet with ARC's own recycler";
 
 const [figures, starts] = [{}, {}];
@@ -24,7 +27,7 @@ let github;
 before(async () => {
   // The driver's disks are folders. On the node's own filesystem, a flush of one would write out every pod's files.
   symlinkSync(newFilesystem(), inClusterDir('disks'));
-  [github] = await Promise.all([startArc(), startCsiDriver(), startWarmfleet()]);
+  [github] = await Promise.all([startArc({ docker: DOCKER }), startCsiDriver(), startWarmfleet()]);
 });
 after(() => {
   const ofBaseline = (row) =>
@@ -51,6 +54,7 @@ async function measure(title: string, chart) {
   figures[title] = {
     ...result,
     attaches: seen.attaches,
+    'scheduler errors': jobs.filter((job) => seen.backedOff.has(job.runner)).length,
     'all jobs (s)': Math.round((Math.max(...jobs.map((job) => job.completedAt)) - began) / 1000),
   };
   // A whole run takes 20 minutes, so each row is shown as it ends.
@@ -73,7 +77,7 @@ test(BASELINE, async ({ name }) => {
     volumeBindingMode: 'WaitForFirstConsumer',
   });
   const spec = { storageClassName, accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
-  const { apiObject } = addFleet(chart, 'RunnerSet', { slots: SLOTS, securityContext: { fsGroup: 1001 } });
+  const { apiObject } = addFleet(chart, 'RunnerSet', { ...FLEET, securityContext: { fsGroup: 1001 } });
   apiObject.addJsonPatch(
     JsonPatch.add('/spec/volumeClaimTemplates', [{ metadata: { name: 'cache' }, spec }]),
     JsonPatch.add('/spec/template/spec/containers/0/volumeMounts', [{ name: 'cache', mountPath: '/cache/npm' }]),
@@ -86,7 +90,8 @@ for (const kind of ['RunnerSet', 'RunnerScaleSet'] as const) {
   for (const placement of [Placement.SCHEDULER, Placement.WARMEST_FIRST]) {
     test(`${kind} with ${placement}`, async ({ name }) => {
       const chart = chartFor(`${kind}-${placement}`.toLowerCase());
-      addFleet(chart, kind, { slots: SLOTS, cache: { pool: addPool(chart, { placement }), keep: [CacheFolder.NPM] } });
+      const keep = DOCKER ? undefined : [CacheFolder.NPM];
+      addFleet(chart, kind, { ...FLEET, cache: { pool: addPool(chart, { placement }), keep } });
       const { warm, disks } = await measure(name, chart);
       // Without a gate, a slot needs a second disk while its first is being released. ARC's legacy controller sometimes
       // starts one runner too many, whose job is then cold.
@@ -99,6 +104,6 @@ for (const kind of ['RunnerSet', 'RunnerScaleSet'] as const) {
 
 test('RunnerScaleSet with no cache', async ({ name }) => {
   const chart = chartFor('no-cache');
-  addFleet(chart, 'RunnerScaleSet', { slots: SLOTS });
+  addFleet(chart, 'RunnerScaleSet', FLEET);
   assert.deepEqual(await measure(name, chart), { warm: 0, disks: 0 });
 });

@@ -33,16 +33,18 @@ export const STEPS = {
 
 /** Follows the disks of one StorageClass from now on, and notes when each pod was first seen at each step. */
 export async function observe(storageClass: string) {
-  const seen = { disksMade: 0, disksDeleted: 0, attaches: 0, pods: new Map<string, Record<string, number>>() };
+  const pods = new Map<string, Record<string, number>>();
+  const seen = { disksMade: 0, disksDeleted: 0, attaches: 0, pods, backedOff: new Set<string>() };
   const onVolume = ({ spec }, type: string) => {
     if (spec.storageClassName !== storageClass) return;
     if (type === 'ADDED') seen.disksMade++;
     if (type === 'DELETED') seen.disksDeleted++;
   };
   const onPod = (pod) => {
-    const times = seen.pods.get(pod.metadata.name) ?? {};
+    const times = pods.get(pod.metadata.name) ?? {};
     for (const [step, isReached] of Object.entries(STEPS)) if (isReached(pod)) times[step] ??= Date.now();
-    seen.pods.set(pod.metadata.name, times);
+    pods.set(pod.metadata.name, times);
+    if (pod.status.conditions?.some(({ reason }) => reason === 'SchedulerError')) seen.backedOff.add(pod.metadata.name);
   };
   atEnd(await cluster.watch('PersistentVolume', onVolume));
   atEnd(await cluster.watch('VolumeAttachment', (_, type) => type === 'ADDED' && seen.attaches++));
