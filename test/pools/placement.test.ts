@@ -89,6 +89,24 @@ test('a disk whose job was cut short comes after every warm one, idle or coming'
   assert.equal(step(disks), 'warm');
 });
 
+test('a pod waits a second for a disk that is still mounted, if its pod has exited, before it takes an idle one', () => {
+  const disks = diskIndexOf([]);
+  disks.put(volume('idle'), 'idle', NOW - 5000);
+  disks.put(volume('ending', { phase: 'Bound' }), 'ending', NOW, true);
+  const mounted = { attachmentOf: () => ({ node: 'node-a', detaching: false }), hasExited: () => true };
+  assert.equal(step(disks, mounted), 1000);
+  for (const other of [
+    { after: 1000 },
+    { hasExited: () => false },
+    { attachmentOf() {} },
+    { taken: ['ending'] },
+    { spec: { detachWait: '0s' } },
+  ])
+    assert.equal(step(disks, { ...mounted, ...other }), 'idle');
+  disks.put(volume('fresh', { idle: 0 }), 'idle', NOW);
+  assert.equal(step(disks, mounted), 'fresh');
+});
+
 test('an idle disk that must first leave another node counts as coming', () => {
   const disks = diskIndexOf([volume('attached'), volume('older', { idle: 9 })]);
   const on = (name: string, detaching = false) => ({

@@ -22,6 +22,9 @@ const LEADERLESS_TIMEOUT = 20_000;
 /** A disk that has been on its way back for this much longer than detachWait is stuck, and not worth waiting for. */
 const STUCK_RETURNING = 60_000;
 
+/** A kubelet begins to unmount a disk about this long after it has reported that the disk's pod has exited. */
+const STILL_MOUNTED = 1000;
+
 /** After a pod has given a disk up, no disk is reserved there for this long, or until a job ends or a node joins there. */
 export const FULL_FOR = 10 * 60_000;
 
@@ -39,6 +42,8 @@ export interface PlacementInput extends Surroundings {
   readonly requests: readonly ClaimRequest[];
   /** Whether another pod is reserving the disk, or waits for it. */
   readonly isTaken: (disk: Volume) => boolean;
+  /** Whether all containers of the disk's last pod have exited. */
+  readonly hasExited: (disk: Volume) => boolean;
   /** This pod has waited for a disk. */
   readonly waited: boolean;
   /** This pod is to wait for no disk, because the pods before it have waited enough. */
@@ -129,7 +134,17 @@ function chooseDisk(pod: Pod, request: ClaimRequest, reach: Reach, input: Placem
   const best =
     (pod.fleet && disks.idle.findLast((disk) => disk.lastFleet === pod.fleet && isWarm(disk) && isReady(disk))) ||
     disks.idle.findLast(isReady);
-  if (best && isWarm(best)) return { is: 'idle', disk: best };
+  const mayWait = pool.detachWait > 0 && pool.afterJob !== 'Discard' && !input.growsPool;
+  const until = mayWait ? pod.created + TIMESTAMP_STEP + pool.detachWait : 0;
+  if (best && isWarm(best)) {
+    // Any other disk costs a wait of up to 10 seconds for the kubelet's report, so this one is worth a moment.
+    const unmountedAt = (disk: Volume) => Math.min(until, (disks.entry(disk)?.since ?? 0) + STILL_MOUNTED);
+    const isMounted = (disk: Volume) => now < unmountedAt(disk) && reach.hostHolding(disk);
+    const isAsGood = (disk: Volume) =>
+      disks.entry(disk)?.warm && (disk.lastFleet ?? pod.fleet) === pod.fleet && input.hasExited(disk) && suits(disk);
+    const disk = !isMounted(best) && disks.all('returning').find((each) => isMounted(each) && isAsGood(each));
+    return disk ? { is: 'coming', disk, until: unmountedAt(disk) } : { is: 'idle', disk: best };
+  }
 
   const isComing = (disk: Volume) => {
     const { state: is, since = 0 } = disks.entry(disk) ?? {};
@@ -140,8 +155,6 @@ function chooseDisk(pod: Pod, request: ClaimRequest, reach: Reach, input: Placem
   const coming =
     onTheirWay.find((disk) => disks.entry(disk)?.warm && isComing(disk)) ??
     (best ? undefined : onTheirWay.find(isComing));
-  const mayWait = pool.detachWait > 0 && pool.afterJob !== 'Discard' && !input.growsPool;
-  const until = mayWait ? pod.created + TIMESTAMP_STEP + pool.detachWait : 0;
   if (coming && now < until) return { is: 'coming', disk: coming, until };
   if (best) return { is: 'idle', disk: best };
   if (coming) return { is: 'none', why: input.waited ? 'GaveUpWaiting' : 'DiskReturning' };

@@ -32,6 +32,7 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
   const add = (found: readonly Pod[]) => {
     for (const pod of found) if (pod.gate) queue.add(keyOf(pod));
   };
+  const podsOn = ({ claim }: Volume) => pods.find('mount', claim?.key ?? '');
   const wakeWaiters = () => reservations.firstWaiters.forEach((key) => queue.add(key));
   const wakeWaiterFor = (volume: Volume) => {
     const waiter = reservations.waiterFor(volume);
@@ -73,6 +74,7 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
       ...surroundingsOf(deps, pod),
       requests,
       isTaken: (disk: Volume) => reservations.isTaken(disk),
+      hasExited: (disk: Volume) => podsOn(disk).every(({ exited }) => exited),
       waited: local.waitingSince !== undefined,
       growsPool: local.growsPool === true,
       leaderSeen: !first || leads(first) ? undefined : now - runtime.leases.silence(leaseOf(first.name)),
@@ -91,8 +93,7 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
         const kind = JSON.stringify([requests.map(({ pool, claim }) => [pool.name, claim?.wants]), pod.constraints]);
         reservations.await(keyOf(pod), { disks: decision.disks, kind });
         // A pod that gets its disk still mounted need not wait up to 10 seconds for the kubelet's next report of its volumes.
-        const lastPods = decision.disks.flatMap(({ claim }) => pods.find('mount', claim?.key ?? ''));
-        await finishDeleting(deps, lastPods);
+        await finishDeleting(deps, decision.disks.flatMap(podsOn));
         return wait(decision.until);
       }
       case 'reserve': {

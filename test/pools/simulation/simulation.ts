@@ -134,7 +134,7 @@ export class Simulation {
 
   /**
    * One runner, from its pod's creation to its end. `result` is what its hooks report, or '' if it gets no job.
-   * Like ARC, the caller hears that it is over as the pod's deletion begins, `stopping` before the pod is gone.
+   * Like ARC, the caller hears that it is over as the pod's deletion begins. Its sidecar takes `stopping` to exit.
    * A pod that is `forced` away is gone at once, and its containers go on for that long.
    */
   async job(
@@ -168,7 +168,7 @@ export class Simulation {
         finalizers: ['kubelet'],
       },
       spec: {
-        containers: [{ name: 'runner', resources: { requests: { cpu: '1' } } }],
+        containers: [{ name: 'runner', resources: { requests: { cpu: '1' } } }, { name: 'docker' }],
         volumes: [{ name: 'cache', ephemeral: { volumeClaimTemplate } }],
         schedulingGates: placement && [{ name: CACHE_GATE }],
       },
@@ -201,9 +201,16 @@ export class Simulation {
     clock.after(stopping, () => {
       kubernetes.mounted.delete(disk);
       if (forced) kubernetes.wake();
-      else api.patch(PODS, key, { metadata: { finalizers: null } });
+      else this.stopSidecar(key);
     });
     return { name, node: nodeName, disk, found, waited, warm: found.length > 0, started: starts };
+  }
+
+  private stopSidecar(key: string) {
+    const { containerStatuses: before } = this.api.get(PODS, key).status;
+    const containerStatuses = before && [...before, { name: 'docker', state: { terminated: { exitCode: 0 } } }];
+    this.api.patch(PODS, key, { status: { containerStatuses } });
+    this.api.patch(PODS, key, { metadata: { finalizers: null } });
   }
 
   /** One job, and then time for its disk to come to rest. */
