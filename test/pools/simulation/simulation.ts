@@ -201,15 +201,15 @@ export class Simulation {
     clock.after(stopping, () => {
       kubernetes.mounted.delete(disk);
       if (forced) kubernetes.wake();
-      else this.stopSidecar(key);
+      else this.removePod(key, starts);
     });
     return { name, node: nodeName, disk, found, waited, warm: found.length > 0, started: starts };
   }
 
-  private stopSidecar(key: string) {
-    const { containerStatuses: before } = this.api.get(PODS, key).status;
-    const containerStatuses = before && [...before, { name: 'docker', state: { terminated: { exitCode: 0 } } }];
-    this.api.patch(PODS, key, { status: { containerStatuses } });
+  private removePod(key: string, started: boolean) {
+    const { containerStatuses } = this.api.get(PODS, key).status;
+    const sidecar = { name: 'docker', state: { terminated: { exitCode: 0 } } };
+    if (started) this.api.patch(PODS, key, { status: { containerStatuses: [...containerStatuses, sidecar] } });
     this.api.patch(PODS, key, { metadata: { finalizers: null } });
   }
 
