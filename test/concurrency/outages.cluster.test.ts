@@ -9,12 +9,18 @@ import { BY_ENV, ONE_TASK, openScene, QUEUE } from './scene';
 
 let cluster, tekton, proxy, controller;
 let retryGate = Promise.resolve();
-const scene = (controls: object = { deploys: QUEUE }) => openScene(cluster, tekton, controls);
 const lingers = { annotations: { [LINGER]: 'true' } };
 const isPatchOf =
   (s, name: string) =>
   ({ method, url }) =>
     method === 'PATCH' && url.includes(`/${s.namespace}/pipelineruns/${name}`);
+
+/** A new leader lists the runs again, and a list does not show which of two runs of one second came first. */
+async function scene(controls: object = { deploys: QUEUE }) {
+  const s = await openScene(cluster, tekton, controls);
+  if (controller) await s.settled();
+  return s;
+}
 
 async function start(lease = '15s') {
   controller ??= await startController(cluster, { server: proxy.server, flags: [`--lease-duration=${lease}`] });
@@ -162,7 +168,6 @@ test('with the pod watch frozen, a run that looks over keeps its slot while its 
 test('with the control watch frozen, a run whose control is new is neither blamed nor cancelled', async () => {
   await start();
   const s = await scene({});
-  await s.settled();
   const thaw = proxy.freeze(/concurrencycontrols\?.*watch=true/);
   await s.control('deploys', QUEUE);
   await s.run('a');
