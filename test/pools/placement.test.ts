@@ -93,16 +93,22 @@ test('a pod waits a second for a disk that is still mounted, if its pod has exit
   const disks = diskIndexOf([]);
   disks.put(volume('idle'), 'idle', NOW - 5000);
   disks.put(volume('ending', { phase: 'Bound' }), 'ending', NOW, true);
-  const mounted = { attachmentOf: () => ({ node: 'node-a', detaching: false }), hasExited: () => true };
+  const mounted = { attachmentOf: () => ({ node: 'node-a', detaching: false }), podsOn: () => [{ exited: true }] };
   assert.equal(step(disks, mounted), 1000);
   for (const other of [
     { after: 1000 },
-    { hasExited: () => false },
+    { podsOn: () => [{ exited: false }] },
+    { podsOn: () => [{ exited: true, fleet: 'ci/other' }] },
     { attachmentOf() {} },
     { taken: ['ending'] },
     { spec: { detachWait: '0s' } },
   ])
     assert.equal(step(disks, { ...mounted, ...other }), 'idle');
+  disks.put(volume('later', { phase: 'Bound' }), 'ending', NOW + 1500, true);
+  assert.deepEqual(
+    [1500, 2000].map((after) => step(disks, { ...mounted, after })),
+    [2000, 'idle'],
+  );
   disks.put(volume('fresh', { idle: 0 }), 'idle', NOW);
   assert.equal(step(disks, mounted), 'fresh');
 });

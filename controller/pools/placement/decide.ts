@@ -42,8 +42,8 @@ export interface PlacementInput extends Surroundings {
   readonly requests: readonly ClaimRequest[];
   /** Whether another pod is reserving the disk, or waits for it. */
   readonly isTaken: (disk: Volume) => boolean;
-  /** Whether all containers of the disk's last pod have exited. */
-  readonly hasExited: (disk: Volume) => boolean;
+  /** The pods that name a disk's claim. */
+  readonly podsOn: (disk: Volume) => readonly Pod[];
   /** This pod has waited for a disk. */
   readonly waited: boolean;
   /** This pod is to wait for no disk, because the pods before it have waited enough. */
@@ -57,7 +57,14 @@ export type GateOutcome = 'reserved' | 'no_disk' | 'overdue' | 'not_placed';
 /** `host` is a node that has room for the pod, and on which it is expected. */
 export type GateDecision =
   | Wait
-  | { readonly action: 'await-disks'; readonly disks: readonly Volume[]; readonly until: number; readonly host?: Node }
+  | {
+      readonly action: 'await-disks';
+      readonly disks: readonly Volume[];
+      readonly until: number;
+      /** It could have a warm disk at once, so its wait is no reason for the pool to grow. */
+      readonly byChoice: boolean;
+      readonly host?: Node;
+    }
   | {
       readonly action: 'reserve';
       readonly volume: Volume;
@@ -89,6 +96,7 @@ export function decideGate(pod: Pod, input: PlacementInput, now: number): GateDe
   const hostFor = (disk: Volume) => reach.hostHolding(disk) ?? reach.hostsBeside(disk)[0];
   const awaited: Volume[] = [];
   let until = overdue;
+  let byChoice = true;
   let cold: ColdReason | undefined;
   for (const request of requests) {
     const { pool, claim, volume } = request;
@@ -102,9 +110,10 @@ export function decideGate(pod: Pod, input: PlacementInput, now: number): GateDe
     else {
       awaited.push(choice.disk);
       until = Math.min(until, choice.until);
+      byChoice &&= choice.is === 'mounted';
     }
   }
-  if (awaited[0]) return { action: 'await-disks', disks: awaited, until, host: hostFor(awaited[0]) };
+  if (awaited[0]) return { action: 'await-disks', disks: awaited, until, byChoice, host: hostFor(awaited[0]) };
   const holder = held.map((disk) => reach.hostHolding(disk)).find(Boolean);
   const outcome = cold ? 'no_disk' : 'reserved';
   return { action: 'lift', outcome, cold, host: holder ?? reach.hosts[0], steer: holder !== undefined };
@@ -112,7 +121,7 @@ export function decideGate(pod: Pod, input: PlacementInput, now: number): GateDe
 
 type Choice =
   | { readonly is: 'idle'; readonly disk: Volume }
-  | { readonly is: 'coming'; readonly disk: Volume; readonly until: number }
+  | { readonly is: 'coming' | 'mounted'; readonly disk: Volume; readonly until: number }
   | { readonly is: 'none'; readonly why: ColdReason };
 
 /** The best disk for one claim: a warm one before any other, and among those one that is ready before one that is coming. */
@@ -138,12 +147,14 @@ function chooseDisk(pod: Pod, request: ClaimRequest, reach: Reach, input: Placem
   const until = mayWait ? pod.created + TIMESTAMP_STEP + pool.detachWait : 0;
   if (best && isWarm(best)) {
     // Any other disk costs a wait of up to 10 seconds for the kubelet's report, so this one is worth a moment.
-    const unmountedAt = (disk: Volume) => Math.min(until, (disks.entry(disk)?.since ?? 0) + STILL_MOUNTED);
-    const isMounted = (disk: Volume) => now < unmountedAt(disk) && reach.hostHolding(disk);
-    const isAsGood = (disk: Volume) =>
-      disks.entry(disk)?.warm && (disk.lastFleet ?? pod.fleet) === pod.fleet && input.hasExited(disk) && suits(disk);
-    const disk = !isMounted(best) && disks.all('returning').find((each) => isMounted(each) && isAsGood(each));
-    return disk ? { is: 'coming', disk, until: unmountedAt(disk) } : { is: 'idle', disk: best };
+    const deadlineFor = (disk: Volume) =>
+      Math.min(until, Math.min(pod.created + TIMESTAMP_STEP, disks.entry(disk)?.since ?? 0) + STILL_MOUNTED);
+    const isMounted = (disk: Volume) => now < deadlineFor(disk) && reach.hostHolding(disk);
+    const isNext = (disk: Volume) =>
+      disks.entry(disk)?.warm && input.podsOn(disk).every(({ exited, fleet }) => exited && fleet === pod.fleet);
+    const disk =
+      !isMounted(best) && disks.all('returning').find((each) => isMounted(each) && isNext(each) && suits(each));
+    return disk ? { is: 'mounted', disk, until: deadlineFor(disk) } : { is: 'idle', disk: best };
   }
 
   const isComing = (disk: Volume) => {

@@ -74,7 +74,7 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
       ...surroundingsOf(deps, pod),
       requests,
       isTaken: (disk: Volume) => reservations.isTaken(disk),
-      hasExited: (disk: Volume) => podsOn(disk).every(({ exited }) => exited),
+      podsOn,
       waited: local.waitingSince !== undefined,
       growsPool: local.growsPool === true,
       leaderSeen: !first || leads(first) ? undefined : now - runtime.leases.silence(leaseOf(first.name)),
@@ -85,11 +85,11 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
       case 'wait':
         return decision;
       case 'await-disks': {
-        if (!input.waited && first && index.of(first).waits.takeDisk(first, now)) {
+        if (!decision.byChoice && !input.waited && first && index.of(first).waits.takeDisk(first, now)) {
           local.growsPool = true;
           return REQUEUE;
         }
-        local.waitingSince ??= now;
+        if (!decision.byChoice) local.waitingSince ??= now;
         const kind = JSON.stringify([requests.map(({ pool, claim }) => [pool.name, claim?.wants]), pod.constraints]);
         reservations.await(keyOf(pod), { disks: decision.disks, kind });
         // A pod that gets its disk still mounted need not wait up to 10 seconds for the kubelet's next report of its volumes.

@@ -36,7 +36,7 @@ export class ForcedPods {
       if (mayOutlive && pod.grace !== undefined) this.remember(pod, pod.grace + KILL_MARGIN);
     });
     volumes.onChange((volume, { before, after }) => {
-      if (before?.claim?.uid !== after?.claim?.uid) this.accountedFor.delete(volume.name);
+      if (!after || before?.claim?.uid !== after.claim?.uid) this.accountedFor.delete(volume.name);
       if (after?.phase === 'Released' && before?.phase !== 'Released') this.assumeForcedIfUnseen(after);
     });
   }
