@@ -38,6 +38,17 @@ fill_pod_folder() {
   done
 }
 
+# With no serve-cache, nothing stops dockerd for a fork. The hook knows the runner's folder, which may have a Node after
+# all. Without one, any pull request may be a fork's.
+refuse_fork() {
+  for node in "$1"/externals/node[2-9][0-9]/bin/node; do :; done
+  [ ! -x "$node" ] || NODE_OPTIONS='' exec "$node" "$scripts/disk.cjs" job-started-unserved
+  case ${GITHUB_EVENT_NAME:-} in pull_request | pull_request_review*) ;; *) return 0 ;; esac
+  grep -q '"dockerd":"[^"]*","dockerForForks":false' /warmfleet/job/plan.json || return 0
+  echo "warmfleet: dockerd cannot be stopped for a fork's job either, so no pull request may run."
+  exit 42
+}
+
 if [ "$1" = prepare ]; then (shift 2 && fill_pod_folder "$@") || exit; fi
 
 # ARC's legacy images have it in externalstmp until they start. No pattern reaches the disk, which jobs have written.
@@ -76,8 +87,6 @@ case $1 in
     ;;
   *)
     echo 'warmfleet: job {"result":"unknown","warm":false,"why":"NoScope"}' >/dev/termination-log
-    # Only a hook knows the runner's folder, and with it a Node that the patterns above have missed.
-    for node in "${2:-}"/externals/node[2-9][0-9]/bin/node; do :; done
-    [ "$1" != job-started ] || [ ! -x "$node" ] || NODE_OPTIONS='' exec "$node" "$scripts/disk.cjs" job-started-unserved
+    [ "$1" != job-started ] || refuse_fork "${2:-}"
     ;;
 esac

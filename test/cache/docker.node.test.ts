@@ -112,6 +112,11 @@ describe("a daemon's store in real pods", { concurrency: true }, () => {
     const fork = await job(template, 'echo ran', { event: pullRequest(API, FORK), passes: false });
     assert.match(fork.line, /dockerd cannot be stopped for this fork's job/);
     assert.deepEqual([fork.output, (await job(template, 'echo ran')).output], ['', 'ran']);
+
+    named(template.spec.containers, 'runner').image = NO_NODE_IMAGE;
+    const pull = await job(template, 'echo ran', { event: pullRequest(API), passes: false });
+    assert.match(pull.line, /no pull request may run/);
+    assert.deepEqual([pull.output, (await job(template, 'echo ran')).output], ['', 'ran']);
   });
 
   for (const rootless of [false, true]) {
