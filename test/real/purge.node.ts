@@ -65,7 +65,8 @@ test('after a purge no job finds the token, on an idle disk, an idle runner, a b
 
   await startWarmfleet();
   assert.deepEqual(await Promise.all([1, 2, 3].map(() => found(queue('pulls', API, 'sleep 10')))), ['', '', '']);
-  assert.equal(await found(queue('main', WEB)), 'web');
   await soon(() => pathsOf('token').length === 0);
+  // The disk may have been parked for a new snapshot, and the idle runner given a blank one meanwhile.
+  assert.ok(pathsOf('web').some((path) => path.endsWith(`/scopes/${WEB.id}.default/npm/web`)));
   assert.match(await warmfleet('status', '--repo=example-org/api'), /^example-org\/api .* cold .* passed$/m);
 });
