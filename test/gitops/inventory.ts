@@ -1,4 +1,5 @@
 import type { Cluster } from '../support/cluster';
+import { eventually } from '../support/eventually';
 import { titleOf } from './argo-cd';
 
 /** Kubernetes makes and removes these in its own time. */
@@ -10,7 +11,8 @@ export async function inventoryOf(cluster: Cluster): Promise<string[]> {
   const roots = ['/api/v1', ...groups.map(({ preferredVersion }) => `/apis/${preferredVersion.groupVersion}`)];
   const lists = await Promise.all(
     roots.map(async (root) => {
-      const { resources } = await cluster.request('GET', root);
+      // A new group is listed a moment before it is served.
+      const { resources } = await eventually(() => cluster.request('GET', root));
       const listed = resources.filter(({ name, verbs }) => verbs.includes('watch') && !KUBERNETES_OWN.includes(name));
       return Promise.all(listed.map(({ name }) => cluster.request('GET', `${root}/${name}`)));
     }),

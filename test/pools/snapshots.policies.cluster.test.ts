@@ -265,9 +265,9 @@ describe('with snapshots', { concurrency: 6 }, () => {
     await eventually(() => restores.begun > 0);
     await cluster.kubectl(['delete', '--wait=false', '--cascade=foreground', 'cachepool', pulls]);
     const helper = async () => (await labelled('PersistentVolumeClaim', pulls))[0].metadata;
-    // The garbage collector looks for new kinds only every 30 seconds, and backs off until it knows this one.
-    const isDisowned = async () => (await helper()).ownerReferences.every(({ kind }) => kind !== 'CachePool');
-    await eventually(isDisowned, { within: 150_000 });
+    // The garbage collector takes this finalizer off once it has seen to the pool. It may leave the helper's owners alone.
+    const finalizers = async () => (await cluster.get('CachePool', pulls)).metadata.finalizers;
+    await eventually(async () => !(await finalizers()).includes('foregroundDeletion'), { within: 150_000 });
     assert.equal((await helper()).deletionTimestamp, undefined);
     restores.finish();
     await eventually(() => provisioner.made(`${pulls}.work`).length === 1);
