@@ -9,7 +9,7 @@ import { createPoolInformers } from './informers';
 import { measurePools } from './metrics';
 import { leaseOf, ownerReferenceTo, type Pool } from './model/pool';
 import { placementReconciler } from './placement/reconcile';
-import { keepDiskIdle } from './placement/stopped-pod';
+import { keepDisksIdle } from './placement/stopped-pod';
 import { poolReconciler } from './pool/reconcile';
 import { totalsIn } from './pool/status';
 import { scaleDownReconciler } from './scale-down/reconcile';
@@ -65,7 +65,7 @@ export function setUpPools(runtime: Runtime, shared: SharedInformers): void {
   };
   followOutcomes(deps, revisit);
   wakeScheduler(deps);
-  keepDiskIdle(deps);
+  keepDisksIdle(deps);
   const reconcilers = RECONCILERS.map((start) => start(deps));
 
   function revisit({ className }: Pool): void {

@@ -169,10 +169,10 @@ describe('with WarmestFirst', { concurrency: 4 }, () => {
     );
   }
 
-  scenario('without a gate, a pod that has exited is removed once the last idle disk is taken', async (pool) => {
+  scenario('without a gate, a pod that has exited is removed once fewer disks are idle than busy', async (pool) => {
     await readyPool(pool, {}, { driver: ATTACHING_DRIVER });
     const last = await startJob(cluster, pool, { zone: 'a', spec: { restartPolicy: 'Never' } });
-    const [idle] = await idleDisks(pool, { zone: 'a' });
+    const idle = await idleDisks(pool, { zone: 'a' }, { zone: 'a' });
     await isAttached(last.volume);
     // No kubelet says here that the disk is mounted, so it would be detached.
     provisioner.stuck.add(last.volume);
@@ -182,7 +182,7 @@ describe('with WarmestFirst', { concurrency: 4 }, () => {
     await sentinel(`${pool}-other`);
     assert.equal((await cluster.get('Pod', last.key)).metadata.deletionGracePeriodSeconds, 30);
 
-    assert.equal((await startJob(cluster, pool, { zone: 'a' })).volume, idle);
+    assert.ok(idle.includes((await startJob(cluster, pool, { zone: 'a' })).volume));
     await reaches(last.volume, 'Available');
   });
 

@@ -1,5 +1,5 @@
 // The time to finish a queue of 48 jobs on 4 runners, beside both of ARC's controllers. ARC's own recycler, which only a
-// RunnerSet has, is the baseline. Each test is a row, so WARMFLEET_REAL_ONLY='recycler|WARMEST_FIRST' chooses rows.
+// RunnerSet has, is the baseline. Each test is a row, so WARMFLEET_REAL_ONLY='recycler|WarmestFirst' chooses rows.
 // With DOCKER=1 the runners are as they come: with a Docker sidecar, and keeping the default folders.
 import { ApiObject, JsonPatch } from 'cdk8s';
 import assert from 'node:assert/strict';
@@ -50,9 +50,11 @@ async function measure(title: string, chart) {
     [...Object.keys(STEPS).slice(1), 'job started'].map((step) => [step, secondsTo(step)]),
   );
   const began = Math.min(...jobs.map((job) => timesOf(job)['created']));
+  const livingAt = (time: number) => jobs.filter((job) => timesOf(job)['created'] <= time && time < job.completedAt);
   const result = { warm: jobs.filter(isWarm).length, disks: seen.disksMade };
   figures[title] = {
     ...result,
+    'most runners': Math.max(...jobs.map((job) => livingAt(timesOf(job)['created']).length)),
     attaches: seen.attaches,
     'scheduler errors': jobs.filter((job) => seen.backedOff.has(job.runner)).length,
     'all jobs (s)': Math.round((Math.max(...jobs.map((job) => job.completedAt)) - began) / 1000),

@@ -1,6 +1,6 @@
 // A pod that is being deleted, and whose containers have exited, is all that keeps its disk from the next job. The
 // kubelet needs two more seconds to remove it, and unmounts the disk meanwhile.
-import { wait } from '../../kube/requeue';
+import { wait, type Wait } from '../../kube/requeue';
 import { PODS } from '../../kube/resource';
 import type { PoolDeps } from '../deps';
 import { volumeOf } from '../informers';
@@ -22,14 +22,26 @@ export async function finishDeleting({ runtime, informers, access }: PoolDeps, p
   await Promise.allSettled(stopped.map((pod) => access.using(pod.namespace, runtime.client.delete(PODS, pod, 0))));
 }
 
-/** Without a gate no pod waits for a disk. One that comes in those two seconds, and finds none idle, gets a blank one. */
-export function keepDiskIdle(deps: PoolDeps): void {
+/**
+ * Without a gate no pod waits for a disk. One that comes in those two seconds, and finds none idle, gets a blank one.
+ * Any number of jobs may end at once, so only a pool with an idle disk for each busy one can leave it to the kubelet.
+ */
+export function keepDisksIdle(deps: PoolDeps): void {
   const { runtime, informers, index, leads } = deps;
-  const inTheWay = (pool: Pool | undefined) =>
-    pool && leads(pool) && !pool.warmestFirst && pool.afterJob !== 'Discard' && index.of(pool).disks.idle.length === 0
-      ? informers.pods.find('stoppedOn', pool.className).filter(({ namespace }) => pool.namespaces.includes(namespace))
-      : [];
-  const reconcile = (name: string) => finishDeleting(deps, inTheWay(informers.pools.get(name))).then(() => wait());
+  const mayRunOut = (pool: Pool) => {
+    const { disks } = index.of(pool);
+    return leads(pool) && !pool.warmestFirst && pool.afterJob !== 'Discard' && disks.idle.length < disks.busy;
+  };
+  async function reconcile(name: string): Promise<Wait> {
+    const pool = informers.pools.get(name);
+    if (!pool || !mayRunOut(pool)) return wait();
+    const stopped = informers.pods.find('stoppedOn', pool.className);
+    await finishDeleting(
+      deps,
+      stopped.filter(({ namespace }) => pool.namespaces.includes(namespace)),
+    );
+    return wait();
+  }
   const queue = runtime.queue('stopped-pods', reconcile, () => []);
-  index.onChange((_, pool) => inTheWay(pool).length > 0 && queue.add(pool.name));
+  index.onChange((_, pool) => mayRunOut(pool) && queue.add(pool.name));
 }
