@@ -27,7 +27,7 @@ import {
   useCluster,
   volumeOf,
 } from './harness';
-import { addRun, addRunner, addWorkspace } from './owners';
+import { addRun, addRunner, addWorkspace, finishRun } from './owners';
 
 useCluster({ running: false, prepare: () => installCrds(cluster, ['PipelineRun']) });
 
@@ -90,6 +90,31 @@ describe('across restarts', () => {
       await isDeleted(old.volume);
     },
   );
+
+  scenario('a failed run keeps its workspace’s disk only if no pod of it could have gone unseen', async (pool, t) => {
+    async function runATask(run: string) {
+      await addWorkspace(await addRun(pool, run), run);
+      await cluster.create(podNaming(pool, run, run));
+      return scheduledJob(cluster, `${pool}/${run}`, `${pool}/${run}`);
+    }
+    const first = await start(t);
+    await readyPool(pool, {}, { driver: ATTACHING_DRIVER });
+    const [lost, passed] = await Promise.all([runATask('lost'), runATask('passed')]);
+    await first.stop();
+    await Promise.all([lost.end(), passed.end()]);
+
+    await start(t);
+    await sentinel(pool);
+    const failed = await runATask('failed');
+    await failed.end();
+    for (const [run, status] of Object.entries({ lost: 'False', passed: 'True', failed: 'False' }))
+      await finishRun(`${pool}/${run}`, status);
+    await Promise.all([
+      isDeleted(lost.volume),
+      reaches(passed.volume, 'Available'),
+      reaches(failed.volume, 'Available'),
+    ]);
+  });
 
   scenario('a pool remembers a burst, and shrinks to later demand although every disk looks used', async (pool, t) => {
     const first = await start(t);

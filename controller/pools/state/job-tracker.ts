@@ -27,6 +27,8 @@ export interface Job {
 
 interface Seen {
   readonly claim: string;
+  /** `pods.listings` when we saw the claim get the disk. While that stands, no pod of the claim's has gone unseen. */
+  readonly listings?: number;
   origin?: ClaimOrigin;
   pod?: Pod;
   /** When we saw the pod start to be deleted, or end. */
@@ -51,8 +53,11 @@ export class JobTracker {
     private readonly informers: PoolInformers,
     private readonly clock: Clock,
   ) {
-    informers.volumes.onChange(({ name }, { after }) => {
-      if (after?.claim?.uid !== this.seen.get(name)?.claim) this.seen.delete(name);
+    informers.volumes.onChange(({ name }, { before, after, listed }) => {
+      const claim = after?.claim?.uid;
+      if (claim !== this.seen.get(name)?.claim) this.seen.delete(name);
+      if (claim && claim !== before?.claim?.uid && !listed)
+        this.seen.set(name, { claim, listings: informers.pods.listings });
     });
     informers.claims.onChange(({ uid, heldBy, volumeName }) => {
       if (volumeName) this.abandoned.delete(uid);
@@ -113,7 +118,9 @@ export class JobTracker {
     const ran = pod?.progress.started || undefined;
     if (!run || (origin.uid ?? run.uid) !== run.uid) return { ...known, ran };
     if (!run.outcome) return { ...known, ran, running: run.ended === undefined };
-    return { ...known, ran, result: run.outcome === 'succeeded' ? 'passed' : 'failed' };
+    if (run.outcome === 'succeeded') return { ...known, ran, result: 'passed' };
+    // It may have failed because a pod was lost while we were not watching.
+    return { ...known, ran, result: seen.listings === this.informers.pods.listings ? 'failed' : 'killed' };
   }
 }
 

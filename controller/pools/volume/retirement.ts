@@ -15,7 +15,7 @@ export const RETIREMENTS = {
   NodeGone: 'its node has been gone for 10 minutes',
   SingleUse: 'afterJob is Discard',
   JobNotPassed: 'afterJob is ReuseIfPassed, and its job is not known to have passed',
-  PodKilled: 'a pod of its Tekton run was lost or killed, and may have left files half written',
+  PodKilled: 'a pod of its Tekton run was killed or may have been lost, so its files may be half written',
   CannotStart: 'two pods could not start on it, while the same fleet starts on other disks',
   CannotBeEmptied: 'it has files that cannot be deleted',
   SnapshotGone: 'it is an unused clone of a snapshot that is no longer in use',
