@@ -30,6 +30,7 @@ test("with the chart's dind, the pod gets the cache that a RunnerScaleSet gets",
 
   assert.deepEqual(namesOf(pod.initContainers), ['prepare-cache', 'init-dind-externals', 'dind']);
   assert.deepEqual(mountsOf(pod.initContainers[2]), mountsOf(construct.dockerd));
+  assert.deepEqual(pod.initContainers[2].startupProbe, construct.dockerd.startupProbe);
   assert.deepEqual(mountsOf(pod.containers[0]), {
     ...mountsOf(construct.runner),
     '/certs/ca.crt': 'github-server-tls-cert',

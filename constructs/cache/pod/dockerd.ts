@@ -1,5 +1,5 @@
 import type { Construct } from 'constructs';
-import type { Container } from 'kubernetes-types/core/v1';
+import type { Container, Probe } from 'kubernetes-types/core/v1';
 import { posix } from 'node:path';
 import { propError } from '../../core/props';
 import { fromTokens } from '../../core/tokens';
@@ -10,6 +10,9 @@ export interface Dockerd {
   readonly container: string;
   readonly rootless?: boolean;
 }
+
+/** For a scale set's sidecar. The runner starts only after it, so the chart's period of 5 seconds would hold up every job. */
+export const DOCKERD_PROBE: Probe = { exec: { command: ['docker', 'info'] }, periodSeconds: 1, failureThreshold: 120 };
 
 export const ROOTLESS_DATA = `${HOME}/.local/share/docker`;
 

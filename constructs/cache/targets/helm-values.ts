@@ -2,7 +2,7 @@
 import { Construct } from 'constructs';
 import type { PodSpec } from 'kubernetes-types/core/v1';
 import { SERVE_CONTAINER } from '../../../lib/api/job-report';
-import { modeOf } from '../../../lib/arc/chart/pod';
+import { DOCKERD, modeOf } from '../../../lib/arc/chart/pod';
 import { renderScaleSet } from '../../../lib/arc/chart/render';
 import { type Release, SCALE_SET_CHART } from '../../../lib/arc/release';
 import { setupOf } from '../../../lib/input/load';
@@ -16,6 +16,7 @@ import { listed } from '../../../lib/manifest/spelling';
 import { checkProps, checkValue, type KnownProps, MAP, optional, propError, TEXT, TEXT_LIST } from '../../core/props';
 import { alsoCheck } from '../../core/validation';
 import { KEEP_OPTIONS, withCache } from '../pod/apply';
+import { DOCKERD_PROBE } from '../pod/dockerd';
 import type { KeepOptions, PoolFacts } from '../pod/plan';
 
 export interface HelmCacheOptions extends KeepOptions {
@@ -125,7 +126,10 @@ function wired(owner: Construct, pool: PoolFacts, given: Field, options: HelmCac
     jobPods: modeOf(given)?.startsWith('kubernetes') ?? view.mode === 'kubernetes',
     dockerd: view.dockerd && { container: view.dockerd.name },
   };
-  const spec = canonical(withCache(owner, pod, pool, options, user));
+  const initContainers = pod.initContainers?.map((container) =>
+    isDind && container.name === DOCKERD.name ? { ...container, startupProbe: DOCKERD_PROBE } : container,
+  );
+  const spec = canonical(withCache(owner, { ...pod, initContainers }, pool, options, user));
   const rest = given.members
     .map(({ key, value }) => [String(key), value] as const)
     .filter(([key]) => !(isDind && key === 'containerMode'));

@@ -1,5 +1,6 @@
 import type { Container, Lifecycle } from 'kubernetes-types/core/v1';
 import { HOME } from '../../cache/folders/cache-folder';
+import { DOCKERD_PROBE } from '../../cache/pod/dockerd';
 import { propError } from '../../core/props';
 import { wholeSeconds } from '../../core/values';
 import type { RunnerBase } from '../base';
@@ -89,8 +90,7 @@ function withDocker(
       ...dockerSidecar(fleet, 'dind', options, props, start),
       restartPolicy: 'Always',
       env: envList({ DOCKER_GROUP_GID: DOCKER_GROUP }),
-      // The runner starts only after this probe, so the chart's period of 5 seconds would hold up every job.
-      startupProbe: { exec: { command: ['docker', 'info'] }, periodSeconds: 1, failureThreshold: 120 },
+      startupProbe: DOCKERD_PROBE,
       volumeMounts: [WORK, SOCKET, EXTERNALS],
     },
     runner: { env: envList({ DOCKER_HOST, RUNNER_WAIT_FOR_DOCKER_IN_SECONDS: '120' }), volumeMounts: [WORK, SOCKET] },
