@@ -14,7 +14,6 @@ import type { InputFleet, Reading } from './reading';
 
 const POD = ['template', 'spec'];
 const EXTERNALS = 'init-dind-externals';
-const DOCKERD_START = ['dockerd', '--host=unix:///var/run/docker.sock', '--group=$(DOCKER_GROUP_GID)'];
 const CHART_SPEC = normalSpec({ template: { spec: { initContainers: [DOCKERD] } } });
 
 /** The ways to describe a scale set, the most telling first. */
@@ -152,7 +151,7 @@ function githubOf({ object, scope, namespace }: InputFleet, spec: Field, notes: 
 function dockerMode(pod: Field): Call | undefined {
   const [first, dockerd] = pod.get('initContainers').items;
   if (first?.get('name').text !== EXTERNALS || dockerd?.get('name').text !== 'dind') return undefined;
-  const args = dockerd.get('args').texts.slice(DOCKERD_START.length);
+  const args = dockerd.get('args').texts.slice(DOCKERD.args.length);
   const take = (flag: string) => (args[0]?.startsWith(flag) ? args.shift()?.slice(flag.length) : undefined);
   const network = '--default-network-opt=bridge=com.docker.network.driver.mtu=';
   // `mtu` stands for two arguments, so it is used only where both are there.

@@ -19,3 +19,6 @@ export function formatDuration(milliseconds: number): string {
   if (milliseconds % 6e4 === 0) return `${milliseconds / 6e4}m`;
   return milliseconds % 1e3 === 0 ? `${milliseconds / 1e3}s` : `${milliseconds}ms`;
 }
+
+/** The `terminationGracePeriodSeconds` of a pod that names none. */
+export const DEFAULT_GRACE_SECONDS = 30;

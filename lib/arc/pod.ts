@@ -36,7 +36,6 @@ export const pods = memoize((manifests): PodView[] =>
   ]),
 );
 
-export const DEFAULT_GRACE_SECONDS = 30;
 export const TOKEN_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 /** The field that says whether a scale set's runners get their ServiceAccount's token. With none, they do. */

@@ -1,6 +1,7 @@
 // Whether a pod's containers can still write to its disks. Its phase does not say: when a node is lost, Kubernetes
 // marks its pods Failed and leaves their containers as the kubelet last reported them.
 import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import { DEFAULT_GRACE_SECONDS } from '../../../lib/duration';
 import type { Wire } from '../../kube/resource';
 
 /** The kubelet also reports a container as terminated when it cannot find it, or never started it. */
@@ -31,14 +32,11 @@ export function haveAllExited(raw: Wire<V1Pod>): boolean {
   );
 }
 
-export const DEFAULT_GRACE = 30_000;
-
 /**
- * Only while a pod's containers may be running: its grace period, in milliseconds. If it is deleted by force, the Pod
- * object goes at once, and the kubelet still gives the containers that long to exit.
+ * For a pod that has not been seen to exit, and only while its containers may be running: its grace period, in
+ * milliseconds. If it is deleted by force, the Pod object goes at once, and the kubelet still gives them that long.
  */
 export function graceOf(raw: Wire<V1Pod>): number | undefined {
-  const mayRun = !haveAllExited(raw) && statusesOf(raw).some(({ state }) => !hasEnded(raw) || state?.running);
-  const seconds = raw.spec?.terminationGracePeriodSeconds;
-  return mayRun ? (seconds === undefined ? DEFAULT_GRACE : 1000 * seconds) : undefined;
+  const mayRun = statusesOf(raw).some(({ state }) => !hasEnded(raw) || state?.running);
+  return mayRun ? 1000 * (raw.spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS) : undefined;
 }

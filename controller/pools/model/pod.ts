@@ -81,7 +81,7 @@ export function toPod(raw: Wire<V1Pod>): Pod | undefined {
   const concernsADisk = mounts.some(({ ephemeral }) => !ended || killed || ephemeral !== undefined);
   if (!concernsADisk && (ended || !(gate ?? (spec?.nodeName && requests)))) return undefined;
   const exited = haveAllExited(raw);
-  const grace = graceOf(raw);
+  const grace = exited ? undefined : graceOf(raw);
 
   const created = Date.parse(metadata.creationTimestamp ?? '');
   const scheduling = status.conditions?.find(({ type }) => type === 'PodScheduled');

@@ -85,11 +85,13 @@ export function placementReconciler(deps: PoolDeps): PoolReconciler {
       case 'wait':
         return decision;
       case 'await-disks': {
-        if (!decision.byChoice && !input.waited && first && index.of(first).waits.takeDisk(first, now)) {
-          local.growsPool = true;
-          return REQUEUE;
+        if (!decision.byChoice && !input.waited) {
+          if (first && index.of(first).waits.takeDisk(first, now)) {
+            local.growsPool = true;
+            return REQUEUE;
+          }
+          local.waitingSince = now;
         }
-        if (!decision.byChoice) local.waitingSince ??= now;
         const kind = JSON.stringify([requests.map(({ pool, claim }) => [pool.name, claim?.wants]), pod.constraints]);
         reservations.await(keyOf(pod), { disks: decision.disks, kind });
         // A pod that gets its disk still mounted need not wait up to 10 seconds for the kubelet's next report of its volumes.

@@ -1,6 +1,6 @@
+import { DEFAULT_GRACE_SECONDS } from '../../../lib/duration';
 import type { Clock } from '../../kube/clock';
 import type { PoolInformers } from '../informers';
-import { DEFAULT_GRACE } from '../model/containers';
 import type { Pod } from '../model/pod';
 import type { Volume } from '../model/volume';
 
@@ -53,7 +53,7 @@ export class ForcedPods {
   /** All that we know of such a pod is that it was gone when its volume was released. */
   private assumeForcedIfUnseen({ name, claim, spare, since }: Volume): void {
     const isSeen = this.accountedFor.has(name) || this.informers.pods.find('mount', claim?.key ?? '').length > 0;
-    const left = DEFAULT_GRACE + KILL_MARGIN - Math.max(0, this.clock.now() - since);
+    const left = 1000 * DEFAULT_GRACE_SECONDS + KILL_MARGIN - Math.max(0, this.clock.now() - since);
     if (!claim?.uid || spare || isSeen || left <= 0) return;
     const mounts = [{ claim: claim.key, ephemeral: undefined }];
     this.remember({ uid: claim.uid, name: `of ${claim.key}`, node: undefined, mounts }, left);

@@ -3,7 +3,7 @@ import { QUEUE_METRIC } from '../../arc/names';
 import { autoscalerOf, metricOf } from '../../arc/autoscaler';
 import { type Field, show } from '../../manifest/field';
 import { legacyFleets, pathOf, type Fleet, SCOPES, variable } from '../../arc/fleet';
-import { DEFAULT_GRACE_SECONDS } from '../../arc/pod';
+import { DEFAULT_GRACE_SECONDS } from '../../duration';
 import { listed } from '../../manifest/spelling';
 import { each, rules } from '../rule';
 

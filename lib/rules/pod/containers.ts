@@ -2,7 +2,8 @@
 import type { Fault, Field } from '../../manifest/field';
 import { type Container, isPrivileged } from '../../arc/fleet';
 import { repeats } from '../../manifest/manifests';
-import { DEFAULT_GRACE_SECONDS, type PodView } from '../../arc/pod';
+import type { PodView } from '../../arc/pod';
+import { DEFAULT_GRACE_SECONDS } from '../../duration';
 import { didYouMean } from '../../manifest/spelling';
 import { isDnsSubdomain } from '../../syntax';
 import { exactlyOne, inRange, leavesFolder, matches, NO_POD, refused, emptyOr } from './refusal';
