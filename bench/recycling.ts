@@ -6,7 +6,7 @@ import { controllerToken, startController } from '../test/support/controller';
 import { eventually } from '../test/support/eventually';
 import { end, launch } from '../test/support/processes';
 import { median, percentile, report, sizeOf } from './report';
-import { addClass, addVolume, inParallel, onCluster, watchPhases } from './support/volumes';
+import { addClass, addReleased, addVolume, inParallel, onCluster, watchPhases } from './support/volumes';
 
 const REUSES = sizeOf('REUSES', 500);
 const BACKLOG = sizeOf('BACKLOG', 1000);
@@ -103,9 +103,7 @@ void onCluster(async (cluster) => {
   /** From the first volume offered to the last, which leaves out how long each program takes to start. */
   async function clearBacklog(pool: string) {
     const names = Array.from({ length: BACKLOG }, () => `pvc-${crypto.randomUUID()}`);
-    await inParallel(BACKLOG, 16, async (index) => {
-      await addVolume(cluster, pool, names[index], { namespace: pool, name: names[index], uid: names[index] });
-    });
+    await inParallel(BACKLOG, 16, (index) => addReleased(cluster, pool, names[index]));
     await Promise.all(names.map((name) => reached(name, 'Released')));
     const [stopIt, ...offered] = await Promise.all([start[pool](), ...names.map((name) => next(name, 'Available'))]);
     await stopIt();

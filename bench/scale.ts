@@ -92,7 +92,7 @@ const measure = (volumes: number, paces: number[]) =>
     await inParallel(SLOTS, SLOTS, (slot) => addVolume(cluster, pool, `slot-${slot}`));
     const names = Array.from({ length: volumes }, () => `pvc-${crypto.randomUUID()}`);
     // In two passes: a claim that overtakes its volume has to wait for the binder's resync.
-    await inParallel(volumes, 16, (index) => addVolume(cluster, pool, names[index], undefined, RECORDS));
+    await inParallel(volumes, 16, (index) => addVolume(cluster, pool, names[index], { annotations: RECORDS }));
     await Promise.all(names.map((name) => reached(name, 'Available')));
     await inParallel(volumes, 16, (index) => cluster.create(podOn(pool, names[index])));
     await Promise.all(names.map((name) => reached(name, 'Bound')));

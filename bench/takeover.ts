@@ -2,7 +2,7 @@
 import { startController } from '../test/support/controller';
 import { eventually } from '../test/support/eventually';
 import { report, sizeOf } from './report';
-import { addClass, addVolume, onCluster, watchPhases } from './support/volumes';
+import { addClass, addReleased, onCluster, watchPhases } from './support/volumes';
 
 const ROUNDS = sizeOf('ROUNDS', 5);
 const seconds = (milliseconds: number) => `${(milliseconds / 1000).toFixed(2)} s`;
@@ -13,7 +13,7 @@ void onCluster(async (cluster) => {
   let volumes = 0;
   async function recycleOne() {
     const name = `volume-${volumes++}`;
-    await addVolume(cluster, 'ours', name, { namespace: 'ours', name, uid: name });
+    await addReleased(cluster, 'ours', name);
     await reached(name, 'Available');
   }
   async function timed(action: () => Promise<unknown>) {

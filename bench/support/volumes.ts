@@ -4,7 +4,7 @@ import type { Cluster } from '../../test/support/cluster';
 import { startControlPlane } from '../../test/support/control-plane';
 import { installController } from '../../test/support/controller';
 import { addZones, claimTemplate, jobPod, poolObjects } from '../../test/support/pools';
-import { DRIVER, startProvisioner, ZONE } from '../../test/support/provisioner';
+import { ATTACHING_DRIVER, DRIVER, startProvisioner, ZONE } from '../../test/support/provisioner';
 
 /** Runs `measure` on a control plane with three zones, the test driver, and the controller's rights. */
 export async function onCluster(measure) {
@@ -40,25 +40,34 @@ export function addClass(cluster: Cluster, name: string, { managed = true, spec 
 }
 
 /** A stamped volume as a CSI driver would have made it. */
-export const addVolume = (cluster: Cluster, pool: string, name: string, claimRef = undefined, annotations = {}) =>
+export const addVolume = (
+  cluster: Cluster,
+  pool: string,
+  name: string,
+  { claimRef = undefined, annotations = {}, driver = DRIVER } = {},
+) =>
   cluster.create({
     kind: 'PersistentVolume',
     metadata: {
       name,
       labels: { [POOL_LABEL]: pool },
-      annotations: { 'pv.kubernetes.io/provisioned-by': DRIVER, ...annotations },
+      annotations: { 'pv.kubernetes.io/provisioned-by': driver, ...annotations },
     },
     spec: {
       storageClassName: pool,
       accessModes: ['ReadWriteOnce'],
       capacity: { storage: '1Gi' },
       claimRef,
-      csi: { driver: DRIVER, volumeHandle: name, fsType: 'ext4' },
+      csi: { driver, volumeHandle: name, fsType: 'ext4' },
       nodeAffinity: {
         required: { nodeSelectorTerms: [{ matchExpressions: [{ key: ZONE, operator: 'In', values: ['a'] }] }] },
       },
     },
   });
+
+/** A detached volume whose claim is gone. One that never attaches would be held, in case its unseen pod was forced away. */
+export const addReleased = (cluster: Cluster, pool: string, name: string) =>
+  addVolume(cluster, pool, name, { claimRef: { namespace: pool, name, uid: name }, driver: ATTACHING_DRIVER });
 
 /** A pod that goes past the scheduler, straight to a node and to this volume. */
 export function podOn(pool: string, volumeName: string) {
