@@ -1,7 +1,6 @@
 // Each of the dashboard's queries, on a real Prometheus that scrapes the real controller at work.
 import { App, Chart, Size } from 'cdk8s';
 import assert from 'node:assert/strict';
-import { randomInt } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
@@ -12,6 +11,7 @@ import { startControlPlane } from '../support/control-plane';
 import { startController } from '../support/controller';
 import { eventually } from '../support/eventually';
 import { addZones, podStatus, startJob } from '../support/pools';
+import { reservePorts } from '../support/ports';
 import { end, launch, scratchFolder } from '../support/processes';
 import { DRIVER, startProvisioner } from '../support/provisioner';
 import { startSnapshotter } from '../support/snapshotter';
@@ -36,10 +36,8 @@ const variables = Object.fromEntries(templating.list.map(({ name, allValue, quer
 const interpolate = (text: string) =>
   text.replaceAll(/\$(\w+)/g, (_, name) => variables[name] ?? { __range: '1d' }[name]);
 
-// Below the range that the kernel hands out, and above those of the control planes.
-const address = `127.0.0.1:${30_000 + randomInt(2000)}`;
 const started = [];
-let cluster;
+let cluster, address;
 
 function startPrometheus(target: string) {
   const folder = scratchFolder();
@@ -106,6 +104,7 @@ before(async () => {
     ...objects.filter(({ kind }) => !['Deployment', 'PodMonitor', 'PrometheusRule'].includes(kind)),
   ]);
   const controller = await startController(cluster);
+  address = `127.0.0.1:${(await reservePorts())[0]}`;
   const prometheus = startPrometheus(`127.0.0.1:${controller.logs.find(({ listen }) => listen).listen.port}`);
   started.push(controller, { stop: () => end(prometheus) });
   const reaches = (value: number, metric: string, labels = {}) =>

@@ -1,8 +1,9 @@
-import { generateKeyPairSync, randomInt, randomUUID } from 'node:crypto';
+import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { cpSync, existsSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Cluster } from './cluster';
 import { eventually } from './eventually';
+import { reservePorts } from './ports';
 import { end, launch, scratchFolder } from './processes';
 
 export function writeKubeconfig(file: string, server: string, caFile: string, token: string) {
@@ -28,12 +29,11 @@ export interface ControlPlaneOptions {
 export async function startControlPlane({ apiServerFlags = [], apiOnly = false }: ControlPlaneOptions = {}) {
   const folder = scratchFolder();
   const file = (name: string) => join(folder, name);
-  // Below the range that the kernel hands out, so no outgoing connection takes one, even during a restart.
-  const port = 10_000 + 4 * randomInt(5000);
+  const [port, etcdPort, peerPort] = await reservePorts();
   const [server, etcd, peer] = [
     `https://127.0.0.1:${port}`,
-    `http://127.0.0.1:${port + 1}`,
-    `http://127.0.0.1:${port + 2}`,
+    `http://127.0.0.1:${etcdPort}`,
+    `http://127.0.0.1:${peerPort}`,
   ];
   const token = randomUUID();
   const caFile = file('certs/apiserver.crt');
