@@ -5,6 +5,7 @@ import { pairsIn } from '../lib/arc/values';
 import { isArcVersion } from '../lib/arc/version';
 import type { Given } from '../lib/input/given';
 import { type InputNotice, isError } from '../lib/manifest/notice';
+import { didYouMean } from '../lib/manifest/spelling';
 
 export type Output = Pick<Console, 'log' | 'error'>;
 
@@ -33,8 +34,10 @@ export function readCommandLine<Flags extends ParseArgsConfig['options']>(
     const { values, positionals } = parseArgs({ args, options: command.flags, allowPositionals: true });
     if (!Object.hasOwn(values, 'help')) return { flags: values, paths: positionals, refuse };
   } catch (error) {
-    if (error instanceof TypeError) return refuse(error.message);
-    throw error;
+    if (!(error instanceof TypeError)) throw error;
+    const [unknown, flag] = /^Unknown option '(.*?)'/.exec(error.message) ?? [];
+    const known = Object.keys(command.flags ?? {}).map((name) => `--${name}`);
+    return refuse(flag ? `${unknown}. ${didYouMean(flag, known, 'These are the options:')}` : error.message);
   }
   output.log(command.usage);
   return 0;

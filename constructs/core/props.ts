@@ -1,6 +1,6 @@
 // tsx and plain JavaScript run without checking types. There, a misspelt prop would be silently ignored, a missing one
 // would end in a TypeError, and a string in place of a list would be taken letter by letter.
-import type { Construct } from 'constructs';
+import { Construct } from 'constructs';
 import { isMap, show } from '../../lib/manifest/field';
 import { didYouMean, listed } from '../../lib/manifest/spelling';
 
@@ -112,7 +112,7 @@ export function checkProps<Props extends object>(
   const names = () => [...table.keys()].sort();
   const whole = within ?? (typeof owner === 'string' ? owner : owner.constructor.name);
   const place = (name: string) => (within === undefined ? name : `${within}.${name}`);
-  if (!isMap(given)) {
+  if (!isMap(given) || Construct.isConstruct(given)) {
     throw propError(
       owner,
       `${whole} got ${sortOf(given)}, which it cannot use. Write an object of ${names().join(', ')}.`,
@@ -150,5 +150,6 @@ function sortOf(value: unknown): string {
   if (value === null || typeof value === 'number' || typeof value === 'boolean') return String(value);
   if (typeof value !== 'object') return `a ${typeof value}`;
   if (isLazy(value)) return 'a Lazy value';
+  if (Construct.isConstruct(value)) return `a ${value.constructor.name}`;
   return Array.isArray(value) ? 'a list' : 'another sort of object';
 }

@@ -54,6 +54,12 @@ export class ChartObject extends ManifestObject {
     return source && this.rendered.values.get(...source.path);
   }
 
+  /** In a container mode, the chart adds an empty runner to containers that have none. */
+  get madeUpRunner(): boolean {
+    const runner = this.spec.get('template', 'spec', 'containers').named('runner');
+    return Array.isArray(runner && this.sourceOf(runner.path)?.value);
+  }
+
   /** What the user wrote that gave it this field. */
   locate(path: readonly Key[]): Written | undefined {
     const [source, { versionAt, nameAt }] = [this.sourceOf(path), this.rendered.release];

@@ -123,7 +123,10 @@ export function judged(finding: Finding, object: ManifestObject, setup: Setup): 
   if (object instanceof ChartObject) {
     const { release, version } = object.rendered;
     const [top] = own?.path ?? [];
+    // What else is wrong with the containers that the chart has made up follows from that.
+    const isMadeUp = object.madeUpRunner && /^(containerMode\.type|template\.spec\.containers)$/.test(own?.place ?? '');
     const isMoot =
+      (isMadeUp && rule !== 'scale-set-runner-container') ||
       elsewhere.includes(String(top)) ||
       (top === 'githubConfigSecret' && placeholders.some(({ path: [key] }) => key === top)) ||
       // Two values files may be two ways to install one release.

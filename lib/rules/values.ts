@@ -140,8 +140,8 @@ function* refusedValues(values: Field): Iterable<Fault> {
   const fails = 'so the chart does not render.';
   for (const field of [...MAPS.map((key) => values.get(key)), values.get('template', 'spec')]) {
     if (isGiven(field) && truthy(field) && !isMap(field.value)) {
-      const example =
-        field.key === 'containerMode' && field.text ? `, as in containerMode: { type: ${field.text} }` : '';
+      const mode = CHART_MODES.findLast((each) => field.text?.includes(each)) ?? 'dind';
+      const example = field.key === 'containerMode' ? `, as in containerMode: { type: ${mode} }` : '';
       yield field.fault(`is ${field.shown}, where a map is expected, ${fails}`, `Write a map${example}.`);
     } else if (field.value === null && field.path[0] === 'template') {
       yield field.fault(`is empty, which removes the chart's default, ${fails}`, 'Remove the key, or fill it in.');

@@ -91,7 +91,7 @@ for (const [args, wording] of [
   [['--format', 'xml', '.'], /no format "xml". Use text, github or json/],
   [['--arc-version', 'v0.14.2', '.'], /without a v/],
   [['--arc-version'], /argument missing/],
-  [['--strikt', '.'], /Unknown option '--strikt'/],
+  [['--strikt', '.'], /Unknown option '--strikt'. Did you mean --strict\?/],
 ] as const) {
   test(`the usage "check ${args.join(' ')}" exits 2 and says why`, async () => {
     const { code, out, err } = await warmfleetCheck(...args);

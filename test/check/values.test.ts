@@ -170,6 +170,7 @@ test('a misplaced or misspelt value is reported with what was meant', async () =
     'nodeSelector: {a: b}': /Did you mean template.spec.nodeSelector/,
     'kubernetesModeWorkVolumeClaim: {a: b}': /Did you mean containerMode.kubernetesModeWorkVolumeClaim/,
     'containerMode: {type: kubernets}': /Did you mean kubernetes\?/,
+    'containerMode:\n  type:kubernetes': /containerMode: \{ type: kubernetes \}/,
     'containerMode: dind': /error: .*containerMode: \{ type: dind \}/,
   };
   for (const [line, expected] of Object.entries(cases))
@@ -457,3 +458,12 @@ test('no credential is printed, and values of any type never crash the check', a
   );
   await fc.assert(property, { seed: 3, numRuns: 200 });
 });
+
+for (const mode of ['dind', 'kubernetes-novolume', '""']) {
+  test(`values with the mode ${mode} and no container named runner are told that, and nothing that follows from it`, async () => {
+    const pod = 'template: {spec: {containers: [{name: builder, image: a, command: [b]}]}}';
+    const { findings } = await checkFiles({ 'v.yaml': `${BASE}containerMode: {type: ${mode}}\n${pod}` });
+    assert.equal(findings.length, 1, JSON.stringify(findings));
+    assert.match(findings[0].message, /^template.spec.containers has no container named runner/);
+  });
+}

@@ -44,6 +44,7 @@ const IN_PROPS: [string, object, RegExp][] = [
   ['ConcurrencyControl', { limit: 2 }, /The props are .* strategy,/],
   ['ArgoCdApplication', { repoURL: 'x' }, /Did you mean repoUrl\?/],
   ['WarmfleetController', { monitor: {} }, /The props are .* monitoring,/],
+  ['RunnerSet', { cache: pool }, /cache got a CachePool, which it cannot use. Write an object of .* pool/],
   ['RunnerSet', { cache: { pool, keeps: [] } }, /keeps is not a prop of cache.*Did you mean keep\?/],
   ['RunnerSet', { cache: { keep: [CacheFolder.NPM] } }, /cache.pool is not set/],
   ['RunnerSet', { cache: { pool, keep: ['npm'] } }, /cache.keep\[0\] is "npm".*CacheFolder.NPM/],

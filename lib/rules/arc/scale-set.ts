@@ -1,5 +1,6 @@
 import { isGitHubsImage } from '../../arc/names';
 import { distinctFleets, type Fleet, scaleSets } from '../../arc/fleet';
+import { ChartObject } from '../../arc/rendered';
 import { type Manifests, repeats } from '../../manifest/manifests';
 import { each, rules } from '../rule';
 import { hasPlaceholder } from '../../manifest/placeholders';
@@ -60,8 +61,8 @@ export const SCALE_SET_RULES = rules({
   'scale-set-runner-container': {
     summary:
       "No container is named `runner`, or it has GitHub's image and no command. A warning for another image without a command.",
-    check: each(scaleSets, function* ({ pod, runner: { declared }, image }) {
-      if (!declared) {
+    check: each(scaleSets, function* ({ object, pod, runner: { declared }, image }) {
+      if (!declared || (object instanceof ChartObject && object.madeUpRunner)) {
         const at = pod.get('containers');
         yield at.fault(
           'has no container named runner, so none gets credentials, and ARC waits for it for ever.',
