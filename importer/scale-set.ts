@@ -1,7 +1,7 @@
 // An AutoscalingRunnerSet as a RunnerScaleSet.
 import { ARC_VERSION, RUNNER_ID, VERSION_LABEL } from '../lib/arc/names';
 import { SCALE_SET_SPEC } from '../lib/arc/schema/spec';
-import { DOCKERD } from '../lib/arc/chart/pod';
+import { COPY_EXTERNALS, DOCKERD } from '../lib/arc/chart/pod';
 import { DEFAULT_CONTROLLER } from '../lib/arc/chart/render';
 import { Field, type Key } from '../lib/manifest/field';
 import { Fleet } from '../lib/arc/fleet';
@@ -13,7 +13,6 @@ import { callWith, commonProps, containerNamed, sidecarOptions, typedTemplate, w
 import type { InputFleet, Reading } from './reading';
 
 const POD = ['template', 'spec'];
-const EXTERNALS = 'init-dind-externals';
 const CHART_SPEC = normalSpec({ template: { spec: { initContainers: [DOCKERD] } } });
 
 /** The ways to describe a scale set, the most telling first. */
@@ -72,7 +71,10 @@ function withDefaults({ object }: InputFleet): Field {
 
 function accept(spec: Field, actual: Field, note: (text: string) => void): Field {
   let result = spec.value;
-  const [ours, theirs] = [containerNamed(actual.get(...POD), EXTERNALS), containerNamed(spec.get(...POD), EXTERNALS)];
+  const [ours, theirs] = [
+    containerNamed(actual.get(...POD), COPY_EXTERNALS),
+    containerNamed(spec.get(...POD), COPY_EXTERNALS),
+  ];
   const essence = (container: Field) => {
     const line = [...container.get('command').texts, ...container.get('args').texts].filter((word) => word !== '-v');
     return new Field({ ...without(mapIn(container), 'command', 'args'), line });
@@ -82,11 +84,13 @@ function accept(spec: Field, actual: Field, note: (text: string) => void): Field
     result = withValue(result, theirs.path, ours.value);
     const added = additions.filter((key) => key !== 'imagePullPolicy' && ours.get(key).isSet);
     if (added.length > 0)
-      note(`${EXTERNALS} gets the runner's ${added.join(' and ')}. The pod needs no more than before.`);
+      note(`${COPY_EXTERNALS} gets the runner's ${added.join(' and ')}. The pod needs no more than before.`);
   }
-  const probeIn = (from: Field) => containerNamed(from.get(...POD), DOCKERD.name).get('startupProbe');
-  if (probeIn(actual).isSet && isSame(probeIn(spec), probeIn(CHART_SPEC)))
-    result = withValue(result, probeIn(spec).path, probeIn(actual).value);
+  const dindIn = (from: Field) => containerNamed(from.get(...POD), DOCKERD.name);
+  const [dind, hook] = [dindIn(spec), dindIn(actual).get('lifecycle')];
+  const hasChartsWait = isSame(dind.get('startupProbe'), dindIn(CHART_SPEC).get('startupProbe'));
+  if (hook.isSet && hasChartsWait && !dind.get('lifecycle').isSet)
+    result = withValue(result, dind.path, { ...without(mapIn(dind), 'startupProbe'), lifecycle: hook.value });
   const fsGroup = spec.get(...POD, 'securityContext', 'fsGroup');
   if (!fsGroup.isSet && actual.get(...fsGroup.path).isSet) {
     result = withValue(result, fsGroup.path, RUNNER_ID);
@@ -150,7 +154,7 @@ function githubOf({ object, scope, namespace }: InputFleet, spec: Field, notes: 
 
 function dockerMode(pod: Field): Call | undefined {
   const [first, dockerd] = pod.get('initContainers').items;
-  if (first?.get('name').text !== EXTERNALS || dockerd?.get('name').text !== 'dind') return undefined;
+  if (first?.get('name').text !== COPY_EXTERNALS || dockerd?.get('name').text !== 'dind') return undefined;
   const args = dockerd.get('args').texts.slice(DOCKERD.args.length);
   const take = (flag: string) => (args[0]?.startsWith(flag) ? args.shift()?.slice(flag.length) : undefined);
   const network = '--default-network-opt=bridge=com.docker.network.driver.mtu=';

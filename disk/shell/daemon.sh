@@ -125,6 +125,8 @@ obey() {
         fi
         case $order:$answer in start:failed) stop ;; esac
         echo "$order $answer" >"$state/$name.answer"
+        # The job is over, and the next one waits for this disk, so dockerd takes its second to stop now.
+        [ "$mode:$order" != dockerd:tidy ] || stop
       fi
     elif [ "$mode" != in-runner ] && [ -n "$pid" ] && ! is_running; then
       wait "$pid"

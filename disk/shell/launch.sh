@@ -49,7 +49,10 @@ refuse_fork() {
   exit 42
 }
 
-if [ "$1" = prepare ]; then (shift 2 && fill_pod_folder "$@") || exit; fi
+if [ "$1" = prepare ]; then
+  (shift 2 && fill_pod_folder "$@") || exit
+  [ ! -d /warmfleet/externals ] || cp -a /home/runner/externals/* /warmfleet/externals || exit
+fi
 
 # ARC's legacy images have it in externalstmp until they start. No pattern reaches the disk, which jobs have written.
 node=

@@ -33,6 +33,9 @@ export const JOB_PATH = '/warmfleet/job';
 export const DISK_PATH = '/warmfleet/disk';
 export const POD_PATH = '/warmfleet/pod';
 
+/** In prepare-cache alone, beside a scale set's dockerd: the volume from which a job's container gets Node. */
+export const EXTERNALS_PATH = '/warmfleet/externals';
+
 /** In serve-cache alone: the pool's two ConfigMaps, as the kubelet refreshes them. The first has the key below. */
 export const PROGRAM_PATH = '/warmfleet/program';
 export const PURGES_PATH = '/warmfleet/purges';

@@ -1,11 +1,24 @@
+import { Chart } from 'cdk8s';
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, describe, test } from 'node:test';
-import { CacheFolder, ContainerMode } from '../../constructs';
+import { ArcController, CacheFolder, ContainerMode, GitHub, RunnerScaleSet } from '../../constructs';
+import { eventually } from '../support/eventually';
 import { API, FORK, pullRequest, push, WEB } from '../support/job-events';
 import { named } from './fleet';
-import { cluster, diskIn, IMAGE, localPool, localRunner, NO_NODE_IMAGE, nodeFolder, withNodeFolders } from './node';
+import {
+  cluster,
+  diskIn,
+  IMAGE,
+  localPool,
+  localRunner,
+  localVolume,
+  NO_NODE_IMAGE,
+  nodeFolder,
+  RUNNER_IMAGE,
+  withNodeFolders,
+} from './node';
 
 const { DOCKER, NPM } = CacheFolder;
 
@@ -18,7 +31,7 @@ const PROGRAMS = {
   sudo: 'exec "$@"',
   'dockerd-rootless.sh': 'exec dockerd "$@"',
   dockerd: `store=\${STORE:-/var/lib/docker}; mkdir -p $store; cd $store; trap exit TERM
-    case $* in *--mistyped*) echo 'unknown flag'; exit 1 ;; esac
+    case $* in *--mistyped*) echo 'unknown flag'; exit 1 ;; *--slow*) sleep 8 ;; esac
     [ ! -e corrupt ] || { echo "panic: invalid freelist page"; exit 2; }
     touch own.db; ls | grep -v own.db > /dev/shm/images || true
     [ -p /dev/shm/up ] || mkfifo /dev/shm/up; exec 9<>/dev/shm/up
@@ -54,6 +67,26 @@ function withSidecar(pool, props = {}, { keep = [DOCKER, NPM], flags = [] } = {}
   // As ARC completes it.
   named(template.spec.containers, 'docker').args = ['dockerd', '--host=unix:///run/docker.sock', ...flags];
   return withPrograms(template);
+}
+
+/** A scale set's pod, whose runner's image has a file in `externals`. */
+function scaleSetWith(pool, args: string[]) {
+  const { template } = new RunnerScaleSet(Chart.of(pool), 'builder', {
+    arc: new ArcController({ version: '0.14.2' }),
+    github: GitHub.organization('example-org'),
+    image: RUNNER_IMAGE,
+    imagePullPolicy: 'Never',
+    containerSecurityContext: { runAsUser: 1001, runAsGroup: 1001 },
+    containerMode: ContainerMode.dockerSidecar({ image: IMAGE, args }),
+    cache: { pool, keep: [DOCKER] },
+  }).apiObject.toJson().spec;
+  const path = nodeFolder(`externals-${pool.name}`);
+  mkdirSync(join(path, 'node20_alpine'));
+  writeFileSync(join(path, 'node20_alpine/node'), '', { mode: 0o755 });
+  template.spec.volumes.push({ name: 'image', hostPath: { path } });
+  template.spec.initContainers[0].volumeMounts.push({ name: 'image', mountPath: '/home/runner/externals' });
+  template.spec.containers[0].volumeMounts.push({ name: 'dind-externals', mountPath: '/copy' });
+  return withPrograms({ ...template, spec: { ...template.spec, serviceAccountName: 'default' } });
 }
 
 after(() => cluster.agent.destroy());
@@ -92,6 +125,42 @@ describe("a daemon's store in real pods", { concurrency: true }, () => {
     const { output, line } = await job(withSidecar(pool), 'docker images; ls $npm_config_cache', { before });
     assert.equal(output, 'kept');
     assert.match(line, /^warmfleet: cold .* Found: npm\. Lost: docker\./);
+  });
+
+  test("a scale set's runner starts once dockerd answers and has its externals", async () => {
+    const { pool, job } = await diskIn('slow');
+    const template = scaleSetWith(pool, ['--slow']);
+    assert.deepEqual(
+      template.spec.initContainers.map(({ name }) => name),
+      ['prepare-cache', 'dind'],
+    );
+    const { output } = await job(template, 'stat -c "%n %a" /copy/*/*', { before: 'test -p /dev/shm/up' });
+    assert.equal(output, '/copy/node20_alpine/node 755');
+  });
+
+  test('dockerd stops when the job is over, while the runner is still there', async () => {
+    const { pool, job } = await diskIn('stops');
+    const afterJob = `timeout 60 sh -c 'while docker version; do sleep 0.1; done'; echo down`;
+    const { output } = await job(withSidecar(pool), 'docker version; echo up', {
+      before: `${before}; /actions-runner/bin/Runner.Worker "$@"; ${afterJob}; exit`,
+    });
+    assert.equal(output, 'up\ndown');
+  });
+
+  test("a scale set's runner does not start beside a dockerd that cannot", async () => {
+    const { disk, pool } = await diskIn('dead');
+    const { spec } = scaleSetWith(pool, ['--mistyped']);
+    await cluster.apply(pool.node.children.filter(({ kind }) => kind === 'ConfigMap').map((each) => each.toJson()));
+    await cluster.create(localVolume(pool, 'dead', disk.path));
+    await eventually(() => cluster.create({ kind: 'Pod', metadata: { name: 'runner', namespace: 'dead' }, spec }));
+    const { phase, containerStatuses } = await eventually(
+      async () => {
+        const { status } = await cluster.get('Pod', 'dead/runner');
+        return named(status.initContainerStatuses, 'dind').restartCount > 0 && status;
+      },
+      { within: 180_000, every: 250 },
+    );
+    assert.deepEqual([phase, named(containerStatuses, 'runner').containerID], ['Pending', undefined]);
   });
 
   test("a fork's job has no dockerd, even if its store is not kept, and its log says why", async () => {

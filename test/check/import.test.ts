@@ -6,6 +6,7 @@ import ts from 'typescript';
 import { stringify } from 'yaml';
 import { runDiff } from '../../bin/diff';
 import { runImport } from '../../bin/import';
+import { DOCKERD_LIFECYCLE } from '../../constructs/cache/pod/dockerd';
 import { renderScaleSet } from '../../lib/arc/chart/render';
 import { parseQuantity } from '../../lib/quantity';
 import { anyFleet, buildFleet } from '../runners/any-fleet';
@@ -75,8 +76,8 @@ function scaleSetOf({ metadata, spec }, { fsGroup }) {
   if (pod.initContainers?.[0].name === 'init-dind-externals') {
     const { image, command, args = [], volumeMounts } = pod.initContainers[0];
     pod.initContainers[0] = { image, line: [...command, ...args], volumeMounts };
-    const probe = pod.initContainers[1].startupProbe;
-    if (probe?.failureThreshold === 24) Object.assign(probe, { periodSeconds: 1, failureThreshold: 120 });
+    const { startupProbe, ...dockerd } = pod.initContainers[1];
+    if (startupProbe?.failureThreshold === 24) pod.initContainers[1] = { ...dockerd, lifecycle: DOCKERD_LIFECYCLE };
   }
   if (fsGroup) pod.securityContext = { fsGroup: 1001, ...pod.securityContext };
   return { name: metadata.name, namespace: metadata.namespace, minRunners, runnerScaleSetName, ...rest };
@@ -89,7 +90,7 @@ const rightsOf = ({ rules = [] }) =>
 
 /** What docs/importing.md says that the constructs write differently. */
 const DOCUMENTED =
-  /^metadata\.|^spec\.template\.spec\.(securityContext|volumes|containers$|initContainers\[(init-dind-externals\]|dind\]\.startupProbe)|containers\[runner\]\.(imagePullPolicy|env|volumeMounts))|\.(resources|args|initContainers|tolerations|nodeSelector|securityContext|metadata)\b/;
+  /^metadata\.|^spec\.template\.spec\.(securityContext|volumes|containers$|initContainers\[(init-dind-externals\]|dind\]\.(startupProbe|lifecycle))|containers\[runner\]\.(imagePullPolicy|env|volumeMounts))|\.(resources|args|initContainers|tolerations|nodeSelector|securityContext|metadata)\b/;
 
 /** Holds each change that `diff` finds between the values and the app against the notes. */
 async function assertNoted(values, objects, notes: string) {

@@ -28,9 +28,10 @@ test("with the chart's dind, the pod gets the cache that a RunnerScaleSet gets",
     cache: { pool: pool(), keep },
   }));
 
-  assert.deepEqual(namesOf(pod.initContainers), ['prepare-cache', 'init-dind-externals', 'dind']);
-  assert.deepEqual(mountsOf(pod.initContainers[2]), mountsOf(construct.dockerd));
-  assert.deepEqual(pod.initContainers[2].startupProbe, construct.dockerd.startupProbe);
+  assert.deepEqual(namesOf(pod.initContainers), ['prepare-cache', 'dind']);
+  assert.deepEqual(pod.initContainers.map(mountsOf), construct.pod.initContainers.map(mountsOf));
+  const { startupProbe, lifecycle } = pod.initContainers[1];
+  assert.deepEqual([startupProbe, lifecycle], [undefined, construct.dockerd.lifecycle]);
   assert.deepEqual(mountsOf(pod.containers[0]), {
     ...mountsOf(construct.runner),
     '/certs/ca.crt': 'github-server-tls-cert',

@@ -113,16 +113,12 @@ for (const Kind of KINDS) {
 test('overrides replace a volume, merge into maps, and refuse a name that the pod lacks', () => {
   const overrides = {
     volumes: { work: { hostPath: { path: '/mnt' } } },
-    containers: { dind: { startupProbe: { failureThreshold: 300 } } },
+    containers: { dind: { securityContext: { runAsGroup: 5 } } },
     pod: { dnsPolicy: 'Default' },
   };
   const { pod, dockerd } = build(RunnerScaleSet, { overrides });
   assert.deepEqual(pod.volumes[0], { name: 'work', hostPath: { path: '/mnt' } });
-  assert.deepEqual(dockerd.startupProbe, {
-    exec: { command: ['docker', 'info'] },
-    periodSeconds: 1,
-    failureThreshold: 300,
-  });
+  assert.deepEqual(dockerd.securityContext, { privileged: true, runAsGroup: 5 });
   assert.equal(pod.dnsPolicy, 'Default');
   assert.throws(
     () => build(RunnerScaleSet, { overrides: { containers: { docker: {} } } }),

@@ -1,6 +1,6 @@
 // The two containers that have the whole disk. They run the runner's image, which the node pulls anyway.
 import type { Container, ResourceRequirements, SecurityContext, VolumeMount } from 'kubernetes-types/core/v1';
-import { DISK_PATH, POD_PATH, PROGRAM_PATH, PURGES_PATH, SCRIPTS_PATH } from '../../../lib/api/disk';
+import { DISK_PATH, EXTERNALS_PATH, POD_PATH, PROGRAM_PATH, PURGES_PATH, SCRIPTS_PATH } from '../../../lib/api/disk';
 import { PREPARE_CONTAINER, SERVE_CONTAINER } from '../../../lib/api/job-report';
 import { CLONED_FROM_ANNOTATION } from '../../../lib/api/labels';
 import { purgesNameOf } from '../../../lib/api/purges';
@@ -32,7 +32,12 @@ export function ownContainers(plan: CachePlan): PodPart {
     // They may name a hook of the user's.
     envFrom: runner.envFrom,
     securityContext,
-    volumeMounts: [...WHOLE, { name: PROGRAM_VOLUME, mountPath: SCRIPTS_PATH, readOnly: true }, ...ownEnvFile(plan)],
+    volumeMounts: [
+      ...WHOLE,
+      { name: PROGRAM_VOLUME, mountPath: SCRIPTS_PATH, readOnly: true },
+      ...ownEnvFile(plan),
+      ...(fleet.externals ? [{ name: fleet.externals, mountPath: EXTERNALS_PATH }] : []),
+    ],
   };
   const clonedFrom = { fieldRef: { fieldPath: `metadata.annotations['${CLONED_FROM_ANNOTATION}']` } };
   // It is no native sidecar: ARC's legacy controller knows none, and the runner would start a second later.

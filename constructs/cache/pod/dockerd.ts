@@ -1,5 +1,5 @@
 import type { Construct } from 'constructs';
-import type { Container, Probe } from 'kubernetes-types/core/v1';
+import type { Container, Lifecycle } from 'kubernetes-types/core/v1';
 import { posix } from 'node:path';
 import { propError } from '../../core/props';
 import { fromTokens } from '../../core/tokens';
@@ -11,8 +11,12 @@ export interface Dockerd {
   readonly rootless?: boolean;
 }
 
-/** For a scale set's sidecar. The runner starts only after it, so the chart's period of 5 seconds would hold up every job. */
-export const DOCKERD_PROBE: Probe = { exec: { command: ['docker', 'info'] }, periodSeconds: 1, failureThreshold: 120 };
+// BusyBox's timeout leaves a process behind for a second, and the kubelet would wait for it to close the hook's output.
+const AWAIT_DOCKERD = `timeout 120 sh -c 'until docker version; do sleep 0.1; done' >/dev/null 2>&1 ||
+  { echo dockerd did not answer within 120 seconds; exit 1; }`;
+
+/** Holds a scale set's runner back until its sidecar answers. Even a startup probe of 1 s costs each job a second more. */
+export const DOCKERD_LIFECYCLE: Lifecycle = { postStart: { exec: { command: ['sh', '-c', AWAIT_DOCKERD] } } };
 
 export const ROOTLESS_DATA = `${HOME}/.local/share/docker`;
 

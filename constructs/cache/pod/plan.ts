@@ -65,6 +65,8 @@ export interface FleetFacts {
   /** Whether ARC's legacy controller runs it, whose images have hooks of their own. */
   readonly legacy: boolean;
   readonly dockerd?: Dockerd;
+  /** A volume that prepare-cache fills with the runner's `externals`, as one more init container would take a second. */
+  readonly externals?: string;
   /** Whether a `container:` job runs in a pod of its own. */
   readonly jobPods: boolean;
 }

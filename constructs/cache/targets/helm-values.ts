@@ -1,8 +1,8 @@
 // A cache for a scale set that stays on the gha-runner-scale-set chart.
 import { Construct } from 'constructs';
-import type { PodSpec } from 'kubernetes-types/core/v1';
+import type { Container, PodSpec } from 'kubernetes-types/core/v1';
 import { SERVE_CONTAINER } from '../../../lib/api/job-report';
-import { DOCKERD, modeOf } from '../../../lib/arc/chart/pod';
+import { COPY_EXTERNALS, DOCKERD, EXTERNALS, modeOf } from '../../../lib/arc/chart/pod';
 import { renderScaleSet } from '../../../lib/arc/chart/render';
 import { type Release, SCALE_SET_CHART } from '../../../lib/arc/release';
 import { setupOf } from '../../../lib/input/load';
@@ -16,7 +16,7 @@ import { listed } from '../../../lib/manifest/spelling';
 import { checkProps, checkValue, type KnownProps, MAP, optional, propError, TEXT, TEXT_LIST } from '../../core/props';
 import { alsoCheck } from '../../core/validation';
 import { KEEP_OPTIONS, withCache } from '../pod/apply';
-import { DOCKERD_PROBE } from '../pod/dockerd';
+import { DOCKERD_LIFECYCLE } from '../pod/dockerd';
 import type { KeepOptions, PoolFacts } from '../pod/plan';
 
 export interface HelmCacheOptions extends KeepOptions {
@@ -125,10 +125,9 @@ function wired(owner: Construct, pool: PoolFacts, given: Field, options: HelmCac
     legacy: false,
     jobPods: modeOf(given)?.startsWith('kubernetes') ?? view.mode === 'kubernetes',
     dockerd: view.dockerd && { container: view.dockerd.name },
+    externals: isDind ? EXTERNALS : undefined,
   };
-  const initContainers = pod.initContainers?.map((container) =>
-    isDind && container.name === DOCKERD.name ? { ...container, startupProbe: DOCKERD_PROBE } : container,
-  );
+  const initContainers = isDind ? pod.initContainers?.flatMap(asInScaleSet) : pod.initContainers;
   const spec = canonical(withCache(owner, { ...pod, initContainers }, pool, options, user));
   const rest = given.members
     .map(({ key, value }) => [String(key), value] as const)
@@ -139,6 +138,13 @@ function wired(owner: Construct, pool: PoolFacts, given: Field, options: HelmCac
   };
   checkAtSynthesis(owner, given, result, namespace, options.ignoreRules ?? []);
   return result;
+}
+
+/** One of the chart's init containers, as a RunnerScaleSet with a cache has it. */
+function asInScaleSet(container: Container): Container[] {
+  if (container.name === COPY_EXTERNALS) return [];
+  if (container.name !== DOCKERD.name) return [container];
+  return [{ ...container, startupProbe: undefined, lifecycle: DOCKERD_LIFECYCLE }];
 }
 
 /** The rules see what the chart will render, beside the app's own objects. */

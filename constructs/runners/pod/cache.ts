@@ -10,7 +10,7 @@ import { osOf } from './platform';
 /** The pod with the fleet's cache in it, if it has one that can work there. */
 export function withCacheProp(fleet: RunnerBase, pod: PodSpec, props: RunnerProps, layout: PodLayout): PodSpec {
   if (!props.cache) return pod;
-  const { mode, image, legacy = false, dockerd: sidecar } = layout;
+  const { mode, image, legacy = false, externals, dockerd: sidecar } = layout;
   if (!mode.runsStepsInRunner && props.cache.adaptActions === false) {
     throwUnlessIgnored(
       fleet,
@@ -35,6 +35,7 @@ export function withCacheProp(fleet: RunnerBase, pod: PodSpec, props: RunnerProp
     namespace: fleet.namespace,
     legacy,
     dockerd,
+    externals,
     jobPods: mode.usesJobPods,
   });
 }

@@ -80,6 +80,8 @@ export interface PodLayout {
   /** One with a restart policy is a native sidecar, and goes among the init containers. */
   readonly dockerd?: Container;
   readonly initContainers?: readonly Container[];
+  /** A volume that the cache is to fill with the runner's `externals`. */
+  readonly externals?: string;
   readonly volumes?: readonly Volume[];
   readonly parts: readonly PodPart[];
   readonly spec: Pick<PodSpec, 'restartPolicy' | 'serviceAccountName' | 'terminationGracePeriodSeconds'>;

@@ -1,6 +1,6 @@
 import type { Container, Lifecycle } from 'kubernetes-types/core/v1';
 import { HOME } from '../../cache/folders/cache-folder';
-import { DOCKERD_PROBE } from '../../cache/pod/dockerd';
+import { DOCKERD_LIFECYCLE } from '../../cache/pod/dockerd';
 import { propError } from '../../core/props';
 import { wholeSeconds } from '../../core/values';
 import type { RunnerBase } from '../base';
@@ -22,7 +22,7 @@ const WORK = { name: 'work', mountPath: `${HOME}/_work` };
 const SOCKET = { name: 'dind-sock', mountPath: '/var/run' };
 const EXTERNALS = { name: 'dind-externals', mountPath: `${HOME}/externals` };
 
-type ModeLayout = Pick<PodLayout, 'runner' | 'dockerd' | 'initContainers' | 'volumes'>;
+type ModeLayout = Pick<PodLayout, 'runner' | 'dockerd' | 'initContainers' | 'externals' | 'volumes'>;
 type RunnerImage = Pick<PodLayout, 'image' | 'imagePullPolicy'>;
 
 /** The scale-set controller runs a pod as it is given, so everything that a mode needs is written out here. */
@@ -85,12 +85,12 @@ function withDocker(
   const ownWork = props.volumes?.some(({ name }) => name === WORK.name);
   return {
     volumes: [...(ownWork ? [] : [WORK]), SOCKET, EXTERNALS].map(({ name }) => ({ name, emptyDir: {} })),
-    initContainers: [copyExternals],
+    ...(props.cache ? { externals: EXTERNALS.name } : { initContainers: [copyExternals] }),
     dockerd: {
       ...dockerSidecar(fleet, 'dind', options, props, start),
       restartPolicy: 'Always',
       env: envList({ DOCKER_GROUP_GID: DOCKER_GROUP }),
-      startupProbe: DOCKERD_PROBE,
+      lifecycle: DOCKERD_LIFECYCLE,
       volumeMounts: [WORK, SOCKET, EXTERNALS],
     },
     runner: { env: envList({ DOCKER_HOST, RUNNER_WAIT_FOR_DOCKER_IN_SECONDS: '120' }), volumeMounts: [WORK, SOCKET] },

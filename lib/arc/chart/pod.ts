@@ -9,7 +9,8 @@ export const CHART_MODES = ['dind', 'kubernetes', 'kubernetes-novolume'];
 const DOCKER_HOST = 'unix:///var/run/docker.sock';
 const WORK = { name: 'work', mountPath: `${RUNNER_HOME}/_work` };
 const SOCKET = { name: 'dind-sock', mountPath: '/var/run' };
-const EXTERNALS = 'dind-externals';
+export const EXTERNALS = 'dind-externals';
+export const COPY_EXTERNALS = 'init-dind-externals';
 const CERTIFICATE = 'github-server-tls-cert';
 
 interface Named {
@@ -124,10 +125,9 @@ function modeAddition(values: Field, runner: Field | undefined): Addition {
 }
 
 function copyExternals(runner: Field | undefined): Named {
-  const name = 'init-dind-externals';
-  if (!runner) return { name };
+  if (!runner) return { name: COPY_EXTERNALS };
   return {
-    name,
+    name: COPY_EXTERNALS,
     image: runner.get('image'),
     command: ['cp'],
     args: ['-r', `${RUNNER_HOME}/externals/.`, `${RUNNER_HOME}/tmpDir/`],
