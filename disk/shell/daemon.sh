@@ -125,8 +125,8 @@ obey() {
         fi
         case $order:$answer in start:failed) stop ;; esac
         echo "$order $answer" >"$state/$name.answer"
-        # The job is over, and the next one waits for this disk, so dockerd takes its second to stop now.
-        [ "$mode:$order" != dockerd:tidy ] || stop
+        # The job is over, and the next one waits for this disk, so a scale set's dockerd takes its second to stop now.
+        [ "$mode:$name:$order" != dockerd:dind:tidy ] || stop
       fi
     elif [ "$mode" != in-runner ] && [ -n "$pid" ] && ! is_running; then
       wait "$pid"
@@ -135,6 +135,9 @@ obey() {
     sleep 0.1
   done
 }
+
+# The preStop hook of ARC's legacy sidecar holds the pod until it finds a process of this name. A fork's job has no other.
+[ "$mode:$name" != dockerd:docker ] || printf dockerd >/proc/$$/comm
 
 pid=
 [ "$mode" = in-runner ] || obey "$@"

@@ -51,7 +51,9 @@ refuse_fork() {
 
 if [ "$1" = prepare ]; then
   (shift 2 && fill_pod_folder "$@") || exit
-  [ ! -d /warmfleet/externals ] || cp -a /home/runner/externals/* /warmfleet/externals || exit
+  [ ! -d /warmfleet/externals ] || for entry in /home/runner/externals/*; do
+    [ ! -e "$entry" ] || cp -a "$entry" /warmfleet/externals || exit
+  done
 fi
 
 # ARC's legacy images have it in externalstmp until they start. No pattern reaches the disk, which jobs have written.

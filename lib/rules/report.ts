@@ -11,7 +11,7 @@ import type { ManifestObject } from '../manifest/object';
 import { hasPlaceholder, placeholdersIn } from '../manifest/placeholders';
 import { listed } from '../manifest/spelling';
 import type { Finding } from './rule';
-import { keysTo } from '../manifest/changes';
+import { keysTo, namedPlace } from '../manifest/changes';
 
 /** A finding, a note in its place, or nothing. */
 export type Verdict = Finding | InputNotice | undefined;
@@ -33,6 +33,9 @@ const SHAPING_KEYS = new Set(
 /** So can one in a label or an annotation by which objects find each other. */
 const SHAPING_PATHS =
   /^spec\.(selector|template\.metadata\.labels)\.|^metadata\.\w+\.(warmfleet\.dev\/|actions\.github\.com\/cleanup)/;
+
+/** The containers that the chart leaves empty when the values name no runner. */
+const MADE_UP = /^spec\.template\.spec\.(containers\[runner\]|initContainers\[init-dind-externals\])/;
 
 /** What a command line usually adds to a values file. */
 const SET_ELSEWHERE = ['githubConfigUrl', 'githubConfigSecret'];
@@ -123,8 +126,7 @@ export function judged(finding: Finding, object: ManifestObject, setup: Setup): 
   if (object instanceof ChartObject) {
     const { release, version } = object.rendered;
     const [top] = own?.path ?? [];
-    // What else is wrong with the containers that the chart has made up follows from that.
-    const isMadeUp = object.madeUpRunner && /^(containerMode\.type|template\.spec\.containers)$/.test(own?.place ?? '');
+    const isMadeUp = object.madeUpRunner && MADE_UP.test(namedPlace(field));
     const isMoot =
       (isMadeUp && rule !== 'scale-set-runner-container') ||
       elsewhere.includes(String(top)) ||

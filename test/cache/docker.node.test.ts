@@ -4,6 +4,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, describe, test } from 'node:test';
 import { ArcController, CacheFolder, ContainerMode, GitHub, RunnerScaleSet } from '../../constructs';
+import { NOTES } from '../../lib/api/disk';
 import { eventually } from '../support/eventually';
 import { API, FORK, pullRequest, push, WEB } from '../support/job-events';
 import { named } from './fleet';
@@ -70,7 +71,7 @@ function withSidecar(pool, props = {}, { keep = [DOCKER, NPM], flags = [] } = {}
 }
 
 /** A scale set's pod, whose runner's image has a file in `externals`. */
-function scaleSetWith(pool, args: string[]) {
+function scaleSetWith(pool, args: string[] = []) {
   const { template } = new RunnerScaleSet(Chart.of(pool), 'builder', {
     arc: new ArcController({ version: '0.14.2' }),
     github: GitHub.organization('example-org'),
@@ -78,7 +79,7 @@ function scaleSetWith(pool, args: string[]) {
     imagePullPolicy: 'Never',
     containerSecurityContext: { runAsUser: 1001, runAsGroup: 1001 },
     containerMode: ContainerMode.dockerSidecar({ image: IMAGE, args }),
-    cache: { pool, keep: [DOCKER] },
+    cache: { pool },
   }).apiObject.toJson().spec;
   const path = nodeFolder(`externals-${pool.name}`);
   mkdirSync(join(path, 'node20_alpine'));
@@ -128,7 +129,7 @@ describe("a daemon's store in real pods", { concurrency: true }, () => {
   });
 
   test("a scale set's runner starts once dockerd answers and has its externals", async () => {
-    const { pool, job } = await diskIn('slow');
+    const { pool, job } = await diskIn('slow', { nonRoot: true });
     const template = scaleSetWith(pool, ['--slow']);
     assert.deepEqual(
       template.spec.initContainers.map(({ name }) => name),
@@ -138,10 +139,10 @@ describe("a daemon's store in real pods", { concurrency: true }, () => {
     assert.equal(output, '/copy/node20_alpine/node 755');
   });
 
-  test('dockerd stops when the job is over, while the runner is still there', async () => {
+  test("a scale set's dockerd stops when the job is over, while the runner is still there", async () => {
     const { pool, job } = await diskIn('stops');
     const afterJob = `timeout 60 sh -c 'while docker version; do sleep 0.1; done'; echo down`;
-    const { output } = await job(withSidecar(pool), 'docker version; echo up', {
+    const { output } = await job(scaleSetWith(pool), 'docker version; echo up', {
       before: `${before}; /actions-runner/bin/Runner.Worker "$@"; ${afterJob}; exit`,
     });
     assert.equal(output, 'up\ndown');
@@ -172,6 +173,15 @@ describe("a daemon's store in real pods", { concurrency: true }, () => {
     });
     assert.match(output, /^down\n.*Read-only.*\nrefused$/);
     assert.match(line, /dockerd is stopped, as this job is a fork's/);
+  });
+
+  test("after a fork's job, ARC's preStop hook finds the process that it waits for", async () => {
+    const { disk, pool, job } = await diskIn('pre-stop');
+    const template = withSidecar(pool, {}, { keep: [NPM] });
+    const command = ['sh', '-c', 'grep -hsx dockerd /proc/[0-9]*/comm | uniq >/warmfleet/state/found'];
+    named(template.spec.containers, 'docker').lifecycle = { preStop: { exec: { command } } };
+    await job(template, '! docker version', { before, event: pullRequest(API, FORK) });
+    assert.equal(disk.run(`cat ${NOTES}/found`), 'dockerd');
   });
 
   test("where prepare-cache finds no Node, a fork's job does not run beside dockerd, and main's does", async () => {

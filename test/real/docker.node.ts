@@ -1,4 +1,5 @@
 // A real dockerd under real runner pods, on one ext4 disk that each fault can be done to.
+import { Duration } from 'cdk8s';
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
@@ -142,6 +143,8 @@ describe('a real dockerd', { concurrency: 2 }, () => {
     test(`with ${mode}() a legacy runner's dockerd gets each scope's store, and none in a fork's job`, async () => {
       const fleet = await OneDiskFleet.start(github, mode.toLowerCase(), 'RunnerSet', [CacheFolder.DOCKER], {
         containerMode: ContainerMode[mode](),
+        // A pod that ARC's preStop hook holds for this long fails the test.
+        gracefulStop: Duration.hours(1),
       });
       await fleet.passes(
         `tar -c /bin/busybox | docker import -c 'LABEL edition=image-api' - local`,
