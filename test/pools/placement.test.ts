@@ -3,6 +3,7 @@ import { test } from 'node:test';
 import { toClaim } from '../../controller/pools/model/claim';
 import { decideGate } from '../../controller/pools/placement/decide';
 import { podFitsNode, toNode } from '../../controller/pools/model/node';
+import { toPod } from '../../controller/pools/model/pod';
 import { requestsOf } from '../../controller/pools/model/resources';
 import {
   CUT_SHORT_ANNOTATION,
@@ -14,7 +15,10 @@ import { diskIndexOf, NOW, pool, volume } from './samples';
 
 const node = (spec = {}) => toNode({ metadata: { name: 'node-a', labels: { zone: 'a' } }, spec });
 
-function step(disks, { after = 0, spec = {}, wants = {}, taken = [], fleet = undefined, gate = {}, ...input } = {}) {
+function step(
+  disks,
+  { after = 0, spec = {}, wants = {}, taken = [], fleet = undefined, gate = {}, hasSidecar = false, ...input } = {},
+) {
   const claim = toClaim(
     { spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } }, ...wants } },
     'warmfleet',
@@ -22,7 +26,7 @@ function step(disks, { after = 0, spec = {}, wants = {}, taken = [], fleet = und
   const requests = [{ pool: pool(spec), state: { disks, fullUntil: new Map() }, claim, volume: undefined }];
   const isTaken = ({ name }) => taken.includes(name);
   const next = decideGate(
-    { created: NOW, fleet, constraints: gate },
+    { created: NOW, fleet, constraints: gate, hasSidecar },
     { requests, held: [], nodes: [node()], isTaken, hasRoom: () => true, attachmentOf() {}, ...input },
     NOW + after,
   );
@@ -111,6 +115,40 @@ test('a pod waits a second for a disk that is still mounted, if its pod has exit
   );
   disks.put(volume('fresh', { idle: 0 }), 'idle', NOW);
   assert.equal(step(disks, mounted), 'fresh');
+});
+
+test("behind a native sidecar, a pod waits two seconds more for a mounted disk, once that disk's runner has exited", () => {
+  const disks = diskIndexOf([]);
+  disks.put(volume('idle'), 'idle', NOW - 1000);
+  disks.put(volume('ending', { phase: 'Bound' }), 'ending', NOW, true);
+  const behind = (restartPolicy, state) => {
+    const spec = {
+      initContainers: [{ name: 'dind', restartPolicy }],
+      containers: [{ name: 'runner' }],
+      volumes: [{ name: 'cache', ephemeral: {} }],
+    };
+    const last = toPod({
+      metadata: { name: 'last' },
+      spec,
+      status: { containerStatuses: [{ name: 'runner', state }] },
+    });
+    return {
+      hasSidecar: last.hasSidecar,
+      podsOn: () => [last],
+      attachmentOf: () => ({ node: 'node-a', detaching: false }),
+    };
+  };
+  const stopping = behind('Always', { terminated: { exitCode: 0 } });
+  assert.deepEqual(
+    [
+      step(disks, stopping),
+      step(disks, { ...stopping, after: 2500, podsOn: () => [] }),
+      step(disks, { ...stopping, after: 3000 }),
+    ],
+    [3000, 3000, 'idle'],
+  );
+  assert.equal(step(disks, behind('Always', { running: {} })), 'idle');
+  assert.equal(step(disks, behind(undefined, { terminated: { exitCode: 0 } })), 'idle');
 });
 
 test('an idle disk that must first leave another node counts as coming', () => {

@@ -47,6 +47,8 @@ export interface Pod extends Identity {
   readonly constraints: NodeConstraints | undefined;
   readonly scheduledAt: number | undefined;
   readonly unschedulableSince: number | undefined;
+  /** It has a native sidecar, which the kubelet stops once the other containers have exited. */
+  readonly hasSidecar: boolean;
   readonly terminating: boolean;
   /** It has Succeeded or Failed, and is kept only for what its containers reported. */
   readonly ended: boolean;
@@ -100,6 +102,7 @@ export function toPod(raw: Wire<V1Pod>): Pod | undefined {
     constraints: exited || !spec?.nodeName ? constraintsOf(raw) : undefined,
     scheduledAt: spec?.nodeName ? since : undefined,
     unschedulableSince: scheduling?.reason === 'Unschedulable' ? since : undefined,
+    hasSidecar: spec?.initContainers?.some(({ restartPolicy }) => restartPolicy === 'Always') === true,
     terminating: Boolean(metadata.deletionTimestamp),
     ended,
     killed,

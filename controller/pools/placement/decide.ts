@@ -25,6 +25,9 @@ const STUCK_RETURNING = 60_000;
 /** A kubelet begins to unmount a disk about this long after it has reported that the disk's pod has exited. */
 const STILL_MOUNTED = 1000;
 
+/** A scale set's dockerd has stopped with its job, so the kubelet reports its sidecar's exit within this of the runner's. */
+const SIDECAR_EXIT = 2000;
+
 /** After a pod has given a disk up, no disk is reserved there for this long, or until a job ends or a node joins there. */
 export const FULL_FOR = 10 * 60_000;
 
@@ -147,11 +150,14 @@ function chooseDisk(pod: Pod, request: ClaimRequest, reach: Reach, input: Placem
   const until = mayWait ? pod.created + TIMESTAMP_STEP + pool.detachWait : 0;
   if (best && isWarm(best)) {
     // Any other disk costs a wait of up to 10 seconds for the kubelet's report, so this one is worth a moment.
-    const deadlineFor = (disk: Volume) =>
-      Math.min(until, Math.min(pod.created + TIMESTAMP_STEP, disks.entry(disk)?.since ?? 0) + STILL_MOUNTED);
+    const deadlineFor = (disk: Volume) => {
+      const since = Math.min(pod.created + TIMESTAMP_STEP, disks.entry(disk)?.since ?? 0);
+      return Math.min(until, since + (pod.hasSidecar && disk !== best ? SIDECAR_EXIT : 0) + STILL_MOUNTED);
+    };
     const isMounted = (disk: Volume) => now < deadlineFor(disk) && reach.hostHolding(disk);
-    const isNext = (disk: Volume) =>
-      disks.entry(disk)?.warm && input.podsOn(disk).every(({ exited, fleet }) => exited && fleet === pod.fleet);
+    const isAboutToGo = ({ exited, hasSidecar, progress, fleet }: Pod) =>
+      (exited || (hasSidecar && progress.runnerExited)) && fleet === pod.fleet;
+    const isNext = (disk: Volume) => disks.entry(disk)?.warm && input.podsOn(disk).every(isAboutToGo);
     const disk =
       !isMounted(best) && disks.all('returning').find((each) => isMounted(each) && isNext(each) && suits(each));
     return disk ? { is: 'mounted', disk, until: deadlineFor(disk) } : { is: 'idle', disk: best };
